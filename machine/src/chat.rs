@@ -1,0 +1,261 @@
+//! freebuff's chat log: which fields of a line may be kept, and what a line means.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+use crate::screen::LogWording;
+use crate::{Pid, text};
+
+/// The longest line that is read, in bytes. A longer one is skipped.
+pub const LINE_LIMIT: usize = 16 << 20;
+
+/// A line of `log.jsonl`, reduced to the fields that are safe and useful to keep.
+///
+/// freebuff also writes the account's email, whole files, the conversation and, after a failed
+/// login, its token. None of those has a field here.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[expect(missing_docs, reason = "the fields are freebuff's")]
+pub struct ChatLine {
+    pub pid: Option<Pid>,
+    pub level: String,
+    pub msg: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous_message_count: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub should_end_turn: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub full_response: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tool_results: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<LoggedError>,
+}
+
+/// A line's `data.error`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "the fields are freebuff's")]
+pub struct LoggedError {
+    pub message: String,
+    pub status_code: Option<u16>,
+    pub response_body: Option<String>,
+}
+
+/// What a line says about the turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Meaning {
+    Sending,
+    StepStarted,
+    StepEnded { main: bool },
+    Retrying,
+    TurnEnded { answered: bool },
+    Error,
+    Nothing,
+}
+
+impl ChatLine {
+    /// Reduces a raw line. Anything but a JSON object with a `msg` gives nothing.
+    pub fn reduce(raw: &[u8]) -> Option<Self> {
+        let raw = String::from_utf8_lossy(raw);
+        let line = Object::parse(raw.trim_start_matches('\u{feff}'));
+        let data = line.object("data");
+
+        let secrets = [line.text("userEmail"), line.text("userId"), data.text("apiKey"), data.text("email")];
+        let clean = |text: String, limit| {
+            let secrets = secrets.iter().flatten().filter(|secret| !secret.is_empty());
+            text::one_line(&secrets.fold(text, |text, secret| text.replace(secret, "[redacted]")), limit)
+        };
+        let tools = |name| {
+            let calls: Vec<&RawValue> =
+                data.0.get(name).and_then(|raw| serde_json::from_str(raw.get()).ok())?;
+            Some(calls.iter().filter_map(|call| Object::parse(call.get()).text("toolName")).collect())
+        };
+
+        let error = data.object("error");
+        let should_end_turn = data.get("shouldEndTurn");
+        Some(Self {
+            pid: line.get("pid"),
+            level: line.text("level").unwrap_or_default(),
+            msg: clean(line.text("msg")?, 300),
+            agent_id: data.text("agentId"),
+            model: data.text("model"),
+            // A step's last line repeats the prompt of its first.
+            prompt: data.text("prompt").filter(|_| should_end_turn.is_none()),
+            previous_message_count: data.object("runConfig").get("previousMessageCount"),
+            should_end_turn,
+            full_response: data.text("fullResponse"),
+            tool_calls: tools("toolCalls").unwrap_or_default(),
+            tool_results: tools("toolResults").unwrap_or_default(),
+            output_type: data.text("outputType"),
+            error: error.text("message").or_else(|| data.text("error")).map(|message| LoggedError {
+                message: clean(message, 2000),
+                status_code: error.get("statusCode"),
+                response_body: error.text("responseBody").map(|body| clean(body, 2000)),
+            }),
+        })
+    }
+
+    pub(crate) fn meaning(&self, wording: &LogWording) -> Meaning {
+        let msg = &self.msg;
+        if wording.sending.matches(msg) {
+            Meaning::Sending
+        } else if wording.step_started.matches(msg) {
+            Meaning::StepStarted
+        } else if wording.step_ended.matches(msg) {
+            Meaning::StepEnded {
+                main: self.agent_id.as_ref().is_some_and(|id| wording.main_agent.matches(id)),
+            }
+        } else if wording.retrying.matches(msg) {
+            Meaning::Retrying
+        } else if wording.turn_ended.matches(msg) {
+            let answered = self.output_type.as_ref().is_some_and(|kind| wording.answered.matches(kind));
+            Meaning::TurnEnded { answered }
+        } else if wording.run_failed.matches(msg) {
+            Meaning::TurnEnded { answered: false }
+        } else if wording.error_level.matches(&self.level) {
+            Meaning::Error
+        } else {
+            Meaning::Nothing
+        }
+    }
+}
+
+impl LoggedError {
+    /// The message, with the server's own explanation if it gave one.
+    pub(crate) fn describe(&self) -> String {
+        match self.response_body.as_deref().and_then(|body| Object::parse(body).text("message")) {
+            Some(explanation) => format!("{}: {explanation}", self.message),
+            None => self.message.clone(),
+        }
+    }
+}
+
+/// A JSON object whose fields are parsed on demand, since one name has many types across lines.
+#[derive(Default)]
+struct Object<'a>(BTreeMap<String, &'a RawValue>);
+
+impl<'a> Object<'a> {
+    fn parse(json: &'a str) -> Self {
+        Self(serde_json::from_str(json).unwrap_or_default())
+    }
+
+    fn object(&self, name: &str) -> Self {
+        self.0.get(name).map_or_else(Self::default, |raw| Self::parse(raw.get()))
+    }
+
+    fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(self.0.get(name)?.get()).ok()
+    }
+
+    fn text(&self, name: &str) -> Option<String> {
+        self.get(name).map(|JsString(text)| text)
+    }
+}
+
+/// A JavaScript string, which unlike a `String` may hold half an emoji.
+struct JsString(String);
+
+impl<'de> Deserialize<'de> for JsString {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+
+        impl de::Visitor<'_> for Visitor {
+            type Value = JsString;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<JsString, E> {
+                Ok(JsString(String::from_utf8_lossy(bytes).into_owned()))
+            }
+        }
+
+        deserializer.deserialize_bytes(Visitor)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    fn reduced(line: serde_json::Value) -> serde_json::Value {
+        json!(ChatLine::reduce(line.to_string().as_bytes()))
+    }
+
+    #[test]
+    fn account_details_never_survive() {
+        let line = reduced(json!({
+            "level": "ERROR", "pid": 7, "hostname": "box", "userId": "u-17", "userEmail": "me@example.com",
+            "msg": "Login of me@example.com failed",
+            "data": {
+                "apiKey": "secret", "messageHistory": ["private"],
+                "error": {"message": "secret is invalid", "statusCode": 401, "responseBody": "no u-17", "stack": "…"},
+            },
+        }));
+        let error =
+            json!({"message": "[redacted] is invalid", "statusCode": 401, "responseBody": "no [redacted]"});
+        assert_eq!(
+            line,
+            json!({"pid": 7, "level": "ERROR", "msg": "Login of [redacted] failed", "error": error})
+        );
+    }
+
+    #[test]
+    fn a_step_keeps_its_text_and_only_the_names_of_its_tools() {
+        let line = reduced(json!({"msg": "End agent", "userEmail": "", "data": {
+            "prompt": "again", "shouldEndTurn": true, "fullResponse": " a\n\nb ",
+            "toolCalls": [{"toolName": "write_file", "input": {"content": "private"}}],
+            "toolResults": [{"toolName": "read_files", "content": "private"}],
+        }}));
+        let kept = json!({
+            "pid": null, "level": "", "msg": "End agent", "shouldEndTurn": true, "fullResponse": " a\n\nb ",
+            "toolCalls": ["write_file"], "toolResults": ["read_files"],
+        });
+        assert_eq!(line, kept);
+    }
+
+    #[test]
+    fn a_field_of_another_type_costs_only_itself() {
+        let line = reduced(json!({"msg": "m", "data": {"model": 3, "toolCalls": "x", "error": "plain"}}));
+        assert_eq!((&line["model"], &line["error"]["message"]), (&json!(null), &json!("plain")));
+    }
+
+    #[test]
+    fn half_an_emoji_does_not_lose_the_answer() {
+        let line =
+            ChatLine::reduce(br#"{"msg":"End agent \ud83d","data":{"fullResponse":"ok \ud83d"}}"#).unwrap();
+        assert!(line.full_response.unwrap().starts_with("ok \u{fffd}"));
+    }
+
+    proptest! {
+        #[test]
+        fn a_damaged_line_is_dropped_or_read_without_its_secrets(cut in 0..120usize, byte: u8, at in 0..120usize) {
+            let mut raw = br#"{"msg":"End agent","pid":7,"data":{"fullResponse":"text","toolCalls":[{}]},"userEmail":"me@example.com"}"#.to_vec();
+            let length = raw.len();
+            raw[at % length] = byte;
+            for raw in [&raw[..cut.min(length)], &raw] {
+                let leaked = format!("{:?}", ChatLine::reduce(raw)).contains("example.com");
+                prop_assert!(!leaked);
+            }
+        }
+    }
+}

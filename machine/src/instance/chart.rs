@@ -1,0 +1,179 @@
+//! The states of an Instance, and every way from one to the next.
+//!
+//! | State      | On                                       | Then       |
+//! |------------|------------------------------------------|------------|
+//! | `unborn`   | a Task wants it: spawn                   | `spawning` |
+//! | `spawning` | its process: lend                        | `lent`     |
+//! | `lent`     | the Task is done                         | `saving`   |
+//! | `saving`   | the chat is on disk, or 1 s              | `idle`     |
+//! | `idle`     | a Task wants it                          | `checking` |
+//! |            | `idleMs`: kill                           | `dying`    |
+//! | `checking` | `ready`, for a follow-up: lend           | `lent`     |
+//! |            | `ready`, for any other Task: send `/new` | `typed`    |
+//! | `typed`    | `draft`: Enter                           | `clearing` |
+//! | `clearing` | an empty composer: lend                  | `lent`     |
+//! | `dying`    | its tree is gone                         | `ended`    |
+//!
+//! The last three before `dying` are `renewing`: any other screen, or 5 s, kills the Instance so
+//! that the Task gets a new one. A stop kills it in every state.
+
+use statig::Outcome::{Handled, Super, Transition};
+use statig::state_machine;
+
+use super::{Action, Context, Input, Memory, Signal, Why};
+use crate::screen::Screen;
+use crate::task::TaskId;
+use crate::watcher::CLOSELY;
+use crate::{Key, Millis};
+
+/// freebuff saves its chat up to 200 ms after the turn's end, and a follow-up needs that file.
+const SAVE: Millis = Millis::secs(1);
+const RENEW: Millis = Millis::secs(5);
+
+type Next = statig::Outcome<State>;
+
+#[derive(Debug)]
+pub(super) struct Chart;
+
+#[state_machine(
+    initial = "State::unborn()",
+    context_identifier = "cx",
+    event_identifier = "signal",
+    state(derive(Debug))
+)]
+impl Chart {
+    #[state(superstate = "alive")]
+    fn unborn(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        let Signal::Input(Input::Wanted(task, _)) = signal else { return Super };
+        cx.decide(Action::Spawn, "task.wants_instance");
+        Transition(State::spawning(task.clone()))
+    }
+
+    #[state(superstate = "alive")]
+    fn spawning(task: &TaskId, cx: &mut Context, signal: &Signal<'_>) -> Next {
+        let Signal::Input(Input::Spawned(_)) = signal else { return Super };
+        cx.decide(Action::Lend(task.clone(), None), "lend.new");
+        Transition(State::lent())
+    }
+
+    #[state(superstate = "alive")]
+    fn lent(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        let Signal::Input(Input::Returned(keyframe)) = signal else { return Super };
+        cx.watcher.restart(cx.now, Some(keyframe));
+        cx.timeout = Some(cx.now + SAVE);
+        Transition(State::saving())
+    }
+
+    #[state(superstate = "alive")]
+    fn saving(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        let rule = match signal {
+            Signal::Input(Input::Saved) => "chat.saved",
+            Signal::Timeout => "timer.save",
+            _ => return Super,
+        };
+        cx.decide(Action::Idle, rule);
+        cx.timeout = Some(cx.now + cx.idle_ms);
+        Transition(State::idle())
+    }
+
+    #[state(superstate = "alive")]
+    fn idle(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Input(Input::Wanted(task, memory)) => {
+                cx.watcher.pace = Some(CLOSELY);
+                cx.timeout = Some(cx.now + RENEW);
+                cx.is_current();
+                Transition(State::checking(task.clone(), *memory))
+            }
+            Signal::Timeout => kill(cx, Why::Idle, "timer.idle"),
+            _ => Super,
+        }
+    }
+
+    #[state(superstate = "renewing")]
+    fn checking(task: &TaskId, memory: &Memory, cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Screen(Screen::Ready) if !cx.is_current() => Handled,
+            Signal::Screen(Screen::Ready) if *memory == Memory::Kept => lend(cx, task, "lend.same_chat"),
+            Signal::Screen(Screen::Ready) => {
+                cx.decide(Action::Send(Key::New), "renew.type");
+                Transition(State::typed(task.clone()))
+            }
+            // The screen can lag the end of the turn.
+            Signal::Screen(Screen::Working) => Handled,
+            _ => Super,
+        }
+    }
+
+    #[state(superstate = "renewing")]
+    fn typed(task: &TaskId, cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Screen(Screen::Draft) if cx.is_current() => {
+                cx.decide(Action::Send(Key::Enter), "renew.enter");
+                Transition(State::clearing(task.clone()))
+            }
+            Signal::Screen(Screen::Draft | Screen::Ready) => Handled,
+            _ => Super,
+        }
+    }
+
+    #[state(superstate = "renewing")]
+    fn clearing(task: &TaskId, cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Screen(Screen::Ready | Screen::Welcome) => lend(cx, task, "lend.new_chat"),
+            Signal::Screen(Screen::Draft) => Handled,
+            _ => Super,
+        }
+    }
+
+    #[state]
+    fn dying(why: &Why, cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Input(Input::Killed | Input::OwnerDied) => end(cx, *why, "tree.gone"),
+            _ => Handled,
+        }
+    }
+
+    #[state]
+    fn ended() -> Next {
+        Handled
+    }
+
+    #[superstate(superstate = "alive")]
+    fn renewing(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            // Without frame markers, a screen can be read half drawn.
+            Signal::Screen(Screen::Blank | Screen::Unknown) => Handled,
+            Signal::Screen(_) => kill(cx, Why::Unsuitable, "renew.not_ready"),
+            Signal::Timeout => kill(cx, Why::Unsuitable, "timer.renew"),
+            _ => Super,
+        }
+    }
+
+    #[superstate]
+    fn alive(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Input(Input::Stop(why)) => kill(cx, *why, "stop"),
+            Signal::Input(Input::OwnerDied) => end(cx, Why::Orphaned, "owner.died"),
+            _ => Handled,
+        }
+    }
+}
+
+fn lend(cx: &mut Context, task: &TaskId, rule: &'static str) -> Next {
+    cx.rest();
+    cx.decide(Action::Lend(task.clone(), Some(cx.watcher.terminal.keyframe())), rule);
+    Transition(State::lent())
+}
+
+fn kill(cx: &mut Context, why: Why, rule: &'static str) -> Next {
+    cx.rest();
+    cx.decide(Action::Kill(why), rule);
+    Transition(State::dying(why))
+}
+
+fn end(cx: &mut Context, why: Why, rule: &'static str) -> Next {
+    cx.rest();
+    cx.decide(Action::Ended(why), rule);
+    Transition(State::ended())
+}

@@ -1,0 +1,125 @@
+//! The vocabulary of an Instance's stream.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::chat::ChatLine;
+use crate::task::TaskId;
+use crate::{ChatId, Key, Keyframe, Policy, Process, text};
+
+/// What an Instance is started with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Start {
+    /// The Target that it works on.
+    pub target: PathBuf,
+    /// The chat that it is told to continue.
+    pub continues: Option<ChatId>,
+    /// The rules.
+    pub policy: Policy,
+}
+
+/// What can happen to an Instance.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    /// A Task wants it.
+    Wanted(TaskId, Memory),
+    /// Its process was started.
+    Spawned(Process),
+    /// These processes have joined its tree.
+    Joined(Vec<Process>),
+    /// Its Task is done, and left this screen.
+    Returned(Keyframe),
+    /// It has saved the chat, so a kill loses nothing.
+    Saved,
+    /// It logged a line in this chat, with no Task attached.
+    Chat(ChatId, Box<ChatLine>),
+    /// The reply to [`Action::CatchUp`].
+    CaughtUp,
+    /// It is no longer needed.
+    Stop(Why),
+    /// The reply to [`Action::Kill`].
+    Killed,
+    /// The process that wrote this stream is gone.
+    OwnerDied,
+}
+
+/// What a Task wants freebuff to remember.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Memory {
+    /// Nothing.
+    Blank,
+    /// The chat that is open.
+    Kept,
+}
+
+/// Why an Instance is ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Why {
+    /// Its Task failed.
+    TaskFailed,
+    /// The next Task needs another directory, chat or screen.
+    Unsuitable,
+    /// No Task came for `idleMs`.
+    Idle,
+    /// Its process ended, or was killed by another of ours.
+    Exited,
+    /// Its owner is exiting, or a person asked.
+    Stopped,
+    /// Its owner died.
+    Orphaned,
+}
+
+/// What an Instance decides.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// Start freebuff, then send [`Input::Spawned`].
+    Spawn,
+    /// Pass on all pending output, then send [`Input::CaughtUp`].
+    CatchUp,
+    /// Type this.
+    Send(Key),
+    /// Output now goes to this Task, whose emulator starts from this screen.
+    Lend(TaskId, Option<Keyframe>),
+    /// It is waiting for a Task, and may be killed at any time.
+    Idle,
+    /// Kill the whole tree, then send [`Input::Killed`]. A polite exit would give up the hour.
+    Kill(Why),
+    /// The Instance is over.
+    Ended(Why),
+}
+
+impl crate::Action for Action {
+    fn agrees_with(&self, other: &Self) -> bool {
+        self == other
+    }
+
+    fn steers(&self) -> bool {
+        !matches!(self, Self::Idle | Self::Ended(_))
+    }
+
+    fn concludes(&self) -> bool {
+        matches!(self, Self::Kill(_) | Self::Ended(_))
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Spawn => write!(f, "spawn"),
+            Self::CatchUp => write!(f, "get ready to send a key"),
+            Self::Send(key) => write!(f, "send {key}"),
+            Self::Lend(task, None) => write!(f, "lend to {task}"),
+            Self::Lend(task, Some(_)) => write!(f, "lend to {task} with a keyframe"),
+            Self::Idle => write!(f, "idle"),
+            Self::Kill(why) => write!(f, "kill: {}", text::name(why)),
+            Self::Ended(why) => write!(f, "ended: {}", text::name(why)),
+        }
+    }
+}

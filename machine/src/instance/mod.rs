@@ -1,0 +1,139 @@
+//! One running freebuff, between the Tasks that borrow it. `chart.rs` has its states.
+//!
+//! While it is lent, its output goes into the Task's stream. A keyframe carries the screen each way.
+
+mod chart;
+mod events;
+
+use statig::blocking::{IntoStateMachineExt, StateMachine};
+
+use self::chart::{Chart, State};
+pub use self::events::{Action, Input, Memory, Start, Why};
+use crate::screen::Screen;
+use crate::watcher::Watcher;
+use crate::{Id, Key, Machine, Millis, Outbox, Terminal};
+
+/// The name of an Instance.
+pub type InstanceId = Id<Instance>;
+
+/// The machine that keeps one Instance.
+pub struct Instance {
+    chart: StateMachine<Chart>,
+    cx: Context,
+}
+
+#[derive(Debug)]
+enum Signal<'a> {
+    Input(&'a Input),
+    Screen(Screen),
+    Timeout,
+}
+
+#[derive(Debug)]
+struct Context {
+    idle_ms: Millis,
+    now: Millis,
+    outbox: Outbox<Action>,
+    watcher: Watcher,
+    /// No state has more than one timer.
+    timeout: Option<Millis>,
+}
+
+impl Context {
+    fn decide(&mut self, action: Action, rule: &'static str) {
+        self.outbox.push(self.now, action, rule, "");
+    }
+
+    /// Whether the screen is current. If not, the host is asked to catch up.
+    fn is_current(&mut self) -> bool {
+        if !self.watcher.is_current() && self.watcher.start_catching_up() {
+            self.decide(Action::CatchUp, "key.needs_current_screen");
+        }
+        self.watcher.is_current()
+    }
+
+    fn rest(&mut self) {
+        self.watcher.rest();
+        self.timeout = None;
+    }
+}
+
+impl Instance {
+    /// Whether its last turn may not be on disk yet.
+    pub fn is_saving(&self) -> bool {
+        matches!(self.chart.state(), State::Saving {})
+    }
+
+    fn signal(&mut self, signal: Signal<'_>) {
+        self.chart.handle_with_context(&signal, &mut self.cx);
+    }
+}
+
+impl Machine for Instance {
+    const KIND: &'static str = "instance";
+
+    type Start = Start;
+    type Input = Input;
+    type Action = Action;
+
+    fn new(start: &Start) -> Self {
+        let cx = Context {
+            idle_ms: start.policy.timings.idle_ms,
+            now: Millis(0),
+            outbox: Outbox::new(),
+            watcher: Watcher::new(start.policy.signatures.clone()),
+            timeout: None,
+        };
+        Self { chart: Chart.state_machine(), cx }
+    }
+
+    fn owner_died() -> Input {
+        Input::OwnerDied
+    }
+
+    fn next_timer(&self) -> Option<Millis> {
+        self.cx.watcher.next_timer().into_iter().chain(self.cx.timeout).min()
+    }
+
+    fn on_timer(&mut self, now: Millis) {
+        self.cx.now = now;
+        if self.cx.watcher.next_timer() == Some(now) {
+            self.cx.watcher.on_timer();
+            self.signal(Signal::Screen(self.cx.watcher.reading.screen));
+        } else {
+            self.cx.timeout = None;
+            self.signal(Signal::Timeout);
+        }
+    }
+
+    fn on_output(&mut self, now: Millis, output: &str) {
+        self.cx.now = now;
+        self.cx.watcher.feed(now, output);
+        if let Some(replies) = self.cx.watcher.terminal.take_replies() {
+            self.cx.decide(Action::Send(Key::Reply(replies)), "terminal.query");
+        }
+    }
+
+    fn on_input(&mut self, now: Millis, input: &Input) {
+        self.cx.now = now;
+        if *input == Input::CaughtUp {
+            self.cx.watcher.caught_up();
+            self.signal(Signal::Screen(self.cx.watcher.reading.screen));
+            self.cx.watcher.move_on();
+        } else {
+            self.signal(Signal::Input(input));
+        }
+    }
+
+    fn outbox(&mut self) -> &mut Outbox<Action> {
+        &mut self.cx.outbox
+    }
+
+    fn terminal(&self) -> &Terminal {
+        &self.cx.watcher.terminal
+    }
+
+    fn is_finished(&self) -> bool {
+        matches!(self.chart.state(), State::Ended {})
+    }
+}

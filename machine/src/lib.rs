@@ -1,0 +1,29 @@
+//! Everything that pi-freebuff decides, as pure functions of what it was told.
+//!
+//! Nothing here reads a clock, a file or a process. A host feeds a [`Machine`] stamped inputs and
+//! carries out its decisions; replay feeds it the same inputs from the log. Start with [`task`].
+
+pub mod chat;
+pub mod instance;
+pub mod screen;
+pub mod task;
+pub mod text;
+
+mod event;
+mod ids;
+mod key;
+mod outcome;
+mod policy;
+mod prompt;
+mod terminal;
+mod time;
+mod watcher;
+
+pub use event::{Action, Decision, Event, Frame, Machine, Origin, Outbox, Stamped, Stimulus};
+pub use ids::{BadId, ChatId, Id, Pid, Process};
+pub use key::Key;
+pub use outcome::{Code, Crash, DriverError, NoAnswer, Outcome, Phase, PhaseSource, Refusal, Verdict};
+pub use policy::{Policy, RunIn, Timings, Watchdog};
+pub use prompt::{Paste, Prompt};
+pub use terminal::{COLUMNS, Decoder, Keyframe, ROWS, Terminal};
+pub use time::Millis;

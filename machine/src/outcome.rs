@@ -1,0 +1,229 @@
+//! How a Task stands, and how it can end.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+/// Where a Task is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// Waiting for its turn, or for the Lock.
+    Queued,
+    /// Holding the Lock, before the Ack.
+    Submitting,
+    /// freebuff has the prompt.
+    Working,
+    /// The turn is over, or is being stopped.
+    Settling,
+    /// Answered.
+    Done,
+    /// Ended with no answer.
+    Failed,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&text::name(self))
+    }
+}
+
+/// What set a Task's Phase.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PhaseSource {
+    /// A caller, a timer or a process.
+    Machine,
+    /// A line in the chat log.
+    ChatLog,
+    /// The screen.
+    Screen,
+    /// The Task's ending.
+    Verdict,
+}
+
+/// The nine ways to fail, with the reason where there is more than one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "verdict", content = "reason")]
+pub enum Verdict {
+    /// The prompt was pasted, and nothing showed that freebuff took it.
+    AckMissing,
+    /// The turn outlasted `deadlineMs`.
+    Deadline,
+    /// Nothing moved for `freezeMs`.
+    Frozen,
+    /// freebuff's process ended.
+    Crashed(Crash),
+    /// The turn ended, or stopped, without an answer.
+    NoAnswer(NoAnswer),
+    /// freebuff could not be driven.
+    DriverError(DriverError),
+    /// Another freebuff holds the account's slot.
+    SlotHeld,
+    /// Another freebuff took the account's slot.
+    Displaced,
+    /// The caller asked.
+    Cancelled,
+}
+
+/// The reasons for [`Verdict::Crashed`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Crash {
+    /// It is gone.
+    Exited,
+    /// Its launcher replaced it with a newer version.
+    Restarted,
+}
+
+/// The reasons for [`Verdict::NoAnswer`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoAnswer {
+    /// The turn ended in an error.
+    AgentError,
+    /// The turn ended well, with no text.
+    Empty,
+    /// The model is waiting for a person's choice.
+    AskedQuestion,
+    /// The hour ran out.
+    SessionEnded,
+    /// The service refused the prompt under its usage policy. This halts the product.
+    PolicyRefused,
+}
+
+/// The reasons for [`Verdict::DriverError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DriverError {
+    /// Nobody is signed in.
+    LoginRequired,
+    /// A quota, a region or a ban stands in the way.
+    Blocked,
+    /// Going on would spend from the user's balance.
+    CostConfirmation,
+    /// freebuff never got to where the prompt belongs.
+    NotReady,
+    /// freebuff could not be started.
+    SpawnFailed,
+    /// The log could not be written.
+    LogFailed,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let json = serde_json::to_value(self).map_err(|_| fmt::Error)?;
+        let verdict = json["verdict"].as_str().unwrap_or_default();
+        match json["reason"].as_str() {
+            Some(reason) => f.pad(&format!("{verdict} ({reason})")),
+            None => f.pad(verdict),
+        }
+    }
+}
+
+/// Why a call was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    /// The queue is full.
+    Busy,
+    /// freebuff must not run in that directory.
+    BadTarget,
+    /// The prompt is blank or too long.
+    BadPrompt,
+    /// The configuration can't be read.
+    BadConfig,
+    /// The earlier Task's chat can't be continued.
+    BadFollowUp,
+    /// No Task has that id.
+    UnknownTask,
+    /// No Task is running.
+    NoActiveTask,
+    /// The Task belongs to another session.
+    NotOwner,
+    /// No Instance is running.
+    NoInstance,
+    /// Another process kept the Lock for all of `claimMs`.
+    LockBusy,
+    /// The product is shutting down.
+    TornDown,
+    /// The service refused an earlier prompt, and no person has run `resume` since.
+    Halted,
+}
+
+impl Code {
+    /// A refusal that says what to change.
+    pub fn because(self, message: impl Into<String>) -> Refusal {
+        Refusal { code: self, message: message.into() }
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&text::name(self))
+    }
+}
+
+/// A call that was turned down before anything was sent to freebuff.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    /// The kind of cause.
+    pub code: Code,
+    /// The cause, and what to do about it.
+    pub message: String,
+}
+
+/// The end of a Task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// freebuff answered.
+    Done {
+        /// The answer.
+        answer: String,
+    },
+    /// It didn't.
+    Failed {
+        /// How it failed.
+        #[serde(flatten)]
+        verdict: Verdict,
+        /// The cause in freebuff's words, and what to do next.
+        message: String,
+    },
+    /// The Task left the queue without being run.
+    Dropped(Refusal),
+    /// The process that ran the Task died first.
+    Abandoned,
+}
+
+impl Outcome {
+    /// The Verdict of a failure.
+    pub fn verdict(&self) -> Option<Verdict> {
+        match self {
+            Self::Failed { verdict, .. } => Some(*verdict),
+            _ => None,
+        }
+    }
+
+    /// Whether both are the same end, whatever their messages say.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Failed { verdict: ours, .. }, Self::Failed { verdict: theirs, .. }) => ours == theirs,
+            _ => self == other,
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Done { .. } => f.pad("done"),
+            Self::Failed { verdict, .. } => verdict.fmt(f),
+            Self::Dropped(refusal) => f.pad(&format!("dropped ({})", refusal.code)),
+            Self::Abandoned => f.pad("abandoned"),
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Cuts a screen into regions by its boxes and indents.
+//!
+//! ```text
+//!  ┌ panel ─────┐     a box one column in: the welcome box, an ad
+//!    transcript       two or more columns in
+//!  status             the row on top of the dock
+//! ╭ dock ───────╮     the lowest wide box at the left edge: the composer, or a dialog in its place
+//! ╰─────────────╯
+//!  below              attachments and the footer
+//! ```
+//!
+//! A screen with no dock is a page.
+
+use std::hash::Hasher;
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+use super::FreezeKey;
+use super::pattern::Patterns;
+
+/// A button's box is narrower than this.
+const NARROWEST_DOCK: usize = 40;
+/// Where transcript text starts. The status row is left of it, or at the far right.
+const TRANSCRIPT_INDENT: RangeInclusive<usize> = 2..=40;
+/// An ad that changes its height scrolls the top of the transcript, so only its end shows progress.
+const FREEZE_ROWS: usize = 20;
+
+/// A part of the screen that a marker can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Region {
+    Page,
+    Panel,
+    Status,
+    Composer,
+    Dialog,
+    Below,
+}
+
+/// The few glyphs and phrases that the structure itself depends on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Landmarks {
+    cursor: char,
+    spinners: String,
+    key_hint: Patterns,
+    ad_heading: Patterns,
+    error_heading: Patterns,
+    message_footer: Patterns,
+    pub(super) error_paragraph: Patterns,
+    pub(super) controls: Patterns,
+    pub(super) update_notice: Patterns,
+}
+
+/// The regions of one screen: their rows without borders, padding or blank lines.
+#[derive(Debug, Default)]
+pub(super) struct Layout<'a> {
+    page: Vec<&'a str>,
+    panel: Vec<&'a str>,
+    status: Option<&'a str>,
+    composer: Option<String>,
+    dialog: Vec<&'a str>,
+    below: Vec<&'a str>,
+    /// The rows above the status row as they stand, apart from ads and the scroll bar.
+    transcript: Vec<&'a str>,
+}
+
+impl<'a> Layout<'a> {
+    pub(super) fn new(text: &'a str, marks: &Landmarks) -> Self {
+        let rows: Vec<_> = text.lines().map(str::trim_end).collect();
+        let Some(dock) = find_dock(&rows) else {
+            let transcript = without_ads(&rows, marks);
+            return Self { page: contents(&transcript), transcript, ..Self::default() };
+        };
+        let (mut above, boxed, below) =
+            (&rows[..*dock.start()], &rows[dock.clone()], &rows[dock.end() + 1..]);
+
+        let mut layout = Self { below: below.iter().map(|row| row.trim()).collect(), ..Self::default() };
+        if let [rest @ .., last] = above
+            && is_status(last, marks)
+        {
+            (above, layout.status) = (rest, Some(last.trim()));
+        }
+        layout.transcript = without_ads(above, marks);
+        layout.panel =
+            layout.transcript.iter().filter(|row| row.starts_with(" │")).map(|row| content(row)).collect();
+
+        let inside = contents(boxed);
+        let plain = boxed[0].starts_with('╭') && content(boxed[0]).is_empty();
+        let asks =
+            inside.last().is_some_and(|row| marks.key_hint.matches(row) && !row.contains(marks.cursor));
+        if plain && !asks {
+            layout.composer = Some(inside.join("\n")).filter(|text| !text.is_empty());
+        } else {
+            layout.dialog = inside;
+        }
+        layout
+    }
+
+    /// The first row of `region` that matches. The composer counts as one row, since a prompt can
+    /// hold any line.
+    pub(super) fn find(&self, region: Region, patterns: &Patterns) -> Option<&str> {
+        let composer = self.composer.as_deref();
+        let rows = match region {
+            Region::Page => &self.page,
+            Region::Panel => &self.panel,
+            Region::Status => self.status.as_slice(),
+            Region::Composer => composer.as_slice(),
+            Region::Dialog => &self.dialog,
+            Region::Below => &self.below,
+        };
+        rows.iter().copied().find(|row| patterns.matches(row))
+    }
+
+    pub(super) fn page(&self) -> &[&'a str] {
+        &self.page
+    }
+
+    /// What freebuff is telling the user: the dialog, the page, or else the status row.
+    pub(super) fn notice(&self) -> Vec<&'a str> {
+        let rows =
+            self.dialog.iter().chain(&self.page).chain(self.status.iter().filter(|_| self.dialog.is_empty()));
+        rows.copied().filter(|row| row.contains(char::is_alphanumeric)).collect()
+    }
+
+    /// The transcript's last block on one line, and whether it is an error box.
+    pub(super) fn last_block(&self, marks: &Landmarks) -> Option<(String, bool)> {
+        let is_gap = |row: &&str| row.trim().is_empty() || marks.message_footer.matches(row.trim());
+        let block = self.transcript.rsplit(is_gap).find(|block| !block.is_empty())?;
+        let heading = block.iter().rposition(|row| is_side(row) && marks.error_heading.matches(content(row)));
+        Some((contents(&block[heading.map_or(0, |row| row + 1)..]).join(" "), heading.is_some()))
+    }
+
+    pub(super) fn freeze_key(&self, marks: &Landmarks) -> FreezeKey {
+        let recent = self.transcript.iter().rev().filter(|row| !row.is_empty()).take(FREEZE_ROWS);
+        let rows = recent.chain(&self.dialog).copied().chain(self.composer.as_deref());
+
+        let mut hasher = fnv::FnvHasher::default();
+        for word in rows.flat_map(str::split_whitespace) {
+            let word = word
+                .trim_matches(|c: char| !c.is_ascii() && (c == marks.cursor || marks.spinners.contains(c)));
+            if !is_timer(word) {
+                hasher.write(word.as_bytes());
+            }
+        }
+        FreezeKey((hasher.finish() >> 16) as u32)
+    }
+}
+
+/// The dock's rows. Its top border is missing when it is taller than the screen.
+fn find_dock(rows: &[&str]) -> Option<RangeInclusive<usize>> {
+    let bottom = rows.iter().rposition(|row| {
+        row.strip_prefix(['╰', '└'])
+            .is_some_and(|rest| rest.chars().take_while(|&c| c == '─').count() >= NARROWEST_DOCK)
+    })?;
+    let top = rows[..bottom].iter().rposition(|row| !row.starts_with('│')).unwrap_or(0);
+    Some(top..=bottom)
+}
+
+fn is_status(row: &str, marks: &Landmarks) -> bool {
+    let text = row.trim_start();
+    !TRANSCRIPT_INDENT.contains(&(row.len() - text.len()))
+        && !text.starts_with(is_border)
+        && !without_scroll_bar(text).is_empty()
+        && !marks.message_footer.matches(text)
+}
+
+fn without_ads<'a>(rows: &[&'a str], marks: &Landmarks) -> Vec<&'a str> {
+    let mut kept = Vec::with_capacity(rows.len());
+    let mut rows = rows.iter().map(|row| without_scroll_bar(row)).peekable();
+    while let Some(row) = rows.next() {
+        let opens_ad = row.trim_start().starts_with(['╭', '┌'])
+            && rows.peek().is_some_and(|next| marks.ad_heading.matches(content(next)));
+        if opens_ad {
+            rows.find(|row| !is_side(row));
+        } else {
+            kept.push(row);
+        }
+    }
+    kept
+}
+
+fn without_scroll_bar(row: &str) -> &str {
+    row.trim_end_matches(['█', '▀', '▄']).trim_end()
+}
+
+fn contents<'a>(rows: &[&'a str]) -> Vec<&'a str> {
+    rows.iter().map(|row| content(row)).filter(|row| !row.is_empty()).collect()
+}
+
+fn content(row: &str) -> &str {
+    row.trim_matches(|c| c == ' ' || is_border(c))
+}
+
+fn is_side(row: &str) -> bool {
+    row.trim_start().starts_with('│')
+}
+
+/// Box drawing, and the full block that logos and scroll bars are made of.
+fn is_border(c: char) -> bool {
+    matches!(c, '\u{2500}'..='\u{257f}' | '█')
+}
+
+/// Such as `7s`, `2m` or `0:08`.
+fn is_timer(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_digit())
+        && word.contains(['h', 'm', 's', ':'])
+        && word.chars().all(|c| c.is_ascii_digit() || "hms:.".contains(c))
+}

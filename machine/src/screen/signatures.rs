@@ -1,0 +1,159 @@
+//! freebuff's wording, as data. `signatures.toml` holds the built-in set and explains the format.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::layout::{Landmarks, Layout, Region};
+use super::pattern::Patterns;
+use super::{Level, Reading, Screen};
+
+/// Everything that the product recognises by its text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Signatures {
+    markers: BTreeMap<String, Marker>,
+    screens: Vec<Signature>,
+    landmarks: Landmarks,
+    pub(crate) log: LogWording,
+    pub(crate) causes: Causes,
+}
+
+/// Wording, and where it counts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Marker {
+    #[serde(rename = "in")]
+    regions: Vec<Region>,
+    any: Patterns,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Signature {
+    screen: Screen,
+    /// Markers that name the screen.
+    needs: Vec<String>,
+    /// Markers that it is degraded without.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    expects: Vec<String>,
+}
+
+/// The `msg` of the chat-log lines that mean something, and the values that their fields take.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct LogWording {
+    pub(crate) sending: Patterns,
+    pub(crate) step_started: Patterns,
+    pub(crate) step_ended: Patterns,
+    pub(crate) retrying: Patterns,
+    pub(crate) turn_ended: Patterns,
+    pub(crate) run_failed: Patterns,
+    pub(crate) main_agent: Patterns,
+    pub(crate) answered: Patterns,
+    pub(crate) error_level: Patterns,
+}
+
+/// What the text of an error says about its cause.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Causes {
+    pub(crate) policy_refused: Patterns,
+    pub(crate) session_ended: Patterns,
+    pub(crate) session_ended_status: Vec<u16>,
+    pub(crate) process_exit: Patterns,
+}
+
+/// A signatures file that can't be used.
+#[derive(Debug, thiserror::Error)]
+pub enum BadSignatures {
+    /// It is not TOML, or not of the right shape.
+    #[error("{}", .0.to_string().trim_end())]
+    Shape(#[from] toml::de::Error),
+    /// A signature names a marker that doesn't exist.
+    #[error("the signature of `{0}` names the marker `{1}`, which is not under [markers]")]
+    UnknownMarker(Screen, String),
+    /// A signature would match every screen.
+    #[error("the signature of `{0}` needs no marker, so every screen would match it")]
+    NeedsNothing(Screen),
+}
+
+impl Default for Signatures {
+    fn default() -> Self {
+        static BUILT_IN: LazyLock<Signatures> =
+            LazyLock::new(|| Signatures::overridden_by("").expect("the built-in signatures are tested"));
+        BUILT_IN.clone()
+    }
+}
+
+impl Signatures {
+    /// The built-in set, as a file to start an override from.
+    pub const BUILT_IN: &str = include_str!("signatures.toml");
+
+    /// The built-in set, with each entry that `file` has in place of the built-in one.
+    pub fn overridden_by(file: &str) -> Result<Self, BadSignatures> {
+        let mut merged: toml::Table = Self::BUILT_IN.parse()?;
+        for (name, value) in file.parse::<toml::Table>()? {
+            match (merged.get_mut(&name), value) {
+                (Some(toml::Value::Table(entries)), toml::Value::Table(overrides)) => {
+                    entries.extend(overrides)
+                }
+                (_, value) => drop(merged.insert(name, value)),
+            }
+        }
+        let signatures: Self = merged.try_into()?;
+
+        for Signature { screen, needs, expects } in &signatures.screens {
+            if needs.is_empty() {
+                return Err(BadSignatures::NeedsNothing(*screen));
+            }
+            if let Some(name) =
+                needs.iter().chain(expects).find(|name| !signatures.markers.contains_key(*name))
+            {
+                return Err(BadSignatures::UnknownMarker(*screen, name.clone()));
+            }
+        }
+        Ok(signatures)
+    }
+
+    /// Names the screen that `text` shows.
+    pub fn read(&self, text: String) -> Reading {
+        let layout = Layout::new(&text, &self.landmarks);
+        let find = |name: &String| {
+            let marker = self.markers.get(name)?;
+            marker.regions.iter().find_map(|&region| layout.find(region, &marker.any))
+        };
+
+        let matched =
+            self.screens.iter().find(|signature| signature.needs.iter().all(|name| find(name).is_some()));
+        let missing: Vec<_> =
+            matched.iter().flat_map(|it| &it.expects).filter(|name| find(name).is_none()).cloned().collect();
+        let (screen, level) = match matched {
+            Some(signature) if missing.is_empty() => (signature.screen, Level::Pass),
+            Some(signature) => (signature.screen, Level::Degraded),
+            None if text.contains(char::is_alphanumeric) => (Screen::Unknown, Level::Fail),
+            None => (Screen::Blank, Level::Pass),
+        };
+
+        let evidence =
+            matched.and_then(|signature| find(signature.needs.first()?)).unwrap_or_default().to_owned();
+        let update = layout.page().iter().rfind(|row| self.landmarks.update_notice.matches(row));
+        let update = update.map(|&row| row.to_owned());
+        let freeze_key = layout.freeze_key(&self.landmarks);
+        Reading { screen, level, missing, evidence, freeze_key, update, text }
+    }
+
+    /// What the screen tells the user, in freebuff's words and without its buttons.
+    pub(crate) fn notice<'a>(&self, text: &'a str) -> Vec<&'a str> {
+        let mut rows = Layout::new(text, &self.landmarks).notice();
+        rows.retain(|row| !self.landmarks.controls.matches(row));
+        rows
+    }
+
+    /// The last error that the transcript shows: an error box, or a paragraph that names a cause.
+    pub(crate) fn last_error(&self, text: &str) -> Option<String> {
+        let (block, boxed) = Layout::new(text, &self.landmarks).last_block(&self.landmarks)?;
+        (boxed || self.landmarks.error_paragraph.matches(&block)).then_some(block)
+    }
+}

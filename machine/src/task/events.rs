@@ -1,0 +1,221 @@
+//! The vocabulary of a Task's stream.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::TaskId;
+use crate::chat::ChatLine;
+use crate::instance::InstanceId;
+use crate::screen::{FreezeKey, Level, Screen};
+use crate::{ChatId, Key, Keyframe, Outcome, Phase, PhaseSource, Pid, Policy, Prompt, Refusal, text};
+
+/// What a Task is asked, and under which rules. With it, a Task's stream stands alone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Start {
+    /// The Task's id.
+    pub id: TaskId,
+    /// What freebuff is to do.
+    pub prompt: Prompt,
+    /// Where it is to do it.
+    pub target: PathBuf,
+    /// The chat to go on in.
+    pub follow_up: Option<FollowUp>,
+    /// The Owner session, for a Task from the extension.
+    pub session: Option<String>,
+    /// The installed freebuff's version, if it says.
+    pub freebuff_version: Option<String>,
+    /// The rules.
+    pub policy: Policy,
+}
+
+/// The earlier Task that a follow-up goes on from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FollowUp {
+    /// That Task.
+    pub task: TaskId,
+    /// Its chat.
+    pub chat: ChatId,
+    /// The question that it ended on.
+    pub question: Option<String>,
+}
+
+/// What can happen to a Task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    /// The Task will not be run after all.
+    Dropped(Refusal),
+    /// The Lock is ours.
+    Claimed,
+    /// The host has something that the caller should know.
+    Warning(String),
+    /// No Instance could be started, for this reason.
+    SpawnFailed(String),
+    /// Output from now on is this Instance's.
+    Attached(Attached),
+    /// The reply to [`Action::CatchUp`].
+    CaughtUp,
+    /// The Instance logged a line in this chat.
+    Chat(ChatId, Box<ChatLine>),
+    /// The Instance logged a line that is too long to read.
+    LongLine,
+    /// The chat's last message has this `userError`.
+    UserError(String),
+    /// Whether the Instance is running a command.
+    Command(bool),
+    /// The Instance's process ended with this status.
+    Exited(u32),
+    /// The caller wants the Task stopped.
+    Cancel,
+    /// The process is exiting, and can't wait for the turn to stop.
+    Shutdown,
+    /// The log could not be written, for this reason.
+    LogFailed(String),
+    /// The reply to [`Action::Release`].
+    Released(Released),
+    /// The process that wrote this stream is gone.
+    OwnerDied,
+}
+
+/// The Instance that a Task runs on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attached {
+    /// Its stream.
+    pub instance: InstanceId,
+    /// The process in its terminal.
+    pub pid: Pid,
+    /// Its screen, if it has run an earlier Task.
+    pub keyframe: Option<Keyframe>,
+    /// Another freebuff that has an hour running.
+    pub rival: Option<Pid>,
+}
+
+/// What the host found once the Task had let go of its Instance.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Released {
+    /// The files that changed since the submit, if the Target is a git repository.
+    pub changed_files: Option<Vec<String>>,
+    /// freebuff's version by now. Its launcher may have installed it meanwhile.
+    pub freebuff_version: Option<String>,
+}
+
+/// What a Task decides.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// The Task is in a new Phase.
+    Phase(Phase, PhaseSource),
+    /// The screen is another than at the last look.
+    Saw(Screen, Level),
+    /// Pass on all pending output, then send [`Input::CaughtUp`]. It comes before every key that
+    /// depends on the screen.
+    CatchUp,
+    /// Type this.
+    Send(Key),
+    /// An agent finished a step.
+    Step(Step),
+    /// The caller should know this.
+    Warn(String),
+    /// Keep this screen for `doctor`.
+    Dump(FreezeKey, String),
+    /// End the Instance, and attach a new one.
+    Replace,
+    /// The Task is done with its Instance. Send [`Input::Released`] once that is dealt with.
+    Release(Release),
+    /// The Task is over.
+    Ended(Box<Ending>),
+}
+
+/// What becomes of the Instance after a Task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Release {
+    /// It waits for the next Task.
+    Keep,
+    /// It is killed.
+    Kill,
+}
+
+/// One model call and its tools.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Step {
+    /// Whether it is the main agent's, rather than a subagent's.
+    pub main: bool,
+    /// What the model wrote, without its thinking.
+    pub text: String,
+    /// The tools that it called.
+    pub tool_calls: Vec<String>,
+    /// The tools that returned.
+    pub tool_results: Vec<String>,
+}
+
+/// All that is known of a Task at its end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ending {
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The main agent's finished steps, if there is no answer.
+    pub partial_answer: Option<String>,
+    /// The question that the model asked, with its options.
+    pub question: Option<String>,
+    /// The chat that the turn ran in.
+    pub chat: Option<ChatId>,
+    /// The model that the main agent used.
+    pub model: Option<String>,
+    /// The final screen.
+    pub screen: String,
+    /// The error on it.
+    pub error_shown: Option<String>,
+    /// What a crashed Instance printed outside its alternate screen.
+    pub printed: Option<String>,
+}
+
+impl crate::Action for Action {
+    fn agrees_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Warn(_), Self::Warn(_)) => true,
+            (Self::Ended(ours), Self::Ended(theirs)) => {
+                ours.outcome.agrees_with(&theirs.outcome)
+                    && (&ours.partial_answer, &ours.screen) == (&theirs.partial_answer, &theirs.screen)
+            }
+            _ => self == other,
+        }
+    }
+
+    fn steers(&self) -> bool {
+        matches!(self, Self::CatchUp | Self::Send(_) | Self::Replace | Self::Release(_))
+    }
+
+    fn concludes(&self) -> bool {
+        matches!(self, Self::Release(_) | Self::Ended(_))
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Phase(phase, _) => write!(f, "phase {phase}"),
+            Self::Saw(screen, Level::Degraded) => write!(f, "screen {screen}, degraded"),
+            Self::Saw(screen, _) => write!(f, "screen {screen}"),
+            Self::CatchUp => write!(f, "get ready to send a key"),
+            Self::Send(key) => write!(f, "send {key}"),
+            Self::Step(step) => {
+                write!(f, "{}step", if step.main { "" } else { "subagent " })?;
+                step.tool_calls.iter().try_for_each(|tool| write!(f, " [{}]", text::one_line(tool, 40)))?;
+                if step.text.is_empty() { Ok(()) } else { write!(f, ": {}", text::one_line(&step.text, 60)) }
+            }
+            Self::Warn(warning) => write!(f, "warn: {}", text::one_line(warning, 200)),
+            Self::Dump(key, _) => write!(f, "dump screen {key}"),
+            Self::Replace => write!(f, "replace the Instance"),
+            Self::Release(Release::Keep) => write!(f, "keep the Instance"),
+            Self::Release(Release::Kill) => write!(f, "end the Instance"),
+            Self::Ended(ending) => write!(f, "ended: {}", ending.outcome),
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! One Task, from the queue to its ending. `chart.rs` has its states.
+//!
+//! This file turns raw inputs into the signals that the chart reacts to.
+
+mod chart;
+mod context;
+mod events;
+mod failure;
+mod turn;
+
+use statig::blocking::{IntoStateMachineExt, StateMachine};
+
+use self::chart::{Chart, State};
+use self::context::{Context, Signal, Timer};
+pub use self::events::{Action, Attached, Ending, FollowUp, Input, Release, Released, Start, Step};
+use crate::chat::{ChatLine, Meaning};
+use crate::screen::{FreezeKey, Level, Screen};
+use crate::{ChatId, Id, Key, Machine, Millis, Outbox, Outcome, Phase, Pid, Terminal};
+
+const LONG_LINE: &str = "A chat-log line of over 16 MiB was skipped, so a step may be missing.";
+
+/// The name of a Task.
+pub type TaskId = Id<Task>;
+
+/// The machine that drives one Task.
+pub struct Task {
+    chart: StateMachine<Chart>,
+    cx: Context,
+    seen: (Screen, Level),
+    freeze_key: FreezeKey,
+    update: Option<String>,
+    logger: Option<Pid>,
+}
+
+impl Task {
+    /// Since when a running turn has shown no progress. That is when to look for a running command.
+    pub fn quiet_since(&self) -> Option<Millis> {
+        (self.cx.phase == Phase::Working).then_some(self.cx.progress_at)
+    }
+
+    /// The chat that the turn runs in.
+    pub fn chat(&self) -> Option<&ChatId> {
+        self.cx.chat.as_ref()
+    }
+
+    /// That chat, while its `userError` could still explain the turn.
+    pub fn unexplained_chat(&self) -> Option<&ChatId> {
+        self.chat().filter(|_| matches!(self.chart.state(), State::Explaining {}))
+    }
+
+    /// The outcome, from when it is fixed until the Task has ended.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        match self.chart.state() {
+            State::Releasing { ending } => Some(&ending.outcome),
+            _ => None,
+        }
+    }
+
+    fn signal(&mut self, signal: Signal<'_>) {
+        self.chart.handle_with_context(&signal, &mut self.cx);
+    }
+
+    fn is_watching(&self) -> bool {
+        self.cx.watcher.pace.is_some()
+    }
+
+    fn reply(&mut self) {
+        if let Some(replies) = self.cx.watcher.terminal.take_replies() {
+            self.cx.decide(Action::Send(Key::Reply(replies)), "terminal.query", "");
+        }
+    }
+
+    fn on_reading(&mut self) {
+        let reading = &self.cx.watcher.reading;
+        let (screen, level) = (reading.screen, reading.level);
+        let before = std::mem::replace(&mut self.seen, (screen, level));
+        let moved = std::mem::replace(&mut self.freeze_key, reading.freeze_key) != reading.freeze_key;
+        let updated = reading.update.is_some() && reading.update != self.update;
+
+        if updated {
+            self.update.clone_from(&reading.update);
+        }
+        if before != (screen, level) {
+            self.cx.decide_on_screen(Action::Saw(screen, level), "screen.signature");
+        }
+        self.cx.time_strange_screen();
+        if moved || (before.0 == Screen::Waiting) != (screen == Screen::Waiting) {
+            self.signal(Signal::Progress);
+        }
+        if updated {
+            self.signal(Signal::UpdateShown);
+        }
+        self.signal(Signal::Screen(screen));
+    }
+
+    fn on_line(&mut self, chat: &ChatId, line: &ChatLine) {
+        let meaning = line.meaning(&self.cx.policy.signatures.log);
+        if matches!(meaning, Meaning::Sending | Meaning::StepStarted | Meaning::TurnEnded { .. }) {
+            self.cx.chat = Some(chat.clone());
+        }
+        if std::mem::replace(&mut self.logger, line.pid).is_some_and(|pid| Some(pid) != line.pid) {
+            self.signal(Signal::NewProcess);
+        }
+        self.signal(Signal::Progress);
+        self.signal(Signal::Line(meaning, line));
+    }
+}
+
+impl Machine for Task {
+    const KIND: &'static str = "task";
+
+    type Start = Start;
+    type Input = Input;
+    type Action = Action;
+
+    fn new(start: &Start) -> Self {
+        let cx = Context::new(start);
+        let reading = &cx.watcher.reading;
+        let (seen, freeze_key) = ((reading.screen, reading.level), reading.freeze_key);
+        Self { chart: Chart.state_machine(), cx, seen, freeze_key, update: None, logger: None }
+    }
+
+    fn owner_died() -> Input {
+        Input::OwnerDied
+    }
+
+    fn next_timer(&self) -> Option<Millis> {
+        self.cx.watcher.next_timer().into_iter().chain(self.cx.timers.next()).min()
+    }
+
+    fn on_timer(&mut self, now: Millis) {
+        self.cx.now = now;
+        if self.cx.watcher.next_timer() == Some(now) {
+            self.cx.watcher.on_timer();
+            self.reply();
+            return self.on_reading();
+        }
+        match self.cx.timers.pop() {
+            Some(Timer::Dump) => self.cx.dump(),
+            Some(timer) => self.signal(Signal::Timer(timer)),
+            None => {}
+        }
+    }
+
+    fn on_output(&mut self, now: Millis, output: &str) {
+        self.cx.now = now;
+        if self.is_watching() {
+            self.cx.watcher.feed(now, output);
+            self.reply();
+        } else {
+            // The Instance may be kept, and its next keyframe must lack nothing.
+            self.cx.watcher.terminal.feed(output);
+        }
+    }
+
+    fn on_input(&mut self, now: Millis, input: &Input) {
+        self.cx.now = now;
+        match input {
+            Input::CaughtUp if self.is_watching() => {
+                self.cx.watcher.caught_up();
+                self.on_reading();
+                self.cx.watcher.move_on();
+            }
+            Input::Chat(chat, line) if self.is_watching() => self.on_line(chat, line),
+            Input::LongLine if self.is_watching() => {
+                if !std::mem::replace(&mut self.cx.turn.incomplete, true) {
+                    self.cx.warn(LONG_LINE, "turn.long_line");
+                }
+                self.signal(Signal::Progress);
+            }
+            Input::UserError(text) => self.cx.turn.user_error = Some(text.clone()),
+            Input::Command(running) => {
+                self.cx.command_running = *running;
+                self.signal(Signal::Progress);
+            }
+            // What it printed last may say more than its exit does.
+            Input::Exited(_) if self.is_watching() => {
+                self.cx.watcher.terminal.flush();
+                self.cx.watcher.look();
+                self.on_reading();
+                self.signal(Signal::Input(input));
+            }
+            Input::Attached(_) => {
+                self.logger = None;
+                self.signal(Signal::Input(input));
+            }
+            _ => self.signal(Signal::Input(input)),
+        }
+    }
+
+    fn outbox(&mut self) -> &mut Outbox<Action> {
+        &mut self.cx.outbox
+    }
+
+    fn terminal(&self) -> &Terminal {
+        &self.cx.watcher.terminal
+    }
+
+    fn is_finished(&self) -> bool {
+        matches!(self.chart.state(), State::Ended {})
+    }
+}

@@ -1,0 +1,113 @@
+//! When to look at the screen.
+
+use std::sync::Arc;
+
+use crate::screen::{Reading, Signatures};
+use crate::time::Timers;
+use crate::{Keyframe, Millis, Terminal};
+
+/// The pace while a key may be due. It also lets output with no frame markers finish.
+pub(crate) const CLOSELY: Millis = Millis(10);
+/// The pace during a turn.
+pub(crate) const NOW_AND_THEN: Millis = Millis(250);
+/// How long a frame may stay open before its writer is taken to be dead.
+const LONGEST_FRAME: Millis = Millis::secs(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Timer {
+    /// A frame was left open.
+    Stall,
+    /// Something was drawn since the last look.
+    Look,
+}
+
+/// A terminal, read at a bounded pace.
+#[derive(Debug)]
+pub(crate) struct Watcher {
+    pub(crate) terminal: Terminal,
+    /// What the last look found.
+    pub(crate) reading: Reading,
+    /// The time from output to the look at it. With none, the screen is read only on demand.
+    pub(crate) pace: Option<Millis>,
+    signatures: Arc<Signatures>,
+    timers: Timers<Timer>,
+    catching_up: bool,
+    current: bool,
+}
+
+impl Watcher {
+    pub(crate) fn new(signatures: Arc<Signatures>) -> Self {
+        Self {
+            terminal: Terminal::default(),
+            reading: signatures.read(String::new()),
+            pace: None,
+            signatures,
+            timers: Timers::new(),
+            catching_up: false,
+            current: false,
+        }
+    }
+
+    /// Starts again from `keyframe`, or from a blank screen.
+    pub(crate) fn restart(&mut self, now: Millis, keyframe: Option<&Keyframe>) {
+        *self = Self { pace: self.pace, ..Self::new(self.signatures.clone()) };
+        if let Some(keyframe) = keyframe {
+            self.feed(now, keyframe.as_str());
+        }
+    }
+
+    pub(crate) fn feed(&mut self, now: Millis, output: &str) {
+        let drawn = self.terminal.feed(output);
+        if let Some(pace) = self.pace.filter(|_| drawn && !self.timers.is_running(Timer::Look)) {
+            self.timers.set(Timer::Look, now + pace);
+        }
+        if !self.terminal.is_mid_frame() {
+            self.timers.stop(Timer::Stall);
+        } else if drawn || !self.timers.is_running(Timer::Stall) {
+            self.timers.set(Timer::Stall, now + LONGEST_FRAME);
+        }
+    }
+
+    pub(crate) fn next_timer(&self) -> Option<Millis> {
+        self.timers.next()
+    }
+
+    /// Fires the next timer, which takes a look.
+    pub(crate) fn on_timer(&mut self) {
+        if self.timers.pop() == Some(Timer::Stall) {
+            self.terminal.flush();
+        }
+        self.look();
+    }
+
+    pub(crate) fn look(&mut self) {
+        self.timers.stop(Timer::Look);
+        self.reading = self.signatures.read(self.terminal.text());
+    }
+
+    /// Stops looking for good. Output is still drawn.
+    pub(crate) fn rest(&mut self) {
+        self.pace = None;
+        self.timers.stop_all();
+    }
+
+    /// Whether the host must now be asked to catch up, rather than having been asked already.
+    pub(crate) fn start_catching_up(&mut self) -> bool {
+        !std::mem::replace(&mut self.catching_up, true)
+    }
+
+    /// The host has passed on all pending output. The reading is current until [`Self::move_on`].
+    pub(crate) fn caught_up(&mut self) {
+        self.look();
+        self.current = !self.terminal.is_mid_frame();
+    }
+
+    pub(crate) fn move_on(&mut self) {
+        (self.catching_up, self.current) = (false, false);
+    }
+
+    /// Whether the reading covers everything that freebuff has written. A key needs that.
+    pub(crate) fn is_current(&self) -> bool {
+        self.current
+    }
+}

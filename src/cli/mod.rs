@@ -1,0 +1,214 @@
+//! The command line. Each command makes a [`Reply`], and only this file decides how it is shown.
+
+mod demo;
+mod export;
+mod log;
+mod replay;
+mod run;
+mod state;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use machine::Refusal;
+use serde::Serialize;
+use serde_json::{Value, json};
+use store::Log;
+
+use crate::config::Config;
+use crate::{Environment, host, text};
+
+/// Hands a Task to the freebuff CLI and gets the answer back, on a log that replays exactly.
+#[derive(Parser)]
+#[command(
+    name = "pi-freebuff",
+    version,
+    after_help = "TASK is a Task's id or a unique start of it, and the newest Task when left out."
+)]
+struct Arguments {
+    /// Print one JSON object
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run one good and one failing Task on the stand-in, and replay both
+    Demo,
+    /// Run one Task in the current directory. Ctrl-C cancels it
+    Run(run::Arguments),
+    /// Show the Lock, the Instance, the queue and the archive
+    Status,
+    /// List the newest Tasks
+    Tasks {
+        /// How many
+        #[arg(short = 'n', long, default_value_t = 20)]
+        limit: usize,
+    },
+    /// Feed a Task's inputs to the machine again, and compare every decision
+    Replay(replay::Arguments),
+    /// Print a Task's events, which `replay FILE` reads anywhere
+    Export(export::Arguments),
+    /// End the idle Instance
+    Stop,
+    /// End a halt, after a refusal under freebuff's usage policy
+    Resume,
+    /// Check the log, remake its projections, or drop old frames
+    #[command(subcommand)]
+    Log(log::Command),
+}
+
+/// A command's result, in both of its forms.
+struct Reply {
+    /// For standard output.
+    text: String,
+    /// For standard error, after `text`.
+    aside: String,
+    json: Value,
+    status: u8,
+}
+
+impl Reply {
+    fn new(json: impl Serialize, text: impl ToString) -> Self {
+        Self { text: text.to_string(), aside: String::new(), json: json!(json), status: 0 }
+    }
+
+    /// For a command that has printed its result as it went.
+    fn printed() -> Self {
+        Self::new((), "")
+    }
+
+    /// Exits with 1 unless `passed`.
+    fn passed(self, passed: bool) -> Self {
+        Self { status: u8::from(!passed), ..self }
+    }
+
+    fn from_error(error: &anyhow::Error) -> Self {
+        use ::replay::Error as Replay;
+
+        let (host, replay) = (error.downcast_ref::<host::Error>(), error.downcast_ref::<Replay>());
+        let (code, status) = match (host, error.downcast_ref::<Refusal>(), replay) {
+            (Some(host::Error::Refused(refusal)), ..) | (_, Some(refusal), _) => {
+                (refusal.code.to_string(), 2)
+            }
+            (.., Some(Replay::Export { .. })) => ("bad_file".to_owned(), 2),
+            (Some(host::Error::Log(_)), ..) | (.., Some(Replay::Log(_))) => ("log_failed".to_owned(), 1),
+            _ if error.is::<store::Error>() => ("log_failed".to_owned(), 1),
+            _ if error.is::<BadFile>() => ("bad_file".to_owned(), 2),
+            _ => ("failed".to_owned(), 1),
+        };
+        let message = error.to_string();
+        Self {
+            text: String::new(),
+            aside: format!("{code}: {message}"),
+            json: json!({"code": code, "message": message}),
+            status,
+        }
+    }
+}
+
+/// A file named on the command line can't be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {}", .0.display(), .1)]
+struct BadFile(std::path::PathBuf, String);
+
+impl BadFile {
+    fn at<E: ToString>(path: &std::path::Path) -> impl FnOnce(E) -> Self {
+        move |cause| Self(path.to_owned(), cause.to_string())
+    }
+}
+
+/// What most commands start from.
+struct Context {
+    environment: Environment,
+}
+
+impl Context {
+    fn config(&self) -> Result<Config, Refusal> {
+        Config::load(&self.environment)
+    }
+
+    /// The log, with the Tasks of dead processes ended.
+    fn log(&self) -> anyhow::Result<Log> {
+        let log = Log::open(&self.config()?.plugin_dir)?;
+        host::abandon_orphaned_tasks(&log)?;
+        Ok(log)
+    }
+}
+
+/// Runs the command that this process was started with.
+pub fn main() -> ExitCode {
+    let mut words = std::env::args_os().skip(1);
+    if words.next().is_some_and(|word| word == "stand-in") {
+        return stand_in::main(words.map(|word| word.to_string_lossy().into_owned()).collect());
+    }
+
+    host::hush_emulator_panics();
+    let Arguments { json, command } = Arguments::parse();
+    let reply = match execute(command, &Context { environment: Environment::current() }) {
+        Ok(reply) => reply,
+        Err(error) if is_broken_pipe(&error) => Reply::printed(),
+        Err(error) => Reply::from_error(&error),
+    };
+    match print(&reply, json) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            say(&format!("The result could not be printed: {error}"));
+            ExitCode::FAILURE
+        }
+        _ => reply.status.into(),
+    }
+}
+
+fn execute(command: Command, context: &Context) -> anyhow::Result<Reply> {
+    match command {
+        Command::Demo => demo::demo(context),
+        Command::Run(arguments) => run::run(arguments, context),
+        Command::Status => state::status(context),
+        Command::Tasks { limit } => state::tasks(limit, context),
+        Command::Replay(arguments) => replay::replay(&arguments, context),
+        Command::Export(arguments) => export::export(&arguments, context),
+        Command::Stop => state::stop(context),
+        Command::Resume => state::resume(context),
+        Command::Log(command) => log::log(&command, context),
+    }
+}
+
+fn print(reply: &Reply, json: bool) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    if json && !reply.json.is_null() {
+        return writeln!(out, "{}", reply.json);
+    }
+    if !reply.text.is_empty() {
+        let shown = if out.is_terminal() { text::inert(&reply.text) } else { reply.text.clone() };
+        writeln!(out, "{}", shown.trim_end_matches('\n'))?;
+    }
+    say(&reply.aside);
+    Ok(())
+}
+
+/// Tells the person something on standard error.
+fn say(words: &str) {
+    if !words.is_empty() {
+        let _ = writeln!(io::stderr(), "{}", text::inert(words.trim_end()));
+    }
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    let written = match error.downcast_ref() {
+        Some(::replay::Error::Output(error)) => Some(error),
+        _ => error.downcast_ref(),
+    };
+    written.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Runs `work` on this thread.
+fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    // A git command that was given up on is not waited for.
+    runtime.shutdown_background();
+    Ok(result)
+}

@@ -1,0 +1,58 @@
+//! `status`, `tasks`, `stop` and `resume`.
+
+use machine::task::Task;
+use serde_json::json;
+use store::{Log, Note};
+
+use super::{Context, Reply, block_on};
+use crate::host;
+use crate::report::Report;
+use crate::status::Status;
+
+pub(super) fn status(context: &Context) -> anyhow::Result<Reply> {
+    let config = context.config()?;
+    let status = Status::gather(&config, &Log::open(&config.plugin_dir)?)?;
+    Ok(Reply::new(&status, &status))
+}
+
+pub(super) fn tasks(limit: usize, context: &Context) -> anyhow::Result<Reply> {
+    let log = context.log()?;
+    let (mut rows, mut lines) = (Vec::new(), Vec::new());
+    for id in log.ids::<Task>("", limit)? {
+        let Some(task) = log.view(&id)? else { continue };
+        let report = Report {
+            answer: None,
+            partial_answer: None,
+            screen_excerpt: None,
+            ..Report::new(&task, log.dir())
+        };
+        lines.push(format!("{id}  {:<32} {:>11}  {}", report.state(), report.elapsed_ms, task.title));
+
+        let mut row = json!(report);
+        (row["title"], row["target"]) = (json!(task.title), json!(task.target));
+        (row["startedAt"], row["replayable"]) = (json!(store::timestamp(task.started_at)), json!(true));
+        rows.push(row);
+    }
+    let text = if lines.is_empty() { "No Task has run yet.".to_owned() } else { lines.join("\n") };
+    Ok(Reply::new(json!({"tasks": rows}), text))
+}
+
+pub(super) fn stop(context: &Context) -> anyhow::Result<Reply> {
+    let pid = block_on(host::stop(&context.log()?))??;
+    let text = pid
+        .map_or("No Instance was running.".to_owned(), |pid| format!("Ended the Instance with pid {pid}."));
+    Ok(Reply::new(json!({"stopped": pid.is_some(), "instancePid": pid}), text))
+}
+
+pub(super) fn resume(context: &Context) -> anyhow::Result<Reply> {
+    let log = context.log()?;
+    let Some(halt) = log.facts()?.halt else {
+        return Ok(Reply::new(json!({"resumed": false}), "pi-freebuff is not halted."));
+    };
+    log.note(&Note::Resumed)?;
+    let text = format!(
+        "Tasks will run again. The halt came from Task {}; another refusal may cost the account.",
+        halt.task_id
+    );
+    Ok(Reply::new(json!({"resumed": true, "taskId": halt.task_id}), text))
+}

@@ -1,0 +1,62 @@
+//! A caller's environment variables.
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+/// The variables that a Task is configured by and that its Instance inherits.
+///
+/// They are passed around because the process's own are not enough: under Bun, Rust doesn't see
+/// what JavaScript has set.
+#[derive(Clone, Debug, Default)]
+pub struct Environment(Vec<(OsString, OsString)>);
+
+impl Environment {
+    /// This process's variables.
+    pub fn current() -> Self {
+        std::env::vars_os().collect()
+    }
+
+    /// The same, with one more.
+    pub fn with(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.0.push((name.into(), value.into()));
+        self
+    }
+
+    /// A variable's value. An empty one counts as unset.
+    pub fn get(&self, name: &str) -> Option<&OsStr> {
+        let is_named = |key: &OsStr| if cfg!(windows) { key.eq_ignore_ascii_case(name) } else { key == name };
+        let (_, value) = self.0.iter().rfind(|(key, _)| is_named(key))?;
+        Some(value.as_os_str()).filter(|value| !value.is_empty())
+    }
+
+    /// Every variable. Of two with one name, the later counts.
+    pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        self.0.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+    }
+
+    /// The path of a program on PATH. The PTY library's own search would pick npm's shell script on
+    /// Windows. A relative entry is skipped, since the Target could then supply the program.
+    pub fn find(&self, program: &str) -> Option<PathBuf> {
+        let dirs =
+            std::env::split_paths(self.get("PATH").unwrap_or_default()).filter(|dir| dir.is_absolute());
+        which::which_in(program, std::env::join_paths(dirs).ok(), self.home().unwrap_or_default()).ok()
+    }
+
+    /// The user's home directory.
+    pub fn home(&self) -> Option<PathBuf> {
+        self.get(if cfg!(windows) { "USERPROFILE" } else { "HOME" })
+            .map(PathBuf::from)
+            .or_else(dirs::home_dir)
+    }
+
+    /// Where programs keep the user's data on this machine.
+    pub fn local_data(&self) -> Option<PathBuf> {
+        self.get("LOCALAPPDATA").filter(|_| cfg!(windows)).map(PathBuf::from).or_else(dirs::data_local_dir)
+    }
+}
+
+impl<N: Into<OsString>, V: Into<OsString>> FromIterator<(N, V)> for Environment {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(variables: I) -> Self {
+        Self(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}

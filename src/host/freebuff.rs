@@ -1,0 +1,156 @@
+//! What is where in freebuff's config directory. Apart from screen dumps, it is only ever read.
+
+use std::fs;
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+
+use machine::screen::FreezeKey;
+use machine::{ChatId, Millis, Pid};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+
+use super::processes;
+
+/// freebuff's config directory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Freebuff(pub PathBuf);
+
+/// A freebuff's own record that it has an hour running. The hash of its token is never read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LiveRecord {
+    /// Its process.
+    #[serde(alias = "ownerPid")]
+    pub pid: Pid,
+    /// The hour's model.
+    pub model: Option<String>,
+    /// The hour's end, since the Unix epoch. Version 0.0.142 doesn't say.
+    pub expires_at: Option<Millis>,
+}
+
+impl LiveRecord {
+    /// How much of the hour is left, rounded up.
+    pub fn minutes_left(&self) -> Option<u64> {
+        Some((self.expires_at? - store::now()).0.div_ceil(60_000))
+    }
+}
+
+/// One chat's folder.
+#[derive(Clone, Debug)]
+pub(crate) struct ChatDir(pub(crate) PathBuf);
+
+impl Freebuff {
+    /// The installed version, which only the npm launcher writes down.
+    pub fn version(&self) -> Option<String> {
+        #[derive(Deserialize)]
+        struct Metadata {
+            version: String,
+        }
+
+        let Metadata { version } = read_json(&self.0.join("freebuff-metadata.json"))?;
+        Some(version).filter(|version| version.replace('+', "-").parse::<ChatId>().is_ok())
+    }
+
+    /// The records of running processes with unexpired hours. A kill leaves its record behind.
+    pub fn live_records(&self) -> Vec<LiveRecord> {
+        let is_record = |name: &str| {
+            name == "freebuff-instance-owner.json"
+                || name.starts_with("freebuff-live-") && name.ends_with(".json")
+        };
+        let files = list(&self.0)
+            .into_iter()
+            .filter(|path| path.file_name().and_then(|it| it.to_str()).is_some_and(is_record));
+
+        let mut records: Vec<LiveRecord> = files.filter_map(|path| read_live_record(&path)).collect();
+        records.sort_by_key(|record| (record.pid, record.expires_at.is_none()));
+        records.dedup_by_key(|record| record.pid);
+        records
+    }
+
+    /// The folder of the chats that were run in `cwd`. Directories with one name share it.
+    pub(crate) fn chats(&self, cwd: &Path) -> PathBuf {
+        self.0.join("projects").join(cwd.file_name().unwrap_or_default()).join("chats")
+    }
+
+    /// The screens of the installed version that were dumped as degraded or unknown.
+    pub fn dumps(&self) -> Vec<PathBuf> {
+        list(&self.dump_dir())
+    }
+
+    pub(crate) fn dump(&self, key: FreezeKey, screen: &str) -> io::Result<()> {
+        let dir = self.dump_dir();
+        store::create_private_dir(&dir)?;
+        fs::write(dir.join(format!("{key}.txt")), format!("{screen}\n"))
+    }
+
+    fn dump_dir(&self) -> PathBuf {
+        self.0.join("screen-dumps").join(self.version().as_deref().unwrap_or("unknown"))
+    }
+}
+
+/// A process that started after the record was written only has its author's pid.
+fn read_live_record(path: &Path) -> Option<LiveRecord> {
+    let record: LiveRecord = read_json(path)?;
+    let written = fs::metadata(path).and_then(|metadata| metadata.modified()).ok()?;
+    (record.minutes_left() != Some(0) && processes::was_running_at(record.pid, written)).then_some(record)
+}
+
+impl ChatDir {
+    pub(crate) fn log(&self) -> PathBuf {
+        self.0.join("log.jsonl")
+    }
+
+    /// It is saved last, after the model's memory.
+    pub(crate) fn messages(&self) -> PathBuf {
+        self.0.join("chat-messages.json")
+    }
+
+    /// The error that freebuff attached to the last message.
+    pub(crate) fn user_error(&self) -> Option<String> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Message {
+            user_error: Option<String>,
+        }
+
+        read_json::<Vec<Message>>(&self.messages())?.pop()?.user_error
+    }
+
+    /// Whether `--continue` would bring back the model's memory. If not, it starts blank silently.
+    pub(crate) fn can_continue(&self) -> bool {
+        self.run_state().is_some_and(|state| state.session_state.is_some())
+    }
+
+    /// Whether the saved memory is that of a turn still running, which has a placeholder error.
+    pub(crate) fn is_mid_turn(&self) -> bool {
+        self.run_state().and_then(|state| state.output).is_some_and(|output| output.r#type == "error")
+    }
+
+    fn run_state(&self) -> Option<RunState> {
+        read_json(&self.0.join("run-state.json"))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RunState {
+    session_state: Option<IgnoredAny>,
+    output: Option<RunOutput>,
+}
+
+#[derive(Deserialize)]
+struct RunOutput {
+    r#type: String,
+}
+
+/// Some of these files are written in place, so a torn read counts as no file.
+fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_reader(BufReader::new(fs::File::open(path).ok()?)).ok()
+}
+
+fn list(dir: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}

@@ -1,0 +1,282 @@
+//! Hosts an Instance: its process, its chat logs and its own stream.
+
+use std::fs;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use machine::instance::{Action, Input, Instance, InstanceId, Memory, Start, Why};
+use machine::task::{Attached, TaskId};
+use machine::{ChatId, Key, Keyframe, Machine, Pid, Process, Stimulus};
+use store::Log;
+
+use super::chat_tail::{ChatTail, Logged};
+use super::freebuff::ChatDir;
+use super::launch::Launch;
+use super::platform;
+use super::processes;
+use super::pty::{Pty, PtyEvent};
+use super::recorder::Recorder;
+use crate::config::Config;
+
+/// How often the chat logs are read unprompted: with a watcher that reports in time, and without.
+const POLL_WATCHED: Duration = Duration::from_millis(if cfg!(windows) { 25 } else { 250 });
+const POLL_UNWATCHED: Duration = Duration::from_millis(10);
+const POLL_IDLE: Duration = Duration::from_secs(1);
+
+/// What an Instance did next.
+#[derive(Debug)]
+pub(crate) enum Happening {
+    Pty(PtyEvent),
+    Logged(Logged),
+    /// Nothing, but time has passed or one of its files has changed.
+    Nothing,
+}
+
+/// Why a Task got no Instance.
+pub(crate) enum NoInstance {
+    SpawnFailed(String),
+    Log(store::Error),
+}
+
+impl From<store::Error> for NoInstance {
+    fn from(error: store::Error) -> Self {
+        Self::Log(error)
+    }
+}
+
+/// One running freebuff. Dropping it kills the process.
+pub(crate) struct LiveInstance {
+    pub(crate) launch: Launch,
+    /// The chat of its last turn.
+    pub(crate) chat: Option<ChatId>,
+    recorder: Recorder<Instance>,
+    /// Gone once the machine has had it killed.
+    pty: Option<Pty>,
+    tail: ChatTail,
+    /// When the chat logs were last found to have nothing more.
+    drained_at: Option<Duration>,
+    /// The chat log's time at the end of the last turn.
+    turn_ended: Option<SystemTime>,
+    lent: Option<Attached>,
+}
+
+impl LiveInstance {
+    /// Starts freebuff for `task`.
+    pub(crate) fn spawn(
+        log: &Log,
+        config: &Config,
+        launch: Launch,
+        task: &TaskId,
+        continues: Option<&ChatId>,
+    ) -> Result<Self, NoInstance> {
+        let command = launch.prepare(&config.environment, continues).map_err(NoInstance::SpawnFailed)?;
+        let start = Start {
+            target: launch.target.clone(),
+            continues: continues.cloned(),
+            policy: config.policy.clone(),
+        };
+        let mut instance = Self {
+            recorder: Recorder::open(log, |_| start)?,
+            tail: ChatTail::new(launch.freebuff.chats(&launch.cwd), continues),
+            launch,
+            chat: None,
+            pty: None,
+            drained_at: None,
+            turn_ended: None,
+            lent: None,
+        };
+
+        instance.tell(Input::Wanted(task.clone(), Memory::Blank))?;
+        match Pty::spawn(command) {
+            Ok(pty) => {
+                let process = pty.known[0].clone();
+                instance.pty = Some(pty);
+                instance.tell(Input::Spawned(process))?;
+                Ok(instance)
+            }
+            Err(error) => {
+                instance.stop(Why::Exited)?;
+                Err(NoInstance::SpawnFailed(format!(
+                    "freebuff could not be started: {error:#}. Check command.application."
+                )))
+            }
+        }
+    }
+
+    pub(crate) fn id(&self) -> &InstanceId {
+        self.recorder.journal.id()
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.pty.as_ref().is_some_and(|pty| processes::is_alive(&pty.known[0]))
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.recorder.machine().is_finished()
+    }
+
+    pub(crate) fn is_saving(&self) -> bool {
+        self.recorder.machine().is_saving()
+    }
+
+    /// Asks for the idle Instance. It is then either lent or ended, after some [`Self::idle`].
+    pub(crate) fn want(&mut self, task: &TaskId, memory: Memory) -> store::Result<()> {
+        if memory == Memory::Blank {
+            self.tail.retire();
+        }
+        self.tell(Input::Wanted(task.clone(), memory))
+    }
+
+    /// The Instance's details, once, when it has been lent.
+    pub(crate) fn take_loan(&mut self) -> Option<Attached> {
+        self.lent.take()
+    }
+
+    /// Takes the Instance back from a Task that is done.
+    pub(crate) fn take_back(&mut self, chat: Option<ChatId>, keyframe: Keyframe) -> store::Result<()> {
+        self.turn_ended = chat.as_ref().and_then(|chat| modified(&self.chat_dir(chat).log()));
+        self.chat = chat;
+        self.tell(Input::Returned(keyframe))
+    }
+
+    pub(crate) fn stop(&mut self, why: Why) -> store::Result<()> {
+        self.tell(Input::Stop(why))
+    }
+
+    pub(crate) fn send(&self, key: &Key) {
+        self.pty.iter().for_each(|pty| pty.send(key));
+    }
+
+    pub(crate) fn chat_dir(&self, chat: &ChatId) -> ChatDir {
+        self.tail.chat_dir(chat)
+    }
+
+    /// Whether `pid` is in its tree, as far as that has been searched.
+    pub(crate) fn knows(&self, pid: Pid) -> bool {
+        self.pty.as_ref().is_some_and(|pty| pty.knows(pid))
+    }
+
+    /// Looks at the process tree, and says whether a command is running in it.
+    pub(crate) fn runs_command(&mut self) -> store::Result<bool> {
+        let running = self.pty.as_mut().is_some_and(|pty| pty.survey().runs_command());
+        self.log_processes()?;
+        Ok(running)
+    }
+
+    /// Serves the Instance's own stream for one happening. Nothing is lost if it is cancelled.
+    pub(crate) async fn idle(&mut self) -> store::Result<()> {
+        let happening = self.next(self.recorder.patience()).await?;
+        self.take(happening)?;
+        if self.is_saving() && self.has_saved() {
+            self.recorder.input(Input::Saved)?;
+        }
+        self.perform()
+    }
+
+    /// The next happening, within `patience`. Nothing is lost if it is cancelled.
+    pub(crate) async fn next(&mut self, patience: Duration) -> store::Result<Happening> {
+        // A flood must not keep a cancel from being heard.
+        tokio::task::coop::consume_budget().await;
+
+        let interval = match self.recorder.journal.view().task {
+            None if !self.is_saving() => POLL_IDLE,
+            _ if self.tail.is_watching() => POLL_WATCHED,
+            _ => POLL_UNWATCHED,
+        };
+        let until_poll = self
+            .drained_at
+            .map_or(Duration::ZERO, |at| (at + interval).saturating_sub(platform::awake_time()));
+        if until_poll.is_zero() || patience.is_zero() {
+            return Ok(self.read_line()?.map_or(Happening::Nothing, Happening::Logged));
+        }
+
+        let Some(pty) = &mut self.pty else { return Ok(Happening::Nothing) };
+        tokio::select! {
+            biased;
+            () = self.tail.changed() => Ok(self.read_line()?.map_or(Happening::Nothing, Happening::Logged)),
+            event = pty.next() => Ok(Happening::Pty(event)),
+            () = tokio::time::sleep(patience.min(until_poll)) => Ok(Happening::Nothing),
+        }
+    }
+
+    /// The output that has arrived and not been taken.
+    pub(crate) fn pending(&mut self) -> Vec<PtyEvent> {
+        self.pty.as_mut().map(Pty::pending).unwrap_or_default()
+    }
+
+    /// The next line that is on disk now.
+    pub(crate) fn read_line(&mut self) -> store::Result<Option<Logged>> {
+        let Some(pty) = &mut self.pty else { return Ok(None) };
+        let logged = self
+            .tail
+            .next(|pid| pty.knows(pid) || pty.survey().members.iter().any(|member| member.pid == pid));
+        self.drained_at = logged.is_none().then(platform::awake_time);
+        self.log_processes()?;
+        Ok(logged)
+    }
+
+    /// Logs the members of the tree that are new, so that another process could kill them.
+    fn log_processes(&mut self) -> store::Result<()> {
+        let logged = self.recorder.journal.view().processes.len();
+        let new: Vec<Process> =
+            self.pty.iter().flat_map(|pty| pty.known.iter().skip(logged)).cloned().collect();
+        if new.is_empty() { Ok(()) } else { self.recorder.input(Input::Joined(new)) }
+    }
+
+    fn has_saved(&self) -> bool {
+        let chat = self.chat.as_ref().map(|chat| self.chat_dir(chat));
+        chat.is_some_and(|chat| modified(&chat.messages()) > self.turn_ended && !chat.is_mid_turn())
+    }
+
+    fn take(&mut self, happening: Happening) -> store::Result<()> {
+        match happening {
+            Happening::Pty(PtyEvent::Output(output)) => self.recorder.feed(Stimulus::Output(&output)),
+            Happening::Pty(PtyEvent::Exited(_)) => self.recorder.input(Input::Stop(Why::Exited)),
+            Happening::Logged(Logged::Line(chat, line)) => self.recorder.input(Input::Chat(chat, line)),
+            Happening::Logged(Logged::TooLong) | Happening::Nothing => self.recorder.feed(Stimulus::Tick),
+        }
+    }
+
+    fn tell(&mut self, input: Input) -> store::Result<()> {
+        if !self.has_ended() {
+            self.recorder.input(input)?;
+        }
+        self.perform()
+    }
+
+    fn perform(&mut self) -> store::Result<()> {
+        while let Some(action) = self.recorder.actions.pop_front() {
+            match action {
+                Action::CatchUp => {
+                    self.pending().into_iter().try_for_each(|event| self.take(Happening::Pty(event)))?;
+                    self.recorder.input(Input::CaughtUp)?;
+                }
+                Action::Send(key) => self.send(&key),
+                Action::Lend(_, keyframe) => {
+                    let instance = self.id().clone();
+                    self.lent = self.pty.as_ref().map(|pty| Attached {
+                        instance,
+                        pid: pty.pid(),
+                        keyframe,
+                        rival: None,
+                    });
+                }
+                Action::Kill(_) => {
+                    // If we die between freezing the tree and killing it, the log must name it all.
+                    self.pty.iter_mut().for_each(|pty| drop(pty.survey()));
+                    self.log_processes()?;
+                    (self.pty, self.lent) = (None, None);
+                    self.recorder.input(Input::Killed)?;
+                }
+                Action::Ended(_) => self.recorder.journal.seal()?,
+                // `spawn` does the first, once this returns.
+                Action::Spawn | Action::Idle => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
+}

@@ -1,0 +1,47 @@
+//! Everything that touches the outside world. It tells the machines what happens and does what
+//! they decide, and has no policy of its own.
+//!
+//! [`submit`] checks a request and queues a Task. A [`Driver`] runs such Tasks, one at a time.
+
+pub mod processes;
+
+mod changes;
+mod chat_tail;
+mod driver;
+mod freebuff;
+mod instance;
+mod launch;
+mod lock;
+pub(crate) mod platform;
+mod pty;
+mod recorder;
+mod recovery;
+mod target;
+mod task;
+
+pub use self::driver::Driver;
+pub use self::freebuff::{Freebuff, LiveRecord};
+pub use self::lock::LockState;
+pub use self::recovery::{abandon_orphaned_tasks, stop};
+pub use self::task::{Handle, LiveTask, Order, Request, find_task, submit};
+
+/// Why something that a caller asked for was not done.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The caller, or the state of the machine, must change first.
+    #[error(transparent)]
+    Refused(#[from] machine::Refusal),
+    /// The log can't be used.
+    #[error(transparent)]
+    Log(#[from] store::Error),
+}
+
+/// Keeps the panics that the emulator recovers from off standard error.
+pub fn hush_emulator_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|location| location.file().contains("vt100")) {
+            report(panic);
+        }
+    }));
+}

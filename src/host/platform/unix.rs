@@ -1,0 +1,103 @@
+//! Linux and macOS.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use machine::Pid;
+use portable_pty::Child;
+use rustix::io::retry_on_intr;
+use rustix::process::{Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Time on a clock that stands still while the machine sleeps, as `Instant` does here.
+pub(crate) fn awake_time() -> Duration {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed()
+}
+
+/// When a process started, and in which boot if that is what the time counts from.
+///
+/// Linux works out a start's date from the wall clock, so it moves whenever that is set.
+pub(crate) fn birth(process: &sysinfo::Process) -> (u64, Option<String>) {
+    static BOOT: LazyLock<Option<String>> =
+        LazyLock::new(|| Some(fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().to_owned()));
+
+    let ticks = || {
+        let stat = fs::read(format!("/proc/{}/stat", process.pid())).ok()?;
+        String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()
+    };
+    (ticks().unwrap_or_else(|| process.start_time()), BOOT.clone())
+}
+
+/// Freezes a process, so that it can neither fork nor react to the death of another.
+pub(crate) fn suspend(pid: Pid) {
+    let _ = native(pid).map(|pid| kill_process(pid, Signal::STOP));
+}
+
+pub(crate) fn kill(pid: Pid) {
+    let _ = native(pid).map(|pid| kill_process(pid, Signal::KILL));
+}
+
+fn native(pid: Pid) -> Option<rustix::process::Pid> {
+    rustix::process::Pid::from_raw(pid.0.try_into().ok()?)
+}
+
+/// A terminal child's process group, which also holds the descendants that lost their parent.
+pub(crate) struct Job(Option<rustix::process::Pid>);
+
+impl Job {
+    pub(crate) fn adopt(child: &dyn Child) -> io::Result<Self> {
+        Ok(Self(child.process_id().map(Pid).and_then(native)))
+    }
+
+    /// The child must not have been reaped, or its group's id could be another's by now.
+    pub(crate) fn kill(&self) {
+        let _ = self.0.map(|group| kill_process_group(group, Signal::KILL));
+    }
+}
+
+/// Waits for the child's exit status, without reaping it.
+pub(crate) fn wait_for_exit(child: &mut dyn Child) -> Option<u32> {
+    let pid = native(Pid(child.process_id()?))?;
+    let status =
+        retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)).ok()??;
+    status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal))?.try_into().ok()
+}
+
+/// Why `program` can't be started in this way.
+pub(crate) fn check_launch(_program: &Path, _args: &[String], _cwd: &Path) -> Result<(), String> {
+    Ok(())
+}
+
+/// Keeps a helper program from opening a console window.
+pub(crate) fn hide_window(command: &mut Command) -> &mut Command {
+    command
+}
+
+pub(crate) fn link_directory(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+/// Removes a link, and never what it points to.
+pub(crate) fn unlink(link: &Path) -> io::Result<()> {
+    fs::remove_file(link)
+}
+
+/// Listens from now on for a request to exit at once.
+pub(crate) fn terminated() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+/// Listens from now on for Ctrl-C.
+pub(crate) fn interrupts() -> io::Result<tokio::signal::unix::Signal> {
+    signal(SignalKind::interrupt())
+}

@@ -1,0 +1,61 @@
+//! Puts any machine on the clock.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use machine::{Id, Millis, Origin, Stimulus};
+use store::{Journal, Log, Projected};
+
+use super::{platform, processes};
+
+/// A journal that stamps its own inputs, and the actions that are yet to be carried out.
+pub(crate) struct Recorder<M: Projected> {
+    pub(crate) journal: Journal<M>,
+    pub(crate) actions: VecDeque<M::Action>,
+    started: Duration,
+}
+
+impl<M: Projected> Recorder<M> {
+    /// Starts a stream under a new id, such as `20261018T010000000-ab12`.
+    pub(crate) fn open(log: &Log, start: impl FnOnce(&Id<M>) -> M::Start) -> store::Result<Self> {
+        let (started_at, started) = (store::now(), platform::awake_time());
+        let date = store::timestamp(started_at).strftime("%Y%m%dT%H%M%S%3f");
+        let id = loop {
+            let id: Id<M> =
+                format!("{date}-{:04x}", fastrand::u16(..)).try_into().expect("it is digits and letters");
+            if log.view(&id)?.is_none() && !log.dir().archives().join(id.as_str()).exists() {
+                break id;
+            }
+        };
+        let origin = Origin {
+            started_at,
+            product_version: env!("CARGO_PKG_VERSION").to_owned(),
+            owner: processes::this(),
+        };
+        let journal = Journal::open(log.clone(), id.clone(), origin, start(&id))?;
+        Ok(Self { journal, actions: VecDeque::new(), started })
+    }
+
+    pub(crate) fn now(&self) -> Millis {
+        platform::awake_time().saturating_sub(self.started).into()
+    }
+
+    pub(crate) fn feed(&mut self, stimulus: Stimulus<'_, M::Input>) -> store::Result<()> {
+        let actions = self.journal.feed(self.now(), stimulus)?;
+        self.actions.extend(actions);
+        Ok(())
+    }
+
+    pub(crate) fn input(&mut self, input: M::Input) -> store::Result<()> {
+        self.feed(Stimulus::Input(&input))
+    }
+
+    /// How long the host may sleep before it must feed a tick.
+    pub(crate) fn patience(&self) -> Duration {
+        self.journal.next_wake().map_or(Duration::MAX, |wake| (wake - self.now()).into())
+    }
+
+    pub(crate) fn machine(&self) -> &M {
+        self.journal.machine()
+    }
+}

@@ -1,0 +1,56 @@
+//! Where a Task works, and the Workspace that can stand in front of it.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use machine::{Code, Refusal};
+
+use super::platform;
+use crate::config::Config;
+
+/// The git root of `directory`, or else `directory` itself, unless freebuff must not run there.
+pub(crate) fn resolve(directory: &Path, config: &Config) -> Result<PathBuf, Refusal> {
+    let refuse =
+        |why: String| Code::BadTarget.because(format!("{why} Start the Task in a project's own folder."));
+    let directory = dunce::canonicalize(directory)
+        .and_then(|path| if path.is_dir() { Ok(path) } else { Err(io::ErrorKind::NotADirectory.into()) })
+        .map_err(|error| refuse(format!("{} can't be the Target: {error}.", directory.display())))?;
+    let target = directory.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&directory);
+
+    // Both sides are canonical, which also settles their case on Windows.
+    let holds = |path: &Path| canonical(path).starts_with(target);
+    let what = if target.parent().is_none() {
+        "is a filesystem root"
+    } else if config.environment.home().is_some_and(|home| holds(&home)) {
+        "is or holds the home directory"
+    } else if holds(&config.plugin_dir.0) {
+        "is or holds the plugin directory"
+    } else if target.starts_with(canonical(&config.plugin_dir.workspace())) {
+        "is in the Workspace"
+    } else if target.to_str().is_none() {
+        "has a name that is not Unicode"
+    } else {
+        return Ok(target.to_owned());
+    };
+    let root = if target == directory { "" } else { ", this directory's git root," };
+    Err(refuse(format!("The Target {}{root} {what}.", target.display())))
+}
+
+/// The canonical form of a path whose end may not exist yet.
+fn canonical(path: &Path) -> PathBuf {
+    let resolved = |base: &Path| Some(dunce::canonicalize(base).ok()?.join(path.strip_prefix(base).ok()?));
+    path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned())
+}
+
+/// Points the Workspace's `repo` link at `target`. Only a link is ever removed to make room.
+pub(crate) fn mount(workspace: &Path, target: &Path) -> io::Result<()> {
+    let link = workspace.join("repo");
+    fs::create_dir_all(workspace)?;
+    match fs::symlink_metadata(&link) {
+        Ok(_) if dunce::canonicalize(&link).is_ok_and(|destination| destination == target) => return Ok(()),
+        Ok(metadata) if metadata.is_symlink() => platform::unlink(&link)?,
+        Ok(_) => return Err(io::Error::other(format!("{} is not a link. Move it away", link.display()))),
+        Err(_) => {}
+    }
+    platform::link_directory(target, &link)
+}

@@ -1,0 +1,16 @@
+//! Hands a Task to the freebuff CLI and gets the answer back, on a log that replays exactly.
+//!
+//! The `machine` crate decides. [`host`] tells it what happens and carries out what it says.
+//! [`cli`] is a thin front on that.
+
+pub mod cli;
+pub mod config;
+pub mod host;
+pub mod report;
+pub mod status;
+
+mod environment;
+mod terms;
+mod text;
+
+pub use environment::Environment;

@@ -1,0 +1,155 @@
+//! The state of the whole machine, as `status` and `freebuff_status` give it.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use indicatif::HumanBytes;
+use machine::instance::Instance;
+use machine::task::{Task, TaskId};
+use machine::{Phase, Pid};
+use serde::Serialize;
+use store::{ArchiveTotals, Halt, Log};
+
+use crate::config::Config;
+use crate::host::{self, LiveRecord, LockState, processes};
+use crate::text::count;
+
+/// The facts that any process can find.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "docs/results.md describes the fields")]
+pub struct Status {
+    pub lock: LockState,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance_pid: Option<Pid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hour_minutes_left: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub halted: Option<Halt>,
+    pub screen_drift: bool,
+    pub foreign: Foreign,
+    pub archive: ArchiveTotals,
+    pub abandoned: Vec<TaskId>,
+    pub queue: Queue,
+    pub active_task: Option<ActiveTask>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub freebuff_version: Option<String>,
+    pub plugin_dir: PathBuf,
+}
+
+/// Copies of freebuff that the product didn't start, and so never touches.
+#[derive(Debug, Serialize)]
+pub struct Foreign {
+    /// Those with an hour running.
+    pub live: Vec<LiveRecord>,
+}
+
+/// The Tasks that wait, in every process.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Queue {
+    /// How many.
+    pub depth: usize,
+    /// Which, oldest first.
+    pub task_ids: Vec<TaskId>,
+}
+
+/// The Task that holds the Lock.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ActiveTask {
+    /// Its id.
+    pub task_id: TaskId,
+    /// Its Phase.
+    pub phase: Phase,
+}
+
+impl Status {
+    /// Gathers the facts, once the Tasks of dead processes are logged as Abandoned.
+    pub fn gather(config: &Config, log: &Log) -> store::Result<Self> {
+        host::abandon_orphaned_tasks(log)?;
+        let facts = log.facts()?;
+
+        let instances = log.open_streams::<Instance>()?;
+        let instance = instances
+            .into_iter()
+            .map(|(.., view)| view)
+            .rfind(|view| view.processes.iter().any(processes::is_alive));
+        let is_ours =
+            |record: &LiveRecord| instance.iter().flat_map(|it| &it.processes).any(|it| it.pid == record.pid);
+        let (ours, live): (Vec<_>, Vec<_>) = config.freebuff.live_records().into_iter().partition(is_ours);
+
+        let tasks = log
+            .open_streams::<Task>()?
+            .into_iter()
+            .map(|(task_id, _, view)| ActiveTask { task_id, phase: view.phase.phase });
+        let (queued, active): (Vec<_>, Vec<_>) =
+            tasks.filter(|task| task.phase < Phase::Done).partition(|task| task.phase == Phase::Queued);
+
+        Ok(Self {
+            lock: LockState::read(log.dir()),
+            instance_pid: instance.as_ref().and_then(|view| Some(view.processes.first()?.pid)),
+            target: instance.map(|view| view.target),
+            hour_minutes_left: ours.iter().find_map(LiveRecord::minutes_left),
+            halted: facts.halt,
+            screen_drift: !config.freebuff.dumps().is_empty(),
+            foreign: Foreign { live },
+            archive: facts.archive,
+            abandoned: facts.abandoned,
+            queue: Queue {
+                depth: queued.len(),
+                task_ids: queued.into_iter().map(|task| task.task_id).collect(),
+            },
+            active_task: active.into_iter().next_back(),
+            freebuff_version: config.freebuff.version(),
+            plugin_dir: log.dir().0.clone(),
+        })
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut row = |name: &str, value: &dyn fmt::Display| writeln!(f, "{name:<10} {value}");
+        let ids = |ids: &[TaskId]| ids.iter().map(TaskId::as_str).collect::<Vec<_>>().join(", ");
+
+        if let Some(halt) = &self.halted {
+            row("Halted", &format_args!("by Task {}. {}", halt.task_id, halt.message))?;
+        }
+        match &self.active_task {
+            Some(task) => row("Task", &format_args!("{} is {}", task.task_id, task.phase))?,
+            None => row("Task", &"none is running")?,
+        }
+        if self.queue.depth > 0 {
+            row("Queued", &ids(&self.queue.task_ids))?;
+        }
+        row("Lock", &self.lock)?;
+        match self.instance_pid.zip(self.target.as_ref()) {
+            Some((pid, target)) => row("Instance", &format_args!("pid {pid}, on {}", target.display()))?,
+            None => row("Instance", &"none")?,
+        }
+        if let Some(minutes) = self.hour_minutes_left {
+            row("Hour", &format_args!("{minutes} min left"))?;
+        }
+        for other in &self.foreign.live {
+            row("Foreign", &format_args!("another freebuff, pid {}, has an hour running", other.pid))?;
+        }
+        row("freebuff", &self.freebuff_version.as_deref().unwrap_or("version unknown"))?;
+        if self.screen_drift {
+            row(
+                "Drift",
+                &"this version has shown screens that aren't recognised. Run `pi-freebuff doctor`.",
+            )?;
+        }
+        if !self.abandoned.is_empty() {
+            let newest = &self.abandoned[self.abandoned.len().saturating_sub(5)..];
+            row(
+                "Abandoned",
+                &format_args!("{}, lately {}", count(self.abandoned.len(), "Task"), ids(newest)),
+            )?;
+        }
+        let (tasks, size) = (count(self.archive.count, "Task"), HumanBytes(self.archive.total_bytes));
+        row("Archive", &format_args!("{tasks}, {size}, in {}", self.plugin_dir.display()))
+    }
+}

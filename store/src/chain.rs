@@ -1,0 +1,104 @@
+//! The SHA-256 chain through a stream's events.
+
+use std::fmt;
+
+use machine::Millis;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{Kind, Record, StreamName};
+
+/// A SHA-256 value, which JSON shows in hex.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hash(#[serde(with = "hex")] pub(crate) [u8; 32]);
+
+impl Hash {
+    /// The hash of a payload.
+    pub fn of(text: &str) -> Self {
+        Self(Sha256::digest(text).into())
+    }
+}
+
+/// The end of a chain. A link covers its payload's digest, so a payload can be pruned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Chain {
+    /// How many events it has.
+    pub events: u64,
+    /// The last one's hash.
+    pub hash: Hash,
+}
+
+/// What is wrong with an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    /// The events from this one up to the one that was checked are not there.
+    MissingFrom(u64),
+    /// Its payload is not the one that was written.
+    Changed,
+    /// It does not follow from the event before it.
+    Unlinked,
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::MissingFrom(seq) => {
+                write!(f, "comes where event {seq} should, which is missing or was moved")
+            }
+            Self::Changed => write!(f, "was changed"),
+            Self::Unlinked => write!(f, "was changed, or is out of order"),
+        }
+    }
+}
+
+impl Chain {
+    /// The chain of a stream with no events.
+    pub fn new(stream: &StreamName) -> Self {
+        Self { events: 0, hash: Hash::of(stream.as_str()) }
+    }
+
+    /// Makes the next event.
+    pub fn extend(&mut self, at: Millis, kind: Kind, payload: String) -> Record {
+        let digest = Hash::of(&payload);
+        let record = Record {
+            seq: self.events,
+            at,
+            kind,
+            payload: Some(payload),
+            digest,
+            hash: self.link(at, kind, digest),
+        };
+        *self = Self::ending_in(&record);
+        record
+    }
+
+    /// Checks the next event. The chain goes on from it either way, so one flaw is reported once.
+    pub fn check(&mut self, record: &Record) -> Result<(), Flaw> {
+        let before = std::mem::replace(self, Self::ending_in(record));
+        if record.seq > before.events {
+            Err(Flaw::MissingFrom(before.events))
+        } else if record.payload.as_deref().is_some_and(|payload| Hash::of(payload) != record.digest) {
+            Err(Flaw::Changed)
+        } else if record.seq != before.events
+            || record.hash != before.link(record.at, record.kind, record.digest)
+        {
+            Err(Flaw::Unlinked)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn ending_in(record: &Record) -> Self {
+        Self { events: record.seq.saturating_add(1), hash: record.hash }
+    }
+
+    fn link(&self, at: Millis, kind: Kind, digest: Hash) -> Hash {
+        let link = Sha256::new()
+            .chain_update(self.hash.0)
+            .chain_update(self.events.to_be_bytes())
+            .chain_update(at.0.to_be_bytes())
+            .chain_update(digest.0)
+            .chain_update(kind.as_str());
+        Hash(link.finalize().into())
+    }
+}

@@ -1,0 +1,139 @@
+//! Opens the database, and takes turns at writing it.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+
+use crate::FORMAT;
+use crate::error::Fault;
+
+/// "pifb", which marks the file as ours.
+const APPLICATION_ID: u32 = 0x7069_6662;
+/// The longest wait for another writer.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+const EVENTS: &str = "
+    CREATE TABLE events (
+        stream  TEXT    NOT NULL,
+        seq     INTEGER NOT NULL,
+        at      INTEGER NOT NULL,
+        kind    TEXT    NOT NULL,
+        payload,                  -- JSON as TEXT, JSON in zstd as a BLOB, or NULL once pruned
+        digest  BLOB    NOT NULL,
+        hash    BLOB    NOT NULL,
+        PRIMARY KEY (stream, seq)
+    );";
+
+pub(crate) const PROJECTIONS: &str = "
+    CREATE TABLE IF NOT EXISTS streams (
+        kind   TEXT    NOT NULL,
+        id     TEXT    NOT NULL,
+        owner  TEXT    NOT NULL,
+        sealed INTEGER NOT NULL DEFAULT 0,
+        view   TEXT    NOT NULL,
+        PRIMARY KEY (kind, id)
+    );
+    CREATE INDEX IF NOT EXISTS open_streams ON streams (kind, id) WHERE NOT sealed;
+    CREATE TABLE IF NOT EXISTS facts (only INTEGER PRIMARY KEY, view TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS undelivered (task TEXT PRIMARY KEY, session TEXT NOT NULL);";
+
+pub(crate) struct Database {
+    // Dropped first, so that the last connection can fold the write-ahead log into the database.
+    #[cfg(unix)]
+    _shield: crate::shield::Shield,
+    pub(crate) connection: Connection,
+    turnstile: PathBuf,
+}
+
+impl Database {
+    /// Nothing is written to a file that isn't ours, or is of a newer format.
+    pub(crate) fn open(path: &Path) -> Result<Self, Fault> {
+        let turnstile = path.with_extension("db-writer");
+        let _turn = take_turn(&turnstile)?;
+
+        let mut connection = Connection::open(path)?;
+        connection.busy_timeout(PATIENCE)?;
+        let (owner, format, tables): (u32, u32, u32) = connection.query_row(
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+             FROM pragma_application_id, pragma_user_version",
+            [],
+            |row| row.try_into(),
+        )?;
+        if tables > 0 && owner != APPLICATION_ID {
+            return Err(Fault::Foreign);
+        } else if format > FORMAT {
+            return Err(Fault::Newer(format));
+        }
+
+        // A commit survives any crash of a process. A power cut may take the last ones back, but it
+        // also ends every Task, and an Abandoned Task is never resumed.
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608;",
+        )?;
+        if tables == 0 {
+            let setup = connection.transaction()?;
+            setup.execute_batch(&format!(
+                "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}; {EVENTS} {PROJECTIONS}"
+            ))?;
+            setup.commit()?;
+        }
+        connection.query_row("SELECT max(rowid) FROM events", [], |_| Ok(()))?;
+
+        Ok(Self {
+            #[cfg(unix)]
+            _shield: crate::shield::Shield::raise(path)?,
+            connection,
+            turnstile,
+        })
+    }
+
+    /// Runs `change` as one transaction.
+    pub(crate) fn write<T>(
+        &mut self,
+        change: impl FnOnce(&Transaction) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let _turn = take_turn(&self.turnstile)?;
+        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let value = change(&transaction)?;
+        transaction.commit()?;
+        Ok(value)
+    }
+
+    /// Gives the space of pruned payloads back to the disk.
+    pub(crate) fn shrink(&mut self) -> Result<(), Fault> {
+        let _turn = take_turn(&self.turnstile)?;
+        Ok(self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")?)
+    }
+}
+
+/// Writers queue on a file of their own, because other code in the process can drop SQLite's write
+/// lock in mid-transaction (see `shield.rs`), and can't drop this one.
+fn take_turn(turnstile: &Path) -> io::Result<File> {
+    let file = File::options().create(true).truncate(false).write(true).open(turnstile)?;
+    let started = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) if started.elapsed() < PATIENCE => {
+                thread::sleep(Duration::from_micros(500))
+            }
+            Err(TryLockError::WouldBlock) => {
+                return Err(io::Error::other(
+                    "another process has been writing for 30 s, and may be suspended",
+                ));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn sqlite_has_the_fix_for_commits_lost_in_a_wal_reset() {
+        assert!(rusqlite::version_number() >= 3_051_003);
+    }
+}

@@ -1,0 +1,83 @@
+//! What is where in the plugin directory.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use machine::task::TaskId;
+
+/// The directory that holds everything that the product stores.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PluginDir(pub PathBuf);
+
+impl PluginDir {
+    /// The log.
+    pub fn database(&self) -> PathBuf {
+        self.0.join("events.db")
+    }
+
+    /// The folder of archives.
+    pub fn archives(&self) -> PathBuf {
+        self.0.join("tasks")
+    }
+
+    /// One Task's archive.
+    pub fn archive(&self, task: &TaskId) -> PathBuf {
+        self.archives().join(task.as_str())
+    }
+
+    /// The errors that Tasks ended on.
+    pub fn errors(&self) -> PathBuf {
+        self.0.join("errors.jsonl")
+    }
+
+    /// The file on which the kernel holds the Lock.
+    pub fn lock(&self) -> PathBuf {
+        self.0.join("lock")
+    }
+
+    /// The file that shows who holds the Lock.
+    pub fn lock_record(&self) -> PathBuf {
+        self.0.join("lock.json")
+    }
+
+    /// The Workspace.
+    pub fn workspace(&self) -> PathBuf {
+        self.0.join("freebuff-ws")
+    }
+
+    /// The user's configuration.
+    pub fn config(&self) -> PathBuf {
+        self.0.join("config.json")
+    }
+
+    /// The user's overrides of the built-in signatures.
+    pub fn signatures(&self) -> PathBuf {
+        self.0.join("signatures.toml")
+    }
+}
+
+/// Makes a directory, and closes it to other users.
+pub fn create_private_dir(dir: &Path) -> io::Result<()> {
+    fs::create_dir_all(dir)?;
+    make_private(dir)
+}
+
+#[cfg(unix)]
+fn make_private(dir: &Path) -> io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+
+    const STICKY: u32 = 0o1000;
+    match fs::metadata(dir)?.permissions().mode() {
+        mode if mode & 0o077 == 0 => Ok(()),
+        mode if mode & STICKY != 0 => {
+            Err(io::Error::other("it is shared with other users, so set pluginDir to a folder in it"))
+        }
+        mode => fs::set_permissions(dir, fs::Permissions::from_mode(mode & 0o700)),
+    }
+}
+
+/// A folder inherits its access list, and that of `%LOCALAPPDATA%` is private.
+#[cfg(windows)]
+fn make_private(_: &Path) -> io::Result<()> {
+    Ok(())
+}

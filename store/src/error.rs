@@ -1,0 +1,92 @@
+//! What can go wrong with the log, in words that say what to do.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rusqlite::ErrorCode;
+
+use crate::{FORMAT, StreamName};
+
+/// The result of using the log.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A file of the plugin directory could not be read or written.
+#[derive(Debug, thiserror::Error)]
+#[error("Can't use {}: {fault}", path.display())]
+pub struct Error {
+    path: PathBuf,
+    fault: Box<Fault>,
+}
+
+impl Error {
+    /// The error for a file of the plugin directory.
+    pub fn io(path: &Path, error: io::Error) -> Self {
+        Self::new(path.to_owned(), error.into())
+    }
+
+    pub(crate) fn new(path: PathBuf, fault: Fault) -> Self {
+        Self { path, fault: Box::new(fault) }
+    }
+
+    /// Whether the fault lies with one stream, so that the rest of the log is still usable.
+    pub fn is_local(&self) -> bool {
+        matches!(*self.fault, Fault::Event { .. } | Fault::Overtaken(_))
+    }
+
+    pub(crate) fn fault(&self) -> &Fault {
+        &self.fault
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error("{}.{}", .0, sqlite_advice(.0))]
+    Sqlite(#[from] rusqlite::Error),
+    #[error("{}.{}", .0, io_advice(.0))]
+    Io(#[from] io::Error),
+    #[error("a projection is unreadable ({0}). Run `pi-freebuff log rebuild`.")]
+    Projection(#[from] serde_json::Error),
+    #[error("it has format {0}, and this pi-freebuff reads only format {FORMAT}. Update pi-freebuff.")]
+    Newer(u32),
+    #[error("it is another program's database. Move it away, or set pluginDir.")]
+    Foreign,
+    #[error("event {seq} of {stream} {problem}.")]
+    Event { stream: StreamName, seq: u64, problem: String },
+    #[error("another process has written to {0}.")]
+    Overtaken(StreamName),
+}
+
+/// Adds the path that an error is about.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<Fault>> At<T> for std::result::Result<T, E> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|fault| Error::new(path.to_owned(), fault.into()))
+    }
+}
+
+const FULL: &str = " Free some disk space, then try again.";
+const READ_ONLY: &str = " Make the directory writable, or set pluginDir.";
+
+fn sqlite_advice(error: &rusqlite::Error) -> &'static str {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => FULL,
+        Some(ErrorCode::SystemIoFailure) => " Check that the disk isn't full or failing.",
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => READ_ONLY,
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+            " The log is damaged, and was left as it is. Restore a copy, or move the events.db files away to \
+             start a new log."
+        }
+        _ => "",
+    }
+}
+
+fn io_advice(error: &io::Error) -> &'static str {
+    match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => FULL,
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => READ_ONLY,
+        _ => "",
+    }
+}

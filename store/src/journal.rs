@@ -1,0 +1,182 @@
+//! Runs a machine so that nothing it decides is known before it is in the log.
+
+use machine::{Event, Frame, Id, Millis, Origin, Stamped, Stimulus};
+
+use crate::error::Fault;
+use crate::log::{head, insert};
+use crate::projection::{Projected, save_view};
+use crate::{Chain, Log, Note, Record, Result, StreamName, ledger};
+
+/// The longest that a frame stays uncommitted.
+const GROUP_TIME: Millis = Millis::secs(1);
+/// A group this large is committed early.
+const GROUP_BYTES: usize = 256 << 10;
+
+/// A machine and its stream.
+pub struct Journal<M: Projected> {
+    log: Log,
+    id: Id<M>,
+    origin: Origin,
+    machine: M,
+    /// The projection and the chain, as far as they are committed.
+    view: M::View,
+    chain: Chain,
+    pending: Vec<Stamped<Event<M>>>,
+    /// When the pending frames must be committed, and their size.
+    group: Option<(Millis, usize)>,
+    now: Millis,
+}
+
+impl<M: Projected> Journal<M> {
+    /// Starts a stream.
+    pub fn open(log: Log, id: Id<M>, origin: Origin, start: M::Start) -> Result<Self> {
+        let mut journal = Self::at_start(log, id, origin.clone(), &start);
+        journal.pending.push(Stamped { at: Millis(0), value: Event::Start(origin, start) });
+        journal.commit()?;
+        Ok(journal)
+    }
+
+    /// Ends and seals the stream of a writer that is dead.
+    pub fn adopt(log: Log, id: Id<M>) -> Result<M::View> {
+        let mut records = log.records(StreamName::of(&id));
+        let mut journal: Option<Self> = None;
+        while let Some(record) = records.next().transpose()? {
+            let event = record.decode().map_err(|problem| records.flawed(record.seq, problem))?;
+            if let Event::Start(origin, start) = &event.value {
+                journal = Some(Self::at_start(log.clone(), id.clone(), origin.clone(), start));
+            }
+            let Some(journal) = &mut journal else { break };
+            journal.chain.check(&record).map_err(|flaw| records.flawed(record.seq, flaw))?;
+            event.stimuli().for_each(|(at, stimulus)| drop(journal.machine.step(at, stimulus)));
+            M::apply(&mut journal.view, &event);
+            journal.now = journal.now.max(event.at);
+        }
+
+        let mut journal = journal.ok_or_else(|| records.flawed(0, "is not a start"))?;
+        if !M::has_ended(&journal.view) {
+            journal.feed(journal.now, Stimulus::Input(&M::owner_died()))?;
+        }
+        journal.seal()?;
+        Ok(journal.view)
+    }
+
+    fn at_start(log: Log, id: Id<M>, origin: Origin, start: &M::Start) -> Self {
+        let (machine, view, chain) =
+            (M::new(start), M::view(&id, &origin, start), Chain::new(&StreamName::of(&id)));
+        Self { log, id, origin, machine, view, chain, pending: Vec::new(), group: None, now: Millis(0) }
+    }
+
+    /// The log that it writes to.
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    /// The stream's id.
+    pub fn id(&self) -> &Id<M> {
+        &self.id
+    }
+
+    /// The machine, which may be ahead of the log.
+    pub fn machine(&self) -> &M {
+        &self.machine
+    }
+
+    /// The projection of what is committed.
+    pub fn view(&self) -> &M::View {
+        &self.view
+    }
+
+    /// When to feed a tick, if nothing else happens first.
+    pub fn next_wake(&self) -> Option<Millis> {
+        self.machine.next_timer().into_iter().chain(self.group.map(|(due, _)| due)).min()
+    }
+
+    /// Steps the machine, and returns its actions once they are committed with all that led to them.
+    ///
+    /// After an error the actions must not be carried out. They stay pending for the next commit.
+    pub fn feed(&mut self, at: Millis, stimulus: Stimulus<'_, M::Input>) -> Result<Vec<M::Action>> {
+        self.now = self.now.max(at);
+        let at = self.now;
+        let decisions = self.machine.step(at, stimulus);
+
+        let mut urgent = !decisions.is_empty();
+        match stimulus {
+            Stimulus::Output(output) => self.push_frame(Frame(at, output.to_owned())),
+            Stimulus::Tick if decisions.is_empty() => {}
+            Stimulus::Tick => self.pending.push(Stamped { at, value: Event::Tick }),
+            Stimulus::Input(input) => {
+                self.pending.push(Stamped { at, value: Event::Input(input.clone()) });
+                urgent = true;
+            }
+        }
+        let actions = decisions.iter().map(|decision| decision.value.action.clone()).collect();
+        self.pending
+            .extend(decisions.into_iter().map(|it| Stamped { at: it.at, value: Event::Decision(it.value) }));
+
+        if urgent || self.group.is_some_and(|(due, bytes)| due <= at || bytes >= GROUP_BYTES) {
+            self.commit()?;
+        }
+        Ok(actions)
+    }
+
+    fn push_frame(&mut self, frame: Frame) {
+        let (due, bytes) = self.group.get_or_insert((frame.0 + GROUP_TIME, 0));
+        *bytes += frame.1.len();
+        match self.pending.last_mut() {
+            Some(Stamped { at, value: Event::Frames(frames) }) if frame.0 <= *due => {
+                *at = frame.0;
+                frames.push(frame);
+            }
+            _ => self.pending.push(Stamped { at: frame.0, value: Event::Frames(vec![frame]) }),
+        }
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        let stream = StreamName::of(&self.id);
+        let (mut chain, mut view) = (self.chain, None);
+        self.log.write(|transaction| {
+            if head(transaction, &stream)? != chain {
+                return Err(Fault::Overtaken(stream.clone()));
+            }
+            for event in &self.pending {
+                let (kind, payload) = Record::encode(&event.value)?;
+                insert(transaction, &stream, chain.extend(event.at, kind, payload))?;
+                if !matches!(event.value, Event::Frames(_)) {
+                    M::apply(view.get_or_insert_with(|| self.view.clone()), event);
+                }
+            }
+            let Some(view) = &view else { return Ok(()) };
+            save_view(transaction, &self.id, &self.origin, view)?;
+            let consequence = M::consequence(view).filter(|_| !M::has_ended(&self.view));
+            consequence.map_or(Ok(()), |note| ledger::append(transaction, &note))
+        })?;
+
+        (self.chain, self.group) = (chain, None);
+        self.pending.clear();
+        if let Some(view) = view {
+            self.view = view;
+        }
+        Ok(())
+    }
+
+    /// Writes the stream's files, then puts its last hash into the machine-wide stream. A crash in
+    /// between leaves the stream open, and whoever adopts it does both again.
+    pub fn seal(&mut self) -> Result<()> {
+        if !self.pending.is_empty() {
+            self.commit()?;
+        }
+        let archive_bytes = M::write_files(&self.log, &self.view)?;
+        let sealed = Note::Sealed { stream: StreamName::of(&self.id), chain: self.chain, archive_bytes };
+
+        let first = self.log.write(|transaction| {
+            let query = "SELECT sealed FROM streams WHERE kind = ? AND id = ?";
+            let already: bool =
+                transaction.query_row(query, [M::KIND, self.id.as_str()], |row| row.get(0))?;
+            if !already {
+                ledger::append(transaction, &sealed)?;
+            }
+            Ok(!already)
+        })?;
+        if first { M::announce(&self.log, &self.view) } else { Ok(()) }
+    }
+}

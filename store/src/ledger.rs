@@ -1,0 +1,222 @@
+//! The machine-wide stream, and the facts that follow from it.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use machine::task::{Task, TaskId};
+use machine::{Outcome, Pid};
+use rusqlite::{Connection, OptionalExtension, Transaction};
+use serde::{Deserialize, Serialize};
+
+use crate::error::Fault;
+use crate::log::{head, insert, now};
+use crate::projection::load_view;
+use crate::{Chain, Kind, Log, Result, StreamName};
+
+/// Something that concerns every process that uses the log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum Note {
+    /// A stream is complete.
+    Sealed {
+        /// Which.
+        stream: StreamName,
+        /// Its end.
+        chain: Chain,
+        /// The size of its archive, if it has one.
+        archive_bytes: Option<u64>,
+    },
+    /// A stream's frames were dropped on request.
+    Pruned(StreamName),
+    /// The Lock was taken, or its holder has a new Instance.
+    LockHeld(Holder),
+    /// Its holder let go.
+    LockReleased,
+    /// Its holder was found dead, or `lock.json` unreadable.
+    LockReclaimed(Option<Pid>),
+    /// No Task may run.
+    Halted(Halt),
+    /// A person ended the halt.
+    Resumed,
+    /// The person was shown the notice on freebuff's terms.
+    TermsShown,
+    /// A Task's result was handed to its Owner session.
+    Delivered(TaskId),
+}
+
+/// Who holds the Lock. This is also the content of `lock.json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Holder {
+    /// The holding process.
+    pub owner_pid: Pid,
+    /// The process in its Instance's terminal.
+    pub instance_pid: Option<Pid>,
+    /// What it is.
+    pub kind: HolderKind,
+    /// Since when.
+    pub started_at: Timestamp,
+}
+
+/// What holds the Lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HolderKind {
+    /// OMP.
+    Extension,
+    /// The command line.
+    Cli,
+    /// The Keeper.
+    Keeper,
+}
+
+/// Why the product is halted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Halt {
+    /// The Task that was refused.
+    pub task_id: TaskId,
+    /// Its message.
+    pub message: String,
+}
+
+/// The state of the machine as a whole. Its size doesn't grow with the Tasks that end well.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Facts {
+    /// The Lock's last holder, unless it let go. It may have died since.
+    pub lock: Option<Holder>,
+    /// The halt in force.
+    pub halt: Option<Halt>,
+    /// Whether the notice on freebuff's terms was shown.
+    pub terms_shown: bool,
+    /// The archives that this log wrote.
+    pub archive: ArchiveTotals,
+    /// The Abandoned Tasks.
+    pub abandoned: Vec<TaskId>,
+    /// The versions of freebuff that have answered a Task.
+    pub proven_versions: BTreeSet<String>,
+}
+
+/// How much is archived.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ArchiveTotals {
+    /// How many archives.
+    pub count: u64,
+    /// The size of their files.
+    pub total_bytes: u64,
+    /// The newest one's Task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub newest_id: Option<TaskId>,
+}
+
+impl ArchiveTotals {
+    pub(crate) fn add(&mut self, task: &TaskId, bytes: u64) {
+        self.count += 1;
+        self.total_bytes += bytes;
+        if self.newest_id.as_ref().is_none_or(|newest| newest.as_str() < task.as_str()) {
+            self.newest_id = Some(task.clone());
+        }
+    }
+}
+
+impl Log {
+    /// Appends to the machine-wide stream.
+    pub fn note(&self, note: &Note) -> Result<()> {
+        self.write(|transaction| append(transaction, note))
+    }
+
+    /// The state of the machine as a whole.
+    pub fn facts(&self) -> Result<Facts> {
+        self.read(load_facts)
+    }
+
+    /// The ended Tasks of `session` whose results it has not been handed, oldest first.
+    pub fn undelivered(&self, session: &str) -> Result<Vec<TaskId>> {
+        self.read(|connection| {
+            let mut query =
+                connection.prepare_cached("SELECT task FROM undelivered WHERE session = ? ORDER BY task")?;
+            let ids: Vec<String> =
+                query.query_map([session], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
+            Ok(ids.into_iter().filter_map(|id| id.try_into().ok()).collect())
+        })
+    }
+
+    /// The machine-wide stream, oldest first.
+    pub(crate) fn notes(&self) -> impl Iterator<Item = Result<Note>> + use<> {
+        let mut records = self.records(name());
+        std::iter::from_fn(move || {
+            Some(records.next()?.and_then(|record| {
+                serde_json::from_str(record.payload.as_deref().unwrap_or_default())
+                    .map_err(|error| records.flawed(record.seq, format!("is not a note ({error})")))
+            }))
+        })
+    }
+}
+
+pub(crate) fn name() -> StreamName {
+    StreamName("machine".to_owned())
+}
+
+pub(crate) fn append(transaction: &Transaction, note: &Note) -> std::result::Result<(), Fault> {
+    let record = head(transaction, &name())?.extend(now(), Kind::Note, serde_json::to_string(note)?);
+    insert(transaction, &name(), record)?;
+    let mut facts = load_facts(transaction)?;
+    project(transaction, &mut facts, note)?;
+    save_facts(transaction, &facts)
+}
+
+/// Applies a note to `facts` and to the tables that notes keep up.
+pub(crate) fn project(
+    transaction: &Transaction,
+    facts: &mut Facts,
+    note: &Note,
+) -> std::result::Result<(), Fault> {
+    match note {
+        Note::Sealed { stream, archive_bytes, .. } => {
+            let (kind, id) = stream.as_str().split_once('/').unwrap_or_default();
+            transaction
+                .prepare_cached("UPDATE streams SET sealed = 1 WHERE kind = ? AND id = ?")?
+                .execute([kind, id])?;
+
+            let Some(id) = stream.id::<Task>() else { return Ok(()) };
+            let Some(task) = load_view(transaction, &id)? else { return Ok(()) };
+            if let Some(bytes) = archive_bytes {
+                facts.archive.add(&id, *bytes);
+            }
+            if let Some(session) = &task.session {
+                transaction
+                    .execute("INSERT OR REPLACE INTO undelivered VALUES (?, ?)", [id.as_str(), session])?;
+            }
+            match task.outcome() {
+                Some(Outcome::Abandoned) | None => facts.abandoned.push(id),
+                Some(Outcome::Done { .. }) => facts.proven_versions.extend(task.freebuff_version),
+                Some(Outcome::Failed { .. } | Outcome::Dropped(_)) => {}
+            }
+        }
+        Note::Delivered(task) => {
+            drop(transaction.execute("DELETE FROM undelivered WHERE task = ?", [task.as_str()])?)
+        }
+        Note::LockHeld(holder) => facts.lock = Some(holder.clone()),
+        Note::LockReleased | Note::LockReclaimed(_) => facts.lock = None,
+        Note::Halted(halt) => facts.halt = Some(halt.clone()),
+        Note::Resumed => facts.halt = None,
+        Note::TermsShown => facts.terms_shown = true,
+        Note::Pruned(_) => {}
+    }
+    Ok(())
+}
+
+fn load_facts(connection: &Connection) -> std::result::Result<Facts, Fault> {
+    let json: Option<String> =
+        connection.prepare_cached("SELECT view FROM facts")?.query_row([], |row| row.get(0)).optional()?;
+    Ok(json.as_deref().map(serde_json::from_str).transpose()?.unwrap_or_default())
+}
+
+pub(crate) fn save_facts(transaction: &Transaction, facts: &Facts) -> std::result::Result<(), Fault> {
+    transaction
+        .prepare_cached("INSERT OR REPLACE INTO facts VALUES (1, ?)")?
+        .execute([serde_json::to_string(facts)?])?;
+    Ok(())
+}

@@ -1,0 +1,237 @@
+//! Appends to streams, and reads them back.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+use machine::{Event, Id, Machine, Millis, Stamped};
+use rusqlite::types::{Type, Value};
+use rusqlite::{Connection, OptionalExtension, Row, Transaction, params};
+use serde::{Deserialize, Serialize};
+
+use crate::database::Database;
+use crate::error::{At, Fault};
+use crate::{Chain, Error, Hash, Kind, PluginDir, Record, Result};
+
+/// A shorter payload stays readable text.
+const COMPRESS_FROM: usize = 512;
+/// How many events one query reads. No read stays open, so none holds back a checkpoint.
+const PAGE: u32 = 32;
+
+/// Time since the Unix epoch.
+pub fn now() -> Millis {
+    Millis(Timestamp::now().as_millisecond().try_into().unwrap_or_default())
+}
+
+/// A time since the Unix epoch, as a date.
+pub fn timestamp(since_epoch: Millis) -> Timestamp {
+    since_epoch
+        .0
+        .try_into()
+        .ok()
+        .and_then(|millis| Timestamp::from_millisecond(millis).ok())
+        .unwrap_or(Timestamp::MAX)
+}
+
+/// A stream's machine and id, such as `task/20261018T010000000-ab12`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct StreamName(pub(crate) String);
+
+impl StreamName {
+    /// The stream of the machine with this id.
+    pub fn of<M: Machine>(id: &Id<M>) -> Self {
+        Self(format!("{}/{id}", M::KIND))
+    }
+
+    /// The id, if this is the stream of an `M`.
+    pub fn id<M: Machine>(&self) -> Option<Id<M>> {
+        self.0.strip_prefix(M::KIND)?.strip_prefix('/')?.parse().ok()
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for StreamName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// One connection to the log. Clones share it.
+#[derive(Clone)]
+pub struct Log {
+    dir: PluginDir,
+    database: Arc<Mutex<Database>>,
+}
+
+impl Log {
+    /// Opens the log in `dir`, and makes both if they are missing.
+    pub fn open(dir: &PluginDir) -> Result<Self> {
+        crate::create_private_dir(&dir.0).at(&dir.0)?;
+        let database = Database::open(&dir.database()).at(&dir.database())?;
+        Ok(Self { dir: dir.clone(), database: Arc::new(Mutex::new(database)) })
+    }
+
+    /// The directory that it is in.
+    pub fn dir(&self) -> &PluginDir {
+        &self.dir
+    }
+
+    /// A stream's events as they are stored.
+    pub fn records(&self, stream: StreamName) -> Records {
+        Records { log: self.clone(), stream, next: 0, frames: true, page: VecDeque::new() }
+    }
+
+    /// A stream's events apart from its frames, which no projection needs.
+    pub fn events<M: Machine>(&self, id: &Id<M>) -> impl Iterator<Item = Result<Stamped<Event<M>>>> + use<M> {
+        Records { frames: false, ..self.records(StreamName::of(id)) }.decoded()
+    }
+
+    pub(crate) fn database(&self) -> MutexGuard<'_, Database> {
+        self.database.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn read<T>(
+        &self,
+        query: impl FnOnce(&Connection) -> std::result::Result<T, Fault>,
+    ) -> Result<T> {
+        self.located(query(&self.database().connection))
+    }
+
+    pub(crate) fn write<T>(
+        &self,
+        change: impl FnOnce(&Transaction) -> std::result::Result<T, Fault>,
+    ) -> Result<T> {
+        self.located(self.database().write(change))
+    }
+
+    pub(crate) fn located<T>(&self, result: std::result::Result<T, impl Into<Fault>>) -> Result<T> {
+        result.map_err(|fault| Error::new(self.dir.database(), fault.into()))
+    }
+}
+
+/// The end of a stream's chain.
+pub(crate) fn head(connection: &Connection, stream: &StreamName) -> rusqlite::Result<Chain> {
+    let last = connection
+        .prepare_cached("SELECT seq + 1, hash FROM events WHERE stream = ? ORDER BY seq DESC LIMIT 1")?
+        .query_row([stream.as_str()], |row| Ok(Chain { events: row.get(0)?, hash: Hash(row.get(1)?) }));
+    Ok(last.optional()?.unwrap_or_else(|| Chain::new(stream)))
+}
+
+pub(crate) fn insert(
+    transaction: &Transaction,
+    stream: &StreamName,
+    record: Record,
+) -> std::result::Result<(), Fault> {
+    let Record { seq, at, kind, payload, digest, hash } = record;
+    let payload = match payload {
+        Some(json) if json.len() >= COMPRESS_FROM => Value::Blob(zstd::bulk::compress(json.as_bytes(), 3)?),
+        payload => payload.into(),
+    };
+    transaction.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(params![
+        stream.as_str(),
+        seq,
+        at.0,
+        kind.as_str(),
+        payload,
+        digest.0,
+        hash.0
+    ])?;
+    Ok(())
+}
+
+/// A stream's events in order. After it has ended, it goes on with whatever is appended.
+pub struct Records {
+    log: Log,
+    stream: StreamName,
+    next: i64,
+    frames: bool,
+    page: VecDeque<Stored>,
+}
+
+/// A row, with its payload still packed.
+struct Stored {
+    seq: i64,
+    columns: rusqlite::Result<(Record, Value)>,
+}
+
+impl Stored {
+    fn new(row: &Row) -> rusqlite::Result<Self> {
+        let columns = || {
+            let kind = Kind::parse(row.get_ref(2)?.as_str()?)
+                .map_err(|error| rusqlite::Error::FromSqlConversionFailure(2, Type::Text, error.into()))?;
+            let (digest, hash) = (Hash(row.get(3)?), Hash(row.get(4)?));
+            Ok((
+                Record { seq: row.get(0)?, at: Millis(row.get(1)?), kind, payload: None, digest, hash },
+                row.get(5)?,
+            ))
+        };
+        Ok(Self { seq: row.get(0)?, columns: columns() })
+    }
+
+    fn unpack(self) -> std::result::Result<Record, Box<dyn std::error::Error>> {
+        let (record, payload) = self.columns?;
+        let payload = match payload {
+            Value::Null => None,
+            Value::Text(json) => Some(json),
+            Value::Blob(packed) => Some(String::from_utf8(zstd::decode_all(&packed[..])?)?),
+            Value::Integer(_) | Value::Real(_) => return Err("the payload is a number".into()),
+        };
+        Ok(Record { payload, ..record })
+    }
+}
+
+impl Records {
+    /// The events in the machine's own types. The chain is not checked.
+    pub fn decoded<M: Machine>(mut self) -> impl Iterator<Item = Result<Stamped<Event<M>>>> {
+        std::iter::from_fn(move || {
+            let record = self.next()?;
+            Some(
+                record.and_then(|record| record.decode().map_err(|problem| self.flawed(record.seq, problem))),
+            )
+        })
+    }
+
+    /// The error for an event of this stream.
+    pub fn flawed(&self, seq: u64, problem: impl ToString) -> Error {
+        let fault = Fault::Event { stream: self.stream.clone(), seq, problem: problem.to_string() };
+        Error::new(self.log.dir.database(), fault)
+    }
+
+    fn turn_page(&mut self) -> Result<()> {
+        self.page = self.log.read(|connection| {
+            let mut query = connection.prepare_cached(
+                "SELECT seq, at, kind, digest, hash, payload FROM events
+                 WHERE stream = ? AND seq >= ? AND (? OR kind != 'frames') ORDER BY seq LIMIT ?",
+            )?;
+            let rows =
+                query.query_map(params![self.stream.as_str(), self.next, self.frames, PAGE], Stored::new)?;
+            Ok(rows.collect::<rusqlite::Result<_>>()?)
+        })?;
+        Ok(())
+    }
+}
+
+impl Iterator for Records {
+    type Item = Result<Record>;
+
+    fn next(&mut self) -> Option<Result<Record>> {
+        if self.page.is_empty()
+            && let Err(error) = self.turn_page()
+        {
+            return Some(Err(error));
+        }
+        let stored = self.page.pop_front()?;
+        let seq = stored.seq;
+        self.next = seq.saturating_add(1);
+        Some(
+            stored
+                .unpack()
+                .map_err(|error| self.flawed(seq.unsigned_abs(), format!("was changed ({error})"))),
+        )
+    }
+}

@@ -1,0 +1,102 @@
+//! A Task's archive: plain files for people and other programs, made from its events alone.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use machine::task::{Action, Ending, Start, Step};
+use machine::{Event, Outcome, Phase};
+use serde_json::{Value, json};
+
+use super::TaskView;
+use crate::error::At;
+use crate::{FORMAT, Log, Result, timestamp};
+
+/// Writes the archive, and returns its size. A long transcript is never all in memory.
+pub(super) fn write(log: &Log, task: &TaskView) -> Result<u64> {
+    let dir = log.dir().archive(&task.id);
+    fs::create_dir_all(&dir).at(&dir)?;
+
+    let path = dir.join("chat-messages.json");
+    let mut transcript = BufWriter::new(File::create(&path).at(&path)?);
+    let (mut meta, mut ending) = (Value::Null, None);
+    for event in log.events(&task.id) {
+        match event?.value {
+            Event::Start(origin, start) => {
+                meta = describe(task, &start, &origin.product_version);
+                write!(transcript, "[\n{}", json!({"variant": "user", "content": start.prompt})).at(&path)?;
+            }
+            Event::Decision(decision) => match decision.action {
+                Action::Step(step) => write!(transcript, ",\n{}", message(&step)).at(&path)?,
+                Action::Ended(ended) => ending = Some(ended),
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+    transcript.write_all(b"\n]\n").and_then(|()| transcript.flush()).at(&path)?;
+
+    let mut bytes = fs::metadata(&path).at(&path)?.len();
+    let mut save = |name: &str, text: &str| {
+        bytes += text.len() as u64;
+        save(&dir.join(name), text)
+    };
+    save("screen.txt", &format!("{}\n", ending.as_ref().map_or("", |ending| &ending.screen)))?;
+    match ending.as_deref() {
+        Some(Ending { outcome: Outcome::Done { answer }, .. }) => save("answer.md", answer)?,
+        Some(Ending { printed: Some(printed), .. }) => save("stderr.log", &format!("{printed}\n"))?,
+        _ => {}
+    }
+    save("meta.json", &format!("{meta:#}\n"))?;
+    Ok(bytes)
+}
+
+fn save(path: &Path, text: &str) -> Result<()> {
+    fs::write(path, text).at(path)
+}
+
+/// A step, in the shape of freebuff's own `chat-messages.json`.
+fn message(step: &Step) -> Value {
+    let text = (!step.text.is_empty()).then(|| json!({"type": "text", "content": step.text}));
+    let tools = step.tool_calls.iter().map(|name| json!({"type": "tool", "toolName": name}));
+    let blocks: Vec<_> = text.into_iter().chain(tools).collect();
+    json!({"variant": if step.main { "ai" } else { "agent" }, "blocks": blocks})
+}
+
+fn describe(task: &TaskView, start: &Start, product_version: &str) -> Value {
+    let entered = |phase| task.phases().find(|change| change.phase == phase).map(|change| change.at_ms);
+    let ending = task.ending.as_ref().map(|ending| &ending.value);
+    let mut meta = json!({
+        "format": FORMAT,
+        "id": task.id,
+        "prompt": start.prompt,
+        "target": task.target,
+        "followUp": start.follow_up.as_ref().map(|earlier| &earlier.task),
+        "chatId": ending.map(|ending| &ending.chat),
+        "model": ending.map(|ending| &ending.model),
+        "instancePid": task.instance.as_ref().map(|(_, pid)| pid),
+        "freebuffVersion": task.freebuff_version,
+        "productVersion": product_version,
+        "phase": task.phase.phase,
+        "phaseLog": task.phases().collect::<Vec<_>>(),
+        "timings": {
+            "startedAt": timestamp(task.started_at),
+            "submitMs": entered(Phase::Submitting),
+            "ackMs": entered(Phase::Working),
+            "totalMs": task.ending.as_ref().map(|ending| ending.at),
+        },
+        "steps": task.steps,
+        "warnings": task.warnings,
+        "changedFiles": task.changed_files,
+    });
+    match task.outcome() {
+        Some(Outcome::Failed { verdict, message }) => {
+            let verdict = json!(verdict);
+            (meta["verdict"], meta["reason"]) = (verdict["verdict"].clone(), verdict["reason"].clone());
+            meta["message"] = json!(message);
+        }
+        Some(Outcome::Done { .. }) => meta["verdict"] = json!("done"),
+        _ => meta["abandoned"] = json!(true),
+    }
+    meta
+}

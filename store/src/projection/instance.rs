@@ -1,0 +1,51 @@
+//! An Instance's state.
+
+use std::path::PathBuf;
+
+use machine::instance::{Action, Input, Instance, InstanceId, Start, Why};
+use machine::task::TaskId;
+use machine::{Event, Origin, Process, Stamped};
+use serde::{Deserialize, Serialize};
+
+use super::Projected;
+
+/// What the log says of one Instance.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InstanceView {
+    /// The Target that it works on.
+    pub target: PathBuf,
+    /// Every process known to be in its tree, from the one in its terminal on. Only these, and
+    /// their descendants, may be killed.
+    pub processes: Vec<Process>,
+    /// The Task that has it now.
+    pub task: Option<TaskId>,
+    /// Why it ended.
+    pub ended: Option<Why>,
+}
+
+impl Projected for Instance {
+    type View = InstanceView;
+
+    fn view(_: &InstanceId, _: &Origin, start: &Start) -> InstanceView {
+        InstanceView { target: start.target.clone(), processes: Vec::new(), task: None, ended: None }
+    }
+
+    fn apply(view: &mut InstanceView, event: &Stamped<Event<Self>>) {
+        match &event.value {
+            Event::Input(Input::Spawned(process)) => view.processes.push(process.clone()),
+            Event::Input(Input::Joined(processes)) => view.processes.extend_from_slice(processes),
+            Event::Input(Input::Returned(_)) => view.task = None,
+            Event::Decision(decision) => match &decision.action {
+                Action::Lend(task, _) => view.task = Some(task.clone()),
+                Action::Ended(why) => view.ended = Some(*why),
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+
+    fn has_ended(view: &InstanceView) -> bool {
+        view.ended.is_some()
+    }
+}

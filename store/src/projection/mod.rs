@@ -1,0 +1,125 @@
+//! What is folded from a stream. A view is saved in the same transaction as the events behind it.
+
+mod archive;
+mod errors;
+mod instance;
+mod task;
+
+use machine::{Event, Id, Machine, Origin, Process, Stamped};
+use rusqlite::{Connection, OptionalExtension, Transaction, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use self::errors::rewrite as rewrite_errors;
+pub use self::instance::InstanceView;
+pub use self::task::{PhaseChange, TaskView};
+use crate::error::Fault;
+use crate::{Log, Note, Result};
+
+/// A machine whose streams the log can hold.
+pub trait Projected: Machine {
+    /// What readers want to know of a stream without replaying it.
+    type View: Clone + Serialize + DeserializeOwned;
+
+    /// The view of a stream that has only started.
+    fn view(id: &Id<Self>, origin: &Origin, start: &Self::Start) -> Self::View;
+
+    /// Folds one more event in. Frames make no difference.
+    fn apply(view: &mut Self::View, event: &Stamped<Event<Self>>);
+
+    /// Whether the stream has its last decision.
+    fn has_ended(view: &Self::View) -> bool;
+
+    /// Writes the files of an ended stream, and returns their size.
+    fn write_files(_: &Log, _: &Self::View) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    /// What the stream's end means for the whole machine. It is committed with that end.
+    fn consequence(_: &Self::View) -> Option<Note> {
+        None
+    }
+
+    /// Adds a newly sealed stream to the files that list many.
+    fn announce(_: &Log, _: &Self::View) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Log {
+    /// One stream's view.
+    pub fn view<M: Projected>(&self, id: &Id<M>) -> Result<Option<M::View>> {
+        self.read(|connection| load_view(connection, id))
+    }
+
+    /// The newest ids that start with `prefix`, newest first.
+    pub fn ids<M: Machine>(&self, prefix: &str, limit: usize) -> Result<Vec<Id<M>>> {
+        self.read(|connection| {
+            let mut query = connection.prepare_cached(
+                "SELECT id FROM streams WHERE kind = ?1 AND id >= ?2 AND id < ?2 || '~' ORDER BY id DESC LIMIT ?3",
+            )?;
+            let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+            let ids: Vec<String> =
+                query.query_map(params![M::KIND, prefix, limit], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
+            Ok(ids.into_iter().filter_map(|id| id.try_into().ok()).collect())
+        })
+    }
+
+    /// The streams that are not sealed, oldest first, with their writers and views.
+    pub fn open_streams<M: Projected>(&self) -> Result<Vec<(Id<M>, Process, M::View)>> {
+        self.read(|connection| {
+            let mut query = connection.prepare_cached(
+                "SELECT json_array(id, json(owner), json(view)) FROM streams INDEXED BY open_streams
+                 WHERE kind = ? AND NOT sealed ORDER BY id",
+            )?;
+            let rows = query.query_map([M::KIND], |row| row.get::<_, String>(0))?;
+            rows.map(|json| Ok(serde_json::from_str(&json?)?)).collect()
+        })
+    }
+
+    /// Folds a stream's view again from its events.
+    pub(crate) fn refold<M: Projected>(&self, id: &Id<M>) -> Result<Option<(Origin, M::View)>> {
+        let mut folded = None;
+        for event in self.events(id) {
+            let event = event?;
+            if let Event::Start(origin, start) = &event.value {
+                folded = Some((origin.clone(), M::view(id, origin, start)));
+            }
+            if let Some((_, view)) = &mut folded {
+                M::apply(view, &event);
+            }
+        }
+        Ok(folded)
+    }
+}
+
+pub(crate) fn load_view<M: Projected>(
+    connection: &Connection,
+    id: &Id<M>,
+) -> std::result::Result<Option<M::View>, Fault> {
+    let json: Option<String> = connection
+        .prepare_cached("SELECT view FROM streams WHERE kind = ? AND id = ?")?
+        .query_row([M::KIND, id.as_str()], |row| row.get(0))
+        .optional()?;
+    Ok(json.as_deref().map(serde_json::from_str).transpose()?)
+}
+
+pub(crate) fn save_view<M: Projected>(
+    transaction: &Transaction,
+    id: &Id<M>,
+    origin: &Origin,
+    view: &M::View,
+) -> std::result::Result<(), Fault> {
+    transaction
+        .prepare_cached(
+            "INSERT INTO streams (kind, id, owner, view) VALUES (?, ?, ?, ?)
+             ON CONFLICT DO UPDATE SET owner = excluded.owner, view = excluded.view",
+        )?
+        .execute([
+            M::KIND,
+            id.as_str(),
+            &serde_json::to_string(&origin.owner)?,
+            &serde_json::to_string(view)?,
+        ])?;
+    Ok(())
+}

@@ -1,0 +1,159 @@
+//! A Task's state.
+
+use std::path::PathBuf;
+
+use machine::instance::InstanceId;
+use machine::task::{Action, Ending, Input, Start, Step, Task, TaskId};
+use machine::{Event, Millis, NoAnswer, Origin, Outcome, Phase, PhaseSource, Pid, Stamped, Verdict, text};
+use serde::{Deserialize, Serialize};
+
+use super::{Projected, archive, errors};
+use crate::{Halt, Log, Note, Result};
+
+/// What the log says of one Task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TaskView {
+    /// Its id.
+    pub id: TaskId,
+    /// When it was queued, since the Unix epoch.
+    pub started_at: Millis,
+    /// The start of its prompt, on one line.
+    pub title: String,
+    /// Where it works.
+    pub target: PathBuf,
+    /// Its Owner session.
+    pub session: Option<String>,
+    /// The version of freebuff that ran it.
+    pub freebuff_version: Option<String>,
+    /// The Instance that it ran on, and the process in that one's terminal.
+    pub instance: Option<(InstanceId, Pid)>,
+    /// The Phase that it is in.
+    pub phase: PhaseChange,
+    /// The Phases before that one.
+    pub earlier_phases: Vec<PhaseChange>,
+    /// How many steps the main agent has finished.
+    pub steps: u32,
+    /// How many texts and tool calls those hold.
+    pub blocks: usize,
+    /// The latest of those steps, until the Task ends.
+    pub last_step: Option<Step>,
+    /// What the caller should know.
+    pub warnings: Vec<String>,
+    /// The files that changed since the submit, once it has ended in a git Target.
+    pub changed_files: Option<Vec<String>>,
+    /// Its ending. Of the screen it keeps only the last rows of a failure.
+    pub ending: Option<Stamped<Ending>>,
+}
+
+/// An entry of the Phase log.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PhaseChange {
+    /// The new Phase.
+    pub phase: Phase,
+    /// What set it.
+    pub source: PhaseSource,
+    /// Time since the Task was queued.
+    pub at_ms: Millis,
+}
+
+impl TaskView {
+    /// How it ended.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.ending.as_ref().map(|ending| &ending.value.outcome)
+    }
+
+    /// Every Phase so far, oldest first.
+    pub fn phases(&self) -> impl Iterator<Item = PhaseChange> {
+        self.earlier_phases.iter().copied().chain([self.phase])
+    }
+
+    fn decide(&mut self, at: Millis, action: &Action) {
+        match action {
+            &Action::Phase(phase, source) => {
+                self.earlier_phases
+                    .push(std::mem::replace(&mut self.phase, PhaseChange { phase, source, at_ms: at }));
+            }
+            Action::Step(step) if step.main => {
+                self.steps += 1;
+                self.blocks += usize::from(!step.text.is_empty()) + step.tool_calls.len();
+                self.last_step = Some(step.clone());
+            }
+            Action::Warn(warning) => self.warnings.push(warning.clone()),
+            Action::Ended(ending) => {
+                let screen = if ending.outcome.verdict().is_some() {
+                    text::last_rows(&ending.screen)
+                } else {
+                    String::new()
+                };
+                self.ending =
+                    Some(Stamped { at, value: Ending { screen, printed: None, ..(**ending).clone() } });
+                self.last_step = None;
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Projected for Task {
+    type View = TaskView;
+
+    fn view(id: &TaskId, origin: &Origin, start: &Start) -> TaskView {
+        TaskView {
+            id: id.clone(),
+            started_at: origin.started_at,
+            title: text::one_line(start.prompt.as_str(), 80),
+            target: start.target.clone(),
+            session: start.session.clone(),
+            freebuff_version: start.freebuff_version.clone(),
+            instance: None,
+            phase: PhaseChange { phase: Phase::Queued, source: PhaseSource::Machine, at_ms: Millis(0) },
+            earlier_phases: Vec::new(),
+            steps: 0,
+            blocks: 0,
+            last_step: None,
+            warnings: Vec::new(),
+            changed_files: None,
+            ending: None,
+        }
+    }
+
+    fn apply(view: &mut TaskView, event: &Stamped<Event<Self>>) {
+        match &event.value {
+            Event::Input(Input::Attached(attached)) => {
+                view.instance = Some((attached.instance.clone(), attached.pid))
+            }
+            Event::Input(Input::Released(released)) => {
+                view.changed_files.clone_from(&released.changed_files);
+                view.freebuff_version = released.freebuff_version.clone().or(view.freebuff_version.take());
+            }
+            Event::Decision(decision) => view.decide(event.at, &decision.action),
+            _ => {}
+        }
+    }
+
+    fn has_ended(view: &TaskView) -> bool {
+        view.ending.is_some()
+    }
+
+    fn write_files(log: &Log, view: &TaskView) -> Result<Option<u64>> {
+        match view.outcome() {
+            Some(Outcome::Dropped(_)) => Ok(None),
+            _ => archive::write(log, view).map(Some),
+        }
+    }
+
+    fn consequence(view: &TaskView) -> Option<Note> {
+        let Outcome::Failed { verdict: Verdict::NoAnswer(NoAnswer::PolicyRefused), message } =
+            view.outcome()?
+        else {
+            return None;
+        };
+        Some(Note::Halted(Halt { task_id: view.id.clone(), message: message.clone() }))
+    }
+
+    fn announce(log: &Log, view: &TaskView) -> Result<()> {
+        errors::append(log.dir(), view)
+    }
+}

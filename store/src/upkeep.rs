@@ -1,0 +1,226 @@
+//! Checks the log, remakes its projections, and drops old frames.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use machine::instance::Instance;
+use machine::task::Task;
+use machine::{Id, Millis};
+use rusqlite::params;
+use serde::Serialize;
+
+use crate::database::PROJECTIONS;
+use crate::error::Fault;
+use crate::log::head;
+use crate::projection::{Projected, rewrite_errors, save_view};
+use crate::{Chain, Error, Facts, Flaw, Kind, Log, Note, Result, StreamName, ledger};
+
+/// The result of checking every chain.
+#[derive(Debug, Default, Serialize)]
+pub struct Verified {
+    /// How many streams were checked.
+    pub streams: usize,
+    /// How many events they have.
+    pub events: u64,
+    /// How many of the streams are not sealed. Events lost from the end of one leave no trace.
+    pub open: usize,
+    /// What is wrong.
+    pub problems: Vec<Problem>,
+}
+
+/// An event that is not as it was written.
+#[derive(Debug, Serialize)]
+pub struct Problem {
+    /// Its stream.
+    pub stream: StreamName,
+    /// Its number.
+    pub seq: u64,
+    /// What is wrong with it.
+    pub problem: String,
+}
+
+/// The result of dropping frames.
+#[derive(Debug, Default, Serialize)]
+pub struct Pruned {
+    /// How many streams lost theirs.
+    pub streams: usize,
+    /// The size that they had in the log.
+    pub bytes: u64,
+}
+
+impl Log {
+    /// Checks each event against its chain, and each sealed stream against its seal.
+    pub fn verify(&self) -> Result<Verified> {
+        self.read(|connection| {
+            match connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))? {
+                report if report == "ok" => Ok(()),
+                report => Err(rusqlite::Error::SqliteFailure(
+                    rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT),
+                    Some(report),
+                )
+                .into()),
+            }
+        })?;
+
+        // The seals are read first, so a stream that is sealed meanwhile counts as open.
+        let (mut seals, mut pruned) = (BTreeMap::new(), BTreeSet::new());
+        for note in self.notes() {
+            match note {
+                Ok(Note::Sealed { stream, chain, .. }) => drop(seals.insert(stream, chain)),
+                Ok(Note::Pruned(stream)) => drop(pruned.insert(stream)),
+                Err(error) if !error.is_local() => return Err(error),
+                _ => {}
+            }
+        }
+
+        let mut verified = Verified::default();
+        let streams: BTreeSet<_> = self.streams()?.into_iter().chain(seals.keys().cloned()).collect();
+        for stream in streams {
+            self.verify_stream(&stream, seals.get(&stream), pruned.contains(&stream), &mut verified)?;
+        }
+        Ok(verified)
+    }
+
+    fn verify_stream(
+        &self,
+        stream: &StreamName,
+        seal: Option<&Chain>,
+        pruned: bool,
+        verified: &mut Verified,
+    ) -> Result<()> {
+        let mut report =
+            |seq, problem: String| verified.problems.push(Problem { stream: stream.clone(), seq, problem });
+        let missing = |from: u64, to: u64| match to - from {
+            1 => "is missing".to_owned(),
+            more => format!("is missing, with the {} after it", more - 1),
+        };
+
+        let (mut chain, mut unreadable) = (Chain::new(stream), None);
+        for record in self.records(stream.clone()) {
+            let record = match record.as_ref().map_err(Error::fault) {
+                Err(Fault::Event { seq, problem, .. }) => {
+                    report(*seq, problem.clone());
+                    unreadable = Some(*seq);
+                    continue;
+                }
+                _ => record?,
+            };
+            match chain.check(&record) {
+                Err(Flaw::MissingFrom(_)) if unreadable.is_some_and(|seq| seq + 1 == record.seq) => {}
+                Err(Flaw::MissingFrom(first)) => report(first, missing(first, record.seq)),
+                Err(flaw) => report(record.seq, flaw.to_string()),
+                Ok(()) if record.payload.is_none() && !(pruned && record.kind == Kind::Frames) => {
+                    report(record.seq, "has lost its payload".to_owned());
+                }
+                Ok(()) => {}
+            }
+        }
+
+        let events = chain.events.max(unreadable.map_or(0, |seq| seq + 1));
+        match seal {
+            Some(seal) if seal.events > events => report(events, missing(events, seal.events)),
+            Some(seal) if seal.events < events => report(seal.events, "was added after the seal".to_owned()),
+            Some(seal) if seal.events == chain.events && seal.hash != chain.hash => {
+                report(
+                    events.saturating_sub(1),
+                    "does not match the seal, so the stream was rewritten".to_owned(),
+                );
+            }
+            Some(_) => {}
+            None => verified.open += 1,
+        }
+        verified.streams += 1;
+        verified.events += events;
+        Ok(())
+    }
+
+    /// Remakes every projection from the events, and returns how many streams there are. Other
+    /// processes may go on working.
+    pub fn rebuild(&self) -> Result<usize> {
+        self.write(|transaction| Ok(transaction.execute_batch(PROJECTIONS)?))?;
+        let streams = self.streams()?;
+        for stream in &streams {
+            stream.id::<Task>().map(|id| self.rebuild_stream(&id)).transpose()?;
+            stream.id::<Instance>().map(|id| self.rebuild_stream(&id)).transpose()?;
+        }
+
+        let notes = loop {
+            let end = self.read(|connection| Ok(head(connection, &ledger::name())?))?;
+            let notes: Vec<_> = self.notes().collect::<Result<_>>()?;
+            let current = self.write(|transaction| {
+                if head(transaction, &ledger::name())? != end {
+                    return Ok(false);
+                }
+                transaction.execute_batch(
+                    "DELETE FROM streams WHERE NOT EXISTS (SELECT 1 FROM events WHERE stream = streams.kind || '/' || id);
+                     UPDATE streams SET sealed = 0;
+                     DELETE FROM undelivered;",
+                )?;
+                let mut facts = Facts::default();
+                notes.iter().try_for_each(|note| ledger::project(transaction, &mut facts, note))?;
+                ledger::save_facts(transaction, &facts)?;
+                Ok(true)
+            })?;
+            if current {
+                break notes;
+            }
+        };
+
+        let sealed = notes.iter().filter_map(|note| match note {
+            Note::Sealed { stream, .. } => self.view(&stream.id::<Task>()?).transpose(),
+            _ => None,
+        });
+        rewrite_errors(self.dir(), sealed)?;
+        Ok(streams.len())
+    }
+
+    fn rebuild_stream<M: Projected>(&self, id: &Id<M>) -> Result<()> {
+        let stream = StreamName::of(id);
+        let end = self.read(|connection| Ok(head(connection, &stream)?))?;
+        let Some((origin, view)) = self.refold(id)? else { return Ok(()) };
+        // A writer that has gone on meanwhile has saved a newer view.
+        self.write(|transaction| match head(transaction, &stream)? == end {
+            true => save_view(transaction, id, &origin, &view),
+            false => Ok(()),
+        })?;
+        if M::has_ended(&view) {
+            M::write_files(self, &view)?;
+        }
+        Ok(())
+    }
+
+    /// Drops the frames of the streams that were sealed before `cutoff`, a time since the epoch.
+    pub fn prune(&self, cutoff: Millis) -> Result<Pruned> {
+        let mut pruned = Pruned::default();
+        let mut records = self.records(ledger::name());
+        while let Some(record) = records.next().transpose()? {
+            let note = record.payload.as_deref().filter(|_| record.at <= cutoff).map(serde_json::from_str);
+            let Some(Ok(Note::Sealed { stream, .. })) = note else { continue };
+            self.write(|transaction| {
+                let frames = "stream = ? AND kind = 'frames' AND payload NOT NULL";
+                let size = format!("SELECT sum(octet_length(payload)) FROM events WHERE {frames}");
+                let Some(bytes) =
+                    transaction.query_row(&size, [stream.as_str()], |row| row.get::<_, Option<u64>>(0))?
+                else {
+                    return Ok(());
+                };
+                transaction.execute(
+                    &format!("UPDATE events SET payload = NULL WHERE {frames}"),
+                    params![stream.as_str()],
+                )?;
+                (pruned.streams, pruned.bytes) = (pruned.streams + 1, pruned.bytes + bytes);
+                ledger::append(transaction, &Note::Pruned(stream))
+            })?;
+        }
+        if pruned.streams > 0 {
+            self.located(self.database().shrink())?;
+        }
+        Ok(pruned)
+    }
+
+    fn streams(&self) -> Result<Vec<StreamName>> {
+        self.read(|connection| {
+            let mut query = connection.prepare("SELECT DISTINCT stream FROM events")?;
+            Ok(query.query_map([], |row| row.get(0).map(StreamName))?.collect::<rusqlite::Result<_>>()?)
+        })
+    }
+}
