@@ -7,6 +7,7 @@ pub mod cli;
 pub mod config;
 pub mod host;
 pub mod report;
+pub mod rig;
 pub mod status;
 
 mod environment;

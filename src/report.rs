@@ -53,8 +53,8 @@ pub struct Report {
 }
 
 impl Report {
-    /// What the log says of `task` now.
-    pub fn new(task: &TaskView, dir: &PluginDir) -> Self {
+    /// What the log in `dir` says of `task` now. An exported Task has no directory.
+    pub fn new<'a>(task: &TaskView, dir: impl Into<Option<&'a PluginDir>>) -> Self {
         let filled = |text: String| Some(text).filter(|text| !text.is_empty());
         let step = task.last_step.as_ref();
         let mut report = Self {
@@ -77,7 +77,7 @@ impl Report {
         report.elapsed_ms = ending.at;
         report.partial_answer.clone_from(&ending.value.partial_answer);
         report.screen_excerpt = filled(ending.value.screen.clone());
-        report.archive_path = Some(dir.archive(&task.id));
+        report.archive_path = dir.into().map(|dir| dir.archive(&task.id));
         match ending.value.outcome.clone() {
             Outcome::Done { answer } => report.answer = Some(answer),
             Outcome::Failed { verdict, message } => {

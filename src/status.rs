@@ -75,7 +75,7 @@ impl Status {
         let instances = log.open_streams::<Instance>()?;
         let instance = instances
             .into_iter()
-            .map(|(.., view)| view)
+            .map(|open| open.view)
             .rfind(|view| view.processes.iter().any(processes::is_alive));
         let is_ours =
             |record: &LiveRecord| instance.iter().flat_map(|it| &it.processes).any(|it| it.pid == record.pid);
@@ -84,7 +84,7 @@ impl Status {
         let tasks = log
             .open_streams::<Task>()?
             .into_iter()
-            .map(|(task_id, _, view)| ActiveTask { task_id, phase: view.phase.phase });
+            .map(|open| ActiveTask { task_id: open.id, phase: open.view.phase.phase });
         let (queued, active): (Vec<_>, Vec<_>) =
             tasks.filter(|task| task.phase < Phase::Done).partition(|task| task.phase == Phase::Queued);
 

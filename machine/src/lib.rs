@@ -27,3 +27,4 @@ pub use policy::{Policy, RunIn, Timings, Watchdog};
 pub use prompt::{Paste, Prompt};
 pub use terminal::{COLUMNS, Decoder, Keyframe, ROWS, Terminal};
 pub use time::Millis;
+pub use vt100;

@@ -57,15 +57,20 @@ pub fn export(log: &Log, stream: &StreamName, out: &mut dyn Write) -> Result<(),
 
 /// Writes one line of JSON in ASCII.
 pub(crate) fn write_line(out: &mut dyn Write, value: &impl Serialize) -> Result<(), Error> {
-    let mut line = String::new();
-    for c in serde_json::to_string(value).map_err(std::io::Error::from)?.chars() {
+    Ok(writeln!(out, "{}", ascii(&serde_json::to_string(value).map_err(std::io::Error::from)?))?)
+}
+
+/// The same JSON, with every other character escaped.
+pub(crate) fn ascii(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
         if c.is_ascii() {
-            line.push(c);
+            escaped.push(c);
         } else {
-            let _ = c.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(line, "\\u{unit:04x}"));
+            let _ = c.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(escaped, "\\u{unit:04x}"));
         }
     }
-    Ok(writeln!(out, "{line}")?)
+    escaped
 }
 
 pub(crate) struct Reader {

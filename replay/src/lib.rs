@@ -1,9 +1,23 @@
 //! Reads recorded streams back: to replay them, to look at them, and to pass them on.
+//!
+//! A [`Recording`] is one stream, from the log or from an export. Everything else here takes one.
 
+mod cast;
 mod compare;
 mod export;
+mod narrate;
+mod page;
+mod paint;
+mod player;
 mod recording;
+mod what_if;
 
+pub use cast::export_cast;
 pub use compare::{Comparison, Divergence, Inconclusive, compare};
 pub use export::export;
+pub use narrate::{Entry, Narrated, Timeline, timeline};
+pub use page::export_page;
+pub use paint::{Span, paint};
+pub use player::Player;
 pub use recording::{Error, Recording};
+pub use what_if::WhatIf;

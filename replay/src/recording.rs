@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use machine::{Event, Id, Machine, Origin, Stamped};
-use store::{Chain, Log, Records, StreamName};
+use store::{Chain, Kind, Log, Records, StreamName};
 
 use crate::export::Reader;
 
@@ -23,6 +23,9 @@ pub enum Error {
         /// What is wrong there.
         problem: String,
     },
+    /// Its frames are gone.
+    #[error("The frames of {0} were pruned, so it can't be played. `show` and its archive still work.")]
+    Pruned(StreamName),
     /// The result could not be written.
     #[error(transparent)]
     Output(#[from] std::io::Error),
@@ -33,6 +36,7 @@ pub struct Recording {
     name: StreamName,
     source: Source,
     chain: Chain,
+    frames: bool,
 }
 
 enum Source {
@@ -43,13 +47,23 @@ enum Source {
 impl Recording {
     /// A stream of the log.
     pub fn from_log(log: &Log, name: StreamName) -> Self {
-        Self { source: Source::Log(log.records(name.clone())), chain: Chain::new(&name), name }
+        Self { source: Source::Log(log.records(name.clone())), chain: Chain::new(&name), name, frames: true }
     }
 
     /// An export, which errors will call `file`.
     pub fn from_export(file: String, bytes: impl Read + Send + 'static) -> Result<Self, Error> {
         let (name, reader) = Reader::open(file, Box::new(bytes))?;
-        Ok(Self { source: Source::Export(reader), chain: Chain::new(&name), name })
+        Ok(Self { source: Source::Export(reader), chain: Chain::new(&name), name, frames: true })
+    }
+
+    /// The same stream with its frames skipped, which still works after they were pruned.
+    pub fn without_frames(self) -> Self {
+        Self { frames: false, ..self }
+    }
+
+    /// Whether it comes from the log, rather than from an export.
+    pub fn is_from_log(&self) -> bool {
+        matches!(self.source, Source::Log(_))
     }
 
     /// The stream's name.
@@ -72,13 +86,19 @@ impl Recording {
 
     /// Reads the next event. A stream of the log that is still open may have more later.
     pub fn next_event<M: Machine>(&mut self) -> Result<Option<Stamped<Event<M>>>, Error> {
-        let record = match &mut self.source {
-            Source::Log(records) => records.next().transpose()?,
-            Source::Export(reader) => reader.next_record(&self.chain)?,
-        };
-        let Some(record) = record else { return Ok(None) };
-        self.chain.check(&record).map_err(|flaw| self.flawed(record.seq, flaw))?;
-        record.decode().map(Some).map_err(|problem| self.flawed(record.seq, problem))
+        loop {
+            let record = match &mut self.source {
+                Source::Log(records) => records.next().transpose()?,
+                Source::Export(reader) => reader.next_record(&self.chain)?,
+            };
+            let Some(record) = record else { return Ok(None) };
+            self.chain.check(&record).map_err(|flaw| self.flawed(record.seq, flaw))?;
+            match record.kind {
+                Kind::Frames if !self.frames => {}
+                Kind::Frames if record.payload.is_none() => return Err(Error::Pruned(self.name.clone())),
+                _ => return record.decode().map(Some).map_err(|problem| self.flawed(record.seq, problem)),
+            }
+        }
     }
 
     fn flawed(&self, seq: u64, problem: impl ToString) -> Error {

@@ -1,7 +1,42 @@
-//! `demo`.
+//! `demo`: the whole product, with nothing else installed.
 
-use super::{Context, Reply};
+use std::fmt::Write;
 
-pub(super) fn demo(_: &Context) -> anyhow::Result<Reply> {
-    anyhow::bail!("x")
+use machine::Phase;
+use serde_json::json;
+use store::HolderKind;
+
+use super::{Context, Reply, replay, run};
+use crate::rig::Rig;
+
+const INTRODUCTION: &str = "\
+This runs on the stand-in, our own imitation of freebuff, in a scratch directory. It contacts nothing, and \
+proves nothing about freebuff itself.";
+
+const PROMPTS: [&str; 2] = ["What does README.md say?", "Rewrite the parser."];
+
+pub(super) fn demo(context: &Context) -> anyhow::Result<Reply> {
+    let script = json!({"turns": [
+        {"when": "README", "steps": [{"tool": "read_files"}, {"wait": 600}, {"answer": "It says that this is a demo."}]},
+        {"steps": [{"say": "I'll start with the lexer."}, {"wait": 600}, {"error": {"message": "Internal Server Error", "status": 500}}]},
+    ]});
+    let rig = Rig::new(&context.environment, &std::env::current_exe()?)?;
+    let context = Context { environment: rig.environment(&script, json!({})), ..context.clone() };
+
+    let (mut text, mut tasks, mut as_scripted) = (format!("{INTRODUCTION}\n"), Vec::new(), true);
+    for (prompt, expected) in PROMPTS.into_iter().zip([Phase::Done, Phase::Failed]) {
+        let report = run::drive(context.config()?, rig.request(prompt), HolderKind::Cli, |_| {})?;
+        let replayed = replay::replay(&replay::Arguments::default(), &context)?;
+        writeln!(text, "\n$ pi-freebuff run {prompt:?}")?;
+        report.answer.iter().try_for_each(|answer| writeln!(text, "{answer}"))?;
+        writeln!(text, "{}", run::summary(&report))?;
+        if report.phase == Phase::Failed {
+            writeln!(text, "\n$ pi-freebuff show\n{}", super::show::show(None, &context)?.text)?;
+        }
+        writeln!(text, "\n$ pi-freebuff replay\n{}", replayed.text)?;
+
+        as_scripted &= report.phase == expected && replayed.status == 0;
+        tasks.push(json!({"run": report, "replay": replayed.json}));
+    }
+    Ok(Reply::new(json!({"standIn": true, "tasks": tasks}), text).passed(as_scripted))
 }

@@ -2,24 +2,34 @@
 
 use std::io::{self, BufWriter, Write};
 
+use machine::task::Task;
 use store::StreamName;
 
-use super::{Context, Reply, say};
+use super::{Context, Reply, say, subject};
 use crate::host::find_task;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     task: Option<String>,
+    /// An asciicast, for asciinema
+    #[arg(long, conflicts_with = "html")]
+    cast: bool,
+    /// A web page with the terminal and the timeline
+    #[arg(long)]
+    html: bool,
 }
 
 pub(super) fn export(arguments: &Arguments, context: &Context) -> anyhow::Result<Reply> {
-    let log = context.log()?;
-    let task = find_task(&log, arguments.task.as_deref())?;
-    let mut out = BufWriter::new(io::stdout().lock());
-    replay::export(&log, &StreamName::of(&task.id), &mut out)?;
+    let (task, mut out) = (arguments.task.as_deref(), BufWriter::new(io::stdout().lock()));
+    if arguments.cast {
+        replay::export_cast::<Task>(subject::open(task, context)?, &mut out)?;
+    } else if arguments.html {
+        replay::export_page::<Task>(subject::open(task, context)?, &mut out)?;
+    } else {
+        let log = context.log()?;
+        replay::export(&log, &StreamName::of(&find_task(&log, task)?.id), &mut out)?;
+    }
     out.flush()?;
-    say(
-        "This export holds the prompt, the answer and all that was on freebuff's screen. Read it before you share it.",
-    );
+    say("This export holds the prompt, the answer and all that was on screen. Read it before you share it.");
     Ok(Reply::printed())
 }

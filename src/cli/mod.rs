@@ -5,13 +5,18 @@ mod export;
 mod log;
 mod replay;
 mod run;
+mod show;
 mod state;
+mod subject;
+mod watch;
 
 use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use machine::Refusal;
+use indicatif::ProgressBar;
+use machine::{Millis, Refusal};
 use serde::Serialize;
 use serde_json::{Value, json};
 use store::Log;
@@ -48,6 +53,17 @@ enum Command {
         #[arg(short = 'n', long, default_value_t = 20)]
         limit: usize,
     },
+    /// Show a Task's timeline: each decision, with its rule and its evidence
+    Show { task: Option<String> },
+    /// Show a Task's screen
+    Screen {
+        task: Option<String>,
+        /// At this time since its start, such as 12.5 or 1m30s, and not at its end
+        #[arg(long, value_name = "TIME", value_parser = show::parse_time)]
+        at: Option<Millis>,
+    },
+    /// Follow the running Task's screen, read-only
+    Watch { task: Option<String> },
     /// Feed a Task's inputs to the machine again, and compare every decision
     Replay(replay::Arguments),
     /// Print a Task's events, which `replay FILE` reads anywhere
@@ -94,6 +110,7 @@ impl Reply {
             (Some(host::Error::Refused(refusal)), ..) | (_, Some(refusal), _) => {
                 (refusal.code.to_string(), 2)
             }
+            (.., Some(Replay::Pruned(_))) => ("not_replayable".to_owned(), 2),
             (.., Some(Replay::Export { .. })) => ("bad_file".to_owned(), 2),
             (Some(host::Error::Log(_)), ..) | (.., Some(Replay::Log(_))) => ("log_failed".to_owned(), 1),
             _ if error.is::<store::Error>() => ("log_failed".to_owned(), 1),
@@ -113,20 +130,29 @@ impl Reply {
 /// A file named on the command line can't be used.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {}", .0.display(), .1)]
-struct BadFile(std::path::PathBuf, String);
+struct BadFile(PathBuf, String);
 
 impl BadFile {
-    fn at<E: ToString>(path: &std::path::Path) -> impl FnOnce(E) -> Self {
+    fn at<E: ToString>(path: &Path) -> impl FnOnce(E) -> Self {
         move |cause| Self(path.to_owned(), cause.to_string())
     }
 }
 
 /// What most commands start from.
+#[derive(Clone)]
 struct Context {
     environment: Environment,
+    /// The caller's directory.
+    directory: PathBuf,
+    /// Whether standard error is ours to draw on. Inside OMP it is not.
+    owns_terminal: bool,
 }
 
 impl Context {
+    fn progress(&self, bar: ProgressBar) -> ProgressBar {
+        if self.owns_terminal { bar } else { ProgressBar::hidden() }
+    }
+
     fn config(&self) -> Result<Config, Refusal> {
         Config::load(&self.environment)
     }
@@ -148,7 +174,8 @@ pub fn main() -> ExitCode {
 
     host::hush_emulator_panics();
     let Arguments { json, command } = Arguments::parse();
-    let reply = match execute(command, &Context { environment: Environment::current() }) {
+    let context = Context { environment: Environment::current(), directory: ".".into(), owns_terminal: true };
+    let reply = match execute(command, &context) {
         Ok(reply) => reply,
         Err(error) if is_broken_pipe(&error) => Reply::printed(),
         Err(error) => Reply::from_error(&error),
@@ -168,6 +195,9 @@ fn execute(command: Command, context: &Context) -> anyhow::Result<Reply> {
         Command::Run(arguments) => run::run(arguments, context),
         Command::Status => state::status(context),
         Command::Tasks { limit } => state::tasks(limit, context),
+        Command::Show { task } => show::show(task.as_deref(), context),
+        Command::Screen { task, at } => show::screen(task.as_deref(), at, context),
+        Command::Watch { task } => watch::watch(task.as_deref(), context),
         Command::Replay(arguments) => replay::replay(&arguments, context),
         Command::Export(arguments) => export::export(&arguments, context),
         Command::Stop => state::stop(context),

@@ -1,40 +1,204 @@
 //! `replay`.
 
+use std::fmt::Write;
 use std::fs::File;
-use std::path::Path;
+use std::path::PathBuf;
+use std::sync::Arc;
 
+use indicatif::{ParallelProgressIterator, ProgressBar, ProgressFinish};
+use machine::screen::Signatures;
 use machine::task::Task;
-use replay::{Recording, compare};
-use serde_json::json;
-use store::StreamName;
+use machine::{Outcome, Stamped};
+use rayon::prelude::*;
+use replay::{Comparison, Entry, Recording, WhatIf};
+use serde_json::{Value, json};
+use store::{Log, Projected, StreamName, TaskView};
 
-use super::{BadFile, Context, Reply};
-use crate::host::find_task;
+use super::{BadFile, Context, Reply, subject};
+use crate::text::{self, count};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub(super) struct Arguments {
-    /// A Task, or an exported one
+    /// Tasks, or exported ones
     #[arg(value_name = "TASK|FILE")]
-    task: Option<String>,
+    subjects: Vec<String>,
+    /// Every Task in the log
+    #[arg(long, conflicts_with = "subjects")]
+    all: bool,
+    /// Try another setting, such as watchdog.freezeMs=30000
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Try other signatures
+    #[arg(long, value_name = "FILE")]
+    signatures: Option<PathBuf>,
+}
+
+/// One replay, in the words that the output uses.
+struct Replayed {
+    id: String,
+    reproduced: bool,
+    recorded: String,
+    /// Nothing if it is inconclusive.
+    replayed: Option<String>,
+    text: String,
+    json: Value,
 }
 
 pub(super) fn replay(arguments: &Arguments, context: &Context) -> anyhow::Result<Reply> {
-    let recording = match arguments.task.as_deref().map(Path::new).filter(|path| path.is_file()) {
-        Some(path) => {
-            Recording::from_export(path.display().to_string(), File::open(path).map_err(BadFile::at(path))?)?
-        }
-        None => {
+    let mut what_if = WhatIf::default();
+    arguments.set.iter().try_for_each(|setting| what_if.set(setting))?;
+    if let Some(path) = &arguments.signatures {
+        let file =
+            File::open(context.directory.join(path)).and_then(text::read).map_err(BadFile::at(path))?;
+        what_if.signatures = Some(Arc::new(Signatures::overridden_by(&file).map_err(BadFile::at(path))?));
+    }
+
+    let run = |recording| anyhow::Ok(describe_task(&what_if.replay(recording)?));
+    let bar = |length: usize| {
+        context.progress(ProgressBar::new(length as u64)).with_finish(ProgressFinish::AndClear)
+    };
+    let results: Vec<_> = match arguments.subjects.as_slice() {
+        [] if arguments.all => {
             let log = context.log()?;
-            Recording::from_log(&log, StreamName::of(&find_task(&log, arguments.task.as_deref())?.id))
+            let ids = log.ids::<Task>("", usize::MAX)?;
+            // A connection for each thread, since one serves a single reader at a time.
+            let connect = || Log::open(log.dir()).unwrap_or_else(|_| log.clone());
+            let each = ids.par_iter().rev().progress_with(bar(ids.len()));
+            each.map_init(connect, |log, id| {
+                (id.to_string(), run(Recording::from_log(log, StreamName::of(id))))
+            })
+            .collect()
+        }
+        one @ ([] | [_]) => {
+            let replayed = run(subject::open(one.first().map(String::as_str), context)?)?;
+            return Ok(Reply::new(replayed.json, replayed.text).passed(replayed.reproduced));
+        }
+        many => {
+            let each = many.par_iter().progress_with(bar(many.len()));
+            each.map(|name| (name.clone(), subject::open(Some(name), context).and_then(run))).collect()
         }
     };
-    let it = compare::<Task>(recording, |_| {})?;
-    let standing = |task: &store::TaskView| {
-        let mut json = task.outcome().and_then(machine::Outcome::verdict).map_or(json!({}), |it| json!(it));
-        json["phase"] = json!(task.phase.phase);
-        json
+    tabulate(results)
+}
+
+fn describe_task(comparison: &Comparison<Task>) -> Replayed {
+    let standing = |task: &TaskView| {
+        let mut json = json!({"phase": task.phase.phase});
+        match task.outcome() {
+            Some(Outcome::Failed { verdict, .. }) => crate::config::merge(&mut json, json!(verdict)),
+            Some(Outcome::Dropped(refusal)) => json["code"] = json!(refusal.code),
+            Some(Outcome::Abandoned) => json["abandoned"] = json!(true),
+            Some(Outcome::Done { .. }) | None => {}
+        }
+        (task.outcome().map_or(task.phase.phase.to_string(), Outcome::to_string), json)
     };
-    let reproduced = it.divergence.is_none();
-    let json = json!({"taskId": it.recorded.id, "reproduced": reproduced, "recorded": standing(&it.recorded), "replayed": standing(&it.replayed)});
-    Ok(Reply::new(&json, &json).passed(reproduced))
+    describe(comparison, ("Task", "taskId"), comparison.recorded.id.as_str(), standing)
+}
+
+fn describe<M: Projected>(
+    comparison: &Comparison<M>,
+    (noun, id_field): (&str, &str),
+    id: &str,
+    standing: impl Fn(&M::View) -> (String, Value),
+) -> Replayed {
+    let ((recorded, recorded_json), (replayed, replayed_json)) =
+        (standing(&comparison.recorded), standing(&comparison.replayed));
+    let reproduced = comparison.divergence.is_none() && comparison.inconclusive.is_none();
+    let mut json = json!({
+        id_field: id, "reproduced": reproduced, "decisions": comparison.decisions,
+        "recorded": recorded_json, "replayed": replayed_json,
+    });
+
+    let mut text = match (&comparison.inconclusive, reproduced) {
+        (_, true) => format!(
+            "{noun} {id} reproduced: all {} agree, and it is {recorded}.",
+            count(comparison.decisions, "decision")
+        ),
+        (None, false) => format!("{noun} {id} diverged. Recorded: {recorded}. Replayed: {replayed}."),
+        (Some(it), false) => {
+            (json["inconclusive"], json["replayed"]) = (json!(it), json!({"phase": "inconclusive"}));
+            format!("{noun} {id} is inconclusive from {}: {}. Recorded: {recorded}.", it.at, it.reason)
+        }
+    };
+    if let Some(divergence) = &comparison.divergence {
+        let entry =
+            |decision: &Option<Stamped<_>>| decision.as_ref().map(|it| Entry::decided(it.at, &it.value));
+        let (theirs, ours) = (entry(&divergence.recorded), entry(&divergence.replayed));
+        let line = |entry: &Option<Entry>| {
+            entry.as_ref().map_or("nothing".to_owned(), |it| it.to_string().trim_start().to_owned())
+        };
+        text += &format!(
+            "\n\nThe first difference is at {}.\n  Recorded: {}\n  Replayed: {}\n\nThe screen then:\n{}",
+            divergence.at,
+            line(&theirs),
+            line(&ours),
+            divergence.screen
+        );
+        json["divergence"] =
+            json!({"atMs": divergence.at, "recorded": theirs, "replayed": ours, "screen": divergence.screen});
+    }
+    let replayed = comparison.inconclusive.is_none().then_some(replayed);
+    Replayed { id: id.to_owned(), reproduced, recorded, replayed, text, json }
+}
+
+/// A table of what didn't reproduce, and the totals.
+fn tabulate(results: Vec<(String, anyhow::Result<Replayed>)>) -> anyhow::Result<Reply> {
+    let (total, mut tasks, mut errors, mut table) = (results.len(), Vec::new(), Vec::new(), String::new());
+    let [mut same, mut changed, mut inconclusive, mut detour, mut pruned] = [0; 5];
+    for (name, result) in results {
+        let it = match result {
+            Ok(it) => it,
+            Err(error) if matches!(error.downcast_ref(), Some(replay::Error::Pruned(_))) => {
+                pruned += 1;
+                continue;
+            }
+            Err(error) => {
+                writeln!(table, "{name:<23}  {error}")?;
+                errors.push(json!({"name": name, "message": error.to_string()}));
+                continue;
+            }
+        };
+        let (tally, now) = match it.replayed.as_deref() {
+            _ if it.reproduced => (&mut same, None),
+            None => (
+                &mut inconclusive,
+                Some(format!(
+                    "inconclusive: {}",
+                    it.json["inconclusive"]["reason"].as_str().unwrap_or_default()
+                )),
+            ),
+            Some(replayed) if replayed == it.recorded => {
+                (&mut detour, Some("the same, by other decisions".to_owned()))
+            }
+            Some(replayed) => (&mut changed, Some(replayed.to_owned())),
+        };
+        *tally += 1;
+        now.map_or(Ok(()), |now| writeln!(table, "{:<23}  {:<32}  {now}", it.id, it.recorded))?;
+        tasks.push(it.json);
+    }
+
+    let tallies = [
+        (same, "reproduced"),
+        (changed, "ended differently"),
+        (detour, "ended the same by other decisions"),
+        (inconclusive, "inconclusive"),
+        (pruned, "pruned"),
+        (errors.len(), "unreadable"),
+    ];
+    let tallies: Vec<_> = tallies
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, what)| format!(", {number} {what}"))
+        .collect();
+    let heading = if table.is_empty() {
+        String::new()
+    } else {
+        format!("{:<23}  {:<32}  Replayed\n{table}\n", "Task", "Recorded")
+    };
+    let reproduced = same + pruned == total;
+    let json = json!({
+        "reproduced": reproduced, "total": total, "changed": changed, "inconclusive": inconclusive, "pruned": pruned,
+        "tasks": tasks, "errors": errors,
+    });
+    Ok(Reply::new(json, format!("{heading}{}{}.", count(total, "Task"), tallies.concat())).passed(reproduced))
 }

@@ -25,9 +25,7 @@ pub(super) struct Arguments {
 pub(super) fn run(Arguments { prompt, follow_up }: Arguments, context: &Context) -> anyhow::Result<Reply> {
     let config = context.config()?;
     let prompt = if prompt == "-" { read_prompt()? } else { prompt };
-    let directory = std::env::current_dir().map_err(|error| {
-        Code::BadTarget.because(format!("The current directory can't be the Target: {error}."))
-    })?;
+    let directory = context.directory.clone();
 
     let report =
         drive(config, Request { prompt, directory, follow_up, session: None }, HolderKind::Cli, say)?;

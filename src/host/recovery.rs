@@ -3,7 +3,7 @@
 use machine::instance::{Instance, InstanceId};
 use machine::task::Task;
 use machine::{Id, Millis, Pid};
-use store::{HolderKind, Journal, Log, Projected};
+use store::{HolderKind, Journal, Log, OpenStream, Projected};
 
 use super::lock::Lock;
 use super::{Error, processes};
@@ -13,15 +13,16 @@ const STOP_PATIENCE: Millis = Millis::secs(2);
 
 /// Logs the end of each Task whose process is gone.
 pub fn abandon_orphaned_tasks(log: &Log) -> store::Result<()> {
-    let orphans = log.open_streams::<Task>()?.into_iter().filter(|(_, owner, _)| !processes::is_alive(owner));
-    orphans.map(|(id, ..)| id).try_for_each(|id| adopt(log, id))
+    let mut orphans =
+        log.open_streams::<Task>()?.into_iter().filter(|task| !processes::is_alive(&task.owner));
+    orphans.try_for_each(|task| adopt(log, task.id))
 }
 
 /// Ends every Instance that the log shows we started, apart from `spare`, and returns their pids.
 /// With the Lock in hand, each of them is idle or an orphan.
 pub(crate) fn end_instances(log: &Log, _: &Lock, spare: Option<&InstanceId>) -> store::Result<Vec<Pid>> {
     let mut ended = Vec::new();
-    for (id, owner, instance) in log.open_streams::<Instance>()? {
+    for OpenStream { id, owner, view: instance } in log.open_streams::<Instance>()? {
         if spare == Some(&id) {
             continue;
         }

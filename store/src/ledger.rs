@@ -196,7 +196,7 @@ pub(crate) fn project(
             }
         }
         Note::Delivered(task) => {
-            drop(transaction.execute("DELETE FROM undelivered WHERE task = ?", [task.as_str()])?)
+            transaction.execute("DELETE FROM undelivered WHERE task = ?", [task.as_str()])?;
         }
         Note::LockHeld(holder) => facts.lock = Some(holder.clone()),
         Note::LockReleased | Note::LockReclaimed(_) => facts.lock = None,

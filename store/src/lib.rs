@@ -22,7 +22,7 @@ pub use error::{Error, Result};
 pub use journal::Journal;
 pub use ledger::{ArchiveTotals, Facts, Halt, Holder, HolderKind, Note};
 pub use log::{Log, Records, StreamName, now, timestamp};
-pub use projection::{InstanceView, PhaseChange, Projected, TaskView};
+pub use projection::{InstanceView, OpenStream, PhaseChange, Projected, TaskView};
 pub use record::{Kind, Record};
 pub use upkeep::{Problem, Pruned, Verified};
 

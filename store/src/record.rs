@@ -83,7 +83,7 @@ impl Record {
     pub fn decode<M: Machine>(&self) -> Result<Stamped<Event<M>>, String> {
         use serde_json::from_str;
 
-        let payload = self.payload.as_deref().ok_or("held frames that were pruned, so it can't be played")?;
+        let payload = self.payload.as_deref().ok_or("has no payload")?;
         let event = match self.kind {
             Kind::Start => {
                 from_str(payload).map(|it: Opening<Origin, M::Start>| Event::Start(it.origin, it.start))

@@ -96,7 +96,6 @@ impl Chart {
 
     /// `answered` lists the screens that have had their one Enter.
     #[state(superstate = "attached")]
-    #[expect(clippy::ptr_arg, reason = "statig takes a state's fields from these types")]
     fn opening(reused: &bool, answered: &mut Vec<Screen>, cx: &mut Context, signal: &Signal<'_>) -> Next {
         match *signal {
             Signal::Screen(screen @ (Screen::Trust | Screen::Landing | Screen::Continue)) => {

@@ -46,6 +46,16 @@ pub trait Projected: Machine {
     }
 }
 
+/// A stream that is not sealed.
+pub struct OpenStream<M: Projected> {
+    /// Its id.
+    pub id: Id<M>,
+    /// Its writer, which may be dead.
+    pub owner: Process,
+    /// Its state.
+    pub view: M::View,
+}
+
 impl Log {
     /// One stream's view.
     pub fn view<M: Projected>(&self, id: &Id<M>) -> Result<Option<M::View>> {
@@ -65,15 +75,19 @@ impl Log {
         })
     }
 
-    /// The streams that are not sealed, oldest first, with their writers and views.
-    pub fn open_streams<M: Projected>(&self) -> Result<Vec<(Id<M>, Process, M::View)>> {
+    /// The streams that are not sealed, oldest first.
+    pub fn open_streams<M: Projected>(&self) -> Result<Vec<OpenStream<M>>> {
         self.read(|connection| {
             let mut query = connection.prepare_cached(
                 "SELECT json_array(id, json(owner), json(view)) FROM streams INDEXED BY open_streams
                  WHERE kind = ? AND NOT sealed ORDER BY id",
             )?;
             let rows = query.query_map([M::KIND], |row| row.get::<_, String>(0))?;
-            rows.map(|json| Ok(serde_json::from_str(&json?)?)).collect()
+            rows.map(|json| {
+                let (id, owner, view) = serde_json::from_str(&json?)?;
+                Ok(OpenStream { id, owner, view })
+            })
+            .collect()
         })
     }
 

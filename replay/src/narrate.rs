@@ -1,0 +1,159 @@
+//! Tells a stream as a timeline.
+
+use std::fmt;
+
+use machine::task::{self, Task};
+use machine::{Decision, Event, Key, Millis, Outcome, Stamped, text};
+use serde::Serialize;
+use store::Projected;
+
+use crate::{Error, Recording};
+
+/// A machine whose streams can be shown to a person.
+pub trait Narrated: Projected {
+    /// What was asked and what came of it, each with a label.
+    fn summary(start: &Self::Start, view: &Self::View) -> Vec<(&'static str, String)>;
+
+    /// One line for an input, unless the decisions around it say enough.
+    fn describe(input: &Self::Input) -> Option<String>;
+
+    /// The output that an input restarts the terminal from.
+    fn redraw(_: &Self::Input) -> Option<&str> {
+        None
+    }
+
+    /// The key that an action sends.
+    fn key(action: &Self::Action) -> Option<&Key>;
+}
+
+/// A stream without its frames.
+pub struct Timeline<M: Narrated> {
+    /// How it started.
+    pub start: M::Start,
+    /// How it stands.
+    pub view: M::View,
+    /// What happened in between.
+    pub entries: Vec<Entry>,
+}
+
+/// One line of a timeline.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    /// When.
+    pub at_ms: Millis,
+    /// What happened, or was decided.
+    pub what: String,
+    /// The rule of a decision. An input has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// The line or screen text that set the rule off.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub evidence: String,
+}
+
+impl Entry {
+    /// The entry for a decision.
+    pub fn decided(at_ms: Millis, decision: &Decision<impl fmt::Display>) -> Self {
+        let Decision { action, rule, evidence } = decision;
+        Self { at_ms, what: action.to_string(), rule: Some(rule.to_string()), evidence: evidence.clone() }
+    }
+
+    pub(crate) fn of<M: Narrated>(event: &Stamped<Event<M>>) -> Option<Self> {
+        match &event.value {
+            Event::Decision(decision) => Some(Self::decided(event.at, decision)),
+            Event::Input(input) => {
+                Some(Self { at_ms: event.at, what: M::describe(input)?, rule: None, evidence: String::new() })
+            }
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:>9.3}s  ", self.at_ms.0 as f64 / 1000.0)?;
+        let Some(rule) = &self.rule else { return write!(f, "> {}", self.what) };
+        write!(f, "{:<36} [{rule}]", self.what)?;
+        if self.evidence.is_empty() {
+            Ok(())
+        } else {
+            write!(f, " \"{}\"", text::one_line(&self.evidence, 70))
+        }
+    }
+}
+
+/// Reads a stream's timeline.
+pub fn timeline<M: Narrated>(recording: Recording) -> Result<Timeline<M>, Error> {
+    let mut recording = recording.without_frames();
+    let (origin, start) = recording.start::<M>()?;
+    let mut timeline =
+        Timeline { view: M::view(&recording.id()?, &origin, &start), start, entries: Vec::new() };
+    while let Some(event) = recording.next_event::<M>()? {
+        M::apply(&mut timeline.view, &event);
+        timeline.entries.extend(Entry::of(&event));
+    }
+    Ok(timeline)
+}
+
+impl Narrated for Task {
+    fn summary(start: &task::Start, view: &store::TaskView) -> Vec<(&'static str, String)> {
+        let result = match view.outcome() {
+            Some(Outcome::Done { answer }) => Some(("Answer", answer.clone())),
+            Some(Outcome::Failed { message, .. }) => Some(("Message", message.clone())),
+            Some(Outcome::Dropped(refusal)) => Some(("Message", refusal.message.clone())),
+            Some(Outcome::Abandoned) | None => None,
+        };
+        let mut summary = vec![
+            ("Task", view.id.to_string()),
+            ("State", view.outcome().map_or(view.phase.phase.to_string(), Outcome::to_string)),
+            ("Started", store::timestamp(view.started_at).to_string()),
+            ("Target", view.target.display().to_string()),
+            ("freebuff", view.freebuff_version.clone().unwrap_or_else(|| "version unknown".to_owned())),
+        ];
+        summary.extend(start.follow_up.as_ref().map(|earlier| ("Follows", earlier.task.to_string())));
+        summary.push(("Prompt", start.prompt.as_str().to_owned()));
+        summary.extend(result);
+        summary
+    }
+
+    fn describe(input: &task::Input) -> Option<String> {
+        use task::Input;
+
+        let line = match input {
+            Input::Attached(it) if it.keyframe.is_some() => {
+                format!("reused Instance {}, pid {}", it.instance, it.pid)
+            }
+            Input::Attached(it) => format!("new Instance {}, pid {}", it.instance, it.pid),
+            Input::Chat(_, line) if ["WARN", "ERROR", "FATAL"].contains(&line.level.as_str()) => {
+                match &line.error {
+                    Some(error) => format!("chat log: {}: {}", line.msg, error.message),
+                    None => format!("chat log: {}", line.msg),
+                }
+            }
+            Input::UserError(text) => format!("the chat's error: {text}"),
+            Input::Command(true) => "a command is running".to_owned(),
+            Input::Command(false) => "the command has ended".to_owned(),
+            Input::Exited(status) => format!("freebuff exited with status {status}"),
+            Input::Cancel => "the caller cancelled".to_owned(),
+            Input::Shutdown => "the owner is shutting down".to_owned(),
+            Input::OwnerDied => "the owner was found dead".to_owned(),
+            Input::SpawnFailed(cause) | Input::LogFailed(cause) => cause.clone(),
+            Input::Released(it) => {
+                format!("changed: {}", it.changed_files.as_ref().filter(|it| !it.is_empty())?.join(", "))
+            }
+            _ => return None,
+        };
+        Some(text::one_line(&line, 160))
+    }
+
+    fn redraw(input: &task::Input) -> Option<&str> {
+        let task::Input::Attached(attached) = input else { return None };
+        Some(attached.keyframe.as_ref().map_or("", |keyframe| keyframe.as_str()))
+    }
+
+    fn key(action: &task::Action) -> Option<&Key> {
+        let task::Action::Send(key) = action else { return None };
+        Some(key)
+    }
+}

@@ -1,0 +1,90 @@
+//! Replays a Task under another policy.
+
+use std::sync::Arc;
+
+use machine::screen::Signatures;
+use machine::task::Task;
+use machine::{Code, Millis, Policy, Refusal};
+use serde_json::{Value, json};
+
+use crate::{Comparison, Error, Inconclusive, Recording, compare};
+
+/// Changes to a recorded policy. With none, a replay checks the machine itself.
+#[derive(Clone, Debug, Default)]
+pub struct WhatIf {
+    /// JSON pointers into a policy, with their new values.
+    settings: Vec<(String, Value)>,
+    /// The signatures to read with.
+    pub signatures: Option<Arc<Signatures>>,
+}
+
+impl WhatIf {
+    /// Today's signatures, timings and watchdog.
+    pub fn defaults(signatures: Arc<Signatures>) -> Self {
+        let policy = Policy::default();
+        let settings = [
+            ("/timings/readyMs", json!(policy.timings.ready_ms)),
+            ("/timings/ackMs", json!(policy.timings.ack_ms)),
+            ("/watchdog", json!(policy.watchdog)),
+        ];
+        Self {
+            settings: settings.map(|(key, value)| (key.to_owned(), value)).into(),
+            signatures: Some(signatures),
+        }
+    }
+
+    /// Adds a setting such as `watchdog.freezeMs=30000`.
+    pub fn set(&mut self, setting: &str) -> Result<(), Refusal> {
+        let refuse = |cause: &str| Code::BadConfig.because(format!("--set {setting}: {cause}."));
+        let (key, value) = setting.split_once('=').ok_or_else(|| refuse("write it as KEY=VALUE"))?;
+        let value = serde_json::from_str(value).unwrap_or_else(|_| json!(value));
+        self.settings.push((format!("/{}", key.trim().replace('.', "/")), value));
+        self.amend(&mut Policy::default()).map_err(|cause| refuse(&cause))
+    }
+
+    /// Whether it changes nothing.
+    pub fn is_empty(&self) -> bool {
+        self.settings.is_empty() && self.signatures.is_none()
+    }
+
+    /// Replays `recording` with these changes.
+    pub fn replay(&self, recording: Recording) -> Result<Comparison<Task>, Error> {
+        let mut outside = None;
+        let mut comparison = compare::<Task>(recording, |start| {
+            let recorded = start.policy.clone();
+            // `set` has tried each setting on a policy already.
+            let _ = self.amend(&mut start.policy);
+            outside = acts_outside(&recorded, &start.policy);
+        })?;
+        if let Some(key) = outside {
+            let reason = format!("{key} acts before freebuff starts, so the recording says nothing about it");
+            comparison.inconclusive = Some(Inconclusive { at: Millis(0), reason });
+        }
+        Ok(comparison)
+    }
+
+    fn amend(&self, policy: &mut Policy) -> Result<(), String> {
+        if !self.settings.is_empty() {
+            let mut json = json!(policy);
+            for (pointer, value) in &self.settings {
+                let slot = json.pointer_mut(pointer).filter(|_| !pointer.starts_with("/signatures"));
+                *slot.ok_or("a policy has no such key. Its keys are those of timings and watchdog, confirmCost, trustAgents and runIn")? = value.clone();
+            }
+            *policy = serde_path_to_error::deserialize(json).map_err(|cause| cause.to_string())?;
+        }
+        if let Some(signatures) = &self.signatures {
+            policy.signatures = signatures.clone();
+        }
+        Ok(())
+    }
+}
+
+/// A changed key that the host reads, and the machine doesn't.
+fn acts_outside(recorded: &Policy, amended: &Policy) -> Option<&'static str> {
+    let changed = [
+        ("runIn", recorded.run_in != amended.run_in),
+        ("trustAgents", recorded.trust_agents != amended.trust_agents),
+        ("timings.claimMs", recorded.timings.claim_ms != amended.timings.claim_ms),
+    ];
+    changed.into_iter().find_map(|(key, changed)| changed.then_some(key))
+}

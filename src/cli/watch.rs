@@ -1,0 +1,96 @@
+//! `watch`: another process's screen, read from the log as it is written.
+
+use std::io::{self, IsTerminal, Write};
+use std::thread;
+use std::time::Duration;
+
+use crossterm::style::{Color, Print, PrintStyledContent, Stylize};
+use crossterm::terminal::{Clear, ClearType};
+use crossterm::{cursor, queue};
+use machine::task::Task;
+use machine::{Code, Id, Millis, Phase, Terminal, vt100};
+use replay::{Entry, Narrated, Player, Recording, paint};
+use store::{Log, StreamName};
+
+use super::{Context, Reply};
+use crate::host::{self, find_task};
+
+const REFRESH: Duration = Duration::from_millis(200);
+
+pub(super) fn watch(task: Option<&str>, context: &Context) -> anyhow::Result<Reply> {
+    let log = context.log()?;
+    let id = match task {
+        Some(_) => find_task(&log, task)?.id,
+        None => {
+            let open = log.open_streams::<Task>()?;
+            let running = open.iter().find(|task| task.view.phase.phase > Phase::Queued).or(open.first());
+            running
+                .ok_or_else(|| {
+                    Code::NoActiveTask.because("No Task is running. `screen` shows the last one's.")
+                })?
+                .id
+                .clone()
+        }
+    };
+    follow(&log, &id)?;
+    super::show::brief(&log, &id)
+}
+
+/// Shows the stream's screen until it ends. There is no mode to restore, so Ctrl-C needs no care.
+fn follow<M: Narrated>(log: &Log, id: &Id<M>) -> anyhow::Result<()> {
+    let (mut player, origin, start) = Player::<M>::new(Recording::from_log(log, StreamName::of(id)))?;
+    let (mut view, mut caption, mut shown) = (M::view(id, &origin, &start), String::new(), String::new());
+    let mut out = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    loop {
+        player.play(Millis(u64::MAX), |event| {
+            M::apply(&mut view, event);
+            if let machine::Event::Decision(decision) = &event.value {
+                caption = Entry::decided(event.at, decision).to_string();
+            }
+        })?;
+
+        if out.get_ref().is_terminal() {
+            draw(&mut out, player.terminal(), &format!("{id} {}", caption.trim_start()))?;
+        } else if std::mem::replace(&mut shown, player.terminal().text()) != shown {
+            writeln!(out, "{shown}\n")?;
+        }
+        out.flush()?;
+
+        if M::has_ended(&view) {
+            return Ok(writeln!(out)?);
+        }
+        thread::sleep(REFRESH);
+        host::abandon_orphaned_tasks(log)?;
+    }
+}
+
+/// A small window gets the bottom left of the screen, where freebuff's state is.
+fn draw(out: &mut impl Write, terminal: &Terminal, caption: &str) -> io::Result<()> {
+    let (columns, height) = crossterm::terminal::size()?;
+    let rows = paint(terminal);
+    queue!(out, crossterm::terminal::DisableLineWrap, cursor::MoveTo(0, 0))?;
+    for row in &rows[rows.len().saturating_sub(usize::from(height.saturating_sub(1)))..] {
+        queue!(out, Clear(ClearType::CurrentLine))?;
+        for span in row {
+            let styled = span.text.as_str().with(colour(span.foreground)).on(colour(span.background));
+            let styled = if span.bold { styled.bold() } else { styled };
+            queue!(out, PrintStyledContent(if span.inverse { styled.reverse() } else { styled }))?;
+        }
+        queue!(out, Print("\r\n"))?;
+    }
+    let caption = machine::text::one_line(caption, usize::from(columns.saturating_sub(1)));
+    queue!(
+        out,
+        Clear(ClearType::FromCursorDown),
+        PrintStyledContent(caption.reverse()),
+        crossterm::terminal::EnableLineWrap
+    )
+}
+
+fn colour(colour: vt100::Color) -> Color {
+    match colour {
+        vt100::Color::Default => Color::Reset,
+        vt100::Color::Idx(index) => Color::AnsiValue(index),
+        vt100::Color::Rgb(r, g, b) => Color::Rgb { r, g, b },
+    }
+}
