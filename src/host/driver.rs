@@ -19,6 +19,8 @@ use crate::report::Report;
 
 /// How often a quiet turn's process tree is searched for a command, at the most.
 const COMMAND_CHECK: Millis = Millis::secs(1);
+/// How long init may take to reap a killed launcher's child. A container's can be slow.
+const REAPING: Millis = Millis::secs(3);
 /// How long git may hold up a Task that is being stopped.
 const HURRIED_GIT: Duration = Duration::from_millis(300);
 
@@ -173,6 +175,13 @@ impl<'a> Run<'a> {
             }
         }
         self.driver.end_instance(Why::Unsuitable);
+        let started = self.task.recorder.now();
+        while self.task.launch.freebuff.is_haunted()
+            && self.task.recorder.now() < started + REAPING
+            && !self.task.orders.is_given()
+        {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
         if self.task.orders.is_given() {
             let order = self.task.orders.obey();
             return self.input(order);

@@ -53,18 +53,28 @@ impl Freebuff {
 
     /// The records of running processes with unexpired hours. A kill leaves its record behind.
     pub fn live_records(&self) -> Vec<LiveRecord> {
+        let mut records: Vec<_> = self.record_files().filter_map(|path| read_live_record(&path)).collect();
+        records.sort_by_key(|record| (record.pid, record.expires_at.is_none()));
+        records.dedup_by_key(|record| record.pid);
+        records
+    }
+
+    /// Whether a record names a process that is dead but not yet reaped. A new freebuff would take
+    /// that one for alive, and ask to take over its hour rather than simply resuming it.
+    pub(crate) fn is_haunted(&self) -> bool {
+        self.record_files()
+            .filter_map(|path| read_json::<LiveRecord>(&path))
+            .any(|it| processes::is_unreaped(it.pid))
+    }
+
+    fn record_files(&self) -> impl Iterator<Item = PathBuf> {
         let is_record = |name: &str| {
             name == "freebuff-instance-owner.json"
                 || name.starts_with("freebuff-live-") && name.ends_with(".json")
         };
-        let files = list(&self.0)
+        list(&self.0)
             .into_iter()
-            .filter(|path| path.file_name().and_then(|it| it.to_str()).is_some_and(is_record));
-
-        let mut records: Vec<LiveRecord> = files.filter_map(|path| read_live_record(&path)).collect();
-        records.sort_by_key(|record| (record.pid, record.expires_at.is_none()));
-        records.dedup_by_key(|record| record.pid);
-        records
+            .filter(move |path| path.file_name().and_then(|it| it.to_str()).is_some_and(is_record))
     }
 
     /// The folder of the chats that were run in `cwd`. Directories with one name share it.

@@ -44,6 +44,12 @@ pub(crate) fn was_running_at(pid: Pid, time: SystemTime) -> bool {
     started.is_some_and(|started| started <= time + Duration::from_secs(2))
 }
 
+/// Whether the process with this pid is dead, and waits for its parent to notice.
+pub(crate) fn is_unreaped(pid: Pid) -> bool {
+    let table = Table::read(ProcessesToUpdate::Some(&[native(pid)]));
+    table.running(pid).is_none() && table.0.is_some_and(|system| system.process(native(pid)).is_some())
+}
+
 /// The living members of a process tree.
 pub(crate) struct Tree {
     /// Parents come before their children.

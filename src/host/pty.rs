@@ -38,7 +38,6 @@ pub(crate) struct Pty {
     events: Receiver<PtyEvent>,
     keys: mpsc::Sender<String>,
     _master: Box<dyn MasterPty + Send>,
-    _reap_on_drop: mpsc::Sender<()>,
 }
 
 impl Pty {
@@ -57,20 +56,12 @@ impl Pty {
         let (happened, events) = channel(BACKLOG);
         let (keys, typed) = mpsc::channel();
         let (reading, read_to_end) = mpsc::channel();
-        let (reap_on_drop, dropped) = mpsc::channel();
-        let pty = Self {
-            known: vec![process],
-            job,
-            events,
-            keys,
-            _master: pair.master,
-            _reap_on_drop: reap_on_drop,
-        };
+        let pty = Self { known: vec![process], job, events, keys, _master: pair.master };
 
         let output = happened.clone();
         start("pty-read", move || read(reader, &output, reading))?;
         start("pty-write", move || write(writer, typed))?;
-        start("pty-wait", move || wait(child, &happened, &read_to_end, &dropped))?;
+        start("pty-wait", move || wait(child, &happened, &read_to_end))?;
         Ok(pty)
     }
 
@@ -144,11 +135,8 @@ fn wait(
     mut child: Box<dyn Child + Send + Sync>,
     events: &Sender<PtyEvent>,
     read_to_end: &mpsc::Receiver<()>,
-    dropped: &mpsc::Receiver<()>,
 ) {
     let status = platform::wait_for_exit(&mut *child).unwrap_or(1);
     let _ = read_to_end.recv_timeout(LAST_WORDS);
     let _ = events.blocking_send(PtyEvent::Exited(status));
-    let _ = dropped.recv();
-    let _ = child.wait();
 }

@@ -9,8 +9,13 @@ use std::{fs, io};
 use machine::Pid;
 use portable_pty::Child;
 use rustix::io::retry_on_intr;
-use rustix::process::{Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
+use rustix::process::{
+    Signal, WaitId, WaitIdOptions, WaitOptions, kill_process, kill_process_group, waitid, waitpid,
+};
 use tokio::signal::unix::{SignalKind, signal};
+
+/// How long a killed child may take to be ready for reaping.
+const REAPING: Duration = Duration::from_millis(300);
 
 /// Time on a clock that stands still while the machine sleeps, as `Instant` does here.
 pub(crate) fn awake_time() -> Duration {
@@ -53,9 +58,14 @@ impl Job {
         Ok(Self(child.process_id().map(Pid).and_then(native)))
     }
 
-    /// The child must not have been reaped, or its group's id could be another's by now.
+    /// Only now is the child reaped, so its group's id can't have become another's.
     pub(crate) fn kill(&self) {
-        let _ = self.0.map(|group| kill_process_group(group, Signal::KILL));
+        let Some(child) = self.0 else { return };
+        let _ = kill_process_group(child, Signal::KILL);
+        let started = Instant::now();
+        while matches!(waitpid(Some(child), WaitOptions::NOHANG), Ok(None)) && started.elapsed() < REAPING {
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 }
 

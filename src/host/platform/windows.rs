@@ -85,7 +85,7 @@ impl Job {
     }
 }
 
-/// Waits for the child's exit status. Its pid stays reserved while its handle is open.
+/// Waits for the child's exit status.
 pub(crate) fn wait_for_exit(child: &mut dyn Child) -> Option<u32> {
     child.wait().ok().map(|status| status.exit_code())
 }

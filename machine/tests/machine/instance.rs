@@ -1,0 +1,121 @@
+//! An Instance between its Tasks.
+
+use insta::assert_snapshot;
+use machine::instance::{Action, Input, Instance, Memory, Start, Why};
+use machine::{Machine, Pid, Policy, Process, Terminal};
+
+use crate::screens::*;
+use crate::story::{Story, keyframe};
+
+pub(crate) fn start() -> Start {
+    Start { target: "/project".into(), continues: None, policy: Policy::default() }
+}
+
+pub(crate) fn wanted(memory: Memory) -> Input {
+    Input::Wanted("task-2".parse().unwrap(), memory)
+}
+
+pub(crate) fn spawned() -> Input {
+    Input::Spawned(Process { pid: Pid(10), started: 1, boot: None })
+}
+
+fn lent() -> Story<Instance> {
+    let mut story = Story::new(&start(), Input::CaughtUp);
+    story.input("a Task", wanted(Memory::Blank)).input("its process", spawned());
+    story
+}
+
+fn idle(screen: &str) -> Story<Instance> {
+    let mut story = lent();
+    story.input("returned", Input::Returned(keyframe(screen))).input("saved", Input::Saved).from_here();
+    story
+}
+
+#[test]
+fn a_whole_life() {
+    let mut story = lent();
+    story.wait(5_000_000).input("returned", Input::Returned(keyframe(&working())));
+    assert!(story.machine.is_saving());
+    story
+        .wait(2000)
+        .prints("a query", "\x1b[6n")
+        .input("a Task", wanted(Memory::Blank))
+        .shows("ready", &ready());
+    assert!(!story.machine.is_saving());
+    story
+        .shows("ready still", &ready())
+        .shows("the echo", &draft("/new"))
+        .shows("the echo still", &draft("/new"));
+    story.shows("half a screen", &page("Loading")).shows("an empty chat", &welcome()).wait(5_000_000);
+
+    let Some(Action::Lend(_, Some(lent))) = story.actions.last() else { panic!("{}", story.text) };
+    assert_eq!(Terminal::from(lent).text(), story.machine.terminal().text());
+
+    story
+        .input("returned", Input::Returned(keyframe(&ready())))
+        .wait(100)
+        .input("saved", Input::Saved)
+        .wait(700_000);
+    assert!(!story.machine.is_finished());
+    story.input("a late stop", Input::Stop(Why::Stopped)).input("killed", Input::Killed);
+    assert!(story.machine.is_finished());
+    assert_snapshot!(story.text);
+}
+
+#[test]
+fn a_follow_up_gets_no_new() {
+    assert_snapshot!(idle(&ready()).input("a follow-up", wanted(Memory::Kept)).text);
+}
+
+#[test]
+fn one_that_is_not_ready_is_replaced_with_no_key() {
+    for screen in [lapsed(), session_ended(), take_over(), draft("left over"), working(), page("Loading")] {
+        let mut story = idle(&screen);
+        story.input("a Task", wanted(Memory::Blank)).wait(5000);
+        assert_eq!(story.actions.last(), Some(&Action::Kill(Why::Unsuitable)));
+        assert!(!story.text.contains("send"), "{}", story.text);
+    }
+}
+
+#[test]
+fn a_new_that_goes_wrong_replaces_it() {
+    let mut lost = idle(&ready());
+    lost.input("a Task", wanted(Memory::Blank)).shows("the echo", &draft("/new")).wait(5000);
+    let mut boxed = idle(&ready());
+    boxed.input("a Task", wanted(Memory::Blank)).shows("a box", &cost());
+    assert_snapshot!([lost.text, boxed.text].join("\n"));
+}
+
+#[test]
+fn keys_wait_for_the_host_to_catch_up() {
+    let mut story = idle(&ready());
+    story.prompt_host = None;
+    story.input("a Task", wanted(Memory::Blank)).shows("ready", &ready()).input("caught up", Input::CaughtUp);
+    story.shows("the echo", &draft("/new")).input("caught up", Input::CaughtUp);
+    assert_snapshot!(story.text);
+}
+
+#[test]
+fn a_stop_or_a_dead_owner_ends_it_in_any_state() {
+    for state in [|| Story::new(&start(), Input::CaughtUp), lent, || idle(&ready())] {
+        let mut stopped = state();
+        stopped.input("stop", Input::Stop(Why::TaskFailed)).input("the owner died", Instance::owner_died());
+        assert!(stopped.actions.ends_with(&[Action::Kill(Why::TaskFailed), Action::Ended(Why::TaskFailed)]));
+        assert_eq!(
+            state().input("the owner died", Instance::owner_died()).actions.last(),
+            Some(&Action::Ended(Why::Orphaned))
+        );
+    }
+}
+
+#[test]
+fn replay_knows_which_actions_matter() {
+    use machine::Action as _;
+
+    let actions = [Action::Spawn, Action::Idle, Action::Kill(Why::Idle)];
+    assert_eq!(
+        actions.each_ref().map(|it| (it.steers(), it.concludes())),
+        [(true, false), (false, false), (true, true)]
+    );
+    assert_eq!(actions.each_ref().map(|it| it.agrees_with(&Action::Idle)), [false, true, false]);
+}

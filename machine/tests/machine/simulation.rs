@@ -1,0 +1,351 @@
+//! Both machines against a freebuff that does anything at any time, on a seeded virtual clock.
+//!
+//! `SIMULATED_TASKS` sets how many Tasks are run.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use fastrand::Rng;
+use machine::instance::{self, Instance, Memory};
+use machine::screen::Screen;
+use machine::task::{self, Released, Task};
+use machine::{
+    Decision, Decoder, Key, Keyframe, Machine, Millis, Policy, Stamped, Stimulus, Timings, Watchdog,
+};
+use serde_json::json;
+
+use crate::screens::*;
+use crate::story::{SENDING, attached, line, start};
+
+/// What the simulated freebuff does next.
+#[derive(Clone)]
+enum Move {
+    Show(Screen),
+    Tell(task::Input),
+}
+
+/// A freebuff, and the terminal between it and the machine.
+struct World {
+    rng: Rng,
+    now: Millis,
+    /// What it has begun to draw, which the machine may not have seen yet.
+    showing: Screen,
+    /// Bytes that are written and not yet read.
+    unread: VecDeque<u8>,
+    decoder: Decoder,
+    plan: VecDeque<Move>,
+}
+
+const SCREENS: [(Screen, fn() -> String); 16] = [
+    (Screen::Unknown, || page("Something new")),
+    (Screen::Connecting, || update(2)),
+    (Screen::Waiting, waiting),
+    (Screen::Trust, trust),
+    (Screen::Landing, landing),
+    (Screen::Continue, session_ended),
+    (Screen::Welcome, welcome),
+    (Screen::Ready, || ready_below("  日本語 · Enter: take over 😀")),
+    (Screen::Draft, || draft("Task: Fix the bug.")),
+    (Screen::Working, working),
+    (Screen::Lapsed, lapsed),
+    (Screen::TakeOver, take_over),
+    (Screen::Superseded, superseded),
+    (Screen::Cost, cost),
+    (Screen::Blocked, blocked),
+    (Screen::Question, question),
+];
+
+impl World {
+    fn new(seed: u64) -> Self {
+        let (rng, unread, plan) = (Rng::with_seed(seed), VecDeque::new(), VecDeque::new());
+        Self { rng, now: Millis(0), showing: Screen::Blank, unread, decoder: Decoder::default(), plan }
+    }
+
+    fn one_in(&mut self, n: u32) -> bool {
+        self.rng.u32(..n) == 0
+    }
+
+    fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+        items[self.rng.usize(..items.len())].clone()
+    }
+
+    /// What a real one would mostly do on `key`.
+    fn react(&mut self, key: &Key) {
+        use Screen::*;
+
+        let log = |msg, data| Move::Tell(line(11, "ERROR", msg, data));
+        let finished = |kind| log("Main prompt finished", json!({"outputType": kind}));
+        let moves = match (key, self.showing) {
+            _ if self.one_in(12) => vec![],
+            (Key::Paste(_) | Key::New, _) => vec![Move::Show(Draft)],
+            (Key::Enter, Draft) if self.one_in(5) => {
+                vec![Move::Show(self.pick(&[TakeOver, Cost, Blocked, Draft]))]
+            }
+            (Key::Enter, Draft | Cost) => {
+                let step = json!({"agentId": "main-agent", "fullResponse": self.pick(&["Yes.", "Yes.", ""]), "shouldEndTurn": true});
+                let error = json!({"error": self.pick(&["Oops", "process-exit", "prompt_policy_refused", "Your free session ended"])});
+                let ending = match self.rng.u8(..6) {
+                    0 => vec![log("Agent execution failed", error), finished("error")],
+                    1 => vec![],
+                    _ => vec![log("End agent main", step), finished("lastMessage"), Move::Show(Ready)],
+                };
+                [vec![log(SENDING, json!({})), Move::Show(Working)], ending].concat()
+            }
+            (Key::Enter, _) => vec![Move::Show(Ready)],
+            (Key::Esc | Key::CtrlC, _) if self.one_in(2) => vec![finished("error"), Move::Show(Ready)],
+            _ => vec![],
+        };
+        self.plan.extend(moves);
+    }
+
+    /// Lets freebuff make a move, and returns the input that it is, if it is not output.
+    fn act(&mut self) -> Option<task::Input> {
+        use task::Input::{Cancel, Command, Exited, LongLine, OwnerDied, Shutdown};
+
+        let next = match self.rng.u32(..60) {
+            0 | 1 => Move::Show(self.pick(&SCREENS).0),
+            2 => Move::Tell(self.pick(&[
+                Cancel,
+                Cancel,
+                Shutdown,
+                Exited(1),
+                OwnerDied,
+                LongLine,
+                Command(true),
+                Command(false),
+            ])),
+            _ => self.plan.pop_front()?,
+        };
+        match next {
+            Move::Tell(input) => return Some(input),
+            Move::Show(screen) => {
+                let (_, draw) = SCREENS.iter().find(|(name, _)| *name == screen)?;
+                self.showing = screen;
+                self.unread.extend(frame(&draw()).bytes());
+            }
+        }
+        None
+    }
+
+    /// One read, which may end anywhere.
+    fn read(&mut self) -> String {
+        let length = if self.one_in(3) { self.rng.usize(..=self.unread.len()) } else { self.unread.len() };
+        let bytes: Vec<u8> = self.unread.drain(..length).collect();
+        self.decoder.decode(&bytes)
+    }
+
+    /// Lets time pass, though never beyond `timer`.
+    fn delay(&mut self, timer: Option<Millis>) {
+        let longest = self.pick(&[1, 20, 20, 300, 5000]);
+        let until = self.now + Millis(self.rng.u64(..longest));
+        self.now = timer.map_or(until, |timer| until.min(timer + Millis(self.rng.u64(..3))).max(self.now));
+    }
+}
+
+enum Recorded<I> {
+    Output(String),
+    Input(I),
+    Tick,
+}
+
+/// A machine, and the stream that a log would hold of it.
+struct Hosted<M: Machine> {
+    start: M::Start,
+    machine: M,
+    inputs: Vec<(Millis, Recorded<M::Input>)>,
+    decisions: Vec<Stamped<Decision<M::Action>>>,
+    pending: VecDeque<M::Action>,
+}
+
+impl<M: Machine<Action: PartialEq>> Hosted<M> {
+    fn new(start: M::Start) -> Self {
+        Self {
+            machine: M::new(&start),
+            start,
+            inputs: Vec::new(),
+            decisions: Vec::new(),
+            pending: VecDeque::new(),
+        }
+    }
+
+    fn step(machine: &mut M, at: Millis, input: &Recorded<M::Input>) -> Vec<Stamped<Decision<M::Action>>> {
+        match input {
+            Recorded::Output(output) => machine.step(at, Stimulus::Output(output)),
+            Recorded::Input(input) => machine.step(at, Stimulus::Input(input)),
+            Recorded::Tick => machine.step(at, Stimulus::Tick),
+        }
+    }
+
+    fn feed(&mut self, at: Millis, input: Recorded<M::Input>) {
+        let decisions = Self::step(&mut self.machine, at, &input);
+        match input {
+            Recorded::Tick if decisions.is_empty() => {}
+            Recorded::Input(input) => {
+                let stored = serde_json::from_str(&serde_json::to_string(&input).unwrap()).unwrap();
+                self.inputs.push((at, Recorded::Input(stored)));
+            }
+            input => self.inputs.push((at, input)),
+        }
+        self.pending.extend(decisions.iter().map(|decision| decision.value.action.clone()));
+        self.decisions.extend(decisions);
+    }
+
+    /// freebuff can start a frame while the host catches up, so the last read may be half of one.
+    fn catch_up(&mut self, world: &mut World, caught_up: M::Input) {
+        let before = (world.showing, world.unread.len());
+        if matches!(world.plan.front(), Some(Move::Show(_))) {
+            world.act();
+        }
+        let unread = if world.showing != before.0 && world.one_in(2) { 8 } else { 0 };
+        while world.unread.len() > unread {
+            let bytes: Vec<u8> =
+                world.unread.drain(..world.rng.usize(1..=world.unread.len() - unread)).collect();
+            self.feed(world.now, Recorded::Output(world.decoder.decode(&bytes)));
+        }
+        self.feed(world.now, Recorded::Input(caught_up));
+    }
+
+    fn pass_time(&mut self, world: &mut World) {
+        world.delay(self.machine.next_timer());
+        let output = world.read();
+        self.feed(world.now, if output.is_empty() { Recorded::Tick } else { Recorded::Output(output) });
+    }
+
+    fn assert_replays(&self, seed: u64) {
+        let mut machine = M::new(&self.start);
+        let replayed: Vec<_> =
+            self.inputs.iter().flat_map(|(at, input)| Self::step(&mut machine, *at, input)).collect();
+        assert_eq!(replayed, self.decisions, "seed {seed}");
+    }
+}
+
+/// Runs one Task, and returns its outcome and, if its Instance is kept, that one's screen.
+fn run_task(
+    world: &mut World,
+    keyframe: Option<Keyframe>,
+    policy: Policy,
+    seed: u64,
+) -> (String, Option<Keyframe>) {
+    use task::{Action, Input};
+
+    let confirm_cost = policy.confirm_cost;
+    let mut task = Hosted::<Task>::new(start(policy));
+    task.feed(world.now, Recorded::Input(Input::Claimed));
+    task.feed(world.now, Recorded::Input(attached(keyframe)));
+
+    let (mut pastes, mut paid, mut endings, mut kept) = (0, 0, Vec::new(), false);
+    let give_up = world.now + Millis::secs(600);
+    while !task.machine.is_finished() || !task.pending.is_empty() {
+        assert!(world.now < give_up, "seed {seed}: the Task never ends");
+        match task.pending.pop_front() {
+            Some(Action::CatchUp) => task.catch_up(world, Input::CaughtUp),
+            Some(Action::Send(key)) => {
+                match (&key, world.showing) {
+                    (Key::Paste(_), _) => pastes += 1,
+                    (Key::Enter, Screen::Cost) if confirm_cost => paid += 1,
+                    (Key::Enter, Screen::Trust | Screen::Landing | Screen::Continue) => {
+                        assert_eq!(pastes, 0, "seed {seed}")
+                    }
+                    (Key::Enter, showing) => assert_eq!((showing, pastes), (Screen::Draft, 1), "seed {seed}"),
+                    (Key::CtrlC, showing) => assert_eq!(showing, Screen::Working, "seed {seed}"),
+                    _ => {}
+                }
+                world.react(&key);
+            }
+            Some(Action::Replace) => {
+                respawn(world);
+                task.feed(world.now, Recorded::Input(attached(None)));
+            }
+            Some(Action::Release(release)) => {
+                kept = release == task::Release::Keep;
+                task.feed(world.now, Recorded::Input(Input::Released(Released::default())));
+            }
+            Some(Action::Ended(ending)) => endings.push(ending.outcome.to_string()),
+            Some(_) => {}
+            None => match world.act() {
+                Some(input) => task.feed(world.now, Recorded::Input(input)),
+                None => task.pass_time(world),
+            },
+        }
+    }
+
+    let keyframe = kept.then(|| task.machine.terminal().keyframe());
+    for late in [Input::Cancel, Input::Exited(0), Input::OwnerDied, Input::CaughtUp] {
+        task.feed(give_up, Recorded::Input(late));
+    }
+    assert!(task.pending.is_empty(), "seed {seed}: something was decided after the end");
+    assert!(
+        pastes <= 1 && paid <= 1 && endings.len() == 1,
+        "seed {seed}: {pastes} pastes, {paid} payments, {endings:?}"
+    );
+    task.assert_replays(seed);
+    (endings.remove(0), keyframe)
+}
+
+fn respawn(world: &mut World) {
+    use Screen::*;
+
+    (world.showing, world.decoder) = (Blank, Decoder::default());
+    world.unread.clear();
+    world.plan =
+        [Move::Show(world.pick(&[Welcome, Welcome, Ready, Landing, Trust, Continue, Lapsed]))].into();
+}
+
+/// Offers a kept Instance to the next Task, and returns its screen if it is lent.
+fn renew(world: &mut World, keyframe: Keyframe, seed: u64) -> Option<Keyframe> {
+    use instance::{Action, Input};
+
+    let mut instance = Hosted::<Instance>::new(crate::instance::start());
+    let memory = world.pick(&[Memory::Blank, Memory::Kept]);
+    let wanted = crate::instance::wanted(memory);
+    for input in [wanted.clone(), crate::instance::spawned(), Input::Returned(keyframe), Input::Saved] {
+        instance.feed(world.now, Recorded::Input(input));
+    }
+    instance.pending.clear();
+    instance.feed(world.now, Recorded::Input(wanted));
+
+    let lent = loop {
+        match instance.pending.pop_front() {
+            Some(Action::CatchUp) => instance.catch_up(world, Input::CaughtUp),
+            Some(Action::Send(Key::Enter)) => {
+                assert_eq!(world.showing, Screen::Draft, "seed {seed}");
+                world.plan.push_back(Move::Show(Screen::Ready));
+            }
+            Some(Action::Send(key)) => world.react(&key),
+            Some(Action::Lend(_, keyframe)) => break keyframe,
+            Some(_) => break None,
+            None => {
+                world.act();
+                instance.pass_time(world);
+            }
+        }
+    };
+    instance.assert_replays(seed);
+    lent
+}
+
+#[test]
+fn every_task_ends_once_sends_no_harmful_key_and_replays() {
+    let tasks: u64 = std::env::var("SIMULATED_TASKS").map_or(600, |count| count.parse().unwrap());
+    let timings = Timings { ready_ms: Millis::secs(8), ack_ms: Millis::secs(8), ..Timings::default() };
+    let watchdog = Watchdog { deadline_ms: Millis::secs(20), freeze_ms: Millis::secs(12) };
+    let policy = Policy { timings, watchdog, ..Policy::default() };
+
+    // Each seed is one machine's worth of Tasks in a row.
+    let (mut outcomes, mut reused) = (BTreeMap::<_, u64>::new(), 0);
+    for seed in 0..tasks / 10 {
+        let (mut world, mut kept) = (World::new(seed), None);
+        for _ in 0..10 {
+            let keyframe = kept.and_then(|keyframe| renew(&mut world, keyframe, seed));
+            match keyframe {
+                Some(_) => reused += 1,
+                None => respawn(&mut world),
+            }
+            let policy = Policy { confirm_cost: world.one_in(4), ..policy.clone() };
+            let outcome;
+            (outcome, kept) = run_task(&mut world, keyframe, policy, seed);
+            *outcomes.entry(outcome).or_default() += 1;
+        }
+    }
+    println!("{tasks} Tasks, {reused} on a reused Instance: {outcomes:#?}");
+    assert!(outcomes.len() >= 15 && reused > tasks / 10, "the simulation has become too tame");
+}
