@@ -1,5 +1,5 @@
 //! The `pi-freebuff` command.
 
 fn main() -> std::process::ExitCode {
-    pi_freebuff::cli::main()
+    product::cli::main()
 }

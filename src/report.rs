@@ -50,6 +50,9 @@ pub struct Report {
     pub freebuff_version: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub archive_path: Option<PathBuf>,
+    /// Whether the Task has had its Ack.
+    #[serde(skip)]
+    pub acked: bool,
 }
 
 impl Report {
@@ -63,6 +66,7 @@ impl Report {
             phase_source: task.phase.source,
             elapsed_ms: store::now() - task.started_at,
             partial_answer: step.and_then(|step| filled(step.text.clone())),
+            acked: task.phases().any(|change| change.phase == Phase::Working),
             steps: task.steps,
             blocks: task.blocks,
             last_tool_call: step.and_then(|step| filled(step.tool_calls.join(", "))),
@@ -125,6 +129,7 @@ impl Report {
             warnings: Vec::new(),
             freebuff_version: None,
             archive_path: None,
+            acked: false,
         }
     }
 

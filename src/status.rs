@@ -4,14 +4,14 @@ use std::fmt;
 use std::path::PathBuf;
 
 use indicatif::HumanBytes;
-use machine::instance::Instance;
 use machine::task::{Task, TaskId};
 use machine::{Phase, Pid};
 use serde::Serialize;
 use store::{ArchiveTotals, Halt, Log};
 
 use crate::config::Config;
-use crate::host::{self, LiveRecord, LockState, processes};
+use crate::host::{self, LiveRecord, LockState};
+use crate::live;
 use crate::text::count;
 
 /// The facts that any process can find.
@@ -72,11 +72,7 @@ impl Status {
         host::abandon_orphaned_tasks(log)?;
         let facts = log.facts()?;
 
-        let instances = log.open_streams::<Instance>()?;
-        let instance = instances
-            .into_iter()
-            .map(|open| open.view)
-            .rfind(|view| view.processes.iter().any(processes::is_alive));
+        let instance = live::instance(log)?.map(|open| open.view);
         let is_ours =
             |record: &LiveRecord| instance.iter().flat_map(|it| &it.processes).any(|it| it.pid == record.pid);
         let (ours, live): (Vec<_>, Vec<_>) = config.freebuff.live_records().into_iter().partition(is_ours);

@@ -189,6 +189,28 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// Runs a command for a person inside OMP, and returns its text. Only the commands that neither
+/// drive freebuff nor need a terminal are on offer.
+pub(crate) fn execute_for_person(words: &[String], environment: Environment, directory: PathBuf) -> String {
+    const OFFERED: [&str; 8] = ["show", "replay", "screen", "status", "tasks", "doctor", "stop", "resume"];
+
+    if !words.first().is_some_and(|word| OFFERED.contains(&word.as_str())) {
+        return format!("Usage: /freebuff setup|{}", OFFERED.join("|"));
+    }
+    let Arguments { json, command } =
+        match Arguments::try_parse_from(["/freebuff"].into_iter().chain(words.iter().map(String::as_str))) {
+            Ok(arguments) => arguments,
+            Err(usage) => return usage.to_string(),
+        };
+    let reply = execute(command, &Context { environment, directory, owns_terminal: false })
+        .unwrap_or_else(|error| Reply::from_error(&error));
+    if json {
+        reply.json.to_string()
+    } else {
+        text::inert(format!("{}\n{}", reply.text.trim_end(), reply.aside).trim_matches('\n'))
+    }
+}
+
 fn execute(command: Command, context: &Context) -> anyhow::Result<Reply> {
     match command {
         Command::Demo => demo::demo(context),

@@ -48,6 +48,11 @@ impl Driver {
         task.conclude(result)
     }
 
+    /// Whether it has an Instance or the Lock, and so has use for [`Self::idle`].
+    pub fn is_holding(&self) -> bool {
+        self.instance.is_some() || self.lock.is_some()
+    }
+
     /// Lets the Instance save its chat, then releases the Lock.
     pub async fn rest(&mut self) {
         self.serve(LiveInstance::is_saving).await;

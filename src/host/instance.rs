@@ -178,8 +178,8 @@ impl LiveInstance {
         // A flood must not keep a cancel from being heard.
         tokio::task::coop::consume_budget().await;
 
-        let interval = match self.recorder.journal.view().task {
-            None if !self.is_saving() => POLL_IDLE,
+        let interval = match self.recorder.journal.view().lent {
+            false if !self.is_saving() => POLL_IDLE,
             _ if self.tail.is_watching() => POLL_WATCHED,
             _ => POLL_UNWATCHED,
         };

@@ -41,24 +41,13 @@ impl Launch {
         }
     }
 
-    /// The program's path.
-    pub(crate) fn program(&self, inherited: &Environment) -> Result<PathBuf, String> {
-        let name = &self.command.application;
-        self.environment(inherited).find(name).ok_or_else(|| {
-            format!(
-                "`{name}` was not found. Install freebuff with `npm install -g freebuff` and run it once to sign in, \
-                 or set command.application to its path."
-            )
-        })
-    }
-
     /// Makes the working directory ready, and returns the command to run in it.
     pub(crate) fn prepare(
         &self,
         inherited: &Environment,
         continues: Option<&ChatId>,
     ) -> Result<CommandBuilder, String> {
-        let program = self.program(inherited)?;
+        let program = find(&self.command, &self.environment(inherited))?;
         let mut args = self.command.args.clone();
         args.extend(continues.into_iter().flat_map(|chat| ["--continue".to_owned(), chat.to_string()]));
         platform::check_launch(&program, &args, &self.cwd)?;
@@ -87,4 +76,18 @@ impl Launch {
             self.added.iter().fold(terminal, |environment, (name, value)| environment.with(name, value));
         added.with("FREEBUFF_CONFIG_DIR", &self.freebuff.0)
     }
+}
+
+/// The path of the freebuff that Tasks would run, or how to install one.
+pub fn find_freebuff(config: &Config) -> Result<PathBuf, String> {
+    find(&config.command, &Launch::new(config, Path::new("")).environment(&config.environment))
+}
+
+fn find(Command { application, .. }: &Command, environment: &Environment) -> Result<PathBuf, String> {
+    environment.find(application).ok_or_else(|| {
+        format!(
+            "`{application}` was not found. Install freebuff with `npm install -g freebuff` and run it once to \
+             sign in, or set command.application to its path."
+        )
+    })
 }

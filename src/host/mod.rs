@@ -21,6 +21,7 @@ mod task;
 
 pub use self::driver::Driver;
 pub use self::freebuff::{Freebuff, LiveRecord};
+pub use self::launch::find_freebuff;
 pub use self::lock::LockState;
 pub use self::recovery::{abandon_orphaned_tasks, stop};
 pub use self::task::{Handle, LiveTask, Order, Request, find_task, submit};

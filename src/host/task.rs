@@ -52,6 +52,11 @@ impl Handle {
         self.reports.borrow().clone()
     }
 
+    /// Whether the Task is still queued or being driven.
+    pub fn is_running(&self) -> bool {
+        self.reports.has_changed().is_ok()
+    }
+
     /// Waits until the Task has ended, or `enough` holds.
     pub async fn until(&self, enough: impl Fn(&Report) -> bool) -> Report {
         let _ = self.reports.clone().wait_for(|report| report.is_over() || enough(report)).await;

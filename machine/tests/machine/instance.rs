@@ -27,7 +27,7 @@ fn lent() -> Story<Instance> {
 
 fn idle(screen: &str) -> Story<Instance> {
     let mut story = lent();
-    story.input("returned", Input::Returned(keyframe(screen))).input("saved", Input::Saved).from_here();
+    story.input("returned", Input::Returned(keyframe(screen))).input("saved", Input::Saved).skip_so_far();
     story
 }
 

@@ -74,7 +74,7 @@ impl<M: Machine> Story<M> {
     }
 
     /// Leaves what has happened so far out of the text.
-    pub(crate) fn from_here(&mut self) -> &mut Self {
+    pub(crate) fn skip_so_far(&mut self) -> &mut Self {
         self.text.clear();
         self
     }
@@ -121,19 +121,19 @@ impl Story<Task> {
 
     pub(crate) fn opening(start: &task::Start) -> Self {
         let mut story = Self::queued(start);
-        story.input("the Lock", Input::Claimed).input("a new Instance", attached(None)).from_here();
+        story.input("the Lock", Input::Claimed).input("a new Instance", attached(None)).skip_so_far();
         story
     }
 
     pub(crate) fn entered(start: &task::Start) -> Self {
         let mut story = Self::opening(start);
-        story.shows("ready", &ready()).shows("the echo", &draft("Task: Fix the bug.")).from_here();
+        story.shows("ready", &ready()).shows("the echo", &draft("Task: Fix the bug.")).skip_so_far();
         story
     }
 
     pub(crate) fn working(start: &task::Start) -> Self {
         let mut story = Self::entered(start);
-        story.logs(SENDING, json!({})).shows("working", &crate::screens::working()).from_here();
+        story.logs(SENDING, json!({})).shows("working", &crate::screens::working()).skip_so_far();
         story
     }
 

@@ -120,7 +120,7 @@ fn screens_that_end_a_task_do_so_in_every_state_with_no_key() {
 #[test]
 fn a_box_in_pending_output_stops_the_enter() {
     let mut story = Story::opening(&plain());
-    story.shows("ready", &ready()).from_here().prompt_host = None;
+    story.shows("ready", &ready()).skip_so_far().prompt_host = None;
     story.shows("the echo", &draft("Task: Fix the bug."));
     let next = frame(&take_over());
     story.prints("half of the next frame", &next[..20]).input("caught up", Input::CaughtUp);
@@ -299,7 +299,7 @@ fn a_cause_is_read_from_the_log_the_chat_or_the_screen() {
         let mut story = Story::working(&plain());
         story.errs(logged).finishes("error");
         user_error.map(|text| story.input("userError", Input::UserError(text.to_owned())));
-        messages += story.shows("it", &screen).wait(1000).from_here().ends(outcome).lines().last().unwrap();
+        messages += story.shows("it", &screen).wait(1000).skip_so_far().ends(outcome).lines().last().unwrap();
         messages += "\n";
     }
     assert_snapshot!(messages);

@@ -38,7 +38,7 @@ function seek(ms, chosen = entries.findLastIndex((entry) => entry.atMs <= ms)) {
     if (at > ms) break;
     for (const [place, number] of changed) numbers[place] = number;
   }
-  lines.forEach((line, place) => draw(line, numbers[place]));
+  for (const [place, line] of lines.entries()) draw(line, numbers[place]);
   slider.value = ms;
   byId("clock").textContent = `${seconds(ms)} of ${seconds(endMs)}`;
 

@@ -18,8 +18,10 @@ pub struct InstanceView {
     /// Every process known to be in its tree, from the one in its terminal on. Only these, and
     /// their descendants, may be killed.
     pub processes: Vec<Process>,
-    /// The Task that has it now.
+    /// Its latest Task.
     pub task: Option<TaskId>,
+    /// Whether that Task has it now.
+    pub lent: bool,
     /// Why it ended.
     pub ended: Option<Why>,
 }
@@ -28,16 +30,22 @@ impl Projected for Instance {
     type View = InstanceView;
 
     fn view(_: &InstanceId, _: &Origin, start: &Start) -> InstanceView {
-        InstanceView { target: start.target.clone(), processes: Vec::new(), task: None, ended: None }
+        InstanceView {
+            target: start.target.clone(),
+            processes: Vec::new(),
+            task: None,
+            lent: false,
+            ended: None,
+        }
     }
 
     fn apply(view: &mut InstanceView, event: &Stamped<Event<Self>>) {
         match &event.value {
             Event::Input(Input::Spawned(process)) => view.processes.push(process.clone()),
             Event::Input(Input::Joined(processes)) => view.processes.extend_from_slice(processes),
-            Event::Input(Input::Returned(_)) => view.task = None,
+            Event::Input(Input::Returned(_)) => view.lent = false,
             Event::Decision(decision) => match &decision.action {
-                Action::Lend(task, _) => view.task = Some(task.clone()),
+                Action::Lend(task, _) => (view.task, view.lent) = (Some(task.clone()), true),
                 Action::Ended(why) => view.ended = Some(*why),
                 _ => {}
             },

@@ -1,0 +1,155 @@
+/** Loads the addon on first use, once per process, and gives its JSON types. */
+
+import { type Context, guarded, type Host, isEsc, isOmp, shared, type ToolResult } from "./host.ts";
+import type { Build } from "./native.ts";
+
+/** A tool's result, or a push. */
+export interface Message {
+  text: string[];
+  details: unknown;
+  isError: boolean;
+}
+
+/** What a call sends before its result. */
+export interface Interim {
+  update?: Message;
+  notice?: string;
+}
+
+export interface Options {
+  signal?: AbortSignal | undefined;
+  onInterim?: (interim: Interim) => void;
+}
+
+interface Exports {
+  start(nudge: () => void): void;
+  shutdown(): void;
+  Call: new () => {
+    abort(esc: boolean): void;
+    run(request: string, onInterim: (json: string) => void): Promise<string>;
+  };
+}
+
+export interface Addon extends Build {
+  exports: Exports;
+}
+
+interface Loader {
+  loading: Promise<Addon> | undefined;
+  loaded: Addon | undefined;
+  building: AbortController;
+  /** Those who want the lines of a build. */
+  watchers: Set<(line: string) => void>;
+  /** Those who want to know when a session may have something new to show. */
+  listeners: Set<() => unknown>;
+}
+
+export const loader: Loader = shared("loader", () => ({
+  loading: undefined,
+  loaded: undefined,
+  building: new AbortController(),
+  watchers: new Set(),
+  listeners: new Set(),
+}));
+
+/** The addon. A failure is not remembered, so the next use tries again. */
+export async function load(host: Host, progress: (line: string) => void, signal?: AbortSignal): Promise<Addon> {
+  if (loader.loaded) return loader.loaded;
+  loader.loading ??= open(host).finally(() => {
+    loader.loading = undefined;
+  });
+
+  const { promise: aborted, reject } = Promise.withResolvers<never>();
+  const abort = (): void => reject(new Error("The call was interrupted. The build goes on."));
+  loader.watchers.add(progress);
+  signal?.addEventListener("abort", abort);
+  try {
+    return await Promise.race([loader.loading, aborted]);
+  } finally {
+    loader.watchers.delete(progress);
+    signal?.removeEventListener("abort", abort);
+  }
+}
+
+async function open(host: Host): Promise<Addon> {
+  const { findBuild } = await import("./native.ts");
+  loader.building = new AbortController();
+  const build = await findBuild((line) => {
+    for (const watcher of loader.watchers) void guarded(() => watcher(line));
+  }, loader.building.signal);
+
+  const module = { exports: {} as Exports };
+  process.dlopen(module, build.addon);
+  const { exports } = module;
+  exports.start(() => {
+    for (const listener of loader.listeners) void guarded(listener);
+  });
+
+  // No one hook runs on every way out, and the addon's own destructors run on none.
+  process.once("exit", () => exports.shutdown());
+  await guarded(async () => {
+    if (isOmp(host)) (await import("@oh-my-pi/pi-utils")).postmortem.register("pi-freebuff", () => exports.shutdown());
+  });
+  loader.loaded = { ...build, exports };
+  return loader.loaded;
+}
+
+/** The session that a call comes from, as it is now. Rust doesn't see what JavaScript sets in `process.env`. */
+export function callerOf(ctx: Context): { session: string; cwd: string; env: object; attended: boolean } {
+  return { session: ctx.sessionManager.getSessionId(), cwd: ctx.cwd, env: { ...process.env }, attended: ctx.hasUI };
+}
+
+/** Runs one of the operations of `src/extension/addon.rs`. */
+export async function call<Result>(
+  host: Host,
+  addon: Addon,
+  caller: object,
+  operation: object,
+  { signal, onInterim }: Options = {},
+): Promise<Result> {
+  const native = new addon.exports.Call();
+  const abort = (): void => signal && native.abort(isEsc(host, signal));
+  if (signal?.aborted) abort();
+  // The signal outlives the call, and a later Esc is not meant for this one.
+  signal?.addEventListener("abort", abort);
+  try {
+    const request = JSON.stringify([caller, operation], (_, it) => (typeof it === "string" ? it.toWellFormed() : it));
+    return JSON.parse(await native.run(request, (json) => void guarded(() => onInterim?.(JSON.parse(json)))));
+  } finally {
+    signal?.removeEventListener("abort", abort);
+  }
+}
+
+export function toolResult({ text, details, isError }: Message): ToolResult {
+  return { content: text.map((block) => ({ type: "text", text: block })), details, isError };
+}
+
+/** A tool's `execute`, which forwards the call as `operation`. It never throws. */
+export function forward(host: Host, operation: (args: object) => object) {
+  return async (
+    _id: string,
+    args: object,
+    signal: AbortSignal | undefined,
+    onUpdate: ((partial: ToolResult) => void) | undefined,
+    ctx: Context,
+  ): Promise<ToolResult> => {
+    const update = (message: Message): void => onUpdate?.(toolResult(message));
+    const onInterim = (interim: Interim): void => {
+      if (interim.update) update(interim.update);
+      if (interim.notice && ctx.hasUI) ctx.ui.notify(interim.notice, "warning");
+      else if (interim.notice) process.stderr.write(`${interim.notice}\n`);
+    };
+    try {
+      const caller = callerOf(ctx);
+      const addon = await load(host, (line) => update({ text: [line], details: {}, isError: false }), signal);
+      return toolResult(await call<Message>(host, addon, caller, operation(args), { signal, onInterim }));
+    } catch (error) {
+      const message = error instanceof Error ? error.message : String(error);
+      return toolResult({
+        text: [`unavailable: ${message}`],
+        details: { code: "unavailable", message },
+        isError: true,
+      });
+    }
+  };
+}

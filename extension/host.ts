@@ -1,0 +1,117 @@
+/** The parts of the extension API that OMP and upstream Pi share, and the few ways they differ. */
+
+import { setTimeout as sleep } from "node:timers/promises";
+
+export interface TextBlock {
+  type: "text";
+  text: string;
+}
+
+export interface ToolResult {
+  content: TextBlock[];
+  details: unknown;
+  isError?: boolean;
+}
+
+export interface CustomMessage {
+  customType: string;
+  content: string;
+  display: boolean;
+  details?: unknown;
+}
+
+/** One entry of a session's history. */
+export interface Entry {
+  customType?: string;
+  details?: unknown;
+  message?: { toolName?: string; details?: unknown; content?: unknown };
+}
+
+export interface Context {
+  cwd: string;
+  hasUI: boolean;
+  isIdle(): boolean;
+  sessionManager: { getSessionId(): string; getEntries(): Entry[] };
+  ui: {
+    notify(text: string, level: "info" | "warning" | "error"): void;
+    setStatus(key: string, text: string | undefined): void;
+  };
+}
+
+export interface Theme {
+  fg(colour: string, text: string): string;
+  bold(text: string): string;
+}
+
+export interface Host {
+  /** Only OMP has it. */
+  zod?: unknown;
+  on(event: string, handler: (event: { reason?: string }, ctx: Context) => unknown): void;
+  registerTool(tool: object): void;
+  registerCommand(name: string, command: object): void;
+  registerMessageRenderer(
+    customType: string,
+    render: (message: CustomMessage, options: { expanded: boolean }, theme: Theme) => unknown,
+  ): void;
+  sendMessage(message: CustomMessage, options?: { deliverAs?: string; triggerTurn?: boolean }): void;
+}
+
+export function isOmp(host: Host): boolean {
+  return host.zod !== undefined;
+}
+
+/**
+ * Gives the model a message without interrupting it, and starts a turn if it is idle. `landed` says whether
+ * the session's history has it, and `session` gives its context for as long as that session is the current one.
+ *
+ * An idle host takes a moment to start the turn, and drops a message that meets another turn's start. So this
+ * returns only once the next push is safe, and repeats a lost message once.
+ */
+export async function push(
+  host: Host,
+  message: CustomMessage,
+  session: () => Context | undefined,
+  landed: (ctx: Context) => boolean,
+): Promise<void> {
+  const send = (): void =>
+    host.sendMessage(message, isOmp(host) ? { deliverAs: "aside" } : { deliverAs: "steer", triggerTurn: true });
+  const missing = (): Context | undefined => [session()].find((ctx) => ctx && !landed(ctx));
+
+  send();
+  for (let waited = 0; waited < 2000 && missing()?.isIdle(); waited += 20) await sleep(20);
+  void guarded(async () => {
+    for (let idleSeconds = 0; missing(); idleSeconds = missing()?.isIdle() ? idleSeconds + 1 : 0) {
+      if (idleSeconds === 3) return send();
+      await sleep(1000, undefined, { ref: false });
+    }
+  });
+}
+
+/** Shows the person a command's output, at no model turn. */
+export function show(host: Host, ctx: Context, message: CustomMessage): void {
+  if (!ctx.hasUI) process.stdout.write(`${message.content}\n`);
+  else if (ctx.isIdle()) host.sendMessage(message);
+  else ctx.ui.notify(message.content, "info");
+}
+
+/** OMP also aborts an interruptible tool for a typed message, with an error and not a text as the reason. */
+export function isEsc(host: Host, signal: AbortSignal): boolean {
+  return !isOmp(host) || typeof signal.reason === "string";
+}
+
+/** Runs `work`, and drops what it throws. An uncaught error ends the host, and Pi's stale contexts throw. */
+export async function guarded(work: () => unknown): Promise<void> {
+  try {
+    await work();
+  } catch {
+    // Whatever was missed is still owed, and the next event brings it.
+  }
+}
+
+/** A value that all copies of this module share. The host evaluates it anew for each session. */
+export function shared<T>(name: string, create: () => T): T {
+  const slots = globalThis as Record<symbol, T | undefined>;
+  const key = Symbol.for(`pi-freebuff.${name}`);
+  slots[key] ??= create();
+  return slots[key];
+}

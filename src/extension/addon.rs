@@ -1,0 +1,129 @@
+//! The N-API surface. Everything crosses it as JSON text, which `extension/addon.ts` gives types.
+//!
+//! Nothing here may end the host: a function that isn't async catches its panics, and every
+//! callback is weak, so that it keeps no process alive.
+
+#![expect(unreachable_pub, reason = "napi exports only `pub` methods")]
+
+use machine::task::TaskId;
+use napi::Status;
+use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode::NonBlocking};
+use napi_derive::napi;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::hub::HUB;
+use super::tools::{self, Abort, Interim, Tool};
+use super::{Caller, delivery};
+use crate::config::Config;
+use crate::{cli, host};
+
+type Callback = ThreadsafeFunction<String, (), String, Status, false, true>;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Operation {
+    Tool(Tool),
+    /// What the session should show.
+    Poll {
+        seen: Vec<TaskId>,
+        receptive: bool,
+    },
+    /// The words after `/freebuff`.
+    Command(Vec<String>),
+    /// Whether freebuff is installed.
+    Setup {},
+    /// The host has left the session, and with it the messages that were waiting there.
+    Suspend {},
+    /// These sessions are closing. If they are the `last`, so is the process.
+    Leave {
+        sessions: Vec<String>,
+        last: bool,
+    },
+}
+
+/// The extension looks for this text in a file before it loads it.
+#[napi(catch_unwind)]
+fn stamp() -> &'static str {
+    concat!("pi-freebuff-sources:", env!("SOURCE_HASH"))
+}
+
+/// `nudge` is called whenever a session may have something new to show.
+#[napi(catch_unwind)]
+fn start(nudge: Callback) {
+    // A panic comes back as an error or an Abandoned Task. Its text would tear the host's screen.
+    std::panic::set_hook(Box::new(|_| {}));
+    HUB.listen(move || {
+        nudge.call(String::new(), NonBlocking);
+    });
+}
+
+/// For an exit that can't wait for a promise.
+#[napi(catch_unwind)]
+fn shutdown() {
+    HUB.shutdown();
+}
+
+/// One operation, which can be aborted while it runs.
+#[napi]
+struct Call {
+    aborts: watch::Sender<Option<Abort>>,
+}
+
+#[napi]
+impl Call {
+    #[napi(constructor, catch_unwind)]
+    pub fn new() -> Self {
+        Self { aborts: watch::Sender::new(None) }
+    }
+
+    #[napi(catch_unwind)]
+    pub fn abort(&self, esc: bool) {
+        self.aborts.send_replace(Some(if esc { Abort::Esc } else { Abort::Steered }));
+    }
+
+    #[napi]
+    pub async fn run(&self, request: String, interim: Callback) -> napi::Result<String> {
+        let (caller, operation): (Caller, Operation) = serde_json::from_str(&request).map_err(failure)?;
+        let result = match operation {
+            Operation::Tool(tool) => {
+                let emit = |it: Interim<'_>| {
+                    interim.call(json!(it).to_string(), NonBlocking);
+                };
+                json!(
+                    tools::Call { caller: &caller, aborts: self.aborts.subscribe(), emit: &emit }
+                        .execute(tool)
+                        .await
+                )
+            }
+            Operation::Poll { seen, receptive } => {
+                blocking(move || delivery::poll(&caller, &seen, receptive)).await?
+            }
+            Operation::Command(words) => {
+                blocking(move || cli::execute_for_person(&words, caller.environment(), caller.cwd)).await?
+            }
+            Operation::Setup {} => blocking(move || find_freebuff(&caller)).await?,
+            Operation::Suspend {} => blocking(move || delivery::forget(&caller.session)).await?,
+            Operation::Leave { last: true, .. } => blocking(|| HUB.shutdown()).await?,
+            Operation::Leave { sessions, .. } => blocking(move || HUB.leave(&sessions)).await?,
+        };
+        Ok(result.to_string())
+    }
+}
+
+async fn blocking<T: Serialize>(work: impl FnOnce() -> T + Send + 'static) -> napi::Result<Value> {
+    tokio::task::spawn_blocking(|| json!(work())).await.map_err(failure)
+}
+
+/// Its path, or why there is none.
+fn find_freebuff(caller: &Caller) -> String {
+    let config = Config::load(&caller.environment()).map_err(|refusal| refusal.message);
+    config
+        .and_then(|config| host::find_freebuff(&config))
+        .map_or_else(|missing| missing, |path| path.display().to_string())
+}
+
+fn failure(error: impl ToString) -> napi::Error {
+    napi::Error::from_reason(error.to_string())
+}

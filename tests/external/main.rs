@@ -1,0 +1,48 @@
+//! Tests that need another program: OMP and Pi (through npm), Chromium, or freebuff itself.
+//!
+//! A test whose program is missing is reported as ignored.
+
+mod extension;
+mod model;
+mod omp;
+mod packages;
+#[path = "../support/mod.rs"]
+mod support;
+
+use libtest_mimic::{Arguments, Trial};
+use product::Environment;
+
+/// The named functions of one module, as tests that run if `$can_run`.
+macro_rules! trials {
+    ($can_run:expr, $module:ident: $($test:ident),+ $(,)?) => {
+        [$(Trial::test(concat!(stringify!($module), "::", stringify!($test)), || {
+            $module::$test();
+            Ok(())
+        }).with_ignored_flag(!$can_run)),+]
+    };
+}
+
+fn main() {
+    let environment = Environment::current();
+    let has_npm = environment.find("npm").is_some();
+
+    let mut tests = Vec::new();
+    tests.extend(trials!(has_npm, extension:
+        run_then_push,
+        run_then_wait_with_no_second_delivery,
+        a_full_queue_and_a_halt,
+        esc_in_each_phase,
+        cancel,
+        another_session_is_refused_and_the_answer_waits_for_its_own,
+        a_question_is_answered_by_a_follow_up,
+        a_killed_omp_abandons_its_task,
+        two_tasks_share_one_instance,
+        exit_ends_every_task_and_the_instance,
+        one_session_closes_and_the_other_goes_on,
+        commands_cost_no_turn,
+        loading_does_nothing_and_a_missing_cargo_is_named,
+        a_long_answer_is_cut_by_us,
+        upstream_pi_gets_its_push,
+    ));
+    libtest_mimic::run(&Arguments::from_args(), tests).exit();
+}

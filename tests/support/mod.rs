@@ -1,0 +1,204 @@
+//! Runs the real binary on the stand-in, in a scratch directory.
+
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+use std::io::Write;
+use std::ops::Deref;
+use std::path::Path;
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use machine::Pid;
+use product::Environment;
+use product::config::Config;
+use product::host::processes;
+use product::rig::Rig;
+use serde_json::{Value, json};
+use stand_in::{KeyKind, Note};
+
+pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_pi-freebuff");
+
+/// Polls until `probe` gives a value. The limit only keeps a broken test from hanging.
+#[track_caller]
+pub(crate) fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(value) = probe() {
+            return value;
+        }
+        assert!(started.elapsed() < Duration::from_secs(90), "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[track_caller]
+pub(crate) fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, || holds().then_some(()));
+}
+
+/// Asserts that `actual` has the fields of `expected`, at every depth. `null` means absent.
+#[track_caller]
+pub(crate) fn assert_has(actual: &Value, expected: Value) {
+    fn has(actual: &Value, expected: &Value) -> bool {
+        match expected {
+            Value::Object(fields) => fields.iter().all(|(name, value)| has(&actual[name], value)),
+            _ => actual == expected,
+        }
+    }
+    assert!(has(actual, &expected), "expected {expected}\nin {actual:#}");
+}
+
+#[track_caller]
+pub(crate) fn assert_says(text: &Value, words: &str) {
+    assert!(text.as_str().is_some_and(|text| text.contains(words)), "{words:?} is not in {text}");
+}
+
+/// A script whose every turn has these steps.
+pub(crate) fn steps(steps: Value) -> Value {
+    json!({"turns": [{"steps": steps}]})
+}
+
+/// A rig, with the stand-in's script and the product's settings.
+pub(crate) struct Scratch {
+    rig: Rig,
+    pub(crate) script: Value,
+    pub(crate) settings: Value,
+}
+
+impl Deref for Scratch {
+    type Target = Rig;
+
+    fn deref(&self) -> &Rig {
+        &self.rig
+    }
+}
+
+impl Scratch {
+    /// Unless the script asks for one there is no launcher, whose child init may be slow to reap.
+    pub(crate) fn new(mut script: Value) -> Self {
+        script["launcher"] = json!(script["launcher"] == true);
+        Self {
+            rig: Rig::new(&Environment::current(), Path::new(BINARY)).unwrap(),
+            script,
+            settings: json!({}),
+        }
+    }
+
+    pub(crate) fn with(mut self, settings: Value) -> Self {
+        self.settings = settings;
+        self
+    }
+
+    pub(crate) fn env(&self) -> Environment {
+        self.rig.environment(&self.script, self.settings.clone())
+    }
+
+    pub(crate) fn config(&self) -> Config {
+        Config::load(&self.env()).unwrap()
+    }
+
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(BINARY);
+        command.args(args).current_dir(self.target()).envs(self.env().iter());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// Starts a command with `--json`.
+    pub(crate) fn start(&self, args: &[&str]) -> Child {
+        self.command(args).arg("--json").spawn().unwrap()
+    }
+
+    /// A command's JSON, with its exit status as `exit`.
+    pub(crate) fn json(&self, args: &[&str]) -> Value {
+        finish(self.start(args))
+    }
+
+    pub(crate) fn run(&self, prompt: &str) -> Value {
+        self.json(&["run", prompt])
+    }
+
+    pub(crate) fn run_with_input(&self, input: &[u8]) -> Value {
+        let mut child = self.command(&["run", "-", "--json"]).stdin(Stdio::piped()).spawn().unwrap();
+        // It stops reading once the input is too long.
+        let _ = child.stdin.take().unwrap().write_all(input);
+        finish(child)
+    }
+
+    /// A command's standard output.
+    pub(crate) fn text(&self, args: &[&str]) -> String {
+        String::from_utf8(self.command(args).output().unwrap().stdout).unwrap()
+    }
+
+    /// Starts a Task, and waits for its Ack.
+    pub(crate) fn start_working(&self, prompt: &str) -> Child {
+        let child = self.start(&["run", prompt]);
+        until("the Ack", || self.json(&["status"])["activeTask"]["phase"] == "working");
+        child
+    }
+
+    pub(crate) fn keys(&self) -> Vec<KeyKind> {
+        self.notes()
+            .into_iter()
+            .filter_map(|note| if let Note::Key { key, .. } = note { Some(key) } else { None })
+            .collect()
+    }
+
+    pub(crate) fn started(&self) -> Vec<Pid> {
+        self.notes()
+            .into_iter()
+            .filter_map(|note| if let Note::Started(pid) = note { Some(Pid(pid)) } else { None })
+            .collect()
+    }
+
+    pub(crate) fn submitted(&self) -> Vec<String> {
+        self.notes()
+            .into_iter()
+            .filter_map(|note| if let Note::Submitted(prompt) = note { Some(prompt) } else { None })
+            .collect()
+    }
+
+    pub(crate) fn running(&self) -> Vec<Pid> {
+        self.started().into_iter().filter(|&pid| processes::identify(pid).is_some()).collect()
+    }
+
+    /// Every Instance was hard-killed, the Lock is free, and every Task replays from an intact log.
+    #[track_caller]
+    pub(crate) fn assert_clean(&self) {
+        until("freebuff to be gone", || self.running().is_empty());
+        assert!(!self.notes().contains(&Note::PoliteExit(true)), "the hour was given up");
+        assert!(!self.path("plugin/lock.json").exists());
+        assert_has(&self.json(&["replay", "--all"]), json!({"reproduced": true, "exit": 0}));
+        assert_has(&self.json(&["log", "verify"]), json!({"ok": true, "exit": 0}));
+    }
+
+    /// Makes the Target a real repository.
+    pub(crate) fn git(&self, args: &[&str]) {
+        let identity =
+            ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"];
+        let output =
+            Command::new("git").args(identity).args(args).current_dir(self.target()).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+}
+
+pub(crate) fn finish(child: Child) -> Value {
+    parse(&child.wait_with_output().unwrap())
+}
+
+#[track_caller]
+pub(crate) fn parse(output: &Output) -> Value {
+    let mut json: Value =
+        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("no JSON: {output:?}"));
+    json["exit"] = json!(output.status.code());
+    json
+}
+
+pub(crate) fn id(result: &Value) -> &str {
+    result["taskId"].as_str().unwrap_or_else(|| panic!("no taskId in {result}"))
+}
+
+#[cfg(unix)]
+pub(crate) fn signal(child: &Child, signal: rustix::process::Signal) {
+    rustix::process::kill_process(rustix::process::Pid::from_child(child), signal).unwrap();
+}
