@@ -145,20 +145,23 @@ fn read(path: &Path) -> Result<Option<String>, Refusal> {
     text::read_optional(path).map_err(|cause| bad(path.display(), cause))
 }
 
-/// Checks one source by itself, so that an error names the source, the key and the line.
-fn parse(source: &str, json: &str) -> Result<Value, Refusal> {
-    let json = if json.trim().is_empty() { "{}" } else { json };
-    let value: Value = serde_json::from_str(json).map_err(|cause| {
-        let hint = if cause.to_string().contains("escape") {
-            ". In JSON, a path needs its backslashes doubled"
-        } else {
-            ""
-        };
-        bad(source, format!("it is not JSON: {cause}{hint}"))
-    })?;
-    if !value.is_object() {
-        return Err(bad(source, "it must be a JSON object"));
+/// A blank text counts as an empty object.
+pub(crate) fn parse_object(source: &str, json: &str) -> Result<Value, Refusal> {
+    match serde_json::from_str(json) {
+        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(_) => Err(bad(source, "it must be a JSON object")),
+        Err(_) if json.trim().is_empty() => Ok(serde_json::json!({})),
+        Err(cause) if cause.to_string().contains("escape") => {
+            Err(bad(source, format!("{cause}. A path needs its backslashes doubled")))
+        }
+        Err(cause) => Err(bad(source, format!("it is not JSON: {cause}"))),
     }
+}
+
+/// Checks one source by itself, so that an error names the source, the key and the line.
+pub(crate) fn parse(source: &str, json: &str) -> Result<Value, Refusal> {
+    let json = if json.trim().is_empty() { "{}" } else { json };
+    let value = parse_object(source, json)?;
     if let Some(key) = ["command", "timings", "watchdog"]
         .into_iter()
         .find(|key| value.get(key).is_some_and(|it| !it.is_object()))

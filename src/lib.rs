@@ -5,8 +5,10 @@
 
 pub mod cli;
 pub mod config;
+pub mod doctor;
 pub mod extension;
 pub mod host;
+pub mod keeper;
 pub mod report;
 pub mod rig;
 pub mod status;

@@ -4,10 +4,11 @@ use std::fmt;
 use std::path::PathBuf;
 
 use indicatif::HumanBytes;
+use machine::screen::Level;
 use machine::task::{Task, TaskId};
 use machine::{Phase, Pid};
 use serde::Serialize;
-use store::{ArchiveTotals, Halt, Log};
+use store::{ArchiveTotals, Halt, KeeperRun, Log};
 
 use crate::config::Config;
 use crate::host::{self, LiveRecord, LockState};
@@ -30,13 +31,26 @@ pub struct Status {
     pub halted: Option<Halt>,
     pub screen_drift: bool,
     pub foreign: Foreign,
-    pub archive: ArchiveTotals,
+    pub archive: Archive,
     pub abandoned: Vec<TaskId>,
     pub queue: Queue,
     pub active_task: Option<ActiveTask>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub freebuff_version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keeper: Option<KeeperRun>,
     pub plugin_dir: PathBuf,
+}
+
+/// What is archived.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Archive {
+    /// Of all archives.
+    #[serde(flatten)]
+    pub totals: ArchiveTotals,
+    /// How many of them the TypeScript extension wrote.
+    pub not_replayable: usize,
 }
 
 /// Copies of freebuff that the product didn't start, and so never touches.
@@ -70,7 +84,12 @@ impl Status {
     /// Gathers the facts, once the Tasks of dead processes are logged as Abandoned.
     pub fn gather(config: &Config, log: &Log) -> store::Result<Self> {
         host::abandon_orphaned_tasks(log)?;
-        let facts = log.facts()?;
+        let (mut facts, old) = (log.facts()?, log.old_archives()?);
+        old.iter().for_each(|archive| facts.archive.add(&archive.id, archive.bytes));
+        facts.abandoned.splice(
+            ..0,
+            old.iter().rev().filter(|archive| archive.verdict.is_none()).map(|archive| archive.id.clone()),
+        );
 
         let instance = live::instance(log)?.map(|open| open.view);
         let is_ours =
@@ -90,9 +109,13 @@ impl Status {
             target: instance.map(|view| view.target),
             hour_minutes_left: ours.iter().find_map(LiveRecord::minutes_left),
             halted: facts.halt,
-            screen_drift: !config.freebuff.dumps().is_empty(),
+            screen_drift: config
+                .freebuff
+                .dumps(&config.policy.signatures)
+                .iter()
+                .any(|(_, it)| it.level != Level::Pass),
             foreign: Foreign { live },
-            archive: facts.archive,
+            archive: Archive { totals: facts.archive, not_replayable: old.len() },
             abandoned: facts.abandoned,
             queue: Queue {
                 depth: queued.len(),
@@ -100,6 +123,7 @@ impl Status {
             },
             active_task: active.into_iter().next_back(),
             freebuff_version: config.freebuff.version(),
+            keeper: facts.keeper,
             plugin_dir: log.dir().0.clone(),
         })
     }
@@ -145,7 +169,13 @@ impl fmt::Display for Status {
                 &format_args!("{}, lately {}", count(self.abandoned.len(), "Task"), ids(newest)),
             )?;
         }
-        let (tasks, size) = (count(self.archive.count, "Task"), HumanBytes(self.archive.total_bytes));
-        row("Archive", &format_args!("{tasks}, {size}, in {}", self.plugin_dir.display()))
+        if let Some(run) = &self.keeper {
+            row("Keeper", run)?;
+        }
+        let Archive { totals, not_replayable } = &self.archive;
+        let old =
+            if *not_replayable > 0 { format!(" ({not_replayable} not replayable)") } else { String::new() };
+        let (tasks, size) = (count(totals.count, "Task"), HumanBytes(totals.total_bytes));
+        row("Archive", &format_args!("{tasks}{old}, {size}, in {}", self.plugin_dir.display()))
     }
 }

@@ -7,7 +7,7 @@ use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use crate::screen::LogWording;
+use crate::screen::{LogWording, Signatures};
 use crate::{Pid, text};
 
 /// The longest line that is read, in bytes. A longer one is skipped.
@@ -108,6 +108,11 @@ impl ChatLine {
                 response_body: error.text("responseBody").map(|body| clean(body, 2000)),
             }),
         })
+    }
+
+    /// Whether the line shows that a prompt was sent.
+    pub fn begins_turn(&self, signatures: &Signatures) -> bool {
+        self.meaning(&signatures.log) == Meaning::Sending
     }
 
     pub(crate) fn meaning(&self, wording: &LogWording) -> Meaning {

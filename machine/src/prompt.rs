@@ -44,7 +44,7 @@ impl Prompt {
 
     /// The plain word in front keeps freebuff from running `!…`, `/…` or `exit`, or attaching a
     /// path. The space behind keeps a final `@name` from taking the Enter.
-    pub(crate) fn paste(&self, run_in: RunIn, question: Option<&str>) -> Paste {
+    pub fn paste(&self, run_in: RunIn, question: Option<&str>) -> Paste {
         let place = match run_in {
             RunIn::Target => "",
             RunIn::Workspace => {

@@ -1,8 +1,9 @@
 //! When to look at the screen.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::screen::{Reading, Signatures};
+use crate::screen::{FreezeKey, Level, Reading, Screen, Signatures};
 use crate::time::Timers;
 use crate::{Keyframe, Millis, Terminal};
 
@@ -12,6 +13,9 @@ pub(crate) const CLOSELY: Millis = Millis(10);
 pub(crate) const NOW_AND_THEN: Millis = Millis(250);
 /// How long a frame may stay open before its writer is taken to be dead.
 const LONGEST_FRAME: Millis = Millis::secs(1);
+/// How long a strange screen must stay to be worth a dump. A half-drawn one is gone by then.
+const STRANGE_FOR: Millis = Millis(500);
+const MOST_DUMPS: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
@@ -19,6 +23,16 @@ enum Timer {
     Stall,
     /// Something was drawn since the last look.
     Look,
+    /// A degraded or unknown screen has stayed.
+    Strange,
+}
+
+/// What a watcher's timer came to.
+pub(crate) enum Woke {
+    /// There is a new reading.
+    Looked,
+    /// The last one is worth a dump.
+    Lingered,
 }
 
 /// A terminal, read at a bounded pace.
@@ -31,6 +45,8 @@ pub(crate) struct Watcher {
     pub(crate) pace: Option<Millis>,
     signatures: Arc<Signatures>,
     timers: Timers<Timer>,
+    reported: (Screen, Level),
+    dumped: BTreeSet<FreezeKey>,
     catching_up: bool,
     current: bool,
 }
@@ -43,6 +59,8 @@ impl Watcher {
             pace: None,
             signatures,
             timers: Timers::new(),
+            reported: (Screen::Blank, Level::Pass),
+            dumped: BTreeSet::new(),
             catching_up: false,
             current: false,
         }
@@ -72,17 +90,38 @@ impl Watcher {
         self.timers.next()
     }
 
-    /// Fires the next timer, which takes a look.
-    pub(crate) fn on_timer(&mut self) {
-        if self.timers.pop() == Some(Timer::Stall) {
-            self.terminal.flush();
+    pub(crate) fn on_timer(&mut self) -> Woke {
+        match self.timers.pop() {
+            Some(Timer::Strange) => return Woke::Lingered,
+            Some(Timer::Stall) => self.terminal.flush(),
+            Some(Timer::Look) | None => {}
         }
         self.look();
+        Woke::Looked
     }
 
     pub(crate) fn look(&mut self) {
         self.timers.stop(Timer::Look);
         self.reading = self.signatures.read(self.terminal.text());
+    }
+
+    /// Takes note of a new reading, and returns the screen before it if this one is another.
+    pub(crate) fn report(&mut self, now: Millis) -> Option<Screen> {
+        let Reading { screen, level, .. } = self.reading;
+        if level == Level::Pass {
+            self.timers.stop(Timer::Strange);
+        } else if !self.timers.is_running(Timer::Strange) {
+            self.timers.set(Timer::Strange, now + STRANGE_FOR);
+        }
+        let before = std::mem::replace(&mut self.reported, (screen, level));
+        (before != (screen, level)).then_some(before.0)
+    }
+
+    /// The screen, if it is degraded or unknown and has not been dumped yet.
+    pub(crate) fn dump(&mut self) -> Option<(FreezeKey, String)> {
+        let Reading { level, freeze_key, ref text, .. } = self.reading;
+        let is_new = level != Level::Pass && self.dumped.len() < MOST_DUMPS && self.dumped.insert(freeze_key);
+        is_new.then(|| (freeze_key, text.clone()))
     }
 
     /// Stops looking for good. Output is still drawn.

@@ -20,7 +20,7 @@ pub(super) fn demo(context: &Context) -> anyhow::Result<Reply> {
         {"when": "README", "steps": [{"tool": "read_files"}, {"wait": 600}, {"answer": "It says that this is a demo."}]},
         {"steps": [{"say": "I'll start with the lexer."}, {"wait": 600}, {"error": {"message": "Internal Server Error", "status": 500}}]},
     ]});
-    let rig = Rig::new(&context.environment, &std::env::current_exe()?)?;
+    let rig = Rig::new(&context.environment, &context.program)?;
     let context = Context { environment: rig.environment(&script, json!({})), ..context.clone() };
 
     let (mut text, mut tasks, mut as_scripted) = (format!("{INTRODUCTION}\n"), Vec::new(), true);

@@ -3,10 +3,8 @@
 use std::io::{self, BufWriter, Write};
 
 use machine::task::Task;
-use store::StreamName;
 
 use super::{Context, Reply, say, subject};
-use crate::host::find_task;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -27,7 +25,7 @@ pub(super) fn export(arguments: &Arguments, context: &Context) -> anyhow::Result
         replay::export_page::<Task>(subject::open(task, context)?, &mut out)?;
     } else {
         let log = context.log()?;
-        replay::export(&log, &StreamName::of(&find_task(&log, task)?.id), &mut out)?;
+        replay::export(&log, &subject::find(&log, task)?, &mut out)?;
     }
     out.flush()?;
     say("This export holds the prompt, the answer and all that was on screen. Read it before you share it.");

@@ -1,8 +1,11 @@
 //! The command line. Each command makes a [`Reply`], and only this file decides how it is shown.
 
 mod demo;
+mod doctor;
 mod export;
+mod keeper;
 mod log;
+mod old_archive;
 mod replay;
 mod run;
 mod show;
@@ -68,6 +71,13 @@ enum Command {
     Replay(replay::Arguments),
     /// Print a Task's events, which `replay FILE` reads anywhere
     Export(export::Arguments),
+    /// Check pi-freebuff against the installed freebuff
+    Doctor(doctor::Arguments),
+    /// Run freebuff in this terminal for you to type in, and record each turn as a Task
+    Capture,
+    /// Keep up the daily streak
+    #[command(subcommand)]
+    Keeper(keeper::Command),
     /// End the idle Instance
     Stop,
     /// End a halt, after a refusal under freebuff's usage policy
@@ -114,6 +124,7 @@ impl Reply {
             (.., Some(Replay::Export { .. })) => ("bad_file".to_owned(), 2),
             (Some(host::Error::Log(_)), ..) | (.., Some(Replay::Log(_))) => ("log_failed".to_owned(), 1),
             _ if error.is::<store::Error>() => ("log_failed".to_owned(), 1),
+            _ if error.is::<old_archive::NotReplayable>() => ("not_replayable".to_owned(), 2),
             _ if error.is::<BadFile>() => ("bad_file".to_owned(), 2),
             _ => ("failed".to_owned(), 1),
         };
@@ -144,6 +155,8 @@ struct Context {
     environment: Environment,
     /// The caller's directory.
     directory: PathBuf,
+    /// The `pi-freebuff` binary.
+    program: PathBuf,
     /// Whether standard error is ours to draw on. Inside OMP it is not.
     owns_terminal: bool,
 }
@@ -174,7 +187,12 @@ pub fn main() -> ExitCode {
 
     host::hush_emulator_panics();
     let Arguments { json, command } = Arguments::parse();
-    let context = Context { environment: Environment::current(), directory: ".".into(), owns_terminal: true };
+    let context = Context {
+        environment: Environment::current(),
+        directory: ".".into(),
+        program: std::env::current_exe().unwrap_or_default(),
+        owns_terminal: true,
+    };
     let reply = match execute(command, &context) {
         Ok(reply) => reply,
         Err(error) if is_broken_pipe(&error) => Reply::printed(),
@@ -191,7 +209,12 @@ pub fn main() -> ExitCode {
 
 /// Runs a command for a person inside OMP, and returns its text. Only the commands that neither
 /// drive freebuff nor need a terminal are on offer.
-pub(crate) fn execute_for_person(words: &[String], environment: Environment, directory: PathBuf) -> String {
+pub(crate) fn execute_for_person(
+    words: &[String],
+    environment: Environment,
+    directory: PathBuf,
+    program: PathBuf,
+) -> String {
     const OFFERED: [&str; 8] = ["show", "replay", "screen", "status", "tasks", "doctor", "stop", "resume"];
 
     if !words.first().is_some_and(|word| OFFERED.contains(&word.as_str())) {
@@ -202,7 +225,7 @@ pub(crate) fn execute_for_person(words: &[String], environment: Environment, dir
             Ok(arguments) => arguments,
             Err(usage) => return usage.to_string(),
         };
-    let reply = execute(command, &Context { environment, directory, owns_terminal: false })
+    let reply = execute(command, &Context { environment, directory, program, owns_terminal: false })
         .unwrap_or_else(|error| Reply::from_error(&error));
     if json {
         reply.json.to_string()
@@ -222,6 +245,9 @@ fn execute(command: Command, context: &Context) -> anyhow::Result<Reply> {
         Command::Watch { task } => watch::watch(task.as_deref(), context),
         Command::Replay(arguments) => replay::replay(&arguments, context),
         Command::Export(arguments) => export::export(&arguments, context),
+        Command::Doctor(arguments) => doctor::doctor(&arguments, context),
+        Command::Capture => doctor::capture(context),
+        Command::Keeper(command) => keeper::keeper(&command, context),
         Command::Stop => state::stop(context),
         Command::Resume => state::resume(context),
         Command::Log(command) => log::log(&command, context),

@@ -8,11 +8,17 @@ use machine::{Event, Millis};
 use replay::{Narrated, Player};
 use serde_json::json;
 
-use super::{Context, Reply, subject};
+use super::{Context, Reply, old_archive, subject};
 use crate::report::Report;
 use crate::text;
 
 pub(super) fn show(task: Option<&str>, context: &Context) -> anyhow::Result<Reply> {
+    if !task.is_some_and(|name| subject::is_file(name, context)) {
+        let log = context.log()?;
+        if let Some(archive) = old_archive::find(&log, task)? {
+            return Ok(old_archive::show(&log, &archive));
+        }
+    }
     let recording = subject::open(task, context)?;
     let from_log = recording.is_from_log();
     let timeline = replay::timeline::<Task>(recording)?;

@@ -4,7 +4,7 @@ use machine::task::Task;
 use serde_json::json;
 use store::{Log, Note};
 
-use super::{Context, Reply, block_on};
+use super::{Context, Reply, block_on, old_archive};
 use crate::host;
 use crate::report::Report;
 use crate::status::Status;
@@ -17,7 +17,8 @@ pub(super) fn status(context: &Context) -> anyhow::Result<Reply> {
 
 pub(super) fn tasks(limit: usize, context: &Context) -> anyhow::Result<Reply> {
     let log = context.log()?;
-    let (mut rows, mut lines) = (Vec::new(), Vec::new());
+    let mut rows: Vec<_> =
+        log.old_archives()?.iter().take(limit).map(|archive| old_archive::row(&log, archive)).collect();
     for id in log.ids::<Task>("", limit)? {
         let Some(task) = log.view(&id)? else { continue };
         let report = Report {
@@ -26,13 +27,16 @@ pub(super) fn tasks(limit: usize, context: &Context) -> anyhow::Result<Reply> {
             screen_excerpt: None,
             ..Report::new(&task, log.dir())
         };
-        lines.push(format!("{id}  {:<32} {:>11}  {}", report.state(), report.elapsed_ms, task.title));
+        let line = format!("{id}  {:<32} {:>11}  {}", report.state(), report.elapsed_ms, task.title);
 
         let mut row = json!(report);
         (row["title"], row["target"]) = (json!(task.title), json!(task.target));
         (row["startedAt"], row["replayable"]) = (json!(store::timestamp(task.started_at)), json!(true));
-        rows.push(row);
+        rows.push((line, row));
     }
+    // A line starts with its id, and an id with its date.
+    rows.sort_by(|(a, _), (b, _)| b.cmp(a));
+    let (lines, rows): (Vec<_>, Vec<_>) = rows.into_iter().take(limit).unzip();
     let text = if lines.is_empty() { "No Task has run yet.".to_owned() } else { lines.join("\n") };
     Ok(Reply::new(json!({"tasks": rows}), text))
 }

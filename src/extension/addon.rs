@@ -3,8 +3,6 @@
 //! Nothing here may end the host: a function that isn't async catches its panics, and every
 //! callback is weak, so that it keeps no process alive.
 
-#![expect(unreachable_pub, reason = "napi exports only `pub` methods")]
-
 use machine::task::TaskId;
 use napi::Status;
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode::NonBlocking};
@@ -45,13 +43,13 @@ enum Operation {
 
 /// The extension looks for this text in a file before it loads it.
 #[napi(catch_unwind)]
-fn stamp() -> &'static str {
+pub fn stamp() -> &'static str {
     concat!("pi-freebuff-sources:", env!("SOURCE_HASH"))
 }
 
 /// `nudge` is called whenever a session may have something new to show.
 #[napi(catch_unwind)]
-fn start(nudge: Callback) {
+pub fn start(nudge: Callback) {
     // A panic comes back as an error or an Abandoned Task. Its text would tear the host's screen.
     std::panic::set_hook(Box::new(|_| {}));
     HUB.listen(move || {
@@ -61,28 +59,32 @@ fn start(nudge: Callback) {
 
 /// For an exit that can't wait for a promise.
 #[napi(catch_unwind)]
-fn shutdown() {
+pub fn shutdown() {
     HUB.shutdown();
 }
 
 /// One operation, which can be aborted while it runs.
 #[napi]
-struct Call {
+#[derive(Default)]
+pub struct Call {
     aborts: watch::Sender<Option<Abort>>,
 }
 
 #[napi]
 impl Call {
+    /// A call that has not run yet.
     #[napi(constructor, catch_unwind)]
     pub fn new() -> Self {
-        Self { aborts: watch::Sender::new(None) }
+        Self::default()
     }
 
+    /// `esc` is false when the person only typed a message.
     #[napi(catch_unwind)]
     pub fn abort(&self, esc: bool) {
         self.aborts.send_replace(Some(if esc { Abort::Esc } else { Abort::Steered }));
     }
 
+    /// `request` is a caller and an operation. `interim` gets what comes before the result.
     #[napi]
     pub async fn run(&self, request: String, interim: Callback) -> napi::Result<String> {
         let (caller, operation): (Caller, Operation) = serde_json::from_str(&request).map_err(failure)?;
@@ -101,7 +103,10 @@ impl Call {
                 blocking(move || delivery::poll(&caller, &seen, receptive)).await?
             }
             Operation::Command(words) => {
-                blocking(move || cli::execute_for_person(&words, caller.environment(), caller.cwd)).await?
+                blocking(move || {
+                    cli::execute_for_person(&words, caller.environment(), caller.cwd, caller.cli)
+                })
+                .await?
             }
             Operation::Setup {} => blocking(move || find_freebuff(&caller)).await?,
             Operation::Suspend {} => blocking(move || delivery::forget(&caller.session)).await?,

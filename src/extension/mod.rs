@@ -1,6 +1,7 @@
 //! The OMP extension. The TypeScript in `extension/` only forwards to [`addon`] and shows results.
 
-mod addon;
+pub mod addon;
+
 mod delivery;
 mod hub;
 mod schema;
@@ -26,6 +27,8 @@ struct Caller {
     env: BTreeMap<String, String>,
     /// Whether a person is there. If not, the host also exits without waiting for a push.
     attended: bool,
+    /// The `pi-freebuff` binary that came with the addon.
+    cli: PathBuf,
 }
 
 impl Caller {

@@ -47,6 +47,7 @@ impl Message {
     pub(super) fn failed(error: &Error) -> Self {
         match error {
             Error::Refused(refusal) => Self::refused(refusal),
+            Error::Setup(cause) => Self { is_error: true, ..Self::new(cause, json!({"message": cause})) },
             Error::Log(error) => standing(&Report::log_failed(error), None),
         }
     }

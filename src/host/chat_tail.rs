@@ -15,7 +15,7 @@ use machine::{ChatId, Pid};
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
-use super::freebuff::ChatDir;
+use super::freebuff::{ChatDir, modified};
 
 /// A directory's time is coarse, so one that changed this recently may change again unseen.
 const SETTLED: Duration = Duration::from_secs(2);
@@ -117,9 +117,7 @@ impl ChatTail {
 
     /// Follows the chats that are new, and says whether there were any.
     fn discover(&mut self) -> bool {
-        let Ok(modified) = fs::metadata(&self.dir).and_then(|metadata| metadata.modified()) else {
-            return false;
-        };
+        let Some(modified) = modified(&self.dir) else { return false };
         if !self.watches_dir {
             self.watches_dir = watch(&mut self.watcher, &self.dir);
         }

@@ -1,35 +1,21 @@
-//! Runs Tasks: takes the Lock, finds each Task an Instance, and carries out its decisions.
+//! Runs Tasks one at a time, and keeps the Instance between them.
 
-use std::time::Duration;
+use machine::Millis;
+use machine::instance::Why;
+use store::{HolderKind, Log};
 
-use machine::instance::{Memory, Why};
-use machine::task::{Action, Attached, Input, Release, Released};
-use machine::{Machine, Millis, Stimulus};
-use store::HolderKind;
-
-use super::changes::Baseline;
-use super::chat_tail::Logged;
-use super::freebuff::ChatDir;
-use super::instance::{Happening, LiveInstance, NoInstance};
+use super::instance::LiveInstance;
 use super::lock::Lock;
-use super::pty::PtyEvent;
-use super::task::{cannot_follow, check_halt};
+use super::run::Run;
 use super::{Error, LiveTask, abandon_orphaned_tasks, recovery};
 use crate::report::Report;
-
-/// How often a quiet turn's process tree is searched for a command, at the most.
-const COMMAND_CHECK: Millis = Millis::secs(1);
-/// How long init may take to reap a killed launcher's child. A container's can be slow.
-const REAPING: Millis = Millis::secs(3);
-/// How long git may hold up a Task that is being stopped.
-const HURRIED_GIT: Duration = Duration::from_millis(300);
 
 /// One process's Instance, and the Lock while it is in use.
 pub struct Driver {
     kind: HolderKind,
     // Dropped before the Lock, so that the next holder never meets it.
-    instance: Option<LiveInstance>,
-    lock: Option<Lock>,
+    pub(super) instance: Option<LiveInstance>,
+    pub(super) lock: Option<Lock>,
 }
 
 impl Driver {
@@ -38,9 +24,35 @@ impl Driver {
         Self { kind, instance: None, lock: None }
     }
 
+    /// Takes the Lock, if it doesn't have it. Nothing is lost if this is cancelled.
+    pub async fn claim(&mut self, log: &Log, patience: Millis) -> Result<(), Error> {
+        if self.lock.is_none() {
+            let claim = Lock::claim(log, self.kind, patience);
+            tokio::pin!(claim);
+            self.lock = Some(loop {
+                tokio::select! {
+                    biased;
+                    lock = &mut claim => break lock?,
+                    () = self.serve(|_| true), if self.instance.is_some() => {}
+                }
+            });
+        }
+        // The last holder may have died on its way to a halt.
+        Ok(abandon_orphaned_tasks(log)?)
+    }
+
+    /// Ends the Instances of other processes, which the Lock shows to be idle or orphans.
+    pub(super) fn clear_machine(&self, log: &Log) -> store::Result<()> {
+        let spare = self.instance.as_ref().map(LiveInstance::id);
+        self.lock.iter().try_for_each(|lock| recovery::end_instances(log, lock, spare).map(drop))
+    }
+
     /// Runs `task` to its end. The Lock stays taken until [`Self::rest`] or [`Self::close`].
     pub async fn run(&mut self, mut task: LiveTask) -> Report {
-        self.rest().await;
+        // Other processes get their chance at the Lock between two of our Tasks.
+        if self.instance.is_some() {
+            self.rest().await;
+        }
         let result = Run::new(self, &mut task).drive().await;
         if result.is_err() {
             self.end_instance(Why::TaskFailed);
@@ -80,248 +92,7 @@ impl Driver {
     }
 
     /// The process dies even if the log can't say so.
-    fn end_instance(&mut self, why: Why) {
+    pub(super) fn end_instance(&mut self, why: Why) {
         self.instance.take().map(|mut instance| instance.stop(why));
-    }
-}
-
-/// One Task on one driver.
-struct Run<'a> {
-    driver: &'a mut Driver,
-    task: &'a mut LiveTask,
-    baseline: Option<Baseline>,
-    /// When the tree was last searched for a command, and whether it had one.
-    command: (Millis, bool),
-    user_error: Option<String>,
-}
-
-impl<'a> Run<'a> {
-    fn new(driver: &'a mut Driver, task: &'a mut LiveTask) -> Self {
-        Self { driver, task, baseline: None, command: (Millis(0), false), user_error: None }
-    }
-
-    async fn drive(mut self) -> store::Result<()> {
-        let claim = self.claim().await;
-        let claimed = matches!(claim, Ok(Input::Claimed));
-        match claim {
-            Ok(input) => self.input(input)?,
-            Err(Error::Refused(refusal)) => self.input(Input::Dropped(refusal))?,
-            Err(Error::Log(error)) => return Err(error),
-        }
-        if claimed {
-            self.task.publish();
-            let (target, environment) =
-                (self.task.launch.target.clone(), self.task.config.environment.clone());
-            self.baseline = self.ask_git(move || Baseline::take(&target, &environment)).await;
-            self.attach().await?;
-        }
-
-        while !self.task.recorder.machine().is_finished() {
-            match self.task.recorder.actions.pop_front() {
-                Some(action) => self.perform(action).await?,
-                None => self.listen().await?,
-            }
-        }
-        Ok(())
-    }
-
-    fn input(&mut self, input: Input) -> store::Result<()> {
-        self.task.recorder.input(input)
-    }
-
-    /// Takes the Lock and clears the machine, unless an order comes first.
-    async fn claim(&mut self) -> Result<Input, Error> {
-        let (log, kind) = (self.task.log().clone(), self.driver.kind);
-        check_halt(&log)?;
-        let claim = Lock::claim(&log, kind, self.task.config.policy.timings.claim_ms);
-        tokio::pin!(claim);
-        let lock = loop {
-            tokio::select! {
-                biased;
-                () = self.task.orders.given() => return Ok(self.task.orders.obey()),
-                lock = &mut claim => break lock?,
-                () = self.driver.serve(|_| true), if self.driver.instance.is_some() => {}
-            }
-        };
-
-        // The last holder may have died on its way to a halt.
-        abandon_orphaned_tasks(&log)?;
-        check_halt(&log)?;
-        if let Some(earlier) = &self.task.follow_up {
-            let chats = self.task.launch.freebuff.chats(&self.task.launch.cwd);
-            if !ChatDir(chats.join(earlier.chat.as_str())).can_continue() {
-                return Err(cannot_follow(&earlier.task, "has no chat that freebuff could load").into());
-            }
-        }
-        recovery::end_instances(&log, &lock, self.driver.instance.as_ref().map(LiveInstance::id))?;
-        self.driver.lock = Some(lock);
-        Ok(Input::Claimed)
-    }
-
-    /// Gives the Task the idle Instance if that can serve it, or else a new one.
-    async fn attach(&mut self) -> store::Result<()> {
-        let (id, log) = (self.task.recorder.journal.id().clone(), self.task.log().clone());
-        let chat = self.task.follow_up.as_ref().map(|earlier| earlier.chat.clone());
-
-        let suits = |it: &&mut LiveInstance| {
-            it.launch == self.task.launch && it.is_running() && (chat.is_none() || chat == it.chat)
-        };
-        if let Some(instance) = self.driver.instance.as_mut().filter(suits) {
-            instance.want(&id, if chat.is_some() { Memory::Kept } else { Memory::Blank })?;
-            while !instance.has_ended() {
-                if let Some(loan) = instance.take_loan() {
-                    return self.lend(loan);
-                }
-                tokio::select! {
-                    biased;
-                    () = self.task.orders.given() => break,
-                    result = instance.idle() => result?,
-                }
-            }
-        }
-        self.driver.end_instance(Why::Unsuitable);
-        let started = self.task.recorder.now();
-        while self.task.launch.freebuff.is_haunted()
-            && self.task.recorder.now() < started + REAPING
-            && !self.task.orders.is_given()
-        {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-        if self.task.orders.is_given() {
-            let order = self.task.orders.obey();
-            return self.input(order);
-        }
-
-        match LiveInstance::spawn(&log, &self.task.config, self.task.launch.clone(), &id, chat.as_ref()) {
-            Ok(instance) => {
-                self.driver.instance.insert(instance).take_loan().map_or(Ok(()), |loan| self.lend(loan))
-            }
-            Err(NoInstance::SpawnFailed(cause)) => self.input(Input::SpawnFailed(cause)),
-            Err(NoInstance::Log(error)) => Err(error),
-        }
-    }
-
-    fn lend(&mut self, loan: Attached) -> store::Result<()> {
-        self.driver.lock.as_mut().map(|lock| lock.show_instance(loan.pid)).transpose()?;
-        let records = self.task.launch.freebuff.live_records();
-        let is_ours = |pid| self.driver.instance.as_ref().is_some_and(|instance| instance.knows(pid));
-        let rival = records.into_iter().map(|record| record.pid).find(|&pid| !is_ours(pid));
-        self.input(Input::Attached(Attached { rival, ..loan }))
-    }
-
-    /// Waits for one thing to happen, and tells the machine.
-    async fn listen(&mut self) -> store::Result<()> {
-        let Some(instance) = &mut self.driver.instance else { return self.input(Input::Shutdown) };
-        let happening = tokio::select! {
-            biased;
-            () = self.task.orders.given() => None,
-            happening = instance.next(self.task.recorder.patience()) => Some(happening?),
-        };
-        match happening {
-            Some(happening) => self.look_around().and_then(|()| self.take(happening)),
-            None => {
-                let order = self.task.orders.obey();
-                self.input(order)
-            }
-        }
-    }
-
-    fn take(&mut self, happening: Happening) -> store::Result<()> {
-        match happening {
-            Happening::Pty(PtyEvent::Output(output)) => self.task.recorder.feed(Stimulus::Output(&output)),
-            Happening::Pty(PtyEvent::Exited(status)) => {
-                self.read_lines()?;
-                self.input(Input::Exited(status))
-            }
-            Happening::Logged(Logged::Line(chat, line)) => self.input(Input::Chat(chat, line)),
-            Happening::Logged(Logged::TooLong) => self.input(Input::LongLine),
-            Happening::Nothing => self.task.recorder.feed(Stimulus::Tick),
-        }
-    }
-
-    fn read_lines(&mut self) -> store::Result<()> {
-        while let Some(logged) =
-            self.driver.instance.as_mut().map(LiveInstance::read_line).transpose()?.flatten()
-        {
-            self.take(Happening::Logged(logged))?;
-        }
-        Ok(())
-    }
-
-    /// Finds out the two things that don't announce themselves, when they could matter.
-    fn look_around(&mut self) -> store::Result<()> {
-        let (Some(instance), recorder) = (&mut self.driver.instance, &mut self.task.recorder) else {
-            return Ok(());
-        };
-
-        let (now, interval) =
-            (recorder.now(), COMMAND_CHECK.min(Millis(self.task.config.policy.watchdog.freeze_ms.0 / 3)));
-        if recorder.machine().quiet_since().is_some_and(|since| now >= since.max(self.command.0) + interval) {
-            let running = instance.runs_command()?;
-            if std::mem::replace(&mut self.command, (now, running)).1 != running {
-                recorder.input(Input::Command(running))?;
-            }
-        }
-
-        if let Some(chat) = recorder.machine().unexplained_chat().filter(|_| self.user_error.is_none()) {
-            self.user_error = instance.chat_dir(chat).user_error();
-            self.user_error.clone().map(|text| recorder.input(Input::UserError(text))).transpose()?;
-        }
-        Ok(())
-    }
-
-    async fn perform(&mut self, action: Action) -> store::Result<()> {
-        match action {
-            Action::CatchUp => {
-                self.read_lines()?;
-                let pending = self.driver.instance.as_mut().map(LiveInstance::pending).unwrap_or_default();
-                pending.into_iter().try_for_each(|event| self.take(Happening::Pty(event)))?;
-                self.input(Input::CaughtUp)?;
-            }
-            Action::Send(key) => self.driver.instance.iter().for_each(|instance| instance.send(&key)),
-            // The log has the screen too, so a dump that can't be written loses nothing.
-            Action::Dump(key, screen) => drop(self.task.launch.freebuff.dump(key, &screen)),
-            Action::Replace => {
-                self.driver.end_instance(Why::Unsuitable);
-                self.attach().await?;
-            }
-            Action::Release(release) => self.release(release).await?,
-            Action::Phase(..) | Action::Step(_) | Action::Warn(_) => self.task.publish(),
-            Action::Saw(..) | Action::Ended(_) => {}
-        }
-        Ok(())
-    }
-
-    async fn release(&mut self, release: Release) -> store::Result<()> {
-        let machine = self.task.recorder.machine();
-        match (release, &mut self.driver.instance) {
-            (Release::Keep, Some(instance)) => {
-                instance.take_back(machine.chat().cloned(), machine.terminal().keyframe())?
-            }
-            _ => self.driver.end_instance(Why::TaskFailed),
-        }
-        let changed_files = match self.baseline.take() {
-            Some(baseline) => self.ask_git(move || baseline.changes()).await,
-            None => None,
-        };
-        self.input(Input::Released(Released {
-            changed_files,
-            freebuff_version: self.task.launch.freebuff.version(),
-        }))
-    }
-
-    /// git can take seconds in a large repository, which a cancel or a shutdown doesn't have.
-    async fn ask_git<T: Send + 'static>(
-        &mut self,
-        question: impl FnOnce() -> Option<T> + Send + 'static,
-    ) -> Option<T> {
-        let give_up = async {
-            self.task.orders.hurried().await;
-            tokio::time::sleep(HURRIED_GIT).await;
-        };
-        tokio::select! {
-            answer = tokio::task::spawn_blocking(question) => answer.ok()?,
-            () = give_up => None,
-        }
     }
 }

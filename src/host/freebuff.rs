@@ -3,13 +3,15 @@
 use std::fs;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use machine::screen::FreezeKey;
+use machine::screen::{FreezeKey, Reading, Signatures};
 use machine::{ChatId, Millis, Pid};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::processes;
+use crate::text;
 
 /// freebuff's config directory.
 #[derive(Clone, Debug, PartialEq)]
@@ -82,15 +84,33 @@ impl Freebuff {
         self.0.join("projects").join(cwd.file_name().unwrap_or_default()).join("chats")
     }
 
-    /// The screens of the installed version that were dumped as degraded or unknown.
-    pub fn dumps(&self) -> Vec<PathBuf> {
-        list(&self.dump_dir())
+    /// Every chat log, of every project, that was written at `time` or later.
+    pub(crate) fn logs_since(&self, time: SystemTime) -> impl Iterator<Item = PathBuf> {
+        let chats =
+            list(&self.0.join("projects")).into_iter().flat_map(|project| list(&project.join("chats")));
+        chats.map(|chat| ChatDir(chat).log()).filter(move |log| modified(log) >= Some(time))
     }
 
-    pub(crate) fn dump(&self, key: FreezeKey, screen: &str) -> io::Result<()> {
+    /// Whether the launcher has been fetching an update since `time`.
+    pub(crate) fn is_downloading(&self, time: SystemTime) -> bool {
+        modified(&self.0.join(".freebuff-download-temp")) >= Some(time)
+    }
+
+    /// The dumped screens of the installed version, as `signatures` read them now.
+    pub fn dumps(&self, signatures: &Signatures) -> Vec<(PathBuf, Reading)> {
+        let read = |path: PathBuf| Some((text::read_optional(&path).ok()??, path));
+        list(&self.dump_dir())
+            .into_iter()
+            .filter_map(read)
+            .map(|(text, path)| (path, signatures.read(text)))
+            .collect()
+    }
+
+    pub(crate) fn dump(&self, key: FreezeKey, screen: &str) -> io::Result<PathBuf> {
         let dir = self.dump_dir();
         store::create_private_dir(&dir)?;
-        fs::write(dir.join(format!("{key}.txt")), format!("{screen}\n"))
+        let path = dir.join(format!("{key}.txt"));
+        fs::write(&path, format!("{screen}\n")).map(|()| path)
     }
 
     fn dump_dir(&self) -> PathBuf {
@@ -101,7 +121,7 @@ impl Freebuff {
 /// A process that started after the record was written only has its author's pid.
 fn read_live_record(path: &Path) -> Option<LiveRecord> {
     let record: LiveRecord = read_json(path)?;
-    let written = fs::metadata(path).and_then(|metadata| metadata.modified()).ok()?;
+    let written = modified(path)?;
     (record.minutes_left() != Some(0) && processes::was_running_at(record.pid, written)).then_some(record)
 }
 
@@ -163,4 +183,8 @@ fn list(dir: &Path) -> Vec<PathBuf> {
         fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
+}
+
+pub(crate) fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
 }

@@ -1,16 +1,15 @@
 //! Hosts an Instance: its process, its chat logs and its own stream.
 
-use std::fs;
-use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use machine::instance::{Action, Input, Instance, InstanceId, Memory, Start, Why};
+use machine::instance::{Action, Input, Instance, InstanceId, Memory, Purpose, Start, Why};
 use machine::task::{Attached, TaskId};
-use machine::{ChatId, Key, Keyframe, Machine, Pid, Process, Stimulus};
+use machine::{COLUMNS, ChatId, Key, Keyframe, Machine, Pid, Process, ROWS, Stimulus};
 use store::Log;
 
 use super::chat_tail::{ChatTail, Logged};
-use super::freebuff::ChatDir;
+use super::console::{Console, Typed};
+use super::freebuff::{ChatDir, modified};
 use super::launch::Launch;
 use super::platform;
 use super::processes;
@@ -32,7 +31,15 @@ pub(crate) enum Happening {
     Nothing,
 }
 
-/// Why a Task got no Instance.
+/// Who an Instance is started for.
+pub(crate) enum User<'a> {
+    /// A Task, and the chat that it goes on in.
+    Task(&'a TaskId, Option<&'a ChatId>),
+    Probe,
+    Person(Console),
+}
+
+/// Why there is no Instance.
 pub(crate) enum NoInstance {
     SpawnFailed(String),
     Log(store::Error),
@@ -52,26 +59,37 @@ pub(crate) struct LiveInstance {
     recorder: Recorder<Instance>,
     /// Gone once the machine has had it killed.
     pty: Option<Pty>,
+    console: Option<Console>,
     tail: ChatTail,
     /// When the chat logs were last found to have nothing more.
     drained_at: Option<Duration>,
     /// The chat log's time at the end of the last turn.
     turn_ended: Option<SystemTime>,
     lent: Option<Attached>,
+    /// What it has seen while it was watched, for a probe or a capture to take.
+    pub(crate) observed: Vec<Action>,
 }
 
 impl LiveInstance {
-    /// Starts freebuff for `task`.
+    /// Starts freebuff for `user`.
     pub(crate) fn spawn(
         log: &Log,
         config: &Config,
         launch: Launch,
-        task: &TaskId,
-        continues: Option<&ChatId>,
+        user: User<'_>,
     ) -> Result<Self, NoInstance> {
+        let (purpose, wanted, continues, console) = match user {
+            User::Task(task, continues) => {
+                (Purpose::Tasks, Input::Wanted(task.clone(), Memory::Blank), continues, None)
+            }
+            User::Probe => (Purpose::Probe, Input::Opened, None, None),
+            User::Person(console) => (Purpose::Capture, Input::Opened, None, Some(console)),
+        };
         let command = launch.prepare(&config.environment, continues).map_err(NoInstance::SpawnFailed)?;
+        let size = console.as_ref().map_or((COLUMNS, ROWS), Console::size);
         let start = Start {
             target: launch.target.clone(),
+            purpose,
             continues: continues.cloned(),
             policy: config.policy.clone(),
         };
@@ -81,13 +99,15 @@ impl LiveInstance {
             launch,
             chat: None,
             pty: None,
+            console,
             drained_at: None,
             turn_ended: None,
             lent: None,
+            observed: Vec::new(),
         };
 
-        instance.tell(Input::Wanted(task.clone(), Memory::Blank))?;
-        match Pty::spawn(command) {
+        instance.tell(wanted)?;
+        match Pty::spawn(command, size) {
             Ok(pty) => {
                 let process = pty.known[0].clone();
                 instance.pty = Some(pty);
@@ -101,6 +121,15 @@ impl LiveInstance {
                 )))
             }
         }
+    }
+
+    pub(crate) fn pid(&self) -> Option<Pid> {
+        self.pty.as_ref().map(Pty::pid)
+    }
+
+    /// Its screen, while no Task has it.
+    pub(crate) fn screen(&self) -> String {
+        self.recorder.machine().terminal().text()
     }
 
     pub(crate) fn id(&self) -> &InstanceId {
@@ -179,7 +208,7 @@ impl LiveInstance {
         tokio::task::coop::consume_budget().await;
 
         let interval = match self.recorder.journal.view().lent {
-            false if !self.is_saving() => POLL_IDLE,
+            false if !self.is_saving() && self.console.is_none() => POLL_IDLE,
             _ if self.tail.is_watching() => POLL_WATCHED,
             _ => POLL_UNWATCHED,
         };
@@ -194,7 +223,17 @@ impl LiveInstance {
         tokio::select! {
             biased;
             () = self.tail.changed() => Ok(self.read_line()?.map_or(Happening::Nothing, Happening::Logged)),
-            event = pty.next() => Ok(Happening::Pty(event)),
+            Some(typed) = async { self.console.as_mut()?.next().await } => {
+                if let Typed::Keys(keys) = &typed {
+                    self.recorder.input(Input::Typed(keys.len()))?;
+                }
+                typed.pass_to(pty);
+                Ok(Happening::Nothing)
+            }
+            event = pty.next() => {
+                self.console.iter().for_each(|console| console.echo(&event));
+                Ok(Happening::Pty(event))
+            }
             () = tokio::time::sleep(patience.min(until_poll)) => Ok(Happening::Nothing),
         }
     }
@@ -269,14 +308,16 @@ impl LiveInstance {
                     self.recorder.input(Input::Killed)?;
                 }
                 Action::Ended(_) => self.recorder.journal.seal()?,
+                // The log has the screen too, so a dump that can't be written loses nothing.
+                Action::Dump(key, ref screen) => {
+                    let _ = self.launch.freebuff.dump(key, screen);
+                    self.observed.push(action);
+                }
+                Action::Saw(..) | Action::TurnBegan => self.observed.push(action),
                 // `spawn` does the first, once this returns.
                 Action::Spawn | Action::Idle => {}
             }
         }
         Ok(())
     }
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use store::{Holder, HolderKind, Log, Note, PluginDir};
 
+use super::freebuff::modified;
 use super::{Error, platform, processes};
 use crate::text;
 
@@ -119,11 +120,8 @@ impl Lock {
                 it.owner_pid == found.owner_pid && found.started_at == it.started_at.to_string()
             })
         };
-        let is_young = || {
-            fs::metadata(&record)
-                .and_then(|it| it.modified())
-                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age < WRITTEN_WITHIN))
-        };
+        let is_young =
+            || modified(&record).is_some_and(|time| time.elapsed().is_ok_and(|age| age < WRITTEN_WITHIN));
         let reclaimed = match LockState::read(log.dir()) {
             LockState::Held(found) if !is_dead_ours(&found) => return Ok(None),
             LockState::Malformed if is_young() => return Ok(None),

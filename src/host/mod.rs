@@ -7,15 +7,18 @@ pub mod processes;
 
 mod changes;
 mod chat_tail;
+mod console;
 mod driver;
 mod freebuff;
 mod instance;
 mod launch;
 mod lock;
+mod observe;
 pub(crate) mod platform;
 mod pty;
 mod recorder;
 mod recovery;
+mod run;
 mod target;
 mod task;
 
@@ -23,8 +26,9 @@ pub use self::driver::Driver;
 pub use self::freebuff::{Freebuff, LiveRecord};
 pub use self::launch::find_freebuff;
 pub use self::lock::LockState;
+pub use self::observe::{Captured, Sighting, capture, probe};
 pub use self::recovery::{abandon_orphaned_tasks, stop};
-pub use self::task::{Handle, LiveTask, Order, Request, find_task, submit};
+pub use self::task::{Handle, LiveTask, Order, Request, check_halt, find_task, submit};
 
 /// Why something that a caller asked for was not done.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +36,9 @@ pub enum Error {
     /// The caller, or the state of the machine, must change first.
     #[error(transparent)]
     Refused(#[from] machine::Refusal),
+    /// freebuff, or the person's terminal, could not be set up.
+    #[error("{0}")]
+    Setup(String),
     /// The log can't be used.
     #[error(transparent)]
     Log(#[from] store::Error),

@@ -9,7 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Context;
-use machine::{COLUMNS, Decoder, Key, Pid, Process, ROWS};
+use machine::{Decoder, Key, Pid, Process};
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
@@ -36,17 +36,14 @@ pub(crate) struct Pty {
     job: Job,
     // Dropped before the master, whose closing blocks on Windows unless the output is drained.
     events: Receiver<PtyEvent>,
-    keys: mpsc::Sender<String>,
-    _master: Box<dyn MasterPty + Send>,
+    keys: mpsc::Sender<Vec<u8>>,
+    master: Box<dyn MasterPty + Send>,
 }
 
 impl Pty {
-    pub(crate) fn spawn(command: CommandBuilder) -> anyhow::Result<Self> {
-        let pair = portable_pty::native_pty_system().openpty(PtySize {
-            rows: ROWS,
-            cols: COLUMNS,
-            ..PtySize::default()
-        })?;
+    /// The size is in columns and rows.
+    pub(crate) fn spawn(command: CommandBuilder, (cols, rows): (u16, u16)) -> anyhow::Result<Self> {
+        let pair = portable_pty::native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() })?;
         let (reader, writer) = (pair.master.try_clone_reader()?, pair.master.take_writer()?);
         let mut child = pair.slave.spawn_command(command)?;
         let job = Job::adopt(&*child).inspect_err(|_| drop(child.kill()))?;
@@ -56,7 +53,7 @@ impl Pty {
         let (happened, events) = channel(BACKLOG);
         let (keys, typed) = mpsc::channel();
         let (reading, read_to_end) = mpsc::channel();
-        let pty = Self { known: vec![process], job, events, keys, _master: pair.master };
+        let pty = Self { known: vec![process], job, events, keys, master: pair.master };
 
         let output = happened.clone();
         start("pty-read", move || read(reader, &output, reading))?;
@@ -84,7 +81,16 @@ impl Pty {
 
     /// Queues a key. If the child is gone, its exit is reported instead.
     pub(crate) fn send(&self, key: &Key) {
-        let _ = self.keys.send(key.text().into_owned());
+        self.pass(key.text().into_owned().into_bytes());
+    }
+
+    /// Queues what a person typed.
+    pub(crate) fn pass(&self, typed: Vec<u8>) {
+        let _ = self.keys.send(typed);
+    }
+
+    pub(crate) fn resize(&self, (cols, rows): (u16, u16)) {
+        let _ = self.master.resize(PtySize { rows, cols, ..PtySize::default() });
     }
 
     /// The next event. After the exit there may be none, and then this never returns.
@@ -125,9 +131,9 @@ fn read(mut reader: impl Read, events: &Sender<PtyEvent>, _reading: mpsc::Sender
 }
 
 /// Keeps the writer until the [`Pty`] is dropped, whatever becomes of the writes.
-fn write(mut writer: impl Write, keys: mpsc::Receiver<String>) {
+fn write(mut writer: impl Write, keys: mpsc::Receiver<Vec<u8>>) {
     for key in keys {
-        let _ = writer.write_all(key.as_bytes()).and_then(|()| writer.flush());
+        let _ = writer.write_all(&key).and_then(|()| writer.flush());
     }
 }
 

@@ -15,7 +15,9 @@ pub(crate) fn resolve(directory: &Path, config: &Config) -> Result<PathBuf, Refu
     let directory = dunce::canonicalize(directory)
         .and_then(|path| if path.is_dir() { Ok(path) } else { Err(io::ErrorKind::NotADirectory.into()) })
         .map_err(|error| refuse(format!("{} can't be the Target: {error}.", directory.display())))?;
-    let target = directory.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&directory);
+    // The Keeper's folder is in the plugin directory, and belongs to no repository around that.
+    let is_ours = directory.starts_with(canonical(&config.plugin_dir.0));
+    let target = directory.ancestors().find(|dir| is_ours || dir.join(".git").exists()).unwrap_or(&directory);
 
     // Both sides are canonical, which also settles their case on Windows.
     let holds = |path: &Path| canonical(path).starts_with(target);

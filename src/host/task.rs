@@ -11,6 +11,7 @@ use super::launch::Launch;
 use super::recorder::Recorder;
 use super::{Error, abandon_orphaned_tasks, target};
 use crate::config::Config;
+use crate::doctor::Coverage;
 use crate::report::Report;
 
 /// What a caller wants done.
@@ -96,16 +97,40 @@ pub fn submit(config: Config, request: Request) -> Result<(LiveTask, Handle), Er
     let follow_up =
         earlier.map(|earlier| follow(earlier, &target, request.session.as_deref())).transpose()?;
 
+    let coverage = Coverage::of(&config, &log)?;
+    let (mut task, handle) = open(&log, config, target, (prompt, follow_up, request.session), false)?;
+    if let Some(warning) = coverage.warning() {
+        task.recorder.input(Input::Warning(warning))?;
+    }
+    Ok((task, handle))
+}
+
+/// Opens the Task that records a person's turn.
+pub(super) fn capture(log: &Log, config: &Config, target: PathBuf) -> Result<LiveTask, Error> {
+    let prompt = Prompt::new("(typed by a person)")?;
+    Ok(open(log, config.clone(), target, (prompt, None, None), true)?.0)
+}
+
+fn open(
+    log: &Log,
+    config: Config,
+    target: PathBuf,
+    (prompt, follow_up, session): (Prompt, Option<FollowUp>, Option<String>),
+    captured: bool,
+) -> store::Result<(LiveTask, Handle)> {
     let launch = Launch::new(&config, &target);
-    let recorder = Recorder::open(&log, |id| Start {
+    let (freebuff_version, policy) = (config.freebuff.version(), config.policy.clone());
+    let start = |id: &TaskId| Start {
         id: id.clone(),
         prompt,
         target,
         follow_up: follow_up.clone(),
-        session: request.session,
-        freebuff_version: config.freebuff.version(),
-        policy: config.policy.clone(),
-    })?;
+        captured,
+        session,
+        freebuff_version,
+        policy,
+    };
+    let recorder = Recorder::open(log, start)?;
 
     let (reports, watched) = watch::channel(Report::new(recorder.journal.view(), log.dir()));
     let (ordering, standing) = watch::channel(Order::Run);
@@ -135,7 +160,8 @@ pub fn find_task(log: &Log, prefix: Option<&str>) -> Result<TaskView, Error> {
     Ok(log.view(&id)?.ok_or_else(|| unknown(format!("Task {id} is gone.")))?)
 }
 
-pub(super) fn check_halt(log: &Log) -> Result<(), Error> {
+/// Refuses while the product is halted.
+pub fn check_halt(log: &Log) -> Result<(), Error> {
     let Some(Halt { task_id, .. }) = log.facts()?.halt else { return Ok(()) };
     let message = format!(
         "freebuff's service refused Task {task_id} under its usage policy, so no Task will run. Don't retry. Only a \

@@ -38,7 +38,9 @@ pub(crate) const PROJECTIONS: &str = "
     );
     CREATE INDEX IF NOT EXISTS open_streams ON streams (kind, id) WHERE NOT sealed;
     CREATE TABLE IF NOT EXISTS facts (only INTEGER PRIMARY KEY, view TEXT NOT NULL);
-    CREATE TABLE IF NOT EXISTS undelivered (task TEXT PRIMARY KEY, session TEXT NOT NULL);";
+    CREATE TABLE IF NOT EXISTS undelivered (task TEXT PRIMARY KEY, session TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS old_archives (id TEXT PRIMARY KEY, bytes INTEGER NOT NULL, verdict TEXT);
+    CREATE TABLE IF NOT EXISTS archives_listed (at INTEGER NOT NULL);";
 
 pub(crate) struct Database {
     // Dropped first, so that the last connection can fold the write-ahead log into the database.

@@ -5,6 +5,8 @@ use std::{fs, io};
 
 use machine::task::TaskId;
 
+use crate::error::At;
+
 /// The directory that holds everything that the product stores.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PluginDir(pub PathBuf);
@@ -43,6 +45,21 @@ impl PluginDir {
     /// The Workspace.
     pub fn workspace(&self) -> PathBuf {
         self.0.join("freebuff-ws")
+    }
+
+    /// The Keeper's runs, for a person.
+    pub fn keeper_log(&self) -> PathBuf {
+        self.0.join("keeper.log")
+    }
+
+    /// A small Target of our own, for the Keeper and for a probe. It is made if it is missing.
+    pub fn practice_target(&self) -> crate::Result<PathBuf> {
+        const README: &str =
+            "# Practice folder\n\npi-freebuff starts freebuff here when no project is involved.\n";
+
+        let dir = self.0.join("pi-freebuff-practice");
+        fs::create_dir_all(&dir).and_then(|()| fs::write(dir.join("README.md"), README)).at(&dir)?;
+        Ok(dir)
     }
 
     /// The user's configuration.

@@ -1,6 +1,7 @@
 //! The machine-wide stream, and the facts that follow from it.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use jiff::Timestamp;
 use machine::task::{Task, TaskId};
@@ -42,6 +43,61 @@ pub enum Note {
     TermsShown,
     /// A Task's result was handed to its Owner session.
     Delivered(TaskId),
+    /// The Keeper ran.
+    Keeper(KeeperRun),
+}
+
+/// One run of the Keeper.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KeeperRun {
+    /// When.
+    pub at: Timestamp,
+    /// What it did.
+    #[serde(flatten)]
+    pub outcome: KeeperOutcome,
+    /// The same, for a person.
+    pub message: String,
+    /// The Abandoned Tasks, which it only reports.
+    pub abandoned: Vec<TaskId>,
+}
+
+/// What the Keeper did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "outcome", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum KeeperOutcome {
+    /// Nothing.
+    Skipped {
+        /// Why.
+        reason: String,
+    },
+    /// It showed the reminder.
+    Reminded,
+    /// It ran its Task, which was answered.
+    Sent {
+        /// That Task.
+        task_id: TaskId,
+    },
+    /// It meant to, and got no answer.
+    Failed {
+        /// The Task, if it came to one.
+        task_id: Option<TaskId>,
+    },
+}
+
+impl fmt::Display for KeeperRun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let outcome = match &self.outcome {
+            KeeperOutcome::Skipped { reason } => &format!("skipped ({reason})"),
+            KeeperOutcome::Reminded => "reminded",
+            KeeperOutcome::Sent { .. } => "sent",
+            KeeperOutcome::Failed { .. } => "failed",
+        };
+        write!(f, "{:.0} {outcome}: {}", self.at, machine::text::one_line(&self.message, 1000))?;
+        match self.abandoned.last() {
+            Some(newest) => write!(f, " Abandoned Tasks: {}, the newest {newest}.", self.abandoned.len()),
+            None => Ok(()),
+        }
+    }
 }
 
 /// Who holds the Lock. This is also the content of `lock.json`.
@@ -68,6 +124,10 @@ pub enum HolderKind {
     Cli,
     /// The Keeper.
     Keeper,
+    /// `capture`.
+    Capture,
+    /// `doctor`.
+    Doctor,
 }
 
 /// Why the product is halted.
@@ -90,6 +150,8 @@ pub struct Facts {
     pub halt: Option<Halt>,
     /// Whether the notice on freebuff's terms was shown.
     pub terms_shown: bool,
+    /// The Keeper's last run.
+    pub keeper: Option<KeeperRun>,
     /// The archives that this log wrote.
     pub archive: ArchiveTotals,
     /// The Abandoned Tasks.
@@ -112,7 +174,8 @@ pub struct ArchiveTotals {
 }
 
 impl ArchiveTotals {
-    pub(crate) fn add(&mut self, task: &TaskId, bytes: u64) {
+    /// Counts one more archive.
+    pub fn add(&mut self, task: &TaskId, bytes: u64) {
         self.count += 1;
         self.total_bytes += bytes;
         if self.newest_id.as_ref().is_none_or(|newest| newest.as_str() < task.as_str()) {
@@ -203,6 +266,7 @@ pub(crate) fn project(
         Note::Halted(halt) => facts.halt = Some(halt.clone()),
         Note::Resumed => facts.halt = None,
         Note::TermsShown => facts.terms_shown = true,
+        Note::Keeper(run) => facts.keeper = Some(run.clone()),
         Note::Pruned(_) => {}
     }
     Ok(())

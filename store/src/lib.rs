@@ -10,6 +10,7 @@ mod error;
 mod journal;
 mod ledger;
 mod log;
+mod old_archives;
 mod projection;
 mod record;
 #[cfg(unix)]
@@ -20,8 +21,9 @@ pub use chain::{Chain, Flaw, Hash};
 pub use directory::{PluginDir, create_private_dir};
 pub use error::{Error, Result};
 pub use journal::Journal;
-pub use ledger::{ArchiveTotals, Facts, Halt, Holder, HolderKind, Note};
+pub use ledger::{ArchiveTotals, Facts, Halt, Holder, HolderKind, KeeperOutcome, KeeperRun, Note};
 pub use log::{Log, Records, StreamName, now, timestamp};
+pub use old_archives::OldArchive;
 pub use projection::{InstanceView, OpenStream, PhaseChange, Projected, TaskView};
 pub use record::{Kind, Record};
 pub use upkeep::{Problem, Pruned, Verified};

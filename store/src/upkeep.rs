@@ -153,7 +153,8 @@ impl Log {
                 transaction.execute_batch(
                     "DELETE FROM streams WHERE NOT EXISTS (SELECT 1 FROM events WHERE stream = streams.kind || '/' || id);
                      UPDATE streams SET sealed = 0;
-                     DELETE FROM undelivered;",
+                     DELETE FROM undelivered;
+                     DELETE FROM archives_listed;",
                 )?;
                 let mut facts = Facts::default();
                 notes.iter().try_for_each(|note| ledger::project(transaction, &mut facts, note))?;

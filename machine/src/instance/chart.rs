@@ -16,15 +16,18 @@
 //!
 //! The last three before `dying` are `renewing`: any other screen, or 5 s, kills the Instance so
 //! that the Task gets a new one. A stop kills it in every state.
+//!
+//! A probe's or a capture's Instance is `watched` whenever it isn't `lent`. It gets no key and has
+//! no timeout, and each turn that a person starts becomes a Task.
 
 use statig::Outcome::{Handled, Super, Transition};
 use statig::state_machine;
 
-use super::{Action, Context, Input, Memory, Signal, Why};
+use super::{Action, Context, Input, Memory, Purpose, Signal, Why};
 use crate::screen::Screen;
 use crate::task::TaskId;
-use crate::watcher::CLOSELY;
-use crate::{Key, Millis};
+use crate::watcher::{CLOSELY, NOW_AND_THEN};
+use crate::{Key, Keyframe, Millis};
 
 /// freebuff saves its chat up to 200 ms after the turn's end, and a follow-up needs that file.
 const SAVE: Millis = Millis::secs(1);
@@ -44,14 +47,19 @@ pub(super) struct Chart;
 impl Chart {
     #[state(superstate = "alive")]
     fn unborn(cx: &mut Context, signal: &Signal<'_>) -> Next {
-        let Signal::Input(Input::Wanted(task, _)) = signal else { return Super };
-        cx.decide(Action::Spawn, "task.wants_instance");
-        Transition(State::spawning(task.clone()))
+        let task = match signal {
+            Signal::Input(Input::Wanted(task, _)) => Some(task.clone()),
+            Signal::Input(Input::Opened) => None,
+            _ => return Super,
+        };
+        cx.decide(Action::Spawn, "instance.wanted");
+        Transition(State::spawning(task))
     }
 
     #[state(superstate = "alive")]
-    fn spawning(task: &TaskId, cx: &mut Context, signal: &Signal<'_>) -> Next {
+    fn spawning(task: &Option<TaskId>, cx: &mut Context, signal: &Signal<'_>) -> Next {
         let Signal::Input(Input::Spawned(_)) = signal else { return Super };
+        let Some(task) = task else { return watch(cx, None) };
         cx.decide(Action::Lend(task.clone(), None), "lend.new");
         Transition(State::lent())
     }
@@ -59,9 +67,28 @@ impl Chart {
     #[state(superstate = "alive")]
     fn lent(cx: &mut Context, signal: &Signal<'_>) -> Next {
         let Signal::Input(Input::Returned(keyframe)) = signal else { return Super };
+        if cx.purpose != Purpose::Tasks {
+            return watch(cx, Some(keyframe));
+        }
         cx.watcher.restart(cx.now, Some(keyframe));
         cx.timeout = Some(cx.now + SAVE);
         Transition(State::saving())
+    }
+
+    #[state(superstate = "alive")]
+    fn watched(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Screen(screen) if cx.watcher.report(cx.now).is_some() => {
+                cx.decide(Action::Saw(*screen, cx.watcher.reading.level), "screen.signature");
+                Handled
+            }
+            Signal::Input(Input::Chat(_, line)) if line.begins_turn(&cx.policy.signatures) => {
+                cx.decide(Action::TurnBegan, "capture.send_line");
+                Handled
+            }
+            Signal::Input(Input::Wanted(task, _)) => lend(cx, task, "lend.capture"),
+            _ => Super,
+        }
     }
 
     #[state(superstate = "alive")]
@@ -72,7 +99,7 @@ impl Chart {
             _ => return Super,
         };
         cx.decide(Action::Idle, rule);
-        cx.timeout = Some(cx.now + cx.idle_ms);
+        cx.timeout = Some(cx.now + cx.policy.timings.idle_ms);
         Transition(State::idle())
     }
 
@@ -158,6 +185,12 @@ impl Chart {
             _ => Handled,
         }
     }
+}
+
+fn watch(cx: &mut Context, keyframe: Option<&Keyframe>) -> Next {
+    cx.watcher.pace = Some(NOW_AND_THEN);
+    cx.watcher.restart(cx.now, keyframe);
+    Transition(State::watched())
 }
 
 fn lend(cx: &mut Context, task: &TaskId, rule: &'static str) -> Next {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::chat::ChatLine;
+use crate::screen::{FreezeKey, Level, Screen};
 use crate::task::TaskId;
 use crate::{ChatId, Key, Keyframe, Policy, Process, text};
 
@@ -15,16 +16,34 @@ use crate::{ChatId, Key, Keyframe, Policy, Process, text};
 pub struct Start {
     /// The Target that it works on.
     pub target: PathBuf,
+    /// What it is for.
+    pub purpose: Purpose,
     /// The chat that it is told to continue.
     pub continues: Option<ChatId>,
     /// The rules.
     pub policy: Policy,
 }
 
+/// What an Instance is started for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// To run Tasks.
+    Tasks,
+    /// To see its first screen.
+    Probe,
+    /// For a person to type in. Their terminal answers its queries.
+    Capture,
+}
+
 /// What can happen to an Instance.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Input {
+    /// It is to start, with no Task.
+    Opened,
+    /// The person's terminal sent this many bytes, which are not kept.
+    Typed(usize),
     /// A Task wants it.
     Wanted(TaskId, Memory),
     /// Its process was started.
@@ -87,6 +106,12 @@ pub enum Action {
     Send(Key),
     /// Output now goes to this Task, whose emulator starts from this screen.
     Lend(TaskId, Option<Keyframe>),
+    /// With no Task, the screen is another than at the last look.
+    Saw(Screen, Level),
+    /// Keep this screen for `doctor`.
+    Dump(FreezeKey, String),
+    /// The person has sent a prompt. Record its turn as a Task.
+    TurnBegan,
     /// It is waiting for a Task, and may be killed at any time.
     Idle,
     /// Kill the whole tree, then send [`Input::Killed`]. A polite exit would give up the hour.
@@ -101,7 +126,7 @@ impl crate::Action for Action {
     }
 
     fn steers(&self) -> bool {
-        !matches!(self, Self::Idle | Self::Ended(_))
+        !matches!(self, Self::Saw(..) | Self::Dump(..) | Self::Idle | Self::Ended(_))
     }
 
     fn concludes(&self) -> bool {
@@ -117,6 +142,9 @@ impl fmt::Display for Action {
             Self::Send(key) => write!(f, "send {key}"),
             Self::Lend(task, None) => write!(f, "lend to {task}"),
             Self::Lend(task, Some(_)) => write!(f, "lend to {task} with a keyframe"),
+            Self::Saw(screen, level) => write!(f, "screen {screen}, {level}"),
+            Self::Dump(key, _) => write!(f, "dump screen {key}"),
+            Self::TurnBegan => write!(f, "record a turn"),
             Self::Idle => write!(f, "idle"),
             Self::Kill(why) => write!(f, "kill: {}", text::name(why)),
             Self::Ended(why) => write!(f, "ended: {}", text::name(why)),

@@ -8,10 +8,10 @@ mod events;
 use statig::blocking::{IntoStateMachineExt, StateMachine};
 
 use self::chart::{Chart, State};
-pub use self::events::{Action, Input, Memory, Start, Why};
+pub use self::events::{Action, Input, Memory, Purpose, Start, Why};
 use crate::screen::Screen;
-use crate::watcher::Watcher;
-use crate::{Id, Key, Machine, Millis, Outbox, Terminal};
+use crate::watcher::{Watcher, Woke};
+use crate::{Id, Key, Machine, Millis, Outbox, Policy, Terminal};
 
 /// The name of an Instance.
 pub type InstanceId = Id<Instance>;
@@ -31,7 +31,8 @@ enum Signal<'a> {
 
 #[derive(Debug)]
 struct Context {
-    idle_ms: Millis,
+    purpose: Purpose,
+    policy: Policy,
     now: Millis,
     outbox: Outbox<Action>,
     watcher: Watcher,
@@ -78,7 +79,8 @@ impl Machine for Instance {
 
     fn new(start: &Start) -> Self {
         let cx = Context {
-            idle_ms: start.policy.timings.idle_ms,
+            purpose: start.purpose,
+            policy: start.policy.clone(),
             now: Millis(0),
             outbox: Outbox::new(),
             watcher: Watcher::new(start.policy.signatures.clone()),
@@ -98,8 +100,14 @@ impl Machine for Instance {
     fn on_timer(&mut self, now: Millis) {
         self.cx.now = now;
         if self.cx.watcher.next_timer() == Some(now) {
-            self.cx.watcher.on_timer();
-            self.signal(Signal::Screen(self.cx.watcher.reading.screen));
+            match self.cx.watcher.on_timer() {
+                Woke::Looked => self.signal(Signal::Screen(self.cx.watcher.reading.screen)),
+                Woke::Lingered => {
+                    if let Some((key, screen)) = self.cx.watcher.dump() {
+                        self.cx.decide(Action::Dump(key, screen), "screen.strange");
+                    }
+                }
+            }
         } else {
             self.cx.timeout = None;
             self.signal(Signal::Timeout);
@@ -109,7 +117,9 @@ impl Machine for Instance {
     fn on_output(&mut self, now: Millis, output: &str) {
         self.cx.now = now;
         self.cx.watcher.feed(now, output);
-        if let Some(replies) = self.cx.watcher.terminal.take_replies() {
+        if let Some(replies) =
+            self.cx.watcher.terminal.take_replies().filter(|_| self.cx.purpose != Purpose::Capture)
+        {
             self.cx.decide(Action::Send(Key::Reply(replies)), "terminal.query");
         }
     }

@@ -4,6 +4,7 @@
 //! |--------------|------------|-----------------------------------------|--------------|
 //! | `queued`     | queued     | the Lock                                | `detached`   |
 //! | `detached`   | submitting | an Instance                             | `opening`    |
+//! |              |            | the same, in a capture                  | `observing`  |
 //! | `opening`    | submitting | `trust`, `landing`, `continue`: Enter   |              |
 //! |              |            | `lapsed` on a reused Instance: replace  | `detached`   |
 //! |              |            | an empty composer: paste                | `pasted`     |
@@ -13,6 +14,7 @@
 //! | `working`    | working    | the answer, the watchdog, a question    | `releasing`  |
 //! |              |            | a turn that ends in an error            | `explaining` |
 //! |              |            | a cancel                                | `cancelling` |
+//! | `observing`  | working    | the turn's end, with no key or watchdog | as `working` |
 //! | `explaining` | settling   | its cause, or 1 s                       | `releasing`  |
 //! | `cancelling` | settling   | the turn's end, or the last Ctrl-C      | `releasing`  |
 //! | `releasing`  | settling   | the Instance is kept or killed          | `ended`      |
@@ -85,6 +87,10 @@ impl Chart {
     #[state(superstate = "undecided")]
     fn detached(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
+            Signal::Input(Input::Attached(attached)) if cx.captured => {
+                cx.observe(attached);
+                Transition(State::observing())
+            }
             Signal::Input(Input::Attached(attached)) => {
                 cx.attach(attached);
                 Transition(State::opening(attached.keyframe.is_some(), Vec::new()))
@@ -195,6 +201,16 @@ impl Chart {
             Signal::Timer(Timer::Lapse) => fail(cx, Failure::Lapsed),
             Signal::Timer(Timer::Freeze) => fail(cx, Failure::Frozen),
             Signal::Timer(Timer::Deadline) => fail(cx, Failure::Deadline),
+            _ => Super,
+        }
+    }
+
+    /// What a screen calls for is the person's business.
+    #[state(superstate = "submitted")]
+    fn observing(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Screen(_) => Handled,
+            Signal::Input(Input::Cancel) => fail(cx, Failure::Cancelled),
             _ => Super,
         }
     }

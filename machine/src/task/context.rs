@@ -1,25 +1,17 @@
 //! What the chart's states share: the screen, the turn, the timers and the outbox.
 
-use std::collections::BTreeSet;
-
 use super::turn::Turn;
 use super::{Action, Attached, Ending, Input, Release, Start, TaskId};
 use crate::chat::{ChatLine, Meaning};
-use crate::screen::{FreezeKey, Level, Screen};
+use crate::screen::Screen;
 use crate::time::Timers;
 use crate::watcher::{CLOSELY, NOW_AND_THEN, Watcher};
 use crate::{
     ChatId, Key, Millis, NoAnswer, Outbox, Outcome, Paste, Phase, PhaseSource, Pid, Policy, Verdict,
 };
 
-/// How long a strange screen must stay to be worth a dump. A half-drawn one is gone by then.
-const STRANGE_FOR: Millis = Millis(500);
-const MOST_DUMPS: usize = 20;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Timer {
-    /// A degraded or unknown screen has stayed.
-    Dump,
     /// No screen took the paste.
     Ready,
     /// The draft may have outlasted our Enter.
@@ -72,7 +64,7 @@ pub(super) struct Context {
     pub(super) progress_at: Millis,
     pub(super) chat: Option<ChatId>,
     follows_up: bool,
-    dumped: BTreeSet<FreezeKey>,
+    pub(super) captured: bool,
 }
 
 impl Context {
@@ -93,7 +85,7 @@ impl Context {
             progress_at: Millis(0),
             chat: None,
             follows_up: start.follow_up.is_some(),
-            dumped: BTreeSet::new(),
+            captured: start.captured,
         }
     }
 
@@ -127,6 +119,13 @@ impl Context {
         self.start(Timer::Ready, self.policy.timings.ready_ms);
     }
 
+    /// A person's turn has had its Ack already, and has no watchdog.
+    pub(super) fn observe(&mut self, attached: &Attached) {
+        self.watcher.pace = Some(NOW_AND_THEN);
+        self.watcher.restart(self.now, attached.keyframe.as_ref());
+        self.enter(Phase::Working, PhaseSource::ChatLog, "capture.turn", "");
+    }
+
     pub(super) fn detach(&mut self) {
         self.decide_on_screen(Action::Replace, "open.replace_lapsed");
         self.watcher.rest();
@@ -152,23 +151,13 @@ impl Context {
         }
     }
 
-    pub(super) fn time_strange_screen(&mut self) {
-        if self.watcher.reading.level == Level::Pass {
-            self.timers.stop(Timer::Dump);
-        } else if !self.timers.is_running(Timer::Dump) {
-            self.start(Timer::Dump, STRANGE_FOR);
-        }
-    }
-
-    /// Keeps the screen if it is degraded or unknown, and new.
     pub(super) fn dump(&mut self) {
-        let reading = &self.watcher.reading;
-        if reading.level != Level::Pass
-            && self.dumped.len() < MOST_DUMPS
-            && self.dumped.insert(reading.freeze_key)
-        {
-            let action = Action::Dump(reading.freeze_key, reading.text.clone());
-            self.decide(action, "screen.strange", &reading.missing.join(", "));
+        if let Some((key, screen)) = self.watcher.dump() {
+            self.decide(
+                Action::Dump(key, screen),
+                "screen.strange",
+                &self.watcher.reading.missing.join(", "),
+            );
         }
     }
 
@@ -252,6 +241,7 @@ impl Context {
         self.last_look();
         let release = match outcome {
             Outcome::Done { .. } => Release::Keep,
+            _ if self.captured => Release::Keep,
             _ => Release::Kill,
         };
         // A crash leaves its own text on the screen, which says nothing about freebuff's wording.

@@ -23,6 +23,8 @@ pub struct Start {
     pub target: PathBuf,
     /// The chat to go on in.
     pub follow_up: Option<FollowUp>,
+    /// Whether a person typed the turn, so that the machine only watches it.
+    pub captured: bool,
     /// The Owner session, for a Task from the extension.
     pub session: Option<String>,
     /// The installed freebuff's version, if it says.

@@ -11,10 +11,11 @@ mod turn;
 use statig::blocking::{IntoStateMachineExt, StateMachine};
 
 use self::chart::{Chart, State};
-use self::context::{Context, Signal, Timer};
+use self::context::{Context, Signal};
 pub use self::events::{Action, Attached, Ending, FollowUp, Input, Release, Released, Start, Step};
 use crate::chat::{ChatLine, Meaning};
-use crate::screen::{FreezeKey, Level, Screen};
+use crate::screen::{FreezeKey, Screen};
+use crate::watcher::Woke;
 use crate::{ChatId, Id, Key, Machine, Millis, Outbox, Outcome, Phase, Pid, Terminal};
 
 const LONG_LINE: &str = "A chat-log line of over 16 MiB was skipped, so a step may be missing.";
@@ -26,7 +27,6 @@ pub type TaskId = Id<Task>;
 pub struct Task {
     chart: StateMachine<Chart>,
     cx: Context,
-    seen: (Screen, Level),
     freeze_key: FreezeKey,
     update: Option<String>,
     logger: Option<Pid>,
@@ -65,7 +65,8 @@ impl Task {
     }
 
     fn reply(&mut self) {
-        if let Some(replies) = self.cx.watcher.terminal.take_replies() {
+        // In a capture, the person's own terminal answers.
+        if let Some(replies) = self.cx.watcher.terminal.take_replies().filter(|_| !self.cx.captured) {
             self.cx.decide(Action::Send(Key::Reply(replies)), "terminal.query", "");
         }
     }
@@ -73,18 +74,17 @@ impl Task {
     fn on_reading(&mut self) {
         let reading = &self.cx.watcher.reading;
         let (screen, level) = (reading.screen, reading.level);
-        let before = std::mem::replace(&mut self.seen, (screen, level));
         let moved = std::mem::replace(&mut self.freeze_key, reading.freeze_key) != reading.freeze_key;
         let updated = reading.update.is_some() && reading.update != self.update;
 
         if updated {
             self.update.clone_from(&reading.update);
         }
-        if before != (screen, level) {
+        let before = self.cx.watcher.report(self.cx.now);
+        if before.is_some() {
             self.cx.decide_on_screen(Action::Saw(screen, level), "screen.signature");
         }
-        self.cx.time_strange_screen();
-        if moved || (before.0 == Screen::Waiting) != (screen == Screen::Waiting) {
+        if moved || before.is_some_and(|before| [before, screen].contains(&Screen::Waiting)) {
             self.signal(Signal::Progress);
         }
         if updated {
@@ -115,9 +115,8 @@ impl Machine for Task {
 
     fn new(start: &Start) -> Self {
         let cx = Context::new(start);
-        let reading = &cx.watcher.reading;
-        let (seen, freeze_key) = ((reading.screen, reading.level), reading.freeze_key);
-        Self { chart: Chart.state_machine(), cx, seen, freeze_key, update: None, logger: None }
+        let freeze_key = cx.watcher.reading.freeze_key;
+        Self { chart: Chart.state_machine(), cx, freeze_key, update: None, logger: None }
     }
 
     fn owner_died() -> Input {
@@ -131,14 +130,15 @@ impl Machine for Task {
     fn on_timer(&mut self, now: Millis) {
         self.cx.now = now;
         if self.cx.watcher.next_timer() == Some(now) {
-            self.cx.watcher.on_timer();
-            self.reply();
-            return self.on_reading();
-        }
-        match self.cx.timers.pop() {
-            Some(Timer::Dump) => self.cx.dump(),
-            Some(timer) => self.signal(Signal::Timer(timer)),
-            None => {}
+            match self.cx.watcher.on_timer() {
+                Woke::Lingered => self.cx.dump(),
+                Woke::Looked => {
+                    self.reply();
+                    self.on_reading();
+                }
+            }
+        } else if let Some(timer) = self.cx.timers.pop() {
+            self.signal(Signal::Timer(timer));
         }
     }
 

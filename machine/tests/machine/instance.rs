@@ -1,14 +1,14 @@
 //! An Instance between its Tasks.
 
 use insta::assert_snapshot;
-use machine::instance::{Action, Input, Instance, Memory, Start, Why};
+use machine::instance::{Action, Input, Instance, Memory, Purpose, Start, Why};
 use machine::{Machine, Pid, Policy, Process, Terminal};
 
 use crate::screens::*;
-use crate::story::{Story, keyframe};
+use crate::story::{SENDING, Story, keyframe, line};
 
 pub(crate) fn start() -> Start {
-    Start { target: "/project".into(), continues: None, policy: Policy::default() }
+    Start { target: "/project".into(), purpose: Purpose::Tasks, continues: None, policy: Policy::default() }
 }
 
 pub(crate) fn wanted(memory: Memory) -> Input {
@@ -118,4 +118,35 @@ fn replay_knows_which_actions_matter() {
         [(true, false), (false, false), (true, true)]
     );
     assert_eq!(actions.each_ref().map(|it| it.agrees_with(&Action::Idle)), [false, true, false]);
+}
+
+#[test]
+fn a_capture_is_watched_and_gets_no_key() {
+    let logged = |msg| match line(11, "INFO", msg, serde_json::json!({})) {
+        machine::task::Input::Chat(chat, line) => Input::Chat(chat, line),
+        _ => unreachable!(),
+    };
+    let mut story = Story::<Instance>::new(&Start { purpose: Purpose::Capture, ..start() }, Input::CaughtUp);
+    story.input("opened", Input::Opened).input("its process", spawned()).prints("a query", "\x1b[6n");
+    story
+        .shows("a new page", &page("Pick a plan"))
+        .wait(1000)
+        .shows("landing", &landing())
+        .shows("landing still", &landing());
+    story
+        .input("a key", Input::Typed(1))
+        .input("a line", logged("started"))
+        .input("the send line", logged(SENDING));
+    story
+        .input("its Task", wanted(Memory::Kept))
+        .input("returned", Input::Returned(keyframe(&ready())))
+        .wait(5_000_000);
+    assert_snapshot!(story.text);
+}
+
+#[test]
+fn a_probe_answers_queries_and_nothing_else() {
+    let mut story = Story::<Instance>::new(&Start { purpose: Purpose::Probe, ..start() }, Input::CaughtUp);
+    story.input("opened", Input::Opened).input("its process", spawned()).prints("a query", "\x1b[6n");
+    assert_snapshot!(story.shows("landing", &landing()).wait(5_000_000).text);
 }

@@ -86,6 +86,7 @@ pub(crate) fn start(policy: Policy) -> task::Start {
         prompt: Prompt::new("Fix the bug.").unwrap(),
         target: "/project".into(),
         follow_up: None,
+        captured: false,
         session: None,
         freebuff_version: None,
         policy,

@@ -525,3 +525,29 @@ fn only_wording_may_differ_between_agreeing_decisions() {
         [(true, false), (false, false), (false, true)]
     );
 }
+
+#[test]
+fn a_captured_turn_is_only_watched() {
+    let observing = || {
+        let mut story = Story::queued(&Start { captured: true, ..plain() });
+        story.input("the Lock", Input::Claimed).input("the Instance", attached(Some(keyframe(&working()))));
+        story
+    };
+    let mut story = observing();
+    story
+        .wait(300)
+        .prints("a query", "\x1b[6n")
+        .shows("a question", &crate::screens::question())
+        .wait(5_000_000);
+    story
+        .shows("a box", &cost())
+        .shows("ready", &ready())
+        .errs(json!({"message": "Oops"}))
+        .finishes("error")
+        .wait(1000);
+    assert_snapshot!(story.ends("no_answer (agent_error)"));
+
+    let mut cancelled = observing();
+    cancelled.input("cancel", Input::Cancel).ends("cancelled");
+    assert_eq!(keys(&cancelled), [""; 0]);
+}

@@ -5,6 +5,6 @@
 mod system;
 
 pub(crate) use self::system::{
-    Job, awake_time, birth, check_launch, hide_window, interrupts, kill, link_directory, suspend, terminated,
-    unlink, wait_for_exit,
+    EscapeModes, Job, awake_time, birth, check_launch, hide_window, interrupts, kill, link_directory,
+    suspend, terminated, unlink, wait_for_exit,
 };

@@ -111,3 +111,12 @@ pub(crate) fn terminated() -> io::Result<impl Future<Output = ()>> {
 pub(crate) fn interrupts() -> io::Result<tokio::signal::unix::Signal> {
     signal(SignalKind::interrupt())
 }
+
+/// While it lives, this process's terminal sends and takes escape sequences. Here it always does.
+pub(crate) struct EscapeModes;
+
+impl EscapeModes {
+    pub(crate) fn enable() -> Self {
+        Self
+    }
+}

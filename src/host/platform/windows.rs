@@ -11,6 +11,10 @@ use machine::Pid;
 use portable_pty::Child;
 use tokio::signal::windows::{CtrlC, ctrl_break, ctrl_c, ctrl_close};
 use windows_sys::Win32::Foundation::HANDLE;
+use windows_sys::Win32::System::Console::{
+    ENABLE_VIRTUAL_TERMINAL_INPUT, ENABLE_VIRTUAL_TERMINAL_PROCESSING, GetConsoleMode, GetStdHandle,
+    STD_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetConsoleMode,
+};
 use windows_sys::Win32::System::JobObjects::{
     AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation, SetInformationJobObject,
@@ -143,4 +147,34 @@ pub(crate) fn terminated() -> io::Result<impl Future<Output = ()>> {
 /// Listens from now on for Ctrl-C.
 pub(crate) fn interrupts() -> io::Result<CtrlC> {
     ctrl_c()
+}
+
+/// While it lives, this process's console sends and takes escape sequences.
+pub(crate) struct EscapeModes([(STD_HANDLE, u32); 2]);
+
+impl EscapeModes {
+    pub(crate) fn enable() -> Self {
+        let wanted = [
+            (STD_INPUT_HANDLE, ENABLE_VIRTUAL_TERMINAL_INPUT),
+            (STD_OUTPUT_HANDLE, ENABLE_VIRTUAL_TERMINAL_PROCESSING),
+        ];
+        Self(wanted.map(|(stream, flag)| {
+            let mut mode = 0;
+            // SAFETY: the pointer is to a live `u32`, and a handle that is no console makes both calls fail.
+            unsafe {
+                GetConsoleMode(GetStdHandle(stream), &mut mode);
+                SetConsoleMode(GetStdHandle(stream), mode | flag);
+            }
+            (stream, mode)
+        }))
+    }
+}
+
+impl Drop for EscapeModes {
+    fn drop(&mut self) {
+        for (stream, mode) in self.0 {
+            // SAFETY: no pointers are passed.
+            unsafe { SetConsoleMode(GetStdHandle(stream), mode) };
+        }
+    }
 }

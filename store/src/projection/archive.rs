@@ -15,7 +15,7 @@ use crate::{FORMAT, Log, Result, timestamp};
 /// Writes the archive, and returns its size. A long transcript is never all in memory.
 pub(super) fn write(log: &Log, task: &TaskView) -> Result<u64> {
     let dir = log.dir().archive(&task.id);
-    fs::create_dir_all(&dir).at(&dir)?;
+    log.create_archive(&task.id)?;
 
     let path = dir.join("chat-messages.json");
     let mut transcript = BufWriter::new(File::create(&path).at(&path)?);

@@ -1,0 +1,82 @@
+//! `doctor` and `capture`.
+
+use std::fmt::Write;
+use std::fs::File;
+use std::path::PathBuf;
+
+use machine::screen::{Level, Signatures};
+use serde_json::json;
+
+use super::{BadFile, Context, Reply, block_on};
+use crate::doctor::{self, Check, Diagnosis};
+use crate::host::{self, platform};
+use crate::text::{self, count};
+
+#[derive(clap::Args)]
+#[group(multiple = false)]
+pub(super) struct Arguments {
+    /// Also start freebuff, let it update, and read its first screen. No key is sent
+    #[arg(long)]
+    probe: bool,
+    /// Try keys, the link, the Lock and a kill on this system, with the stand-in
+    #[arg(long)]
+    platform: bool,
+    /// Name the screen in this text file
+    #[arg(long, value_name = "FILE")]
+    screen: Option<PathBuf>,
+    /// Print the built-in signatures, to start an override from
+    #[arg(long)]
+    signatures: bool,
+}
+
+pub(super) fn doctor(arguments: &Arguments, context: &Context) -> anyhow::Result<Reply> {
+    if arguments.signatures {
+        return Ok(Reply::new(Signatures::default(), Signatures::BUILT_IN));
+    }
+    if let Some(path) = &arguments.screen {
+        let text =
+            File::open(context.directory.join(path)).and_then(text::read).map_err(BadFile::at(path))?;
+        let reading = context.config()?.policy.signatures.read(text);
+        let json = json!({"screen": reading.screen, "level": reading.level, "missing": reading.missing});
+        return Ok(Reply::new(json, format!("{}: {}", reading.level, doctor::describe(&reading)))
+            .passed(reading.level != Level::Fail));
+    }
+
+    let diagnosis: Diagnosis = if arguments.platform {
+        block_on(doctor::platform(&context.environment, &context.program))?.into_iter().collect()
+    } else {
+        let (config, log) = (context.config()?, context.log()?);
+        let probed = match arguments.probe.then(|| block_on(host::probe(&config, &log))).transpose()? {
+            Some(Err(host::Error::Setup(cause))) => Some(Err(cause)),
+            probed => probed.transpose()?.map(Ok),
+        };
+        doctor::examine(&config, &log)?.into_iter().chain(probed.map(Check::probe)).collect()
+    };
+    Ok(Reply::new(&diagnosis, &diagnosis.text).passed(diagnosis.level != Level::Fail))
+}
+
+pub(super) fn capture(context: &Context) -> anyhow::Result<Reply> {
+    let (config, log) = (context.config()?, context.log()?);
+    let captured = block_on(async {
+        anyhow::Ok(host::capture(&config, &log, &context.directory, platform::terminated()?).await?)
+    })??;
+
+    let mut text = format!("\n{:<15} {:<9} Dump\n", "Screen", "Level");
+    for it in &captured.screens {
+        let missing = if it.missing.is_empty() {
+            String::new()
+        } else {
+            format!(" (without {})", it.missing.join(" and "))
+        };
+        writeln!(
+            text,
+            "{:<15} {:<9} {}{missing}",
+            it.screen,
+            it.level,
+            it.file.clone().unwrap_or_default().display()
+        )?;
+    }
+    writeln!(text, "\nRecorded {}.", count(captured.tasks.len(), "turn"))?;
+    captured.tasks.iter().try_for_each(|task| writeln!(text, "{}", task.headline()))?;
+    Ok(Reply::new(&captured, text))
+}

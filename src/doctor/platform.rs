@@ -1,0 +1,171 @@
+//! Tries on the user's own machine, with the stand-in, what differs from one system to the next.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use machine::screen::Level;
+use machine::{Phase, Verdict};
+use serde_json::{Value, json};
+use stand_in::{KeyKind, Note};
+use store::{HolderKind, Log};
+
+use super::Check;
+use crate::Environment;
+use crate::config::Config;
+use crate::host::{self, Driver, Handle, Order, processes};
+use crate::report::Report;
+use crate::rig::Rig;
+
+/// `program` is the `pi-freebuff` binary. Nothing of the user's is touched.
+pub async fn platform(environment: &Environment, program: &Path) -> Vec<Check> {
+    let rig = || Rig::new(environment, program).context("there is no scratch directory");
+    let results = [
+        (
+            "paste",
+            "a paste and its Enter arrive whole, and the answer comes back",
+            async { paste(&rig()?).await }.await,
+        ),
+        ("esc", "Esc arrives, and stops a turn", async { interrupt(&rig()?, KeyKind::Esc).await }.await),
+        (
+            "ctrl-c",
+            "Ctrl-C arrives as a key, and closes nothing",
+            async { interrupt(&rig()?, KeyKind::CtrlC).await }.await,
+        ),
+        (
+            "link",
+            "the repo link leads to the Target, and moving it deletes nothing",
+            async { link(&rig()?).await }.await,
+        ),
+        (
+            "lock",
+            "another process is kept out while a Task runs",
+            async { lock(&rig()?, program).await }.await,
+        ),
+        ("kill", "a launcher, its child and a command all die at once", async { kill(&rig()?).await }.await),
+    ];
+    let check = |(name, fine, result): (_, &str, Result<()>)| match result {
+        Ok(()) => Check::new(name, Level::Pass, format!("on the stand-in, {fine}")),
+        Err(error) => Check::new(name, Level::Fail, format!("{error:#}")),
+    };
+    results.into_iter().map(check).collect()
+}
+
+/// A broken key must not make the person wait for the default timeouts.
+fn environment(rig: &Rig, script: Value, run_in: &str) -> Environment {
+    let timings = json!({"readyMs": 20_000, "ackMs": 10_000, "claimMs": 200});
+    rig.environment(&script, json!({"runIn": run_in, "timings": timings, "watchdog": {"deadlineMs": 20_000}}))
+}
+
+/// Runs one Task, and `meanwhile` from its Ack on.
+async fn run(
+    environment: &Environment,
+    request: host::Request,
+    meanwhile: impl AsyncFnOnce(&Handle) -> Result<()>,
+) -> Result<Report> {
+    let (task, handle) = host::submit(Config::load(environment)?, request)?;
+    let mut driver = Driver::new(HolderKind::Doctor);
+    let (report, result) = tokio::join!(driver.run(task), async {
+        let report = handle.until(|report| report.acked).await;
+        ensure!(report.acked, "{}", report.message.unwrap_or_default());
+        meanwhile(&handle).await.inspect_err(|_| handle.order(Order::Shutdown))
+    });
+    driver.close().await;
+    result.map(|()| report)
+}
+
+async fn paste(rig: &Rig) -> Result<()> {
+    const PROMPT: &str = "one\n\ttwo \"é\" 日本語 %PATH% & more";
+
+    let report = run(&environment(rig, json!({}), "target"), rig.request(PROMPT), async |_| Ok(())).await?;
+    let pasted = Note::Key { key: KeyKind::Paste, text: Some(format!("Task: {PROMPT} ")) };
+    ensure!(rig.notes().contains(&pasted), "the prompt did not arrive as one bracketed paste");
+    ensure!(
+        report.answer.is_some_and(|answer| answer.contains(PROMPT)),
+        "the answer did not come back whole"
+    );
+    Ok(())
+}
+
+async fn interrupt(rig: &Rig, wanted: KeyKind) -> Result<()> {
+    let script = json!({"ignoreInterrupts": wanted == KeyKind::CtrlC, "turns": [{"steps": ["hang"]}]});
+    let cancel = async |task: &Handle| {
+        task.order(Order::Cancel);
+        Ok(())
+    };
+    let report = run(&environment(rig, script, "target"), rig.request("Wait."), cancel).await?;
+    let notes = rig.notes();
+    ensure!(
+        notes.iter().any(|note| matches!(note, Note::Key { key, .. } if *key == wanted)),
+        "the key never arrived"
+    );
+    ensure!(
+        !notes.contains(&Note::PoliteExit(true)),
+        "the key closed the terminal, which would give up the hour"
+    );
+    ensure!(report.verdict == Some(Verdict::Cancelled), "the Task was {}", report.state());
+    Ok(())
+}
+
+async fn link(rig: &Rig) -> Result<()> {
+    let script = json!({"turns": [{"steps": [{"write": {"path": "repo/new.txt", "text": "new"}}, {"answer": "Done."}]}]});
+    let (environment, other) = (environment(rig, script, "workspace"), rig.path("another project"));
+    fs::create_dir_all(other.join(".git"))?;
+    for directory in [rig.target(), other] {
+        let request = host::Request { directory: directory.clone(), ..rig.request("Write.") };
+        let report = run(&environment, request, async |_| Ok(())).await?;
+        ensure!(
+            report.phase == Phase::Done && directory.join("new.txt").exists(),
+            "a file written through the link was lost"
+        );
+    }
+    ensure!(rig.target().join("README.md").exists(), "moving the link deleted a file of the first Target");
+    Ok(())
+}
+
+async fn lock(rig: &Rig, program: &Path) -> Result<()> {
+    let environment = environment(rig, json!({"turns": [{"steps": ["hang"]}]}), "target");
+    let compete = async |task: &Handle| {
+        // Without this file, only the kernel's lock stands in the way.
+        fs::remove_file(Config::load(&environment)?.plugin_dir.lock_record())?;
+        let mut rival = Command::new(program);
+        rival
+            .args(["run", "--json", "Again."])
+            .current_dir(rig.target())
+            .envs(environment.iter())
+            .stdin(Stdio::null());
+        let output = tokio::task::spawn_blocking(move || rival.output()).await??;
+        task.order(Order::Shutdown);
+        ensure!(
+            serde_json::from_slice::<Value>(&output.stdout)?["code"] == "lock_busy",
+            "a second process got the Lock"
+        );
+        Ok(())
+    };
+    run(&environment, rig.request("Wait."), compete).await.map(drop)
+}
+
+async fn kill(rig: &Rig) -> Result<()> {
+    let environment =
+        environment(rig, json!({"launcher": true, "turns": [{"steps": [{"command": 60_000}]}]}), "target");
+    let mut tree = Vec::new();
+    let stop = async |task: &Handle| {
+        let log = Log::open(&Config::load(&environment)?.plugin_dir)?;
+        while tree.len() < 3 && task.is_running() && !task.report().is_over() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            tree = crate::live::instance(&log)?.map(|instance| instance.view.processes).unwrap_or_default();
+        }
+        task.order(Order::Shutdown);
+        Ok(())
+    };
+    run(&environment, rig.request("Work."), stop).await?;
+    ensure!(tree.len() >= 3, "the running command was never found");
+    ensure!(!tree.iter().any(processes::is_alive), "a process outlived the kill");
+    ensure!(
+        !rig.notes().contains(&Note::PoliteExit(true)),
+        "freebuff got to exit politely, which would give up the hour"
+    );
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! A person's own terminal, connected to a child's.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::time::Duration;
+
+use crossterm::terminal;
+use machine::{COLUMNS, ROWS};
+use tokio::sync::mpsc;
+use tokio::time::{Interval, MissedTickBehavior};
+
+use super::platform::EscapeModes;
+use super::pty::{Pty, PtyEvent};
+
+/// Windows has no signal for a resize.
+const MEASURE_EVERY: Duration = Duration::from_millis(300);
+/// Undoes the modes of a child that was killed before it could.
+const RESET: &str = "\x1b[?2026l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?2031l\
+                     \x1b[>4m\x1b[<u\x1b7\x1b[?1047l\x1b8\x1b[?25h\x1b[m";
+
+/// What the person did.
+pub(crate) enum Typed {
+    Keys(Vec<u8>),
+    Resized((u16, u16)),
+}
+
+impl Typed {
+    pub(crate) fn pass_to(self, pty: &Pty) {
+        match self {
+            Self::Keys(keys) => pty.pass(keys),
+            Self::Resized(size) => pty.resize(size),
+        }
+    }
+}
+
+/// This process's terminal in raw mode, until this is dropped.
+pub(crate) struct Console {
+    keys: mpsc::Receiver<Vec<u8>>,
+    size: (u16, u16),
+    measure: Interval,
+    _modes: EscapeModes,
+}
+
+impl Console {
+    pub(crate) fn open() -> io::Result<Self> {
+        if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+            return Err(io::Error::other("its input and output are not a terminal"));
+        }
+        let (typing, keys) = mpsc::channel(16);
+        let mut measure = tokio::time::interval(MEASURE_EVERY);
+        measure.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let console = Self { keys, size: measured(), measure, _modes: EscapeModes::enable() };
+        terminal::enable_raw_mode()?;
+
+        std::thread::Builder::new().name("console".to_owned()).spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(length @ 1..) = io::stdin().read(&mut buffer)
+                && typing.blocking_send(buffer[..length].to_vec()).is_ok()
+            {}
+        })?;
+        Ok(console)
+    }
+
+    /// The size for the child, in columns and rows.
+    pub(crate) fn size(&self) -> (u16, u16) {
+        self.size
+    }
+
+    /// There is nothing more once the terminal has closed. Nothing is lost if this is cancelled.
+    pub(crate) async fn next(&mut self) -> Option<Typed> {
+        loop {
+            tokio::select! {
+                keys = self.keys.recv() => return keys.map(Typed::Keys),
+                _ = self.measure.tick() => if std::mem::replace(&mut self.size, measured()) != self.size {
+                    return Some(Typed::Resized(self.size));
+                }
+            }
+        }
+    }
+
+    pub(crate) fn echo(&self, event: &PtyEvent) {
+        if let PtyEvent::Output(output) = event {
+            write(output);
+        }
+    }
+}
+
+impl Drop for Console {
+    fn drop(&mut self) {
+        write(RESET);
+        let _ = terminal::disable_raw_mode();
+    }
+}
+
+/// The terminal's size, but no more than the emulator's, so that a recording shows all of it.
+fn measured() -> (u16, u16) {
+    let size = terminal::size().ok().filter(|&(columns, rows)| columns > 0 && rows > 0);
+    size.map_or((COLUMNS, ROWS), |(columns, rows)| (columns.min(COLUMNS), rows.min(ROWS)))
+}
+
+fn write(output: &str) {
+    let mut out = io::stdout().lock();
+    let _ = out.write_all(output.as_bytes()).and_then(|()| out.flush());
+}
