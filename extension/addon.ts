@@ -113,7 +113,9 @@ export async function call<Result>(
   // The signal outlives the call, and a later Esc is not meant for this one.
   signal?.addEventListener("abort", abort);
   try {
-    const request = JSON.stringify([{ ...caller, cli: addon.cli }, operation], (_, it) => (typeof it === "string" ? it.toWellFormed() : it));
+    const request = JSON.stringify([{ ...caller, cli: addon.cli }, operation], (_, it) =>
+      typeof it === "string" ? it.toWellFormed() : it,
+    );
     return JSON.parse(await native.run(request, (json) => void guarded(() => onInterim?.(JSON.parse(json)))));
   } finally {
     signal?.removeEventListener("abort", abort);

@@ -252,6 +252,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded())]
+
         #[test]
         fn a_damaged_line_is_dropped_or_read_without_its_secrets(cut in 0..120usize, byte: u8, at in 0..120usize) {
             let mut raw = br#"{"msg":"End agent","pid":7,"data":{"fullResponse":"text","toolCalls":[{}]},"userEmail":"me@example.com"}"#.to_vec();

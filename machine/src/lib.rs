@@ -28,3 +28,9 @@ pub use prompt::{Paste, Prompt};
 pub use terminal::{COLUMNS, Decoder, Keyframe, ROWS, Terminal};
 pub use time::Millis;
 pub use vt100;
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() }
+}

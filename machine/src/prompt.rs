@@ -145,6 +145,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded())]
+
         #[test]
         fn no_control_character_gets_through(text in "[\x00-\x20\x7f-\u{9f}\\[\\]0-9;~a-c\\\\]{0,40}") {
             prop_assert!(strip(&text).chars().all(|c| !c.is_control() || c == '\n' || c == '\t'));

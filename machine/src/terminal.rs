@@ -294,6 +294,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded())]
+
         #[test]
         fn the_screen_is_the_same_however_the_bytes_are_split(
             pieces in prop::collection::vec(prop::sample::select(vec![

@@ -1,5 +1,20 @@
 //! The real binary, end to end, on the stand-in.
+//!
+//! What needs a signal, a link, git, or a key that Wine's console swallows is for Unix only.
+//! `doctor --platform` tries those on Windows.
 
+#[cfg(unix)]
+mod capture;
+mod doctor;
+mod keeper;
+mod lock;
+mod log;
 mod package;
+mod refusals;
+mod replay;
+mod reuse;
+mod run;
+mod stress;
 #[path = "../support/mod.rs"]
 mod support;
+mod switching;

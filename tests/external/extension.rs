@@ -421,3 +421,21 @@ pub(crate) fn upstream_pi_gets_its_push() {
     pi.quit();
     scratch.assert_clean();
 }
+
+pub(crate) fn the_keeper_leaves_a_busy_omp_alone() {
+    let (scratch, model) = (slow(), Model::start());
+    let mut omp = Omp::start(&scratch, &model);
+    run(&mut omp, "Be slow.");
+    // On a later day, OMP's prompt is no reason to skip.
+    let keeper = product::keeper::Keeper::load(&scratch.env()).unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let skips = || {
+        let run = runtime.block_on(keeper.run(true, "2200-01-01T00:00:00Z".parse().unwrap())).unwrap();
+        assert_has(&json!(run), json!({"outcome": "skipped", "reason": "freebuff_live"}));
+    };
+    skips();
+    release(&scratch);
+    pushes(&mut omp, 1);
+    skips();
+    assert_eq!((scratch.started().len(), scratch.running().len()), (1, 1));
+}

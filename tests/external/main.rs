@@ -1,13 +1,16 @@
-//! Tests that need another program: OMP and Pi (through npm), Chromium, or freebuff itself.
+//! Tests that need another program: OMP and Pi (through npm), Chromium, systemd, or freebuff itself.
 //!
 //! A test whose program is missing is reported as ignored.
 
+mod browser;
 mod extension;
+mod live;
 mod model;
 mod omp;
 mod packages;
 #[path = "../support/mod.rs"]
 mod support;
+mod systemd;
 
 use libtest_mimic::{Arguments, Trial};
 use product::Environment;
@@ -43,6 +46,14 @@ fn main() {
         loading_does_nothing_and_a_missing_cargo_is_named,
         a_long_answer_is_cut_by_us,
         upstream_pi_gets_its_push,
+        the_keeper_leaves_a_busy_omp_alone,
     ));
+    tests.extend(
+        trials!(has_npm && browser::find().is_some(), browser: the_page_plays_and_keeps_text_as_text),
+    );
+    tests.extend(
+        trials!(environment.find("systemd-analyze").is_some(), systemd: the_timer_is_valid_for_any_path),
+    );
+    tests.extend(trials!(environment.get("PI_FREEBUFF_LIVE").is_some_and(|it| it == "1"), live: one_task_on_the_installed_freebuff));
     libtest_mimic::run(&Arguments::from_args(), tests).exit();
 }

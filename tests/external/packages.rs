@@ -9,6 +9,7 @@ use product::Environment;
 
 const BUN_VERSION: &str = "1.4.4";
 const OMP_VERSION: &str = "18.2.3";
+const PUPPETEER_VERSION: &str = "24.10.0";
 const PI_VERSION: &str = "1.11.0";
 
 pub(crate) static BUN: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -37,6 +38,10 @@ pub(crate) static OMP: LazyLock<PathBuf> = LazyLock::new(|| {
 pub(crate) static PI: LazyLock<PathBuf> = LazyLock::new(|| {
     let dir = add(&format!("pi-{PI_VERSION}"), &[&format!("@earendil-works/pi-coding-agent@{PI_VERSION}")]);
     dir.join("@earendil-works/pi-coding-agent/dist/cli.js")
+});
+
+pub(crate) static PUPPETEER: LazyLock<PathBuf> = LazyLock::new(|| {
+    add(&format!("puppeteer-{PUPPETEER_VERSION}"), &[&format!("puppeteer-core@{PUPPETEER_VERSION}")])
 });
 
 /// A directory with the addon and the CLI of this very build, as `PI_FREEBUFF_BUILD` takes it.

@@ -2,9 +2,11 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::io::Write;
 use std::ops::Deref;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
@@ -51,6 +53,21 @@ pub(crate) fn assert_has(actual: &Value, expected: Value) {
 #[track_caller]
 pub(crate) fn assert_says(text: &Value, words: &str) {
     assert!(text.as_str().is_some_and(|text| text.contains(words)), "{words:?} is not in {text}");
+}
+
+/// How many rounds a stress test runs: `quick`, unless the variable `name` says.
+pub(crate) fn size(name: &str, quick: usize) -> usize {
+    std::env::var(name).map_or(quick, |size| size.parse().unwrap())
+}
+
+/// The content of every file under `dir`. A link counts as its destination's name.
+pub(crate) fn files(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let read = |entry: fs::DirEntry| match fs::read_link(entry.path()) {
+        Ok(destination) => [(entry.path(), destination.into_os_string().into_encoded_bytes())].into(),
+        Err(_) if entry.path().is_dir() => files(&entry.path()),
+        Err(_) => [(entry.path(), fs::read(entry.path()).unwrap())].into(),
+    };
+    fs::read_dir(dir).unwrap().map(Result::unwrap).flat_map(read).collect()
 }
 
 /// A script whose every turn has these steps.
@@ -170,6 +187,24 @@ impl Scratch {
         assert!(!self.path("plugin/lock.json").exists());
         assert_has(&self.json(&["replay", "--all"]), json!({"reproduced": true, "exit": 0}));
         assert_has(&self.json(&["log", "verify"]), json!({"ok": true, "exit": 0}));
+    }
+
+    /// Puts a program into `bin` that prints `output`, and returns the file that lists its calls.
+    #[cfg(unix)]
+    pub(crate) fn fake(&self, name: &str, output: &str) -> PathBuf {
+        use std::os::unix::fs::PermissionsExt;
+
+        let (program, calls) = (self.path("bin").join(name), self.path(name));
+        fs::create_dir_all(self.path("bin")).unwrap();
+        fs::write(
+            &program,
+            format!("#!/bin/sh\necho \"$@\" >> '{}'\nprintf %s '{output}'\n", calls.display()),
+        )
+        .unwrap();
+        fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
+        // Another test's fork can hold the new file open for a moment.
+        until("the program to start", || Command::new(&program).output().is_ok());
+        calls
     }
 
     /// Makes the Target a real repository.

@@ -1,0 +1,111 @@
+//! The Lock, other freebuffs, and the Tasks and Instances of dead processes.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn impatient(script: serde_json::Value) -> Scratch {
+    let scratch = Scratch::new(script).with(json!({"timings": {"claimMs": 400}}));
+    fs::create_dir(scratch.path("plugin")).unwrap();
+    scratch
+}
+
+#[test]
+fn a_live_holder_is_never_robbed() {
+    let scratch = impatient(steps(json!([{"waitFor": "go"}, {"answer": "Done."}])));
+    let holder = scratch.start_working("First.");
+    let shown = serde_json::from_slice(&fs::read(scratch.path("plugin/lock.json")).unwrap()).unwrap();
+    assert_has(&shown, json!({"ownerPid": holder.id(), "instancePid": scratch.started()[0], "kind": "cli"}));
+
+    let refusal = scratch.run("Second.");
+    assert_has(&refusal, json!({"code": "lock_busy", "exit": 2}));
+    assert_says(&refusal["message"], &format!("pid {}", holder.id()));
+    fs::remove_file(scratch.path("plugin/lock.json")).unwrap();
+    assert_has(&scratch.run("Third."), json!({"code": "lock_busy"}));
+    assert_has(&scratch.json(&["stop"]), json!({"code": "lock_busy"}));
+
+    fs::write(scratch.target().join("go"), "").unwrap();
+    assert_has(&finish(holder), json!({"phase": "done"}));
+    assert_eq!(scratch.started().len(), 1);
+    scratch.assert_clean();
+}
+
+#[test]
+fn another_programs_record_is_obeyed_while_it_lives() {
+    let scratch = impatient(json!({}));
+    let (path, record) = (
+        scratch.path("plugin/lock.json"),
+        json!({"ownerPid": std::process::id(), "kind": "extension", "startedAt": 0}),
+    );
+    fs::write(&path, record.to_string()).unwrap();
+    assert_says(&scratch.run("Hello.")["message"], &format!("pid {} (extension)", std::process::id()));
+    assert_eq!((fs::read_to_string(&path).unwrap(), scratch.started()), (record.to_string(), vec![]));
+
+    for (record, state) in
+        [(r#"{"ownerPid": 2000000000}"#, "stale"), ("{not json", "malformed"), ("", "malformed")]
+    {
+        fs::write(&path, record).unwrap();
+        assert_has(&scratch.json(&["status"]), json!({"lock": {"state": state}}));
+        assert_has(&scratch.run("Hello."), json!({"phase": "done"}));
+    }
+    scratch.assert_clean();
+}
+
+#[test]
+fn another_freebuff_is_reported_and_left_alone() {
+    let scratch = Scratch::new(json!({"afterSubmit": "takeOver"}));
+    let (pid, later) = (std::process::id(), store::now().0 + 600_000);
+    fs::create_dir(scratch.path("freebuff")).unwrap();
+    for (name, pid, expires) in [("abc", pid, later), ("dead", 2_000_000_000, later), ("expired", pid, 1)] {
+        let record = json!({"ownerPid": pid, "model": "m", "tokenKey": "secret", "expiresAt": expires});
+        fs::write(scratch.path(&format!("freebuff/freebuff-live-{name}.json")), record.to_string()).unwrap();
+    }
+    assert_has(
+        &scratch.json(&["status"]),
+        json!({"foreign": {"live": [{"pid": pid, "model": "m", "expiresAt": later}]}}),
+    );
+    assert_says(&scratch.run("Hello.")["message"], &format!("(pid {pid})"));
+    assert_has(&scratch.json(&["stop"]), json!({"stopped": false}));
+    assert!(scratch.path("freebuff/freebuff-live-dead.json").exists());
+}
+
+#[test]
+fn a_killed_owner_leaves_an_abandoned_task_and_no_process() {
+    let script = json!({"launcher": true, "ignoreHangup": true, "turns": [{"when": "Hang", "steps": [{"say": "Half."}, "hang"]}]});
+    for cleanup in [&["stop"][..], &["run", "Next."]] {
+        let scratch = Scratch::new(script.clone());
+        let mut owner = scratch.start_working("Hang.");
+        until("a step", || scratch.json(&["show"])["steps"] == 1);
+        owner.kill().unwrap();
+        owner.wait().unwrap();
+
+        let task = scratch.json(&["show"]);
+        assert_has(
+            &task,
+            json!({"abandoned": true, "phase": "working", "verdict": null, "partialAnswer": "Half."}),
+        );
+        assert_has(&scratch.json(&["status"]), json!({"abandoned": [id(&task)], "lock": {"state": "stale"}}));
+        assert!(scratch.path("plugin/tasks").join(id(&task)).join("screen.txt").exists());
+        assert_has(
+            &scratch.json(&["run", "--follow-up", id(&task), "Go on."]),
+            json!({"code": "bad_follow_up"}),
+        );
+        // On Windows, its Job Object has ended them already.
+        assert!(cfg!(windows) || scratch.running().len() == 2);
+
+        assert_has(&scratch.json(cleanup), json!({"exit": 0}));
+        assert_eq!(scratch.submitted().iter().filter(|prompt| prompt.contains("Hang")).count(), 1);
+        scratch.assert_clean();
+    }
+}
+
+#[test]
+fn a_reused_pid_is_not_the_same_process() {
+    use product::host::processes::{is_alive, this};
+
+    assert!(is_alive(&this()));
+    assert!(!is_alive(&machine::Process { started: this().started + 1, ..this() }));
+    assert!(!is_alive(&machine::Process { boot: Some("another boot".to_owned()), ..this() }));
+}
