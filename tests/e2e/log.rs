@@ -87,8 +87,11 @@ fn a_log_that_cannot_be_used_is_named_and_left_as_it_is() {
         bytes[range].fill(0x55);
         fs::write(scratch.path("plugin/events.db"), bytes).unwrap();
     };
-    let faults: [(&dyn Fn(&Scratch), &str); 4] = [
-        (&|scratch| sql(scratch, "PRAGMA user_version = 2"), "Update pi-freebuff"),
+    let faults = [
+        (
+            &(|scratch: &Scratch| sql(scratch, "PRAGMA user_version = 2")) as &dyn Fn(&Scratch),
+            "Update pi-freebuff",
+        ),
         (&|scratch| sql(scratch, "PRAGMA application_id = 7"), "another program's"),
         (&|scratch| garble(scratch, 0..64), "damaged"),
         (&|scratch| garble(scratch, 4096..20_480), "damaged"),

@@ -3,7 +3,9 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use stand_in::KeyKind::{Enter, Paste};
+use stand_in::KeyKind::Enter;
+#[cfg(unix)]
+use stand_in::KeyKind::Paste;
 use stand_in::Note;
 
 use crate::support::*;

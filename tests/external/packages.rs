@@ -44,6 +44,9 @@ pub(crate) static PUPPETEER: LazyLock<PathBuf> = LazyLock::new(|| {
     add(&format!("puppeteer-{PUPPETEER_VERSION}"), &[&format!("puppeteer-core@{PUPPETEER_VERSION}")])
 });
 
+#[allow(dead_code, reason = "only the benchmark uses it")]
+pub(crate) static XTERM: LazyLock<PathBuf> = LazyLock::new(|| add("xterm-6.0.0", &["@xterm/headless@6.0.0"]));
+
 /// A directory with the addon and the CLI of this very build, as `PI_FREEBUFF_BUILD` takes it.
 pub(crate) static BUILD: LazyLock<PathBuf> = LazyLock::new(|| {
     use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};

@@ -29,7 +29,8 @@ try {
         .trim();
     });
   const click = async (rule) => {
-    await page.click(`li.decision button::-p-text(${rule})`);
+    const find = (text) => [...document.querySelectorAll("li button")].find((it) => it.textContent.includes(text));
+    await (await page.evaluateHandle(find, rule)).click();
     return screen();
   };
 

@@ -1,0 +1,145 @@
+//! Tasks on the stand-in, which plays real output through a real PTY.
+
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+use std::{fs, thread};
+
+use product::host::{self, Driver};
+use serde_json::{Value, json};
+use stand_in::Note;
+use store::HolderKind;
+
+use crate::measure::{cpu_seconds, judge, note, percentile, usage};
+use crate::omp::PACKAGE;
+use crate::packages::{BUN, OMP, XTERM};
+use crate::support::{Scratch, files, parse, size, steps};
+use crate::traffic::{RATE, write_cast};
+
+/// A stand-in that plays `seconds` of output at `speed`, takes `more` steps, and answers.
+pub(crate) fn streaming(seconds: u64, speed: f64, more: &[Value]) -> Scratch {
+    let mut scratch = Scratch::new(json!({}));
+    write_cast(&scratch.path("output.cast"), seconds);
+    let play = json!({"play": {"cast": scratch.path("output.cast"), "speed": speed}});
+    scratch.script["turns"] =
+        steps([&[play], more, &[json!({"answer": "Done."})]].concat().into())["turns"].take();
+    scratch
+}
+
+fn runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
+}
+
+fn microseconds_now() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros() as f64
+}
+
+pub(crate) fn latency() {
+    let (scratch, runtime, mut driver) =
+        (streaming(1, 3.0, &[]), runtime(), Driver::new(HolderKind::Extension));
+    let (mut ours, mut theirs, mut rng) = (Vec::new(), Vec::new(), fastrand::Rng::with_seed(1));
+    for task in 0..200 {
+        let (chats, offset) =
+            (scratch.path("freebuff/projects/my project/chats"), Duration::from_millis(rng.u64(..250)));
+        // It rereads the newest chat's log, as the TypeScript extension does.
+        let poller = thread::spawn(move || {
+            thread::sleep(offset);
+            loop {
+                let newest = fs::read_dir(&chats)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|chat| chat.path())
+                    .collect::<Vec<_>>();
+                let log = newest
+                    .iter()
+                    .max()
+                    .filter(|_| newest.len() > task)
+                    .and_then(|chat| fs::read_to_string(chat.join("log.jsonl")).ok());
+                if log.is_some_and(|log| log.contains("Main prompt finished")) {
+                    return microseconds_now();
+                }
+                thread::sleep(Duration::from_millis(250));
+            }
+        });
+        let report =
+            runtime.block_on(driver.run(host::submit(scratch.config(), scratch.request("Go.")).unwrap().0));
+        let answered = microseconds_now();
+        assert_eq!(files(&report.archive_path.unwrap()).len(), 4);
+        runtime.block_on(driver.rest());
+
+        let ended = scratch
+            .notes()
+            .into_iter()
+            .rev()
+            .find_map(|it| if let Note::TurnEnded(at) = it { Some(at as f64) } else { None });
+        ours.push((answered - ended.unwrap()) / 1000.0);
+        theirs.push((poller.join().unwrap() - ended.unwrap()) / 1000.0);
+    }
+    let baseline = percentile(theirs, 50);
+    note("a 250 ms poller's median, ms", format_args!("{baseline:.1}"));
+    judge("turn's end to answer and archive, median, ms", percentile(ours.clone(), 50), ..=baseline / 10.0);
+    judge("the same, p99, ms", percentile(ours, 99), ..baseline);
+}
+
+pub(crate) fn cpu() {
+    let seconds = size("STREAM_SECONDS", 1200) as u64;
+    let scratch = streaming(seconds, 1.0, &[]);
+    // The baselines run meanwhile, at the same pace, and then once more as fast as they can.
+    let emulators = [
+        ("OMP's vterm", OMP.ancestors().nth(3).unwrap().join("pi-utils/src/vterm.ts")),
+        ("@xterm/headless", XTERM.join("@xterm/headless")),
+    ];
+    let baselines = emulators.map(|(name, module)| {
+        let mut bun = Command::new(&*BUN);
+        bun.arg(format!("{PACKAGE}/benches/cost/emulator.ts")).arg(module).arg(scratch.path("output.cast"));
+        (name, thread::spawn(move || parse(&bun.output().unwrap())))
+    });
+    let ours = usage(scratch.start(&["run", "Go."])).cpu_seconds;
+    note(&format!("pi-freebuff run, {seconds} s at {RATE} B/s, CPU s"), format_args!("{ours:.2}"));
+
+    for (index, (name, baseline)) in baselines.into_iter().enumerate() {
+        let baseline = baseline.join().unwrap();
+        for (pace, field) in [("at that pace", "paced"), ("in one batch", "batch")] {
+            let theirs = baseline[field].as_f64().unwrap();
+            note(&format!("{name}, parse and flatten only, {pace}, CPU s"), format_args!("{theirs:.2}"));
+            if index == 0 {
+                judge("  ours over that", ours / theirs, ..=1.0 / 3.0);
+            }
+        }
+    }
+}
+
+pub(crate) fn memory() {
+    for tenths in [1, 10] {
+        let bulk = json!({"bulk": {"lines": 100 * tenths, "bytes": 100_000}});
+        let scratch = streaming(20_000_000 * tenths / RATE, 0.0, &[bulk]);
+        let size = format!("{} MB of output and a {} MB chat log", 20 * tenths, 10 * tenths);
+        judge(
+            &format!("{size}, live, peak MB"),
+            usage(scratch.start(&["run", "Go."])).peak_megabytes,
+            ..50.0,
+        );
+        judge(
+            &format!("{size}, replayed, peak MB"),
+            usage(scratch.start(&["replay"])).peak_megabytes,
+            ..50.0,
+        );
+    }
+}
+
+pub(crate) fn idle() {
+    const SECONDS: u64 = 60;
+
+    let (scratch, runtime, mut driver) =
+        (Scratch::new(json!({})), runtime(), Driver::new(HolderKind::Extension));
+    runtime.block_on(driver.run(host::submit(scratch.config(), scratch.request("Go.")).unwrap().0));
+    let before = cpu_seconds(std::process::id());
+    let ended =
+        runtime.block_on(async { tokio::time::timeout(Duration::from_secs(SECONDS), driver.idle()).await });
+    assert!(ended.is_err());
+    judge(
+        "keeping an idle Instance, % of a core",
+        (cpu_seconds(std::process::id()) - before) / SECONDS as f64 * 100.0,
+        ..0.5,
+    );
+}

@@ -1,0 +1,39 @@
+//! What recording everything costs, each figure beside its baseline. It needs Linux, and npm.
+//!
+//! `cargo bench` measures every row, and `cargo bench -- NAME…` some. `docs/performance.md` has the method.
+
+#![allow(dead_code, reason = "it uses a part of the tests' modules")]
+
+mod in_omp;
+mod live;
+mod measure;
+#[path = "../../tests/external/model.rs"]
+mod model;
+#[path = "../../tests/external/omp.rs"]
+mod omp;
+#[path = "../../tests/external/packages.rs"]
+mod packages;
+mod stored;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+mod traffic;
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let rows: [(&str, fn()); 8] = [
+        ("latency", live::latency),
+        ("cpu", live::cpu),
+        ("replay", stored::replay_and_size),
+        ("queries", stored::queries),
+        ("memory", live::memory),
+        ("idle", live::idle),
+        ("event-loop", in_omp::event_loop),
+        ("start-up", in_omp::start_up),
+    ];
+    for (name, measure) in
+        rows.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
+    {
+        println!("\n{name}");
+        measure();
+    }
+}
