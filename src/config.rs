@@ -132,6 +132,7 @@ impl Config {
                 timings,
                 watchdog,
                 signatures: Arc::new(signatures),
+                conpty: cfg!(windows),
             },
         })
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Millis;
 use crate::screen::Signatures;
+use crate::{Key, Millis, Terminal};
 
 /// Everything configurable that a machine reads.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +23,24 @@ pub struct Policy {
     pub watchdog: Watchdog,
     /// freebuff's wording.
     pub signatures: Arc<Signatures>,
+    /// Whether Windows's pseudoconsole stands between us and the child.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub conpty: bool,
+}
+
+impl Policy {
+    /// The key that answers the terminal's pending queries.
+    ///
+    /// ConPTY waits for the cursor's position and the device's attributes, and consumes both. It may
+    /// pass any other reply on as typed text, so it gets none. freebuff doesn't wait for them there.
+    pub(crate) fn reply(&self, terminal: &mut Terminal) -> Option<Key> {
+        let replies = terminal.take_replies()?;
+        let sendable =
+            replies.split('\x1b').skip(1).filter(|reply| !self.conpty || reply.ends_with(['R', 'c']));
+        Some(sendable.flat_map(|reply| ["\x1b", reply]).collect::<String>())
+            .filter(|it| !it.is_empty())
+            .map(Key::Reply)
+    }
 }
 
 /// The Instance's working directory.

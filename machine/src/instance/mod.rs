@@ -11,7 +11,7 @@ use self::chart::{Chart, State};
 pub use self::events::{Action, Input, Memory, Purpose, Start, Why};
 use crate::screen::Screen;
 use crate::watcher::{Watcher, Woke};
-use crate::{Id, Key, Machine, Millis, Outbox, Policy, Terminal};
+use crate::{Id, Machine, Millis, Outbox, Policy, Terminal};
 
 /// The name of an Instance.
 pub type InstanceId = Id<Instance>;
@@ -117,10 +117,9 @@ impl Machine for Instance {
     fn on_output(&mut self, now: Millis, output: &str) {
         self.cx.now = now;
         self.cx.watcher.feed(now, output);
-        if let Some(replies) =
-            self.cx.watcher.terminal.take_replies().filter(|_| self.cx.purpose != Purpose::Capture)
-        {
-            self.cx.decide(Action::Send(Key::Reply(replies)), "terminal.query");
+        let reply = self.cx.policy.reply(&mut self.cx.watcher.terminal);
+        if let Some(key) = reply.filter(|_| self.cx.purpose != Purpose::Capture) {
+            self.cx.decide(Action::Send(key), "terminal.query");
         }
     }
 

@@ -16,7 +16,7 @@ pub use self::events::{Action, Attached, Ending, FollowUp, Input, Release, Relea
 use crate::chat::{ChatLine, Meaning};
 use crate::screen::{FreezeKey, Screen};
 use crate::watcher::Woke;
-use crate::{ChatId, Id, Key, Machine, Millis, Outbox, Outcome, Phase, Pid, Terminal};
+use crate::{ChatId, Id, Machine, Millis, Outbox, Outcome, Phase, Pid, Terminal};
 
 const LONG_LINE: &str = "A chat-log line of over 16 MiB was skipped, so a step may be missing.";
 
@@ -66,8 +66,8 @@ impl Task {
 
     fn reply(&mut self) {
         // In a capture, the person's own terminal answers.
-        if let Some(replies) = self.cx.watcher.terminal.take_replies().filter(|_| !self.cx.captured) {
-            self.cx.decide(Action::Send(Key::Reply(replies)), "terminal.query", "");
+        if let Some(key) = self.cx.policy.reply(&mut self.cx.watcher.terminal).filter(|_| !self.cx.captured) {
+            self.cx.decide(Action::Send(key), "terminal.query", "");
         }
     }
 

@@ -551,3 +551,18 @@ fn a_captured_turn_is_only_watched() {
     cancelled.input("cancel", Input::Cancel).ends("cancelled");
     assert_eq!(keys(&cancelled), [""; 0]);
 }
+
+#[test]
+fn conpty_gets_only_the_replies_that_it_consumes() {
+    let replies = |conpty| {
+        let mut story = Story::opening(&start(Policy { conpty, ..Policy::default() }));
+        story.prints("queries", "\x1b]11;?\x07").prints("more", "\x1b[6n\x1b[?2026$p\x1b[c");
+        let sent = story
+            .actions
+            .iter()
+            .filter_map(|it| if let Action::Send(key) = it { Some(key.text()) } else { None });
+        sent.collect::<Vec<_>>().join("|")
+    };
+    assert_eq!(replies(true), "\x1b[1;1R\x1b[?62;22c");
+    assert_eq!(replies(false), "\x1b]11;rgb:0000/0000/0000\x07|\x1b[1;1R\x1b[?2026;2$y\x1b[?62;22c");
+}
