@@ -22,7 +22,7 @@ impl Rig {
     /// `program` is a `pi-freebuff` binary, which holds the stand-in.
     pub fn new(inherited: &Environment, program: &Path) -> io::Result<Self> {
         let root = tempfile::Builder::new().prefix("pi-freebuff-").tempdir()?;
-        let rig = Self { root, program: program.to_owned(), inherited: inherited.clone() };
+        let rig = Self { root, program: std::path::absolute(program)?, inherited: inherited.clone() };
         // The empty `.git` keeps a repository around the scratch directory from becoming the Target.
         fs::create_dir_all(rig.target().join(".git"))?;
         fs::write(rig.target().join("README.md"), "# This is a demo\n")?;
