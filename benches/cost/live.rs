@@ -7,13 +7,14 @@ use std::{fs, thread};
 use product::host::{self, Driver};
 use serde_json::{Value, json};
 use stand_in::Note;
-use store::HolderKind;
+use store::{HolderKind, Log};
 
 use crate::measure::{cpu_seconds, judge, note, percentile, usage};
 use crate::omp::PACKAGE;
 use crate::packages::{BUN, OMP, XTERM};
+use crate::stored::record;
 use crate::support::{Scratch, files, parse, size, steps};
-use crate::traffic::{RATE, write_cast};
+use crate::traffic::{RATE, recorded, write_cast};
 
 /// A stand-in that plays `seconds` of output at `speed`, takes `more` steps, and answers.
 pub(crate) fn streaming(seconds: u64, speed: f64, more: &[Value]) -> Scratch {
@@ -95,17 +96,22 @@ pub(crate) fn cpu() {
         (name, thread::spawn(move || parse(&bun.output().unwrap())))
     });
     let ours = usage(scratch.start(&["run", "Go."])).cpu_seconds;
-    note(&format!("pi-freebuff run, {seconds} s at {RATE} B/s, CPU s"), format_args!("{ours:.2}"));
+    let baselines = baselines.map(|(name, baseline)| (name, baseline.join().unwrap()));
 
-    for (index, (name, baseline)) in baselines.into_iter().enumerate() {
-        let baseline = baseline.join().unwrap();
-        for (pace, field) in [("at that pace", "paced"), ("in one batch", "batch")] {
-            let theirs = baseline[field].as_f64().unwrap();
-            note(&format!("{name}, parse and flatten only, {pace}, CPU s"), format_args!("{theirs:.2}"));
-            if index == 0 {
-                judge("  ours over that", ours / theirs, ..=1.0 / 3.0);
-            }
-        }
+    let (log, recorded) = (Log::open(&scratch.config().plugin_dir).unwrap(), recorded());
+    let before = cpu_seconds(std::process::id());
+    record(&log, &recorded, 0, seconds);
+    let batch = cpu_seconds(std::process::id()) - before;
+
+    for (pace, field, ours) in
+        [("live, at its real pace", "paced", ours), ("in one batch, with no PTY", "batch", batch)]
+    {
+        note(&format!("{seconds} s at {RATE} B/s, {pace}: ours, CPU s"), format_args!("{ours:.2}"));
+        let theirs = baselines.each_ref().map(|(name, baseline)| (name, baseline[field].as_f64().unwrap()));
+        theirs.iter().for_each(|(name, seconds)| {
+            note(&format!("  {name}, parse and flatten only"), format_args!("{seconds:.2}"))
+        });
+        judge("  ours over vterm's", ours / theirs[0].1, ..=1.0 / 3.0);
     }
 }
 

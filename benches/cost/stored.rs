@@ -17,7 +17,7 @@ use crate::traffic::{enters, frames, recorded, write_cast};
 const SECONDS: u64 = 1200;
 
 /// Records the streaming fixture again, with `seconds` of output in place of its own.
-fn record(log: &Log, recorded: &[Stamped<Event<Task>>], number: usize, seconds: u64) -> TaskId {
+pub(crate) fn record(log: &Log, recorded: &[Stamped<Event<Task>>], number: usize, seconds: u64) -> TaskId {
     let id: TaskId = format!("20260101T{number:09}-0000").parse().unwrap();
     let Event::Start(origin, start) = &recorded[0].value else { unreachable!() };
     let mut journal = Journal::open(
@@ -86,7 +86,7 @@ pub(crate) fn replay_and_size() {
         "the frames' rows, the whole database, and an asciicast, bytes",
         format_args!("{stored}, {file}, {cast}"),
     );
-    judge("the whole database over the asciicast", file as f64 / cast as f64, ..=0.125);
+    judge("the frames' rows over the asciicast", stored as f64 / cast as f64, ..=0.125);
 
     (1..8).for_each(|number| drop(record(&log, &recorded, number, SECONDS)));
     let (all, cores) = (

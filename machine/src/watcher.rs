@@ -9,8 +9,8 @@ use crate::{Keyframe, Millis, Terminal};
 
 /// The pace while a key may be due. It also lets output with no frame markers finish.
 pub(crate) const CLOSELY: Millis = Millis(10);
-/// The pace during a turn.
-pub(crate) const NOW_AND_THEN: Millis = Millis(250);
+/// The pace during a turn. A look costs as much as drawing a sixth of a second of streaming.
+pub(crate) const NOW_AND_THEN: Millis = Millis(500);
 /// How long a frame may stay open before its writer is taken to be dead.
 const LONGEST_FRAME: Millis = Millis::secs(1);
 /// How long a strange screen must stay to be worth a dump. A half-drawn one is gone by then.

@@ -1,5 +1,6 @@
 //! Hosts an Instance: its process, its chat logs and its own stream.
 
+use std::collections::VecDeque;
 use std::time::{Duration, SystemTime};
 
 use machine::instance::{Action, Input, Instance, InstanceId, Memory, Purpose, Start, Why};
@@ -13,19 +14,19 @@ use super::freebuff::{ChatDir, modified};
 use super::launch::Launch;
 use super::platform;
 use super::processes;
-use super::pty::{Pty, PtyEvent};
+use super::pty::{Arrival, Pty, PtyEvent};
 use super::recorder::Recorder;
 use crate::config::Config;
 
 /// How often the chat logs are read unprompted: with a watcher that reports in time, and without.
-const POLL_WATCHED: Duration = Duration::from_millis(if cfg!(windows) { 25 } else { 250 });
+const POLL_WATCHED: Duration = Duration::from_millis(if cfg!(windows) { 20 } else { 250 });
 const POLL_UNWATCHED: Duration = Duration::from_millis(10);
 const POLL_IDLE: Duration = Duration::from_secs(1);
 
 /// What an Instance did next.
 #[derive(Debug)]
 pub(crate) enum Happening {
-    Pty(PtyEvent),
+    Pty(Arrival),
     Logged(Logged),
     /// Nothing, but time has passed or one of its files has changed.
     Nothing,
@@ -61,6 +62,9 @@ pub(crate) struct LiveInstance {
     pty: Option<Pty>,
     console: Option<Console>,
     tail: ChatTail,
+    /// The rest of the current wake-up's output, and whether that wake-up is still being served.
+    backlog: VecDeque<Arrival>,
+    awake: bool,
     /// When the chat logs were last found to have nothing more.
     drained_at: Option<Duration>,
     /// The chat log's time at the end of the last turn.
@@ -100,6 +104,8 @@ impl LiveInstance {
             chat: None,
             pty: None,
             console,
+            backlog: VecDeque::new(),
+            awake: false,
             drained_at: None,
             turn_ended: None,
             lent: None,
@@ -194,7 +200,7 @@ impl LiveInstance {
 
     /// Serves the Instance's own stream for one happening. Nothing is lost if it is cancelled.
     pub(crate) async fn idle(&mut self) -> store::Result<()> {
-        let happening = self.next(self.recorder.patience()).await?;
+        let happening = self.next(self.recorder.patience(), self.recorder.machine().is_idle()).await?;
         self.take(happening)?;
         if self.is_saving() && self.has_saved() {
             self.recorder.input(Input::Saved)?;
@@ -202,45 +208,58 @@ impl LiveInstance {
         self.perform()
     }
 
-    /// The next happening, within `patience`. Nothing is lost if it is cancelled.
-    pub(crate) async fn next(&mut self, patience: Duration) -> store::Result<Happening> {
+    /// The next happening, within `patience`. Each wake-up gives the output so far, then the new
+    /// lines, then [`Happening::Nothing`]. Output can wait for a `patient` caller. Nothing is lost if
+    /// this is cancelled.
+    pub(crate) async fn next(&mut self, patience: Duration, patient: bool) -> store::Result<Happening> {
         // A flood must not keep a cancel from being heard.
         tokio::task::coop::consume_budget().await;
 
-        let interval = match self.recorder.journal.view().lent {
-            false if !self.is_saving() && self.console.is_none() => POLL_IDLE,
-            _ if self.tail.is_watching() => POLL_WATCHED,
-            _ => POLL_UNWATCHED,
-        };
-        let until_poll = self
-            .drained_at
-            .map_or(Duration::ZERO, |at| (at + interval).saturating_sub(platform::awake_time()));
-        if until_poll.is_zero() || patience.is_zero() {
-            return Ok(self.read_line()?.map_or(Happening::Nothing, Happening::Logged));
+        if !self.awake {
+            self.sleep(patience, patient && self.console.is_none()).await?;
+            (self.backlog, self.awake) = (self.pending().into(), true);
         }
+        if let Some(arrival) = self.backlog.pop_front() {
+            return Ok(Happening::Pty(arrival));
+        }
+        let logged = if self.until_poll().is_zero() { self.read_line()? } else { None };
+        self.awake = logged.is_some();
+        Ok(logged.map_or(Happening::Nothing, Happening::Logged))
+    }
 
-        let Some(pty) = &mut self.pty else { return Ok(Happening::Nothing) };
+    async fn sleep(&mut self, patience: Duration, patient: bool) -> store::Result<()> {
+        let longest = patience.min(self.until_poll());
+        let Some(pty) = &self.pty else { return Ok(()) };
         tokio::select! {
             biased;
-            () = self.tail.changed() => Ok(self.read_line()?.map_or(Happening::Nothing, Happening::Logged)),
+            () = self.tail.changed() => self.drained_at = None,
             Some(typed) = async { self.console.as_mut()?.next().await } => {
                 if let Typed::Keys(keys) = &typed {
                     self.recorder.input(Input::Typed(keys.len()))?;
                 }
                 typed.pass_to(pty);
-                Ok(Happening::Nothing)
             }
-            event = pty.next() => {
-                self.console.iter().for_each(|console| console.echo(&event));
-                Ok(Happening::Pty(event))
-            }
-            () = tokio::time::sleep(patience.min(until_poll)) => Ok(Happening::Nothing),
+            () = pty.arrived(patient) => {}
+            // No timer should decide while a line that it depends on is on disk.
+            () = tokio::time::sleep(longest) => self.drained_at = None,
         }
+        Ok(())
     }
 
-    /// The output that has arrived and not been taken.
-    pub(crate) fn pending(&mut self) -> Vec<PtyEvent> {
-        self.pty.as_mut().map(Pty::pending).unwrap_or_default()
+    fn until_poll(&self) -> Duration {
+        let interval = match self.tail.is_watching() {
+            _ if self.recorder.machine().is_idle() => POLL_IDLE,
+            true => POLL_WATCHED,
+            false => POLL_UNWATCHED,
+        };
+        self.drained_at.map_or(Duration::ZERO, |at| (at + interval).saturating_sub(platform::awake_time()))
+    }
+
+    /// The output that has arrived and not been taken. A person's terminal gets it now.
+    pub(crate) fn pending(&mut self) -> Vec<Arrival> {
+        let new = self.pty.as_mut().map(Pty::pending).unwrap_or_default();
+        self.console.iter().for_each(|console| new.iter().for_each(|(_, event)| console.echo(event)));
+        self.backlog.drain(..).chain(new).collect()
     }
 
     /// The next line that is on disk now.
@@ -269,8 +288,8 @@ impl LiveInstance {
 
     fn take(&mut self, happening: Happening) -> store::Result<()> {
         match happening {
-            Happening::Pty(PtyEvent::Output(output)) => self.recorder.feed(Stimulus::Output(&output)),
-            Happening::Pty(PtyEvent::Exited(_)) => self.recorder.input(Input::Stop(Why::Exited)),
+            Happening::Pty((at, PtyEvent::Output(output))) => self.recorder.output(at, &output),
+            Happening::Pty((_, PtyEvent::Exited(_))) => self.recorder.input(Input::Stop(Why::Exited)),
             Happening::Logged(Logged::Line(chat, line)) => self.recorder.input(Input::Chat(chat, line)),
             Happening::Logged(Logged::TooLong) | Happening::Nothing => self.recorder.feed(Stimulus::Tick),
         }

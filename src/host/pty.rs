@@ -4,13 +4,15 @@
 //! writing and waiting each have a thread, and killing needs none of them.
 
 use std::io::{ErrorKind, Read, Write};
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::Context;
 use machine::{Decoder, Key, Pid, Process};
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
+use tokio::sync::Notify;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 use super::platform::{self, Job};
@@ -28,6 +30,32 @@ pub(crate) enum PtyEvent {
     Exited(u32),
 }
 
+/// An event, and when it happened by [`platform::awake_time`].
+pub(crate) type Arrival = (Duration, PtyEvent);
+
+/// Rings for the one who takes the events.
+#[derive(Default)]
+struct Bell {
+    rung: Notify,
+    /// Whether it is enough to ring once the backlog is half full.
+    muffled: AtomicBool,
+}
+
+/// The threads' end of the events.
+#[derive(Clone)]
+struct Post(Sender<Arrival>, Arc<Bell>);
+
+impl Post {
+    fn send(&self, event: PtyEvent) {
+        let Self(events, bell) = self;
+        let can_wait = matches!(event, PtyEvent::Output(_)) && events.capacity() > BACKLOG / 2;
+        let _ = events.blocking_send((platform::awake_time(), event));
+        if !(can_wait && bell.muffled.load(Ordering::SeqCst)) {
+            bell.rung.notify_one();
+        }
+    }
+}
+
 /// Dropping it kills the child's tree, and only then closes the terminal: closing it first would
 /// hang up on the child, and on Unix would type a newline into it.
 pub(crate) struct Pty {
@@ -35,7 +63,8 @@ pub(crate) struct Pty {
     pub(crate) known: Vec<Process>,
     job: Job,
     // Dropped before the master, whose closing blocks on Windows unless the output is drained.
-    events: Receiver<PtyEvent>,
+    events: Receiver<Arrival>,
+    bell: Arc<Bell>,
     keys: mpsc::Sender<Vec<u8>>,
     master: Box<dyn MasterPty + Send>,
 }
@@ -51,9 +80,11 @@ impl Pty {
             processes::identify_or_guess(Pid(child.process_id().context("the child has no pid")?));
 
         let (happened, events) = channel(BACKLOG);
+        let bell = Arc::<Bell>::default();
+        let happened = Post(happened, Arc::clone(&bell));
         let (keys, typed) = mpsc::channel();
         let (reading, read_to_end) = mpsc::channel();
-        let pty = Self { known: vec![process], job, events, keys, master: pair.master };
+        let pty = Self { known: vec![process], job, events, bell, keys, master: pair.master };
 
         let output = happened.clone();
         start("pty-read", move || read(reader, &output, reading))?;
@@ -96,13 +127,22 @@ impl Pty {
     /// The next event. After the exit there may be none, and then this never returns.
     pub(crate) async fn next(&mut self) -> PtyEvent {
         match self.events.recv().await {
-            Some(event) => event,
+            Some((_, event)) => event,
             None => std::future::pending().await,
         }
     }
 
+    /// Returns when events are waiting. A `patient` caller comes by itself now and then, and is only
+    /// called for a flood or an exit: waking up for every frame costs more than drawing it.
+    pub(crate) async fn arrived(&self, patient: bool) {
+        self.bell.muffled.store(patient, Ordering::SeqCst);
+        if patient || self.events.is_empty() {
+            self.bell.rung.notified().await;
+        }
+    }
+
     /// The events that are waiting now.
-    pub(crate) fn pending(&mut self) -> Vec<PtyEvent> {
+    pub(crate) fn pending(&mut self) -> Vec<Arrival> {
         (0..self.events.len()).map_while(|_| self.events.try_recv().ok()).collect()
     }
 }
@@ -119,13 +159,13 @@ fn start(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()
 }
 
 /// Reads to the end even when nobody listens any more, and then drops `_reading`.
-fn read(mut reader: impl Read, events: &Sender<PtyEvent>, _reading: mpsc::Sender<()>) {
+fn read(mut reader: impl Read, events: &Post, _reading: mpsc::Sender<()>) {
     let (mut decoder, mut buffer) = (Decoder::default(), [0; 32 << 10]);
     loop {
         match reader.read(&mut buffer) {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Ok(0) | Err(_) => return,
-            Ok(length) => drop(events.blocking_send(PtyEvent::Output(decoder.decode(&buffer[..length])))),
+            Ok(length) => events.send(PtyEvent::Output(decoder.decode(&buffer[..length]))),
         }
     }
 }
@@ -137,12 +177,8 @@ fn write(mut writer: impl Write, keys: mpsc::Receiver<Vec<u8>>) {
     }
 }
 
-fn wait(
-    mut child: Box<dyn Child + Send + Sync>,
-    events: &Sender<PtyEvent>,
-    read_to_end: &mpsc::Receiver<()>,
-) {
+fn wait(mut child: Box<dyn Child + Send + Sync>, events: &Post, read_to_end: &mpsc::Receiver<()>) {
     let status = platform::wait_for_exit(&mut *child).unwrap_or(1);
     let _ = read_to_end.recv_timeout(LAST_WORDS);
-    let _ = events.blocking_send(PtyEvent::Exited(status));
+    events.send(PtyEvent::Exited(status));
 }

@@ -46,6 +46,14 @@ impl<M: Projected> Recorder<M> {
         Ok(())
     }
 
+    /// Feeds output with the time at which it was read.
+    pub(crate) fn output(&mut self, read_at: Duration, output: &str) -> store::Result<()> {
+        let actions =
+            self.journal.feed(read_at.saturating_sub(self.started).into(), Stimulus::Output(output))?;
+        self.actions.extend(actions);
+        Ok(())
+    }
+
     pub(crate) fn input(&mut self, input: M::Input) -> store::Result<()> {
         self.feed(Stimulus::Input(&input))
     }

@@ -160,13 +160,15 @@ impl<'a> Run<'a> {
     /// Waits for one thing to happen, and tells the machine.
     async fn listen(&mut self) -> store::Result<()> {
         let Some(instance) = &mut self.driver.instance else { return self.input(Input::Shutdown) };
+        // During a turn, no key depends on the screen.
+        let in_turn = self.task.recorder.machine().quiet_since().is_some();
         let happening = tokio::select! {
             biased;
             () = self.task.orders.given() => None,
-            happening = instance.next(self.task.recorder.patience()) => Some(happening?),
+            happening = instance.next(self.task.recorder.patience(), in_turn) => Some(happening?),
         };
         match happening {
-            Some(happening) => self.look_around().and_then(|()| self.take(happening)),
+            Some(happening) => self.take(happening),
             None => {
                 let order = self.task.orders.obey();
                 self.input(order)
@@ -176,14 +178,14 @@ impl<'a> Run<'a> {
 
     fn take(&mut self, happening: Happening) -> store::Result<()> {
         match happening {
-            Happening::Pty(PtyEvent::Output(output)) => self.task.recorder.feed(Stimulus::Output(&output)),
-            Happening::Pty(PtyEvent::Exited(status)) => {
+            Happening::Pty((at, PtyEvent::Output(output))) => self.task.recorder.output(at, &output),
+            Happening::Pty((_, PtyEvent::Exited(status))) => {
                 self.read_lines()?;
                 self.input(Input::Exited(status))
             }
             Happening::Logged(Logged::Line(chat, line)) => self.input(Input::Chat(chat, line)),
             Happening::Logged(Logged::TooLong) => self.input(Input::LongLine),
-            Happening::Nothing => self.task.recorder.feed(Stimulus::Tick),
+            Happening::Nothing => self.look_around().and_then(|()| self.task.recorder.feed(Stimulus::Tick)),
         }
     }
 

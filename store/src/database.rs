@@ -70,10 +70,11 @@ impl Database {
             return Err(Fault::Newer(format));
         }
 
+        // A second of frames is about 3 KB, which would leave much of each larger page empty.
         // A commit survives any crash of a process. A power cut may take the last ones back, but it
         // also ends every Task, and an Abandoned Task is never resumed.
         connection.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608;",
+            "PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608;",
         )?;
         if tables == 0 {
             let setup = connection.transaction()?;

@@ -16,6 +16,8 @@ use crate::{Chain, Error, Hash, Kind, PluginDir, Record, Result};
 
 /// A shorter payload stays readable text.
 const COMPRESS_FROM: usize = 512;
+/// Up to here, a level gains much on terminal output and costs little.
+const ZSTD_LEVEL: i32 = 7;
 /// How many events one query reads. No read stays open, so none holds back a checkpoint.
 const PAGE: u32 = 32;
 
@@ -129,7 +131,9 @@ pub(crate) fn insert(
 ) -> std::result::Result<(), Fault> {
     let Record { seq, at, kind, payload, digest, hash } = record;
     let payload = match payload {
-        Some(json) if json.len() >= COMPRESS_FROM => Value::Blob(zstd::bulk::compress(json.as_bytes(), 3)?),
+        Some(json) if json.len() >= COMPRESS_FROM => {
+            Value::Blob(zstd::bulk::compress(json.as_bytes(), ZSTD_LEVEL)?)
+        }
         payload => payload.into(),
     };
     transaction.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(params![

@@ -65,6 +65,11 @@ impl Instance {
         matches!(self.chart.state(), State::Saving {})
     }
 
+    /// Whether it is waiting for a Task, so that nothing depends on its screen.
+    pub fn is_idle(&self) -> bool {
+        matches!(self.chart.state(), State::Idle {})
+    }
+
     fn signal(&mut self, signal: Signal<'_>) {
         self.chart.handle_with_context(&signal, &mut self.cx);
     }

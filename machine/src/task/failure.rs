@@ -216,6 +216,8 @@ fn turn_error(cx: &Context) -> (Verdict, String) {
              Don't retry. No Task will run until a person has read freebuff's terms and run `pi-freebuff resume`."
         );
         (Verdict::NoAnswer(NoAnswer::PolicyRefused), message)
+    } else if cx.watcher.reading.screen == Screen::Superseded {
+        Failure::Superseded.explain(cx)
     } else if cx.is_exiting() {
         exited("on a signal")
     } else if cx.watcher.reading.screen == Screen::Continue

@@ -41,7 +41,7 @@ fn a_whole_life() {
         .prints("a query", "\x1b[6n")
         .input("a Task", wanted(Memory::Blank))
         .shows("ready", &ready());
-    assert!(!story.machine.is_saving());
+    assert!(!story.machine.is_saving() && !story.machine.is_idle() && idle(&ready()).machine.is_idle());
     story
         .shows("ready still", &ready())
         .shows("the echo", &draft("/new"))

@@ -58,9 +58,9 @@ impl<M: Machine> Story<M> {
         self.tell(what, Stimulus::Output(output))
     }
 
-    /// Draws a screen, and gives the machine 300 ms to look at it.
+    /// Draws a screen, and gives the machine 600 ms to look at it.
     pub(crate) fn shows(&mut self, what: &str, screen: &str) -> &mut Self {
-        self.prints(what, &frame(screen)).wait(300)
+        self.prints(what, &frame(screen)).wait(600)
     }
 
     pub(crate) fn wait(&mut self, millis: u64) -> &mut Self {

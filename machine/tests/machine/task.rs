@@ -190,7 +190,7 @@ fn timers_spinners_and_ads_are_not_progress() {
 fn a_line_a_command_or_a_queue_holds_off_the_freeze() {
     let mut story = Story::working(&plain());
     story.wait(170_000).logs("anything", json!({})).wait(170_000);
-    assert_eq!(story.machine.quiet_since(), Some(Millis(170_900)));
+    assert_eq!(story.machine.quiet_since(), Some(Millis(171_800)));
     story
         .input("a command starts", Input::Command(true))
         .wait(500_000)
@@ -215,7 +215,7 @@ fn the_deadline_counts_from_the_ack() {
 #[test]
 fn a_lapse_must_last() {
     let mut story = Story::working(&plain());
-    story.shows("lapsed", &lapsed()).wait(9000).shows("working", &working()).shows("lapsed", &lapsed());
+    story.shows("lapsed", &lapsed()).wait(8000).shows("working", &working()).shows("lapsed", &lapsed());
     story.wait(5000).shows("lapsed still", &lapsed()).wait(5000);
     assert_snapshot!(story.ends("displaced"));
 }
@@ -382,7 +382,7 @@ fn ctrl_c_goes_only_to_a_working_screen() {
     story
         .input("cancel", Input::Cancel)
         .shows("working", &working())
-        .wait(1800)
+        .wait(1450)
         .shows("ready", &ready())
         .wait(5000);
     assert_snapshot!(story.ends("cancelled"));
@@ -478,7 +478,7 @@ fn a_line_too_long_to_read_never_makes_a_wrong_answer() {
 #[test]
 fn a_strange_screen_is_dumped_once_if_it_stays_or_gets_a_key() {
     let mut story = Story::opening(&plain());
-    story.shows("a passing one", &page("Loading")).shows("another", &page("Connecting…"));
+    story.prints("a passing one", &frame(&page("Loading"))).wait(300).shows("another", &page("Connecting…"));
     story
         .shows("a lasting one", &page("Pick a plan"))
         .wait(1000)
@@ -494,13 +494,13 @@ fn a_strange_screen_is_dumped_once_if_it_stays_or_gets_a_key() {
 }
 
 #[test]
-fn a_turn_is_read_four_times_a_second_at_most() {
+fn a_turn_is_read_twice_a_second_at_most() {
     let mut story = Story::working(&plain());
-    for screen in [waiting(), working(), ready(), lapsed(), draft("x")].iter().cycle().take(16) {
+    for screen in [waiting(), working(), ready(), lapsed(), draft("x")].iter().cycle().take(32) {
         story.prints("a frame", &frame(screen)).wait(70);
     }
     let looks = story.text.lines().filter(|line| line.contains("screen.signature"));
-    assert_eq!(looks.map(|line| line[..8].trim()).collect::<Vec<_>>(), ["1150", "1430", "1710", "1990"]);
+    assert_eq!(looks.map(|line| line[..8].trim()).collect::<Vec<_>>(), ["2300", "2860", "3420", "3980"]);
 }
 
 #[test]
@@ -535,7 +535,7 @@ fn a_captured_turn_is_only_watched() {
     };
     let mut story = observing();
     story
-        .wait(300)
+        .wait(600)
         .prints("a query", "\x1b[6n")
         .shows("a question", &crate::screens::question())
         .wait(5_000_000);
@@ -565,4 +565,10 @@ fn conpty_gets_only_the_replies_that_it_consumes() {
     };
     assert_eq!(replies(true), "\x1b[1;1R\x1b[?62;22c");
     assert_eq!(replies(false), "\x1b]11;rgb:0000/0000/0000\x07|\x1b[1;1R\x1b[?2026;2$y\x1b[?62;22c");
+}
+
+#[test]
+fn the_last_look_can_still_find_the_slot_taken() {
+    let mut story = Story::working(&plain());
+    story.finishes("error").wait(900).prints("superseded", &frame(&superseded())).wait(100).ends("displaced");
 }

@@ -10,7 +10,7 @@ use std::{fs, io, ptr};
 use machine::Pid;
 use portable_pty::Child;
 use tokio::signal::windows::{CtrlC, ctrl_break, ctrl_c, ctrl_close};
-use windows_sys::Win32::Foundation::HANDLE;
+use windows_sys::Win32::Foundation::{FILETIME, HANDLE};
 use windows_sys::Win32::System::Console::{
     ENABLE_VIRTUAL_TERMINAL_INPUT, ENABLE_VIRTUAL_TERMINAL_PROCESSING, GetConsoleMode, GetStdHandle,
     STD_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetConsoleMode,
@@ -21,7 +21,8 @@ use windows_sys::Win32::System::JobObjects::{
     TerminateJobObject,
 };
 use windows_sys::Win32::System::Threading::{
-    CREATE_NO_WINDOW, OpenProcess, PROCESS_TERMINATE, TerminateProcess,
+    CREATE_NO_WINDOW, GetProcessTimes, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_TERMINATE,
+    TerminateProcess,
 };
 use windows_sys::Win32::System::WindowsProgramming::QueryUnbiasedInterruptTime;
 
@@ -33,9 +34,20 @@ pub(crate) fn awake_time() -> Duration {
     Duration::from_micros(ticks / 10)
 }
 
-/// When a process started. The date is fixed at its creation, so it needs no boot.
+/// When a process started, to the tick, because Windows hands a pid out again at once. The date is
+/// fixed at its creation, so it needs no boot.
 pub(crate) fn birth(process: &sysinfo::Process) -> (u64, Option<String>) {
-    (process.start_time(), None)
+    let [mut created, mut exited, mut kernel, mut user] = [FILETIME::default(); 4];
+    // SAFETY: no pointers are passed.
+    if let Ok(process) =
+        owned(unsafe { OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, process.pid().as_u32()) })
+    {
+        // SAFETY: the handle is open, and each pointer is to a live `FILETIME`.
+        unsafe {
+            GetProcessTimes(process.as_raw_handle(), &mut created, &mut exited, &mut kernel, &mut user)
+        };
+    }
+    (u64::from(created.dwHighDateTime) << 32 | u64::from(created.dwLowDateTime), None)
 }
 
 /// Windows has no documented way to freeze a process. The [`Job`] ends a whole tree instead.
@@ -53,7 +65,7 @@ fn owned(handle: HANDLE) -> io::Result<OwnedHandle> {
     if handle.is_null() {
         return Err(io::Error::last_os_error());
     }
-    // SAFETY: both callers pass a handle that was just opened for them.
+    // SAFETY: every caller passes a handle that was just opened for them.
     Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
 }
 
