@@ -70,7 +70,7 @@ impl Database {
             return Err(Fault::Newer(format));
         }
 
-        // A second of frames is about 3 KB, which would leave much of each larger page empty.
+        // A second of frames is about 2 KB, which would leave much of each larger page empty.
         // A commit survives any crash of a process. A power cut may take the last ones back, but it
         // also ends every Task, and an Abandoned Task is never resumed.
         connection.execute_batch(

@@ -4,6 +4,7 @@ use machine::{Event, Frame, Id, Millis, Origin, Stamped, Stimulus};
 
 use crate::error::Fault;
 use crate::log::{head, insert};
+use crate::packing::Packer;
 use crate::projection::{Projected, save_view};
 use crate::{Chain, Log, Note, Record, Result, StreamName, ledger};
 
@@ -21,6 +22,7 @@ pub struct Journal<M: Projected> {
     /// The projection and the chain, as far as they are committed.
     view: M::View,
     chain: Chain,
+    packer: Packer,
     pending: Vec<Stamped<Event<M>>>,
     /// When the pending frames must be committed, and their size.
     group: Option<(Millis, usize)>,
@@ -63,7 +65,18 @@ impl<M: Projected> Journal<M> {
     fn at_start(log: Log, id: Id<M>, origin: Origin, start: &M::Start) -> Self {
         let (machine, view, chain) =
             (M::new(start), M::view(&id, &origin, start), Chain::new(&StreamName::of(&id)));
-        Self { log, id, origin, machine, view, chain, pending: Vec::new(), group: None, now: Millis(0) }
+        Self {
+            log,
+            id,
+            origin,
+            machine,
+            view,
+            chain,
+            packer: Packer::default(),
+            pending: Vec::new(),
+            group: None,
+            now: Millis(0),
+        }
     }
 
     /// The log that it writes to.
@@ -133,14 +146,14 @@ impl<M: Projected> Journal<M> {
 
     fn commit(&mut self) -> Result<()> {
         let stream = StreamName::of(&self.id);
-        let (mut chain, mut view) = (self.chain, None);
+        let (mut chain, mut packer, mut view) = (self.chain, self.packer.clone(), None);
         self.log.write(|transaction| {
             if head(transaction, &stream)? != chain {
                 return Err(Fault::Overtaken(stream.clone()));
             }
             for event in &self.pending {
                 let (kind, payload) = Record::encode(&event.value)?;
-                insert(transaction, &stream, chain.extend(event.at, kind, payload))?;
+                insert(transaction, &stream, chain.extend(event.at, kind, payload), &mut packer)?;
                 if !matches!(event.value, Event::Frames(_)) {
                     M::apply(view.get_or_insert_with(|| self.view.clone()), event);
                 }
@@ -151,7 +164,7 @@ impl<M: Projected> Journal<M> {
             consequence.map_or(Ok(()), |note| ledger::append(transaction, &note))
         })?;
 
-        (self.chain, self.group) = (chain, None);
+        (self.chain, self.packer, self.group) = (chain, packer, None);
         self.pending.clear();
         if let Some(view) = view {
             self.view = view;

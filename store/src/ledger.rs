@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Fault;
 use crate::log::{head, insert, now};
+use crate::packing::Packer;
 use crate::projection::load_view;
 use crate::{Chain, Kind, Log, Result, StreamName};
 
@@ -224,7 +225,7 @@ pub(crate) fn name() -> StreamName {
 
 pub(crate) fn append(transaction: &Transaction, note: &Note) -> std::result::Result<(), Fault> {
     let record = head(transaction, &name())?.extend(now(), Kind::Note, serde_json::to_string(note)?);
-    insert(transaction, &name(), record)?;
+    insert(transaction, &name(), record, &mut Packer::default())?;
     let mut facts = load_facts(transaction)?;
     project(transaction, &mut facts, note)?;
     save_facts(transaction, &facts)

@@ -11,6 +11,7 @@ mod journal;
 mod ledger;
 mod log;
 mod old_archives;
+mod packing;
 mod projection;
 mod record;
 #[cfg(unix)]

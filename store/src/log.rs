@@ -12,12 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::database::Database;
 use crate::error::{At, Fault};
+use crate::packing::Packer;
 use crate::{Chain, Error, Hash, Kind, PluginDir, Record, Result};
 
-/// A shorter payload stays readable text.
-const COMPRESS_FROM: usize = 512;
-/// Up to here, a level gains much on terminal output and costs little.
-const ZSTD_LEVEL: i32 = 7;
 /// How many events one query reads. No read stays open, so none holds back a checkpoint.
 const PAGE: u32 = 32;
 
@@ -85,7 +82,14 @@ impl Log {
 
     /// A stream's events as they are stored.
     pub fn records(&self, stream: StreamName) -> Records {
-        Records { log: self.clone(), stream, next: 0, frames: true, page: VecDeque::new() }
+        Records {
+            log: self.clone(),
+            stream,
+            next: 0,
+            frames: true,
+            page: VecDeque::new(),
+            packer: Packer::default(),
+        }
     }
 
     /// A stream's events apart from its frames, which no projection needs.
@@ -128,14 +132,10 @@ pub(crate) fn insert(
     transaction: &Transaction,
     stream: &StreamName,
     record: Record,
+    packer: &mut Packer,
 ) -> std::result::Result<(), Fault> {
     let Record { seq, at, kind, payload, digest, hash } = record;
-    let payload = match payload {
-        Some(json) if json.len() >= COMPRESS_FROM => {
-            Value::Blob(zstd::bulk::compress(json.as_bytes(), ZSTD_LEVEL)?)
-        }
-        payload => payload.into(),
-    };
+    let payload = payload.map(|json| packer.pack(kind, json)).transpose()?;
     transaction.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(params![
         stream.as_str(),
         seq,
@@ -155,6 +155,7 @@ pub struct Records {
     next: i64,
     frames: bool,
     page: VecDeque<Stored>,
+    packer: Packer,
 }
 
 /// A row, with its payload still packed.
@@ -177,15 +178,9 @@ impl Stored {
         Ok(Self { seq: row.get(0)?, columns: columns() })
     }
 
-    fn unpack(self) -> std::result::Result<Record, Box<dyn std::error::Error>> {
+    fn unpack(self, packer: &mut Packer) -> std::result::Result<Record, Box<dyn std::error::Error>> {
         let (record, payload) = self.columns?;
-        let payload = match payload {
-            Value::Null => None,
-            Value::Text(json) => Some(json),
-            Value::Blob(packed) => Some(String::from_utf8(zstd::decode_all(&packed[..])?)?),
-            Value::Integer(_) | Value::Real(_) => return Err("the payload is a number".into()),
-        };
-        Ok(Record { payload, ..record })
+        Ok(Record { payload: packer.unpack(record.kind, payload)?, ..record })
     }
 }
 
@@ -234,7 +229,7 @@ impl Iterator for Records {
         self.next = seq.saturating_add(1);
         Some(
             stored
-                .unpack()
+                .unpack(&mut self.packer)
                 .map_err(|error| self.flawed(seq.unsigned_abs(), format!("was changed ({error})"))),
         )
     }
