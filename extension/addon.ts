@@ -1,6 +1,6 @@
 /** Loads the addon on first use, once per process, and gives its JSON types. */
 
-import { type Context, guarded, type Host, isEsc, isOmp, shared, type ToolResult } from "./host.ts";
+import { type Context, guarded, type Host, isEsc, isOmp, shared, type ToolResult, warn } from "./host.ts";
 import type { Build } from "./native.ts";
 
 /** A tool's result, or a push. */
@@ -138,8 +138,7 @@ export function forward(host: Host, operation: (args: object) => object) {
     const update = (message: Message): void => onUpdate?.(toolResult(message));
     const onInterim = (interim: Interim): void => {
       if (interim.update) update(interim.update);
-      if (interim.notice && ctx.hasUI) ctx.ui.notify(interim.notice, "warning");
-      else if (interim.notice) process.stderr.write(`${interim.notice}\n`);
+      if (interim.notice) warn(ctx, interim.notice);
     };
     try {
       const caller = callerOf(ctx);

@@ -30,10 +30,12 @@ export interface Entry {
 export interface Context {
   cwd: string;
   hasUI: boolean;
+  mode?: string;
   isIdle(): boolean;
   sessionManager: { getSessionId(): string; getEntries(): Entry[] };
   ui: {
     notify(text: string, level: "info" | "warning" | "error"): void;
+    setWidget(key: string, lines: string[] | undefined): void;
     setStatus(key: string, text: string | undefined): void;
   };
 }
@@ -92,6 +94,16 @@ export function show(host: Host, ctx: Context, message: CustomMessage): void {
   if (!ctx.hasUI) process.stdout.write(`${message.content}\n`);
   else if (ctx.isIdle()) host.sendMessage(message);
   else ctx.ui.notify(message.content, "info");
+}
+
+/** The key of the widget that {@link warn} shows. */
+export const WARNING = "freebuff-warning";
+
+/** Tells the person something that they must not miss. OMP's screen drops a notification at the next push. */
+export function warn(ctx: Context, text: string): void {
+  if (!ctx.hasUI) process.stderr.write(`${text}\n`);
+  else if (ctx.mode === "tui") ctx.ui.setWidget(WARNING, `Warning: ${text}`.split("\n"));
+  else ctx.ui.notify(text, "warning");
 }
 
 /** OMP also aborts an interruptible tool for a typed message, with an error and not a text as the reason. */

@@ -1,7 +1,7 @@
 /** The freebuff extension. Loading it registers tools and commands, and does nothing else. */
 
 import { call, callerOf, forward, load } from "./addon.ts";
-import { type Context, type Host, show } from "./host.ts";
+import { type Context, type Host, show, WARNING } from "./host.ts";
 import { renderCall, renderOutput, renderPush, renderResult } from "./render.ts";
 import { followSessions, RESULT } from "./session.ts";
 import tools from "./tools.json" with { type: "json" };
@@ -37,6 +37,7 @@ export default function freebuff(host: Host): void {
 
   host.registerMessageRenderer(RESULT, renderPush);
   host.registerMessageRenderer(OUTPUT, renderOutput);
+  host.on("input", (_, ctx) => void (ctx.mode === "tui" && ctx.ui.setWidget(WARNING, undefined)));
   followSessions(host);
 }
 

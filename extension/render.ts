@@ -32,7 +32,10 @@ export function renderCall(label: string) {
 
 export function renderResult(result: ToolResult, { expanded }: { expanded: boolean }, theme: Theme): Text {
   const blocks = result.content.map((block) => collapse(block.text, expanded));
-  const last = theme.fg(result.isError ? "error" : "muted", blocks.pop() ?? "");
+  // While a Task runs, only the first line is news. The rest tells the model what to do.
+  const running = !expanded && ["queued", "working"].includes((result.details as { phase?: string })?.phase ?? "");
+  const facts = blocks.pop() ?? "";
+  const last = theme.fg(result.isError ? "error" : "muted", running ? facts.replace(/\n.*/s, "") : facts);
   return new Text([...blocks, last].join("\n"), 0, 0);
 }
 

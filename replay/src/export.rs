@@ -106,7 +106,7 @@ impl Reader {
         let text = self.next_line()?.ok_or_else(|| self.error("the file ends early, so it was truncated"))?;
         let error = match serde_json::from_str::<Line<Value>>(&text) {
             Ok(Line { seq, at, kind, payload, digest, hash }) => {
-                let payload = payload.map(|payload| payload.to_string());
+                let payload = payload.map(store::canonical);
                 let digest = payload.as_deref().map(Hash::of).or(digest);
                 let digest = digest.ok_or_else(|| self.error(format!("event {seq} has no payload")))?;
                 return Ok(Some(Record { seq, at, kind, payload, digest, hash }));

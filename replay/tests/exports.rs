@@ -28,8 +28,10 @@ fn what_windows_and_jq_do_to_a_file_changes_nothing() {
     let respelled = edited(|lines| {
         lines.iter_mut().for_each(|line| *line = line.parse::<serde_json::Value>().unwrap().to_string())
     });
-    assert!(EXPORT.is_ascii() && !respelled.is_ascii());
-    for bytes in [EXPORT.into(), crlf.into_bytes(), utf16, respelled.into_bytes()] {
+    let reordered =
+        EXPORT.replace(r#"{"ackMs":40000,"claimMs":30000,"#, r#"{"claimMs":30000,"ackMs":40000,"#);
+    assert!(EXPORT.is_ascii() && !respelled.is_ascii() && reordered != EXPORT);
+    for bytes in [EXPORT.into(), crlf.into_bytes(), utf16, respelled.into_bytes(), reordered.into_bytes()] {
         assert_eq!(replay(bytes), Ok(true));
     }
 }

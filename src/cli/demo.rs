@@ -4,7 +4,6 @@ use std::fmt::Write;
 
 use machine::Phase;
 use serde_json::json;
-use store::HolderKind;
 
 use super::{Context, Reply, replay, run};
 use crate::rig::Rig;
@@ -25,7 +24,7 @@ pub(super) fn demo(context: &Context) -> anyhow::Result<Reply> {
 
     let (mut text, mut tasks, mut as_scripted) = (format!("{INTRODUCTION}\n"), Vec::new(), true);
     for (prompt, expected) in PROMPTS.into_iter().zip([Phase::Done, Phase::Failed]) {
-        let report = run::drive(context.config()?, rig.request(prompt), HolderKind::Cli, |_| {})?;
+        let (report, _) = run::drive(context.config()?, rig.request(prompt), |_| {})?;
         let replayed = replay::replay(&replay::Arguments::default(), &context)?;
         writeln!(text, "\n$ pi-freebuff run {prompt:?}")?;
         report.answer.iter().try_for_each(|answer| writeln!(text, "{answer}"))?;

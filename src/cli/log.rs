@@ -3,7 +3,7 @@
 use indicatif::HumanBytes;
 use machine::Millis;
 use serde_json::json;
-use store::Log;
+use store::{Log, Verified};
 
 use super::{Context, Reply};
 use crate::text::count;
@@ -26,28 +26,8 @@ pub(super) enum Command {
 pub(super) fn log(command: &Command, context: &Context) -> anyhow::Result<Reply> {
     let log = Log::open(&context.config()?.plugin_dir)?;
     Ok(match *command {
-        Command::Verify => {
-            let verified = log.verify()?;
-            let ok = verified.problems.is_empty();
-            let problems = verified
-                .problems
-                .iter()
-                .map(|it| format!("Event {} of {} {}.\n", it.seq, it.stream, it.problem));
-            let (events, streams) = (count(verified.events, "event"), count(verified.streams, "stream"));
-            let found = if ok { "all intact".to_owned() } else { count(verified.problems.len(), "problem") };
-            let text = format!("{}Checked {events} in {streams}: {found}.", problems.collect::<String>());
-
-            let mut json = json!(verified);
-            json["ok"] = json!(ok);
-            Reply::new(json, text).passed(ok)
-        }
-        Command::Rebuild => {
-            let streams = log.rebuild()?;
-            Reply::new(
-                json!({"streams": streams}),
-                format!("Rebuilt the projections of {}.", count(streams, "stream")),
-            )
-        }
+        Command::Verify => report(&log.verify()?, ""),
+        Command::Rebuild => report(&log.rebuild()?, " Rebuilt the projections of the intact ones."),
         Command::Prune { older_than } => {
             let pruned = log.prune(store::now() - Millis::secs(u64::from(older_than) * 86_400))?;
             let (streams, days) = (count(pruned.streams, "stream"), count(older_than, "day"));
@@ -57,4 +37,17 @@ pub(super) fn log(command: &Command, context: &Context) -> anyhow::Result<Reply>
             )
         }
     })
+}
+
+fn report(verified: &Verified, then: &str) -> Reply {
+    let ok = verified.problems.is_empty();
+    let problems =
+        verified.problems.iter().map(|it| format!("Event {} of {} {}.\n", it.seq, it.stream, it.problem));
+    let (events, streams) = (count(verified.events, "event"), count(verified.streams, "stream"));
+    let found = if ok { "all intact".to_owned() } else { count(verified.problems.len(), "problem") };
+
+    let mut json = json!(verified);
+    json["ok"] = json!(ok);
+    Reply::new(json, format!("{}Checked {events} in {streams}: {found}.{then}", problems.collect::<String>()))
+        .passed(ok)
 }

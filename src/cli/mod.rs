@@ -95,11 +95,13 @@ struct Reply {
     aside: String,
     json: Value,
     status: u8,
+    /// What is left to do once this is printed.
+    _closing: Option<run::Closing>,
 }
 
 impl Reply {
     fn new(json: impl Serialize, text: impl ToString) -> Self {
-        Self { text: text.to_string(), aside: String::new(), json: json!(json), status: 0 }
+        Self { text: text.to_string(), aside: String::new(), json: json!(json), status: 0, _closing: None }
     }
 
     /// For a command that has printed its result as it went.
@@ -130,10 +132,9 @@ impl Reply {
         };
         let message = error.to_string();
         Self {
-            text: String::new(),
             aside: format!("{code}: {message}"),
-            json: json!({"code": code, "message": message}),
             status,
+            ..Self::new(json!({"code": code, "message": message}), "")
         }
     }
 }
@@ -282,11 +283,11 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
     written.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
+fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
+
 /// Runs `work` on this thread.
 fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(work);
-    // A git command that was given up on is not waited for.
-    runtime.shutdown_background();
-    Ok(result)
+    Ok(runtime()?.block_on(work))
 }

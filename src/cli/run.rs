@@ -6,8 +6,9 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use machine::{Code, Phase, Prompt};
 use store::HolderKind;
+use tokio::runtime::Runtime;
 
-use super::{Context, Reply, block_on, say};
+use super::{Context, Reply, runtime, say};
 use crate::config::Config;
 use crate::host::{self, Driver, Handle, Order, Request, platform};
 use crate::report::Report;
@@ -27,13 +28,13 @@ pub(super) fn run(Arguments { prompt, follow_up }: Arguments, context: &Context)
     let prompt = if prompt == "-" { read_prompt()? } else { prompt };
     let directory = context.directory.clone();
 
-    let report =
-        drive(config, Request { prompt, directory, follow_up, session: None }, HolderKind::Cli, say)?;
+    let (report, closing) = drive(config, Request { prompt, directory, follow_up, session: None }, say)?;
     if let Some(refusal) = report.refusal() {
         return Err(refusal.into());
     }
     let reply = Reply::new(&report, report.answer.as_deref().unwrap_or_default());
-    Ok(Reply { aside: summary(&report), ..reply }.passed(report.phase == Phase::Done))
+    Ok(Reply { aside: summary(&report), _closing: Some(closing), ..reply }
+        .passed(report.phase == Phase::Done))
 }
 
 /// An endless input is refused as soon as it is too long in any encoding.
@@ -48,14 +49,24 @@ fn read_prompt() -> Result<String, machine::Refusal> {
     })
 }
 
-/// Runs one Task with a progress line, and ends its Instance. `notify` gets the notice on the terms.
-pub(super) fn drive(
-    config: Config,
-    request: Request,
-    kind: HolderKind,
-    notify: fn(&str),
-) -> anyhow::Result<Report> {
-    block_on(async {
+/// A driver whose Task is over. Dropping it lets freebuff save its chat and then ends it, which the
+/// caller needn't wait for to have the answer.
+pub(super) struct Closing(Option<(Runtime, Driver)>);
+
+impl Drop for Closing {
+    fn drop(&mut self) {
+        if let Some((runtime, driver)) = self.0.take() {
+            runtime.block_on(driver.close());
+            // A git command that was given up on is not waited for.
+            runtime.shutdown_background();
+        }
+    }
+}
+
+/// Runs one Task with a progress line. `notify` gets the notice on the terms.
+pub(super) fn drive(config: Config, request: Request, notify: fn(&str)) -> anyhow::Result<(Report, Closing)> {
+    let (runtime, mut driver) = (runtime()?, Driver::new(HolderKind::Cli));
+    let report = runtime.block_on(async {
         let (mut interrupts, terminated) = (platform::interrupts()?, platform::terminated()?);
         let (task, handle) = match host::submit(config, request) {
             Err(host::Error::Log(error)) => return Ok(Report::log_failed(&error)),
@@ -76,15 +87,13 @@ pub(super) fn drive(
             handle.order(Order::Shutdown);
             std::future::pending().await
         };
-        let mut driver = Driver::new(kind);
-        let report = tokio::select! {
+        anyhow::Ok(tokio::select! {
             report = driver.run(task) => report,
             never = obey_signals => never,
             never = show_progress(&handle) => never,
-        };
-        driver.close().await;
-        Ok(report)
-    })?
+        })
+    })?;
+    Ok((report, Closing(Some((runtime, driver)))))
 }
 
 /// Keeps one line on standard error up to date, if that is a terminal. Dropping it clears the line.

@@ -26,6 +26,8 @@ impl Driver {
 
     /// Takes the Lock, if it doesn't have it. Nothing is lost if this is cancelled.
     pub async fn claim(&mut self, log: &Log, patience: Millis) -> Result<(), Error> {
+        // The configuration can name another plugin directory from one Task to the next.
+        self.lock.take_if(|lock| lock.dir() != log.dir());
         if self.lock.is_none() {
             let claim = Lock::claim(log, self.kind, patience);
             tokio::pin!(claim);

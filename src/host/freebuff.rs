@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::processes;
 use crate::text;
 
+/// The file with the model's memory of a chat.
+const RUN_STATE: &str = "run-state.json";
+
 /// freebuff's config directory.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Freebuff(pub PathBuf);
@@ -131,7 +134,7 @@ impl ChatDir {
     }
 
     /// It is saved last, after the model's memory.
-    pub(crate) fn messages(&self) -> PathBuf {
+    fn messages(&self) -> PathBuf {
         self.0.join("chat-messages.json")
     }
 
@@ -151,13 +154,16 @@ impl ChatDir {
         self.run_state().is_some_and(|state| state.session_state.is_some())
     }
 
-    /// Whether the saved memory is that of a turn still running, which has a placeholder error.
-    pub(crate) fn is_mid_turn(&self) -> bool {
-        self.run_state().and_then(|state| state.output).is_some_and(|output| output.r#type == "error")
+    /// Whether a kill would cost a follow-up nothing of the turn that ended at `time`. freebuff saves
+    /// a placeholder error as a turn starts, so a chat with no memory file is not being saved at all.
+    pub(crate) fn is_saved_since(&self, time: Option<SystemTime>) -> bool {
+        let is_final =
+            || self.run_state().and_then(|state| state.output).is_none_or(|output| output.r#type != "error");
+        !self.0.join(RUN_STATE).exists() || modified(&self.messages()) > time && is_final()
     }
 
     fn run_state(&self) -> Option<RunState> {
-        read_json(&self.0.join("run-state.json"))
+        read_json(&self.0.join(RUN_STATE))
     }
 }
 

@@ -171,7 +171,8 @@ impl LiveInstance {
     pub(crate) fn take_back(&mut self, chat: Option<ChatId>, keyframe: Keyframe) -> store::Result<()> {
         self.turn_ended = chat.as_ref().and_then(|chat| modified(&self.chat_dir(chat).log()));
         self.chat = chat;
-        self.tell(Input::Returned(keyframe))
+        self.tell(Input::Returned(keyframe))?;
+        self.check_saved()
     }
 
     pub(crate) fn stop(&mut self, why: Why) -> store::Result<()> {
@@ -202,10 +203,7 @@ impl LiveInstance {
     pub(crate) async fn idle(&mut self) -> store::Result<()> {
         let happening = self.next(self.recorder.patience(), self.recorder.machine().is_idle()).await?;
         self.take(happening)?;
-        if self.is_saving() && self.has_saved() {
-            self.recorder.input(Input::Saved)?;
-        }
-        self.perform()
+        self.check_saved()
     }
 
     /// The next happening, within `patience`. Each wake-up gives the output so far, then the new
@@ -281,9 +279,12 @@ impl LiveInstance {
         if new.is_empty() { Ok(()) } else { self.recorder.input(Input::Joined(new)) }
     }
 
-    fn has_saved(&self) -> bool {
-        let chat = self.chat.as_ref().map(|chat| self.chat_dir(chat));
-        chat.is_some_and(|chat| modified(&chat.messages()) > self.turn_ended && !chat.is_mid_turn())
+    fn check_saved(&mut self) -> store::Result<()> {
+        let is_saved = |chat| self.chat_dir(chat).is_saved_since(self.turn_ended);
+        if self.is_saving() && self.chat.as_ref().is_none_or(is_saved) {
+            self.recorder.input(Input::Saved)?;
+        }
+        self.perform()
     }
 
     fn take(&mut self, happening: Happening) -> store::Result<()> {

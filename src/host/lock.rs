@@ -157,6 +157,10 @@ impl Lock {
         Ok(Some(lock))
     }
 
+    pub(crate) fn dir(&self) -> &PluginDir {
+        self.log.dir()
+    }
+
     pub(crate) fn show_instance(&mut self, pid: Pid) -> store::Result<()> {
         self.holder.instance_pid = Some(pid);
         self.log.note(&Note::LockHeld(self.holder.clone()))?;

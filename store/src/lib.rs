@@ -26,7 +26,7 @@ pub use ledger::{ArchiveTotals, Facts, Halt, Holder, HolderKind, KeeperOutcome, 
 pub use log::{Log, Records, StreamName, now, timestamp};
 pub use old_archives::OldArchive;
 pub use projection::{InstanceView, OpenStream, PhaseChange, Projected, TaskView};
-pub use record::{Kind, Record};
+pub use record::{Kind, Record, canonical};
 pub use upkeep::{Problem, Pruned, Verified};
 
 /// The version of the database's tables, of its events, and of exports.

@@ -65,17 +65,24 @@ struct Opening<O, S> {
     start: S,
 }
 
+/// The one spelling of a payload that its digest covers: compact, with its keys sorted.
+pub fn canonical(mut payload: serde_json::Value) -> String {
+    payload.sort_all_objects();
+    payload.to_string()
+}
+
 impl Record {
     /// The kind and payload that `event` is stored with.
     pub fn encode<M: Machine>(event: &Event<M>) -> serde_json::Result<(Kind, String)> {
-        use serde_json::to_string;
+        use serde_json::to_value;
 
         Ok(match event {
-            Event::Start(origin, start) => (Kind::Start, to_string(&Opening { origin, start })?),
-            Event::Frames(frames) => (Kind::Frames, to_string(frames)?),
+            Event::Start(origin, start) => (Kind::Start, canonical(to_value(Opening { origin, start })?)),
+            // They have no keys to sort.
+            Event::Frames(frames) => (Kind::Frames, serde_json::to_string(frames)?),
             Event::Tick => (Kind::Tick, "{}".to_owned()),
-            Event::Input(input) => (Kind::Input, to_string(input)?),
-            Event::Decision(decision) => (Kind::Decision, to_string(decision)?),
+            Event::Input(input) => (Kind::Input, canonical(to_value(input)?)),
+            Event::Decision(decision) => (Kind::Decision, canonical(to_value(decision)?)),
         })
     }
 

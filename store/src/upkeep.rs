@@ -133,12 +133,14 @@ impl Log {
         Ok(())
     }
 
-    /// Remakes every projection from the events, and returns how many streams there are. Other
-    /// processes may go on working.
-    pub fn rebuild(&self) -> Result<usize> {
+    /// Remakes every projection from the events, and returns their verification. A stream with a
+    /// problem keeps the archive that it has. Other processes may go on working.
+    pub fn rebuild(&self) -> Result<Verified> {
+        let verified = self.verify()?;
         self.write(|transaction| Ok(transaction.execute_batch(PROJECTIONS)?))?;
-        let streams = self.streams()?;
-        for stream in &streams {
+        let is_intact =
+            |stream: &&StreamName| verified.problems.iter().all(|problem| problem.stream != **stream);
+        for stream in self.streams()?.iter().filter(is_intact) {
             stream.id::<Task>().map(|id| self.rebuild_stream(&id)).transpose()?;
             stream.id::<Instance>().map(|id| self.rebuild_stream(&id)).transpose()?;
         }
@@ -171,7 +173,7 @@ impl Log {
             _ => None,
         });
         rewrite_errors(self.dir(), sealed)?;
-        Ok(streams.len())
+        Ok(verified)
     }
 
     fn rebuild_stream<M: Projected>(&self, id: &Id<M>) -> Result<()> {

@@ -186,3 +186,16 @@ fn no_commit_is_lost_when_other_code_in_the_process_reads_the_files() {
         assert_has(&scratch.json(&["log", "verify"]), json!({"ok": true, "events": round}));
     }
 }
+
+#[test]
+fn rebuild_never_puts_a_damaged_event_into_an_archive() {
+    let scratch = Scratch::new(json!({}));
+    scratch.run("Hello.");
+    let before = files(&scratch.path("plugin/tasks"));
+    sql(
+        &scratch,
+        "UPDATE events SET payload = replace(payload, 'received', 'mangled') WHERE payload LIKE '%received%'",
+    );
+    assert_has(&scratch.json(&["log", "rebuild"]), json!({"ok": false, "exit": 1}));
+    assert!(files(&scratch.path("plugin/tasks")) == before);
+}
