@@ -8,6 +8,7 @@ pub mod instance;
 pub mod screen;
 pub mod task;
 pub mod text;
+pub mod worker;
 
 mod event;
 mod ids;

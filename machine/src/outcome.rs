@@ -151,6 +151,36 @@ pub enum Code {
     TornDown,
     /// The service refused an earlier prompt, and no person has run `resume` since.
     Halted,
+    /// This session has no Worker with that id.
+    #[serde(rename = "NOT_FOUND")]
+    NotFound,
+    /// An argument of a Worker tool can't be used.
+    #[serde(rename = "INVALID_ARGUMENT")]
+    InvalidArgument,
+    /// The caller's role doesn't allow it.
+    #[serde(rename = "FORBIDDEN")]
+    Forbidden,
+    /// The Worker never became ready.
+    #[serde(rename = "LAUNCH_FAILED")]
+    LaunchFailed,
+    /// The Worker's lifecycle doesn't allow it.
+    #[serde(rename = "INVALID_STATE")]
+    InvalidState,
+    /// Too many messages wait for the Worker.
+    #[serde(rename = "INBOX_FULL")]
+    InboxFull,
+    /// The Worker's host has not answered, and may still act.
+    #[serde(rename = "DELIVERY_UNKNOWN")]
+    DeliveryUnknown,
+    /// The report can't be taken.
+    #[serde(rename = "REPORT_REJECTED")]
+    ReportRejected,
+    /// The Worker's work can't be accepted as it stands.
+    #[serde(rename = "NOT_ACCEPTABLE")]
+    NotAcceptable,
+    /// The Worker was told to exit, and hasn't.
+    #[serde(rename = "EXIT_UNCONFIRMED")]
+    ExitUnconfirmed,
 }
 
 impl Code {
@@ -166,7 +196,7 @@ impl fmt::Display for Code {
     }
 }
 
-/// A call that was turned down before anything was sent to freebuff.
+/// A call that was turned down before anything was sent to freebuff, or by a Worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Refusal {

@@ -95,6 +95,15 @@ impl Terminal {
         self.draw(self.held.len());
     }
 
+    /// Follows a person's window, which may be smaller than an Instance's terminal.
+    pub(crate) fn resize(&mut self, columns: u16, rows: u16) {
+        if let Some((rows, columns)) =
+            NonZeroU16::new(rows.min(ROWS)).zip(NonZeroU16::new(columns.min(COLUMNS)))
+        {
+            self.parser.screen_mut().set_size(rows, columns);
+        }
+    }
+
     /// Whether output has arrived that the screen doesn't show yet.
     pub(crate) fn is_mid_frame(&self) -> bool {
         !self.held.is_empty()

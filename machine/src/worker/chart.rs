@@ -1,0 +1,251 @@
+//! A Worker's lifecycle. `work.rs` has its task state and activity.
+//!
+//! | State          | On                                           | Then           |
+//! |----------------|----------------------------------------------|----------------|
+//! | `launching`    | the agent is ready: give it the task         | `connected`    |
+//! |                | 60 s with no key typed: kill                 | `dying`        |
+//! | `connected`    | 30 s with no word from the agent             | `unresponsive` |
+//! | `unresponsive` | any word from it                             | `connected`    |
+//! | these three    | a close that is in order: tell it to exit    | `closing`      |
+//! | the last two   | a person detaches it                         | `disconnected` |
+//! | `closing`      | 15 s: say that the exit is unconfirmed       |                |
+//! | any            | the agent exits, or the host is found dead   | `closed`       |
+//! |                | its window or lead goes, or a person ends it | `dying`        |
+//! | `dying`        | its tree is gone                             | `closed`       |
+
+use statig::Outcome::{Handled, Super, Transition};
+use statig::state_machine;
+
+use super::context::{Context, Signal, Timer};
+use super::{Action, Activity, Input, Lifecycle, Order, Says, TaskState, Topic};
+use crate::{Code, Millis, text};
+
+/// How long an agent may take to be ready.
+pub(super) const LAUNCH: Millis = Millis::secs(60);
+/// Six heartbeats.
+const SILENCE: Millis = Millis(6 * super::HEARTBEAT.0);
+const EXIT: Millis = Millis::secs(15);
+
+type Next = statig::Outcome<State>;
+
+#[derive(Debug)]
+pub(super) struct Chart;
+
+#[state_machine(
+    initial = "State::launching()",
+    context_identifier = "cx",
+    event_identifier = "signal",
+    state(derive(Debug))
+)]
+impl Chart {
+    #[state(superstate = "supervised")]
+    fn launching(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Says(Says::Ready(model)) => {
+                cx.notify(Topic::WorkerReady, model.to_string(), "agent.ready");
+                let next = connect(cx, "agent.ready");
+                cx.begin();
+                next
+            }
+            // The person may be answering a question that the agent asks at its start.
+            Signal::Input(Input::Typed(_)) => {
+                cx.timers.set(Timer::Lifecycle, cx.now + LAUNCH);
+                Handled
+            }
+            Signal::Says(Says::Stop) => refuse(cx, "The Worker is still launching. Close it to give it up."),
+            Signal::Input(Input::SpawnFailed(cause)) => end(cx, Topic::LaunchFailed, cause, "spawn.failed"),
+            Signal::Input(Input::Exited(status)) => {
+                let cause = format!("The agent exited with status {status} before it was ready.");
+                end(cx, Topic::LaunchFailed, &with_screen(cx, &cause), "agent.exited")
+            }
+            Signal::Timer(Timer::Lifecycle) => {
+                let cause =
+                    with_screen(cx, &format!("The agent was not ready after {LAUNCH}, and was ended."));
+                kill(cx, Topic::LaunchFailed, &cause, "timer.launch")
+            }
+            _ => Super,
+        }
+    }
+
+    #[state(superstate = "working")]
+    fn connected(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Heard => connect(cx, "agent.heard"),
+            Signal::Timer(Timer::Lifecycle) => {
+                cx.stand("timer.heartbeat", |it| it.lifecycle_state = Lifecycle::Unresponsive);
+                let summary = format!("The agent has sent no heartbeat for {SILENCE}. It may yet recover.");
+                cx.notify(Topic::Unresponsive, summary, "timer.heartbeat");
+                Transition(State::unresponsive())
+            }
+            _ => Super,
+        }
+    }
+
+    #[state(superstate = "working")]
+    fn unresponsive(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Heard => connect(cx, "agent.heard"),
+            _ => Super,
+        }
+    }
+
+    #[state(superstate = "alive")]
+    fn disconnected(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Says(Says::Send(..) | Says::Stop | Says::Close(_) | Says::Report(_)) => {
+                refuse(cx, "A person detached this Worker, so it is no longer supervised.")
+            }
+            Signal::Input(Input::LeadDied) => Handled,
+            _ => Super,
+        }
+    }
+
+    #[state(superstate = "alive")]
+    fn closing(overdue: &mut bool, cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Input(Input::Exited(0)) if !*overdue => {
+                close(cx, "agent.exited");
+                cx.record(
+                    Topic::ChildExit,
+                    false,
+                    "The agent exited as it was told.".into(),
+                    None,
+                    "agent.exited",
+                );
+                Transition(State::closed())
+            }
+            Signal::Timer(Timer::Lifecycle) => {
+                *overdue = true;
+                let summary = format!(
+                    "The agent has not exited {EXIT} after it was told to. A person can end it with `pi-freebuff \
+                     workers end {}`.",
+                    cx.start.id
+                );
+                cx.notify(Topic::ChildExitUnconfirmed, summary, "timer.exit");
+                Handled
+            }
+            Signal::Says(Says::Send(..) | Says::Stop | Says::Close(_) | Says::Report(_)) => {
+                refuse(cx, "The Worker has been told to exit already.")
+            }
+            _ => Super,
+        }
+    }
+
+    #[state]
+    fn dying(last: &(Topic, String), cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Input(Input::Killed | Input::OwnerDied) => end(cx, last.0, &last.1, "tree.gone"),
+            _ => Handled,
+        }
+    }
+
+    #[state]
+    fn closed() -> Next {
+        Handled
+    }
+
+    #[superstate(superstate = "supervised")]
+    fn working(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Says(Says::Took(number)) => cx.on_took(*number),
+            Signal::Says(Says::Activity(activity)) => cx.on_activity(*activity),
+            Signal::Says(Says::Report(report)) => cx.on_report(report),
+            Signal::Says(Says::Model(model)) => {
+                cx.notify(Topic::ModelChanged, model.to_string(), "agent.model")
+            }
+            Signal::Says(Says::Stop) => cx.on_stop(),
+            Signal::Input(Input::Typed(_)) => cx.on_typed(),
+            Signal::Input(Input::Changes(files)) => cx.on_changes(files.as_deref()),
+            Signal::Timer(Timer::Turn) => cx.on_no_turn(),
+            Signal::Says(Says::Detach) => {
+                cx.timers.stop_all();
+                cx.drop_work("person.detach");
+                cx.stand("person.detach", |it| it.lifecycle_state = Lifecycle::Disconnected);
+                let summary = "A person detached the agent. It goes on unsupervised.";
+                cx.notify(Topic::Disconnected, summary, "person.detach");
+                return Transition(State::disconnected());
+            }
+            _ => return Super,
+        }
+        Handled
+    }
+
+    #[superstate(superstate = "alive")]
+    fn supervised(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Says(Says::Send(kind, text)) => cx.on_send(*kind, text),
+            Signal::Says(Says::Close(disposition)) => {
+                if cx.on_close(*disposition) {
+                    cx.timers.stop_all();
+                    cx.timers.set(Timer::Lifecycle, cx.now + EXIT);
+                    cx.stand("controller.close", |it| it.lifecycle_state = Lifecycle::Closing);
+                    cx.order(Order::Exit, "controller.close");
+                    return Transition(State::closing(false));
+                }
+            }
+            _ => return Super,
+        }
+        Handled
+    }
+
+    #[superstate]
+    fn alive(cx: &mut Context, signal: &Signal<'_>) -> Next {
+        let exit = Topic::ChildExit;
+        match signal {
+            Signal::Input(Input::Exited(status)) => {
+                end(cx, exit, &format!("The agent exited with status {status}."), "agent.exited")
+            }
+            Signal::Input(Input::OwnerDied) => end(cx, exit, "The Worker's host died.", "owner.died"),
+            Signal::Input(Input::HungUp) => {
+                kill(cx, exit, "The Worker's window was closed, or its host was ended.", "host.hung_up")
+            }
+            Signal::Input(Input::LeadDied) => kill(cx, exit, "The Worker's lead is gone.", "lead.died"),
+            Signal::Says(Says::Kill) => {
+                cx.reply(None, "person.kill");
+                kill(cx, exit, "A person ended the Worker.", "person.kill")
+            }
+            _ => Handled,
+        }
+    }
+}
+
+fn connect(cx: &mut Context, rule: &'static str) -> Next {
+    cx.timers.set(Timer::Lifecycle, cx.now + SILENCE);
+    cx.stand(rule, |it| it.lifecycle_state = Lifecycle::Connected);
+    Transition(State::connected())
+}
+
+fn refuse(cx: &mut Context, why: &str) -> Next {
+    cx.reply(Some(Code::InvalidState.because(why)), "letter.out_of_place");
+    Handled
+}
+
+fn with_screen(cx: &Context, cause: &str) -> String {
+    match text::last_rows(&cx.terminal.text()).as_str() {
+        "" => cause.to_owned(),
+        rows => format!("{cause} Its last screen:\n{rows}"),
+    }
+}
+
+fn kill(cx: &mut Context, topic: Topic, cause: &str, rule: &'static str) -> Next {
+    cx.timers.stop_all();
+    cx.decide(Action::Kill, rule);
+    Transition(State::dying((topic, cause.to_owned())))
+}
+
+fn end(cx: &mut Context, topic: Topic, cause: &str, rule: &'static str) -> Next {
+    close(cx, rule);
+    cx.notify(topic, cause, rule);
+    Transition(State::closed())
+}
+
+fn close(cx: &mut Context, rule: &'static str) {
+    cx.timers.stop_all();
+    cx.drop_work(rule);
+    cx.stand(rule, |it| {
+        (it.lifecycle_state, it.activity) = (Lifecycle::Closed, Activity::Idle);
+        if matches!(it.task_state, TaskState::Created | TaskState::Running | TaskState::Stopping) {
+            it.task_state = TaskState::Failed;
+        }
+    });
+}

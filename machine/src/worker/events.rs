@@ -1,0 +1,170 @@
+//! The vocabulary of a Worker's stream.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Letter, Model, Notice, Standing, WorkerId};
+use crate::{Key, Process, Refusal, text};
+
+/// What a Worker is started with. Its environment is not part of this.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Start {
+    /// Its id.
+    pub id: WorkerId,
+    /// Whether it may start Workers.
+    pub role: Role,
+    /// What people call it, on one line.
+    pub title: String,
+    /// Where it works.
+    pub cwd: PathBuf,
+    /// What it is to do.
+    pub task: String,
+    /// Where it is asked to keep its edits, as the controller wrote it.
+    pub allowed_paths: Vec<String>,
+    /// The same, from the root of the repository and with `/`.
+    pub scope: Vec<String>,
+    /// The model that was asked for.
+    pub model: Model,
+    /// Where it is shown.
+    pub window: Window,
+    /// The process of the lead that started it, which it doesn't outlive.
+    pub lead: Option<Process>,
+}
+
+/// What a Worker may do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// It does its task itself.
+    #[default]
+    Worker,
+    /// It may also start Workers that are not leads.
+    Lead,
+}
+
+/// What opened a Worker's window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Window {
+    /// Windows Terminal.
+    WindowsTerminal,
+    /// PowerShell.
+    Powershell,
+    /// `cmd.exe`.
+    Cmd,
+    /// tmux.
+    Tmux,
+    /// It has none, so the machine answers the agent's terminal queries.
+    None,
+}
+
+/// What can happen to a Worker.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    /// The agent's process was started.
+    Spawned(Process),
+    /// It could not be, for this reason.
+    SpawnFailed(String),
+    /// Its terminal has this many columns and rows.
+    Resized(u16, u16),
+    /// The mailbox has this next.
+    Letter(Letter),
+    /// A person typed this many bytes, which are not kept.
+    Typed(usize),
+    /// The reply to [`Action::ListChanges`]. There is no list outside a git repository.
+    Changes(Option<Vec<String>>),
+    /// The agent's process ended with this status.
+    Exited(u32),
+    /// The window was closed, or the host was told to exit.
+    HungUp,
+    /// The lead that started it is gone.
+    LeadDied,
+    /// The reply to [`Action::Kill`].
+    Killed,
+    /// The process that wrote this stream is gone.
+    OwnerDied,
+}
+
+/// What the agent is told to do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    /// Start a turn with this message.
+    Prompt(String),
+    /// End the turn.
+    Abort,
+    /// Exit.
+    Exit,
+}
+
+/// What a Worker decides.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// It stands so now.
+    Stand(Standing),
+    /// The agent is to do this. It replaces an order that the agent hasn't taken.
+    Order(u32, Order),
+    /// The letter with this id was taken, or else refused.
+    Reply(String, Option<Refusal>),
+    /// This goes into the inbox.
+    Notify(Notice),
+    /// Type this.
+    Send(Key),
+    /// Find the files that have changed, then send [`Input::Changes`].
+    ListChanges,
+    /// Kill the agent's tree, then send [`Input::Killed`].
+    Kill,
+}
+
+impl crate::Action for Action {
+    fn agrees_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Order(ours, Order::Prompt(_)), Self::Order(theirs, Order::Prompt(_))) => ours == theirs,
+            (Self::Reply(id, Some(ours)), Self::Reply(same, Some(theirs))) => {
+                (id, ours.code) == (same, theirs.code)
+            }
+            (Self::Notify(ours), Self::Notify(theirs)) => {
+                *ours == Notice { summary: ours.summary.clone(), ..theirs.clone() }
+            }
+            _ => self == other,
+        }
+    }
+
+    fn steers(&self) -> bool {
+        match self {
+            Self::Stand(_) => false,
+            Self::Notify(notice) => notice.wakes,
+            _ => true,
+        }
+    }
+
+    fn concludes(&self) -> bool {
+        *self == Self::Kill
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stand(standing) => write!(f, "now {standing}"),
+            Self::Order(number, Order::Prompt(_)) => write!(f, "order {number}: start a turn"),
+            Self::Order(number, order) => write!(f, "order {number}: {}", text::name(order)),
+            Self::Reply(_, None) => write!(f, "agree"),
+            Self::Reply(_, Some(refusal)) => {
+                write!(f, "refuse with {}: {}", refusal.code, text::one_line(&refusal.message, 160))
+            }
+            Self::Notify(Notice { cursor, topic, wakes, summary, .. }) => {
+                let verb = if *wakes { "wake with" } else { "note" };
+                write!(f, "{verb} {cursor}, {}: {}", text::name(topic), text::one_line(summary, 160))
+            }
+            Self::Send(key) => write!(f, "send {key}"),
+            Self::ListChanges => write!(f, "list the changed files"),
+            Self::Kill => write!(f, "kill the agent"),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! What a controller, a person or the Worker's own agent says to a Worker.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Activity, Report};
+
+/// One entry of a Worker's mailbox.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Letter {
+    /// A second letter with this id is ignored.
+    pub event_id: String,
+    /// What it says.
+    pub says: Says,
+}
+
+/// The content of a letter. The first four and `Report` get a [`Reply`](super::Action::Reply).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Says {
+    /// Give the agent this message once it is idle.
+    Send(Sending, String),
+    /// Stop the turn, and stay.
+    Stop,
+    /// Settle the task in this way, and exit.
+    Close(Disposition),
+    /// A person wants the Worker killed.
+    Kill,
+    /// The agent can take its task.
+    Ready(Model),
+    /// The agent is alive.
+    Heartbeat,
+    /// The agent has another model or thinking level.
+    Model(Model),
+    /// The agent has taken the order with this number.
+    Took(u32),
+    /// The agent began a turn, or its turn has settled.
+    Activity(Activity),
+    /// The agent called `worker_report`.
+    Report(Report),
+    /// A person took the agent out of supervision.
+    Detach,
+}
+
+/// What a controller's message is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sending {
+    /// More to know.
+    #[default]
+    Note,
+    /// The answer to a question.
+    Answer,
+    /// A request to rework the result, which starts the next revision.
+    Revision,
+}
+
+/// How a controller settles a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Disposition {
+    /// The work is good.
+    Accepted,
+    /// It is given up.
+    Abandoned,
+}
+
+/// A model, as it is asked for or as an agent has it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Model {
+    /// Who serves it.
+    pub provider: Option<String>,
+    /// Its id, or a pattern for one.
+    pub model_id: Option<String>,
+    /// How much it thinks.
+    pub thinking_level: Option<String>,
+}
+
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.provider.iter().try_for_each(|provider| write!(f, "{provider}/"))?;
+        f.write_str(self.model_id.as_deref().unwrap_or("the default model"))?;
+        self.thinking_level.iter().try_for_each(|level| write!(f, ", thinking {level}"))
+    }
+}

@@ -1,0 +1,113 @@
+//! One supervised agent, from its launch to its exit. `chart.rs` and `work.rs` have its states.
+
+mod brief;
+mod chart;
+mod context;
+mod events;
+mod letter;
+mod report;
+mod standing;
+mod work;
+
+use std::collections::BTreeSet;
+
+use statig::blocking::{IntoStateMachineExt, StateMachine};
+
+use self::chart::{Chart, State};
+use self::context::{Context, Signal};
+pub use self::events::{Action, Input, Order, Role, Start, Window};
+pub use self::letter::{Disposition, Letter, Model, Says, Sending};
+pub use self::report::{Committed, Report, Status, Test};
+pub use self::standing::{Activity, Lifecycle, Notice, Standing, TaskState, Topic};
+use crate::{Id, Key, Machine, Millis, Outbox, Terminal};
+
+/// How often an agent says that it is alive.
+pub const HEARTBEAT: Millis = Millis::secs(5);
+/// The most bytes that a task, a message or a report may have.
+pub const LONGEST_TEXT: usize = 1 << 20;
+
+/// The name of a Worker.
+pub type WorkerId = Id<Worker>;
+
+/// The machine that supervises one agent.
+pub struct Worker {
+    chart: StateMachine<Chart>,
+    cx: Context,
+    /// The ids of the letters so far.
+    read: BTreeSet<String>,
+}
+
+impl Worker {
+    fn signal(&mut self, signal: Signal<'_>) {
+        self.chart.handle_with_context(&signal, &mut self.cx);
+    }
+
+    fn on_letter(&mut self, Letter { event_id, says }: &Letter) {
+        if !self.read.insert(event_id.clone()) {
+            return;
+        }
+        self.cx.letter.clone_from(event_id);
+        if !matches!(says, Says::Send(..) | Says::Stop | Says::Close(_) | Says::Kill) {
+            self.signal(Signal::Heard);
+        }
+        self.signal(Signal::Says(says));
+    }
+}
+
+impl Machine for Worker {
+    const KIND: &'static str = "worker";
+
+    type Start = Start;
+    type Input = Input;
+    type Action = Action;
+
+    fn new(start: &Start) -> Self {
+        Self { chart: Chart.state_machine(), cx: Context::new(start), read: BTreeSet::new() }
+    }
+
+    fn owner_died() -> Input {
+        Input::OwnerDied
+    }
+
+    fn next_timer(&self) -> Option<Millis> {
+        self.cx.timers.next()
+    }
+
+    fn on_timer(&mut self, now: Millis) {
+        self.cx.now = now;
+        if let Some(timer) = self.cx.timers.pop() {
+            self.signal(Signal::Timer(timer));
+        }
+    }
+
+    fn on_output(&mut self, now: Millis, output: &str) {
+        self.cx.now = now;
+        self.cx.terminal.feed(output);
+        if let Some(replies) =
+            self.cx.terminal.take_replies().filter(|_| self.cx.start.window == Window::None)
+        {
+            self.cx.decide(Action::Send(Key::Reply(replies)), "terminal.query");
+        }
+    }
+
+    fn on_input(&mut self, now: Millis, input: &Input) {
+        self.cx.now = now;
+        match input {
+            Input::Letter(letter) => self.on_letter(letter),
+            Input::Resized(columns, rows) => self.cx.terminal.resize(*columns, *rows),
+            _ => self.signal(Signal::Input(input)),
+        }
+    }
+
+    fn outbox(&mut self) -> &mut Outbox<Action> {
+        &mut self.cx.outbox
+    }
+
+    fn terminal(&self) -> &Terminal {
+        &self.cx.terminal
+    }
+
+    fn is_finished(&self) -> bool {
+        matches!(self.chart.state(), State::Closed {})
+    }
+}

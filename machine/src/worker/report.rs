@@ -1,0 +1,112 @@
+//! What an agent says of its work, and what the repository says of it.
+
+use globset::GlobBuilder;
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+/// The arguments of `worker_report`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    /// What kind of report it is.
+    pub status: Status,
+    /// The result, the question or the obstacle.
+    pub summary: String,
+    /// The tests that were run.
+    #[serde(default)]
+    pub tests: Vec<Test>,
+    /// What is known to be wrong or unfinished.
+    #[serde(default)]
+    pub open_problems: Vec<String>,
+}
+
+/// The kinds of report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// The work goes on. It wakes nobody.
+    Progress,
+    /// The agent needs an answer.
+    Question,
+    /// Something outside the task is in the way.
+    Blocked,
+    /// The work is ready for review.
+    Completed,
+    /// The work can't be done.
+    Failed,
+}
+
+/// One run of tests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Test {
+    /// What was run.
+    pub command: String,
+    /// Whether it passed.
+    pub passed: bool,
+}
+
+/// A report that counts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Committed {
+    /// What the agent said.
+    #[serde(flatten)]
+    pub report: Report,
+    /// The files of the repository that changed since the Worker started, whoever changed them.
+    pub changed_files: Option<Vec<String>>,
+    /// Those of them that `allowedPaths` doesn't cover.
+    pub outside_allowed_paths: Vec<String>,
+}
+
+impl Report {
+    /// Why it can't be taken.
+    pub(super) fn flaw(&self) -> Option<&'static str> {
+        let texts = self.open_problems.iter().chain(self.tests.iter().map(|test| &test.command));
+        if self.summary.trim().is_empty() {
+            Some("The report's summary is blank.")
+        } else if texts.chain([&self.summary]).map(String::len).sum::<usize>() > super::LONGEST_TEXT {
+            Some("The report is over the limit of 1 MiB. Put the bulk in a file, and name the file.")
+        } else {
+            None
+        }
+    }
+
+    /// The failed tests and open problems, each of which blocks acceptance.
+    pub fn obstacles(&self) -> Vec<String> {
+        let failed = self.tests.iter().filter(|test| !test.passed);
+        let problems = self.open_problems.iter().filter(|problem| !problem.trim().is_empty());
+        failed
+            .map(|test| format!("failed test: {}", text::one_line(&test.command, 200)))
+            .chain(problems.map(|problem| format!("open problem: {}", text::one_line(problem, 200))))
+            .collect()
+    }
+}
+
+/// The files that no entry of `scope` covers. An entry is a file, a folder or a glob for either, and
+/// an empty one is the whole repository. With no entries, everything is allowed.
+pub(super) fn outside(files: &[String], scope: &[String]) -> Vec<String> {
+    let globs = scope.iter().filter_map(|entry| GlobBuilder::new(entry).literal_separator(true).build().ok());
+    let globs: Vec<_> = globs.map(|glob| glob.compile_matcher()).collect();
+    let is_listed =
+        |path: &str| scope.iter().any(|it| it == path) || globs.iter().any(|it| it.is_match(path));
+    let is_covered =
+        |file: &str| file.match_indices('/').map(|(end, _)| &file[..end]).chain(["", file]).any(is_listed);
+    files.iter().filter(|file| !scope.is_empty() && !is_covered(file)).cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scope_has_files_folders_and_globs() {
+        let files =
+            ["src/a.rs", "src2/a.rs", "docs/a.md", "docs/old/b.md", "app/[id]/page.ts"].map(String::from);
+        let outside =
+            |scope: &[&str]| outside(&files, &scope.iter().map(|&it| it.into()).collect::<Vec<_>>());
+        assert_eq!(outside(&["src", "docs/*.md", "app/[id]"]), ["src2/a.rs", "docs/old/b.md"]);
+        assert_eq!(outside(&["**/*.md", "src*", "app/[id]/page.ts"]), [""; 0]);
+        assert_eq!((outside(&[]).len(), outside(&[""]).len(), outside(&["../other"]).len()), (0, 0, 5));
+    }
+}
