@@ -28,6 +28,8 @@ pub fn export_cast<M: Narrated>(mut recording: Recording, out: &mut dyn Write) -
                 frames.iter().try_for_each(|Frame(at, output)| emit(*at, "o", output))?
             }
             Event::Input(input) => {
+                M::size(input)
+                    .map_or(Ok(()), |(columns, rows)| emit(event.at, "r", &format!("{columns}x{rows}")))?;
                 M::redraw(input).map_or(Ok(()), |screen| emit(event.at, "o", &format!("\x1bc{screen}")))?
             }
             Event::Decision(it) => {
@@ -36,7 +38,7 @@ pub fn export_cast<M: Narrated>(mut recording: Recording, out: &mut dyn Write) -
             Event::Start(..) | Event::Tick => {}
         }
     }
-    // freebuff was killed or kept, so it never gave the terminal back.
+    // A program that was killed or kept never gave the terminal back.
     emit(
         Millis(0),
         "o",

@@ -11,6 +11,7 @@ mod paint;
 mod player;
 mod recording;
 mod what_if;
+mod worker;
 
 pub use cast::export_cast;
 pub use compare::{Comparison, Divergence, Inconclusive, compare};

@@ -22,6 +22,11 @@ pub trait Narrated: Projected {
         None
     }
 
+    /// The columns and rows that an input gives the terminal.
+    fn size(_: &Self::Input) -> Option<(u16, u16)> {
+        None
+    }
+
     /// The key that an action sends.
     fn key(action: &Self::Action) -> Option<&Key>;
 }

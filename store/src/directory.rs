@@ -62,6 +62,11 @@ impl PluginDir {
         Ok(dir)
     }
 
+    /// The folder in which a Worker's ticket waits for its host.
+    pub fn tickets(&self) -> PathBuf {
+        self.0.join("tickets")
+    }
+
     /// The user's configuration.
     pub fn config(&self) -> PathBuf {
         self.0.join("config.json")

@@ -5,6 +5,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use machine::task::{Task, TaskId};
+use machine::worker::WorkerId;
 use machine::{Outcome, Pid};
 use rusqlite::{Connection, OptionalExtension, Transaction};
 use serde::{Deserialize, Serialize};
@@ -46,6 +47,27 @@ pub enum Note {
     Delivered(TaskId),
     /// The Keeper ran.
     Keeper(KeeperRun),
+    /// This session is starting a Worker, and is its controller.
+    WorkerStarted(WorkerId, String),
+    /// The controller has a Worker's key events up to this cursor.
+    WorkerDelivered(WorkerId, u32),
+    /// `worker_wait` goes on after this cursor.
+    WorkerConsumed(WorkerId, u32),
+    /// The controller has closed or forgotten a Worker.
+    WorkerReleased(WorkerId),
+}
+
+/// A controller's hold on a Worker.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Supervision {
+    /// The Worker.
+    pub worker: WorkerId,
+    /// The controller's session.
+    pub session: String,
+    /// The cursor up to which the session has the key events.
+    pub delivered: u32,
+    /// The cursor after which `worker_wait` goes on.
+    pub consumed: u32,
 }
 
 /// One run of the Keeper.
@@ -159,6 +181,8 @@ pub struct Facts {
     pub abandoned: Vec<TaskId>,
     /// The versions of freebuff that have answered a Task.
     pub proven_versions: BTreeSet<String>,
+    /// The Workers that their controllers have not released, oldest first.
+    pub workers: Vec<Supervision>,
 }
 
 /// How much is archived.
@@ -268,6 +292,19 @@ pub(crate) fn project(
         Note::Resumed => facts.halt = None,
         Note::TermsShown => facts.terms_shown = true,
         Note::Keeper(run) => facts.keeper = Some(run.clone()),
+        Note::WorkerStarted(worker, session) => {
+            let (worker, session) = (worker.clone(), session.clone());
+            facts.workers.push(Supervision { worker, session, delivered: 0, consumed: 0 });
+        }
+        Note::WorkerDelivered(worker, cursor) | Note::WorkerConsumed(worker, cursor) => {
+            for it in facts.workers.iter_mut().filter(|it| it.worker == *worker) {
+                it.delivered = it.delivered.max(*cursor);
+                if matches!(note, Note::WorkerConsumed(..)) {
+                    it.consumed = it.consumed.max(*cursor);
+                }
+            }
+        }
+        Note::WorkerReleased(worker) => facts.workers.retain(|it| it.worker != *worker),
         Note::Pruned(_) => {}
     }
     Ok(())

@@ -10,6 +10,7 @@ mod error;
 mod journal;
 mod ledger;
 mod log;
+mod mailbox;
 mod old_archives;
 mod packing;
 mod projection;
@@ -22,10 +23,13 @@ pub use chain::{Chain, Flaw, Hash};
 pub use directory::{PluginDir, create_private_dir};
 pub use error::{Error, Result};
 pub use journal::Journal;
-pub use ledger::{ArchiveTotals, Facts, Halt, Holder, HolderKind, KeeperOutcome, KeeperRun, Note};
+pub use ledger::{
+    ArchiveTotals, Facts, Halt, Holder, HolderKind, KeeperOutcome, KeeperRun, Note, Supervision,
+};
 pub use log::{Log, Records, StreamName, now, timestamp};
+pub use mailbox::Mailbox;
 pub use old_archives::OldArchive;
-pub use projection::{InstanceView, OpenStream, PhaseChange, Projected, TaskView};
+pub use projection::{InstanceView, OpenStream, PhaseChange, Projected, TaskView, WorkerView};
 pub use record::{Kind, Record, canonical};
 pub use upkeep::{Problem, Pruned, Verified};
 

@@ -21,7 +21,7 @@ pub enum Kind {
     Input,
     /// A decision.
     Decision,
-    /// An entry in the machine-wide stream.
+    /// An entry in the machine-wide stream, or in a mailbox.
     Note,
 }
 

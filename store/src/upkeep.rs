@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use machine::instance::Instance;
 use machine::task::Task;
+use machine::worker::Worker;
 use machine::{Id, Millis};
 use rusqlite::params;
 use serde::Serialize;
@@ -142,6 +143,7 @@ impl Log {
             |stream: &&StreamName| verified.problems.iter().all(|problem| problem.stream != **stream);
         for stream in self.streams()?.iter().filter(is_intact) {
             stream.id::<Task>().map(|id| self.rebuild_stream(&id)).transpose()?;
+            stream.id::<Worker>().map(|id| self.rebuild_stream(&id)).transpose()?;
             stream.id::<Instance>().map(|id| self.rebuild_stream(&id)).transpose()?;
         }
 

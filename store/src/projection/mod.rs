@@ -4,6 +4,7 @@ mod archive;
 mod errors;
 mod instance;
 mod task;
+mod worker;
 
 use machine::{Event, Id, Machine, Origin, Process, Stamped};
 use rusqlite::{Connection, OptionalExtension, Transaction, params};
@@ -13,6 +14,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use self::errors::rewrite as rewrite_errors;
 pub use self::instance::InstanceView;
 pub use self::task::{PhaseChange, TaskView};
+pub use self::worker::WorkerView;
 use crate::error::Fault;
 use crate::{Log, Note, Result};
 
@@ -40,7 +42,7 @@ pub trait Projected: Machine {
         None
     }
 
-    /// Adds a newly sealed stream to the files that list many.
+    /// Does what follows a seal, such as adding the stream to the files that list many.
     fn announce(_: &Log, _: &Self::View) -> Result<()> {
         Ok(())
     }

@@ -1,0 +1,61 @@
+//! Tells a Worker's stream.
+
+use machine::Key;
+use machine::text::{name, one_line};
+use machine::worker::{Action, Input, Says, Start, Worker};
+use store::WorkerView;
+
+use crate::Narrated;
+
+impl Narrated for Worker {
+    fn summary(start: &Start, view: &WorkerView) -> Vec<(&'static str, String)> {
+        let mut summary = vec![
+            ("Worker", view.id.to_string()),
+            ("Title", view.title.clone()),
+            ("Role", name(&view.role)),
+            ("State", format!("{}, revision {}", view.standing, view.standing.revision)),
+            ("Started", store::timestamp(view.started_at).to_string()),
+            ("Directory", view.cwd.display().to_string()),
+            ("Model", view.model.to_string()),
+        ];
+        summary
+            .extend((!start.allowed_paths.is_empty()).then(|| ("Allowed", start.allowed_paths.join(", "))));
+        summary.push(("Task", start.task.clone()));
+        summary
+    }
+
+    fn describe(input: &Input) -> Option<String> {
+        let line = match input {
+            Input::Spawned(agent) => format!("the agent started, pid {}", agent.pid),
+            Input::Letter(letter) => match &letter.says {
+                Says::Send(kind, message) => format!("the controller's {}: {message}", name(kind)),
+                Says::Stop => "the controller asked for a stop".to_owned(),
+                Says::Close(disposition) => format!("the controller asked to close as {}", name(disposition)),
+                Says::Kill => "a person asked for a kill".to_owned(),
+                Says::Report(report) => {
+                    format!("the agent reported {}: {}", name(&report.status), report.summary)
+                }
+                _ => return None,
+            },
+            Input::Changes(files) => {
+                format!("changed: {}", files.as_ref().filter(|it| !it.is_empty())?.join(", "))
+            }
+            Input::Exited(status) => format!("the agent exited with status {status}"),
+            Input::HungUp => "the host was hung up on".to_owned(),
+            Input::LeadDied => "the lead was found dead".to_owned(),
+            Input::OwnerDied => "the host was found dead".to_owned(),
+            Input::SpawnFailed(_) | Input::Resized(..) | Input::Typed(_) | Input::Killed => return None,
+        };
+        Some(one_line(&line, 160))
+    }
+
+    fn size(input: &Input) -> Option<(u16, u16)> {
+        let &Input::Resized(columns, rows) = input else { return None };
+        Some((columns, rows))
+    }
+
+    fn key(action: &Action) -> Option<&Key> {
+        let Action::Send(key) = action else { return None };
+        Some(key)
+    }
+}

@@ -1,0 +1,123 @@
+//! A Worker's state. Its inbox stays in its stream.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+
+use machine::worker::{
+    Action, Input, Letter, Lifecycle, Model, Notice, Order, Role, Says, Standing, Start, Window, Worker,
+    WorkerId,
+};
+use machine::{Event, Millis, Origin, Process, Refusal, Stamped};
+use serde::{Deserialize, Serialize};
+
+use super::Projected;
+use crate::{Log, Result};
+
+/// Whoever wrote a letter is waiting for its reply, so only the latest are needed.
+const REPLIES_KEPT: usize = 64;
+
+/// What the log says of one Worker.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkerView {
+    /// Its id.
+    pub id: WorkerId,
+    /// When it was started, since the Unix epoch.
+    pub started_at: Millis,
+    /// Whether it may start Workers.
+    pub role: Role,
+    /// What people call it.
+    pub title: String,
+    /// Where it works.
+    pub cwd: PathBuf,
+    /// Where it is shown.
+    pub window: Window,
+    /// Its host.
+    pub host: Process,
+    /// Its agent. Only this, and its descendants, may be killed.
+    pub agent: Option<Process>,
+    /// The agent's model, or until it is ready the one that was asked for.
+    pub model: Model,
+    /// Its states.
+    pub standing: Standing,
+    /// The order that the agent has yet to take.
+    pub order: Option<(u32, Order)>,
+    /// The latest replies, each with its letter's id.
+    pub replies: VecDeque<(String, Option<Refusal>)>,
+    /// The cursor of its latest key event.
+    pub last_key: u32,
+}
+
+impl WorkerView {
+    /// Whether its agent is gone.
+    pub fn has_ended(&self) -> bool {
+        self.standing.lifecycle_state == Lifecycle::Closed
+    }
+
+    fn decide(&mut self, action: &Action) {
+        match action {
+            Action::Stand(standing) => self.standing = *standing,
+            Action::Order(number, order) => self.order = Some((*number, order.clone())),
+            Action::Reply(letter, refusal) => {
+                self.replies.truncate(REPLIES_KEPT - 1);
+                self.replies.push_front((letter.clone(), refusal.clone()));
+            }
+            Action::Notify(notice) if notice.topic.is_key() => self.last_key = notice.cursor,
+            _ => {}
+        }
+    }
+}
+
+impl Projected for Worker {
+    type View = WorkerView;
+
+    fn view(id: &WorkerId, origin: &Origin, start: &Start) -> WorkerView {
+        WorkerView {
+            id: id.clone(),
+            started_at: origin.started_at,
+            role: start.role,
+            title: start.title.clone(),
+            cwd: start.cwd.clone(),
+            window: start.window,
+            host: origin.owner.clone(),
+            agent: None,
+            model: start.model.clone(),
+            standing: Standing::first(),
+            order: None,
+            replies: VecDeque::new(),
+            last_key: 0,
+        }
+    }
+
+    fn apply(view: &mut WorkerView, event: &Stamped<Event<Self>>) {
+        match &event.value {
+            Event::Input(Input::Spawned(process)) => view.agent = Some(process.clone()),
+            Event::Input(Input::Letter(Letter { says, .. })) => match says {
+                Says::Ready(model) | Says::Model(model) => view.model = model.clone(),
+                Says::Took(taken) => drop(view.order.take_if(|(number, _)| number == taken)),
+                _ => {}
+            },
+            Event::Decision(decision) => view.decide(&decision.action),
+            _ => {}
+        }
+    }
+
+    fn has_ended(view: &WorkerView) -> bool {
+        view.has_ended()
+    }
+
+    fn announce(log: &Log, view: &WorkerView) -> Result<()> {
+        log.seal_mailbox(&view.id)
+    }
+}
+
+impl Log {
+    /// A Worker's notices, oldest first.
+    pub fn inbox(&self, worker: &WorkerId) -> Result<Vec<Notice>> {
+        let notice = |event: Stamped<Event<Worker>>| match event.value {
+            Event::Decision(machine::Decision { action: Action::Notify(notice), .. }) => Some(notice),
+            _ => None,
+        };
+        self.events(worker).filter_map(|event| event.map(notice).transpose()).collect()
+    }
+}
