@@ -31,9 +31,13 @@ export interface Context {
   cwd: string;
   hasUI: boolean;
   mode?: string;
+  model: { provider: string; id: string } | undefined;
   isIdle(): boolean;
+  abort(): void;
+  shutdown(): void;
   sessionManager: { getSessionId(): string; getEntries(): Entry[] };
   ui: {
+    confirm(title: string, message: string): Promise<boolean>;
     notify(text: string, level: "info" | "warning" | "error"): void;
     setWidget(key: string, lines: string[] | undefined): void;
     setStatus(key: string, text: string | undefined): void;
@@ -45,16 +49,26 @@ export interface Theme {
   bold(text: string): string;
 }
 
+/** The fields that are read, of all events. */
+export interface HostEvent {
+  reason?: string;
+  willContinue?: boolean;
+  success?: boolean;
+}
+
 export interface Host {
   /** Only OMP has it. */
   zod?: unknown;
-  on(event: string, handler: (event: { reason?: string }, ctx: Context) => unknown): void;
+  on(event: string, handler: (event: HostEvent, ctx: Context) => unknown): void;
   registerTool(tool: object): void;
   registerCommand(name: string, command: object): void;
   registerMessageRenderer(
     customType: string,
     render: (message: CustomMessage, options: { expanded: boolean }, theme: Theme) => unknown,
   ): void;
+  appendEntry(customType: string): void;
+  getThinkingLevel(): string | undefined;
+  sendUserMessage(text: string): void;
   sendMessage(message: CustomMessage, options?: { deliverAs?: string; triggerTurn?: boolean }): void;
 }
 

@@ -35,7 +35,7 @@ export default function freebuff(host: Host): void {
     handler: (line: string, ctx: Context) => command(host, ctx, `doctor ${line}`),
   });
 
-  host.registerMessageRenderer(RESULT, renderPush);
+  host.registerMessageRenderer(RESULT, renderPush("freebuff"));
   host.registerMessageRenderer(OUTPUT, renderOutput);
   host.on("input", (_, ctx) => void (ctx.mode === "tui" && ctx.ui.setWidget(WARNING, undefined)));
   followSessions(host);

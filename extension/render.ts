@@ -40,9 +40,11 @@ export function renderResult(result: ToolResult, { expanded }: { expanded: boole
 }
 
 /** A push, without the frame that is there for the model. */
-export function renderPush({ content }: CustomMessage, { expanded }: { expanded: boolean }, theme: Theme): Text {
-  const body = content.split("\n").slice(2, -1).join("\n");
-  return new Text(`${theme.fg("accent", theme.bold("freebuff"))}\n${collapse(body, expanded)}`, 1, 0);
+export function renderPush(label: string) {
+  return ({ content }: CustomMessage, { expanded }: { expanded: boolean }, theme: Theme): Text => {
+    const body = content.split("\n").slice(2, -1).join("\n");
+    return new Text(`${theme.fg("accent", theme.bold(label))}\n${collapse(body, expanded)}`, 1, 0);
+  };
 }
 
 /** A command's output, whole and not as Markdown. */

@@ -17,5 +17,6 @@ mod environment;
 mod live;
 mod terms;
 mod text;
+mod workers;
 
 pub use environment::Environment;

@@ -3,6 +3,7 @@
 use std::io::{self, BufWriter, Write};
 
 use machine::task::Task;
+use machine::worker::Worker;
 
 use super::{Context, Reply, say, subject};
 
@@ -19,10 +20,15 @@ pub(super) struct Arguments {
 
 pub(super) fn export(arguments: &Arguments, context: &Context) -> anyhow::Result<Reply> {
     let (task, mut out) = (arguments.task.as_deref(), BufWriter::new(io::stdout().lock()));
-    if arguments.cast {
-        replay::export_cast::<Task>(subject::open(task, context)?, &mut out)?;
-    } else if arguments.html {
-        replay::export_page::<Task>(subject::open(task, context)?, &mut out)?;
+    if arguments.cast || arguments.html {
+        let recording = subject::open(task, context)?;
+        let write = match (subject::is_worker(&recording), arguments.cast) {
+            (false, true) => replay::export_cast::<Task>,
+            (false, false) => replay::export_page::<Task>,
+            (true, true) => replay::export_cast::<Worker>,
+            (true, false) => replay::export_page::<Worker>,
+        };
+        write(recording, &mut out)?;
     } else {
         let log = context.log()?;
         replay::export(&log, &subject::find(&log, task)?, &mut out)?;

@@ -12,6 +12,7 @@ mod show;
 mod state;
 mod subject;
 mod watch;
+mod workers;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -32,7 +33,8 @@ use crate::{Environment, host, text};
 #[command(
     name = "pi-freebuff",
     version,
-    after_help = "TASK is a Task's id or a unique start of it, and the newest Task when left out."
+    after_help = "TASK is a Task's id or a unique start of it, and the newest Task when left out. A Worker's id works \
+                  too, for show, screen, watch, replay and export."
 )]
 struct Arguments {
     /// Print one JSON object
@@ -82,6 +84,10 @@ enum Command {
     Stop,
     /// End a halt, after a refusal under freebuff's usage policy
     Resume,
+    /// List the running Workers, or end one
+    Workers(workers::Arguments),
+    #[command(name = host::worker::SUBCOMMAND, hide = true)]
+    WorkerHost(workers::HostArguments),
     /// Check the log, remake its projections, or drop old frames
     #[command(subcommand)]
     Log(log::Command),
@@ -171,10 +177,11 @@ impl Context {
         Config::load(&self.environment)
     }
 
-    /// The log, with the Tasks of dead processes ended.
+    /// The log, with the Tasks and Workers of dead processes ended.
     fn log(&self) -> anyhow::Result<Log> {
         let log = Log::open(&self.config()?.plugin_dir)?;
         host::abandon_orphaned_tasks(&log)?;
+        host::adopt_orphaned_workers(&log)?;
         Ok(log)
     }
 }
@@ -251,6 +258,8 @@ fn execute(command: Command, context: &Context) -> anyhow::Result<Reply> {
         Command::Keeper(command) => keeper::keeper(&command, context),
         Command::Stop => state::stop(context),
         Command::Resume => state::resume(context),
+        Command::Workers(arguments) => workers::workers(&arguments, context),
+        Command::WorkerHost(arguments) => workers::host(&arguments, context),
         Command::Log(command) => log::log(&command, context),
     }
 }

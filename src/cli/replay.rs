@@ -8,11 +8,12 @@ use std::sync::Arc;
 use indicatif::{ParallelProgressIterator, ProgressBar, ProgressFinish};
 use machine::screen::Signatures;
 use machine::task::Task;
-use machine::{Outcome, Stamped};
+use machine::worker::Worker;
+use machine::{Code, Outcome, Stamped};
 use rayon::prelude::*;
 use replay::{Comparison, Entry, Recording, WhatIf};
 use serde_json::{Value, json};
-use store::{Log, Projected, StreamName, TaskView};
+use store::{Log, Projected, StreamName, TaskView, WorkerView};
 
 use super::{BadFile, Context, Reply, subject};
 use crate::text::{self, count};
@@ -22,7 +23,7 @@ pub(super) struct Arguments {
     /// Tasks, or exported ones
     #[arg(value_name = "TASK|FILE")]
     subjects: Vec<String>,
-    /// Every Task in the log
+    /// Every Task and Worker in the log
     #[arg(long, conflicts_with = "subjects")]
     all: bool,
     /// Try another setting, such as watchdog.freezeMs=30000
@@ -53,19 +54,28 @@ pub(super) fn replay(arguments: &Arguments, context: &Context) -> anyhow::Result
         what_if.signatures = Some(Arc::new(Signatures::overridden_by(&file).map_err(BadFile::at(path))?));
     }
 
-    let run = |recording| anyhow::Ok(describe_task(&what_if.replay(recording)?));
+    let run = |recording| match subject::is_worker(&recording) {
+        false => anyhow::Ok(describe_task(&what_if.replay(recording)?)),
+        true if what_if.is_empty() => Ok(describe_worker(&replay::compare(recording, |_| {})?)),
+        true => Err(Code::BadConfig
+            .because("--set and --signatures are for Tasks. A Worker has no policy.")
+            .into()),
+    };
     let bar = |length: usize| {
         context.progress(ProgressBar::new(length as u64)).with_finish(ProgressFinish::AndClear)
     };
     let results: Vec<_> = match arguments.subjects.as_slice() {
         [] if arguments.all => {
             let log = context.log()?;
-            let ids = log.ids::<Task>("", usize::MAX)?;
+            let mut streams: Vec<_> = log.ids::<Task>("", usize::MAX)?.iter().rev().map(named).collect();
+            if what_if.is_empty() {
+                streams.extend(log.ids::<Worker>("", usize::MAX)?.iter().rev().map(named));
+            }
             // A connection for each thread, since one serves a single reader at a time.
             let connect = || Log::open(log.dir()).unwrap_or_else(|_| log.clone());
-            let each = ids.par_iter().rev().progress_with(bar(ids.len()));
-            each.map_init(connect, |log, id| {
-                (id.to_string(), run(Recording::from_log(log, StreamName::of(id))))
+            let each = streams.par_iter().progress_with(bar(streams.len()));
+            each.map_init(connect, |log, (id, stream)| {
+                (id.clone(), run(Recording::from_log(log, stream.clone())))
             })
             .collect()
         }
@@ -79,6 +89,15 @@ pub(super) fn replay(arguments: &Arguments, context: &Context) -> anyhow::Result
         }
     };
     tabulate(results)
+}
+
+fn named<M: Projected>(id: &machine::Id<M>) -> (String, StreamName) {
+    (id.to_string(), StreamName::of(id))
+}
+
+fn describe_worker(comparison: &Comparison<Worker>) -> Replayed {
+    let standing = |worker: &WorkerView| (worker.standing.to_string(), json!(worker.standing));
+    describe(comparison, ("Worker", "workerId"), comparison.recorded.id.as_str(), standing)
 }
 
 fn describe_task(comparison: &Comparison<Task>) -> Replayed {
@@ -200,5 +219,10 @@ fn tabulate(results: Vec<(String, anyhow::Result<Replayed>)>) -> anyhow::Result<
         "reproduced": reproduced, "total": total, "changed": changed, "inconclusive": inconclusive, "pruned": pruned,
         "tasks": tasks, "errors": errors,
     });
-    Ok(Reply::new(json, format!("{heading}{}{}.", count(total, "Task"), tallies.concat())).passed(reproduced))
+    let counted = match tasks.iter().filter(|it| it.get("workerId").is_some()).count() {
+        0 => count(total, "Task"),
+        workers if workers == total => count(workers, "Worker"),
+        workers => format!("{} and {}", count(total - workers, "Task"), count(workers, "Worker")),
+    };
+    Ok(Reply::new(json, format!("{heading}{counted}{}.", tallies.concat())).passed(reproduced))
 }

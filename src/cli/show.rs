@@ -4,13 +4,15 @@ use std::fmt::Write;
 
 use jiff::SignedDuration;
 use machine::task::Task;
+use machine::worker::Worker;
 use machine::{Event, Millis};
-use replay::{Narrated, Player};
+use replay::{Narrated, Player, Recording, Timeline};
 use serde_json::json;
 
 use super::{Context, Reply, old_archive, subject};
 use crate::report::Report;
 use crate::text;
+use crate::workers::Row;
 
 pub(super) fn show(task: Option<&str>, context: &Context) -> anyhow::Result<Reply> {
     if !task.is_some_and(|name| subject::is_file(name, context)) {
@@ -20,18 +22,29 @@ pub(super) fn show(task: Option<&str>, context: &Context) -> anyhow::Result<Repl
         }
     }
     let recording = subject::open(task, context)?;
+    if subject::is_worker(&recording) {
+        let timeline = replay::timeline::<Worker>(recording)?;
+        let mut json = json!(Row::from(&timeline.view));
+        (json["task"], json["allowedPaths"]) =
+            (json!(timeline.start.task), json!(timeline.start.allowed_paths));
+        return told(&timeline, json);
+    }
     let from_log = recording.is_from_log();
     let timeline = replay::timeline::<Task>(recording)?;
-
-    let mut text = String::new();
-    for (label, value) in Task::summary(&timeline.start, &timeline.view) {
-        writeln!(text, "{label:<9} {}", text::excerpt(&value, 1200).replace('\n', "\n          "))?;
-    }
-    timeline.entries.iter().try_for_each(|entry| write!(text, "\n{entry}"))?;
 
     let dir = if from_log { Some(context.config()?.plugin_dir) } else { None };
     let mut json = json!(Report::new(&timeline.view, dir.as_ref()));
     (json["prompt"], json["target"]) = (json!(timeline.start.prompt), json!(timeline.start.target));
+    told(&timeline, json)
+}
+
+/// The summary and the timeline, which is also added to `json`.
+fn told<M: Narrated>(timeline: &Timeline<M>, mut json: serde_json::Value) -> anyhow::Result<Reply> {
+    let mut text = String::new();
+    for (label, value) in M::summary(&timeline.start, &timeline.view) {
+        writeln!(text, "{label:<9} {}", text::excerpt(&value, 1200).replace('\n', "\n          "))?;
+    }
+    timeline.entries.iter().try_for_each(|entry| write!(text, "\n{entry}"))?;
     (json["replayable"], json["timeline"]) = (json!(true), json!(timeline.entries));
     Ok(Reply::new(json, text))
 }
@@ -43,8 +56,16 @@ pub(super) fn brief(log: &store::Log, id: &machine::task::TaskId) -> anyhow::Res
 }
 
 pub(super) fn screen(task: Option<&str>, at: Option<Millis>, context: &Context) -> anyhow::Result<Reply> {
-    // The final screen is an event, so it outlasts the frames.
-    let mut decisions = subject::open(task, context)?.without_frames();
+    let recording = subject::open(task, context)?;
+    if subject::is_worker(&recording) {
+        let id = recording.id::<Worker>()?;
+        let (at, text) = played::<Worker>(recording, at)?;
+        let json = json!({"workerId": id, "atMs": at, "text": text});
+        return Ok(Reply { aside: format!("At {at}."), ..Reply::new(json, text) });
+    }
+
+    // A Task's final screen is an event, so it outlasts the frames.
+    let mut decisions = recording.without_frames();
     let (id, (_, start)) = (decisions.id::<Task>()?, decisions.start::<Task>()?);
     let mut last = None;
     while let Some(event) = decisions.next_event::<Task>()? {
@@ -57,15 +78,18 @@ pub(super) fn screen(task: Option<&str>, at: Option<Millis>, context: &Context) 
 
     let (at, text) = match last.filter(|(end, _)| at.is_none_or(|at| at >= *end)) {
         Some(last) => last,
-        None => {
-            let (mut player, ..) = Player::<Task>::new(subject::open(task, context)?)?;
-            player.play(at.unwrap_or(Millis(u64::MAX)), |_| {})?;
-            (at.unwrap_or(player.now()), player.terminal().text())
-        }
+        None => played::<Task>(subject::open(task, context)?, at)?,
     };
     let reading = start.policy.signatures.read(text);
     let json = json!({"taskId": id, "atMs": at, "screen": reading.screen, "level": reading.level, "text": reading.text});
     Ok(Reply { aside: format!("At {at}: {}.", reading.screen), ..Reply::new(json, reading.text) })
+}
+
+/// The screen at a time, or else at the end, with that time.
+fn played<M: Narrated>(recording: Recording, at: Option<Millis>) -> anyhow::Result<(Millis, String)> {
+    let (mut player, ..) = Player::<M>::new(recording)?;
+    player.play(at.unwrap_or(Millis(u64::MAX)), |_| {})?;
+    Ok((at.unwrap_or(player.now()), player.terminal().text()))
 }
 
 /// Seconds, or a duration such as `1m30s` or `250ms`.

@@ -14,11 +14,18 @@ use store::{Log, StreamName};
 
 use super::{Context, Reply};
 use crate::host::{self, find_task};
+use crate::workers::{self, Row};
 
 const REFRESH: Duration = Duration::from_millis(200);
 
 pub(super) fn watch(task: Option<&str>, context: &Context) -> anyhow::Result<Reply> {
     let log = context.log()?;
+    if let Some(worker) = task.filter(|name| name.starts_with(workers::ID_PREFIX)) {
+        let id = workers::find(&log, worker)?.id;
+        follow(&log, &id)?;
+        let row = Row::from(&workers::view(&log, &id)?);
+        return Ok(Reply::new(&row, &row));
+    }
     let id = match task {
         Some(_) => find_task(&log, task)?.id,
         None => {
@@ -61,13 +68,16 @@ fn follow<M: Narrated>(log: &Log, id: &Id<M>) -> anyhow::Result<()> {
         }
         thread::sleep(REFRESH);
         host::abandon_orphaned_tasks(log)?;
+        host::adopt_orphaned_workers(log)?;
     }
 }
 
 /// A small window gets the bottom left of the screen, where freebuff's state is.
 fn draw(out: &mut impl Write, terminal: &Terminal, caption: &str) -> io::Result<()> {
     let (columns, height) = crossterm::terminal::size()?;
-    let rows = paint(terminal);
+    let mut rows = paint(terminal);
+    // A Worker's window may have had fewer rows.
+    rows.retain(|row| !row.is_empty());
     queue!(out, crossterm::terminal::DisableLineWrap, cursor::MoveTo(0, 0))?;
     for row in &rows[rows.len().saturating_sub(usize::from(height.saturating_sub(1)))..] {
         queue!(out, Clear(ClearType::CurrentLine))?;

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 
 use super::hub::HUB;
 use super::tools::{self, Abort, Interim, Tool};
-use super::{Caller, delivery};
+use super::{Caller, delivery, workers};
 use crate::config::Config;
 use crate::{cli, host};
 
@@ -39,6 +39,8 @@ enum Operation {
         sessions: Vec<String>,
         last: bool,
     },
+    /// Anything from `extension/workers.ts`.
+    Workers(workers::Operation),
 }
 
 /// The extension looks for this text in a file before it loads it.
@@ -108,6 +110,7 @@ impl Call {
                 })
                 .await?
             }
+            Operation::Workers(operation) => workers::run(&caller, operation, self.aborts.subscribe()).await,
             Operation::Setup {} => blocking(move || find_freebuff(&caller)).await?,
             Operation::Suspend {} => blocking(move || delivery::forget(&caller.session)).await?,
             Operation::Leave { last: true, .. } => blocking(|| HUB.shutdown()).await?,

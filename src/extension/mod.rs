@@ -7,6 +7,7 @@ mod hub;
 mod schema;
 mod tools;
 mod wording;
+mod workers;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 pub use self::schema::tools_json;
+pub use self::workers::worker_tools_json;
 use crate::Environment;
 use crate::config::Config;
 use crate::host::Error;

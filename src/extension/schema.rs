@@ -77,7 +77,7 @@ pub fn tools_json() -> String {
     format!("{tools:#}\n")
 }
 
-fn tool(
+pub(super) fn tool(
     (name, label, approval): (&str, &str, &str),
     description: String,
     properties: Value,

@@ -37,6 +37,8 @@ pub(crate) struct Console {
     keys: mpsc::Receiver<Vec<u8>>,
     size: (u16, u16),
     measure: Interval,
+    /// The sequence that sets the title which the window keeps.
+    title: Option<String>,
     _modes: EscapeModes,
 }
 
@@ -48,7 +50,7 @@ impl Console {
         let (typing, keys) = mpsc::channel(16);
         let mut measure = tokio::time::interval(MEASURE_EVERY);
         measure.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let console = Self { keys, size: measured(), measure, _modes: EscapeModes::enable() };
+        let console = Self { keys, size: measured(), measure, title: None, _modes: EscapeModes::enable() };
         terminal::enable_raw_mode()?;
 
         std::thread::Builder::new().name("console".to_owned()).spawn(move || {
@@ -58,6 +60,12 @@ impl Console {
             {}
         })?;
         Ok(console)
+    }
+
+    /// Gives the window a title, and gives it again whenever the child has set its own.
+    pub(crate) fn titled(mut self, title: &str) -> Self {
+        write(self.title.insert(format!("\x1b]0;{title}\x07")));
+        self
     }
 
     /// The size for the child, in columns and rows.
@@ -79,7 +87,12 @@ impl Console {
 
     pub(crate) fn echo(&self, event: &PtyEvent) {
         if let PtyEvent::Output(output) = event {
-            write(output);
+            let retitles = ["\x1b]0;", "\x1b]2;"].into_iter().filter_map(|start| output.rfind(start)).max();
+            // Right behind the child's own, since the output may end inside another sequence.
+            match retitles.and_then(|at| Some(at + output[at..].find('\x07')? + 1)).zip(self.title.as_ref()) {
+                Some((end, title)) => write(&format!("{}{title}{}", &output[..end], &output[end..])),
+                None => write(output),
+            }
         }
     }
 }

@@ -21,13 +21,16 @@ mod recovery;
 mod run;
 mod target;
 mod task;
+pub(crate) mod worker;
 
 pub use self::driver::Driver;
 pub use self::freebuff::{Freebuff, LiveRecord};
 pub use self::launch::find_freebuff;
 pub use self::lock::LockState;
 pub use self::observe::{Captured, Sighting, capture, probe};
-pub use self::recovery::{abandon_orphaned_tasks, stop};
+pub(crate) use self::recorder::new_id;
+pub use self::recovery::{abandon_orphaned_tasks, adopt_orphaned_workers, stop};
+pub(crate) use self::target::git_root;
 pub use self::task::{Handle, LiveTask, Order, Request, check_halt, find_task, submit};
 
 /// Why something that a caller asked for was not done.

@@ -16,24 +16,26 @@ pub(crate) struct Recorder<M: Projected> {
 }
 
 impl<M: Projected> Recorder<M> {
-    /// Starts a stream under a new id, such as `20261018T010000000-ab12`.
+    /// Starts a stream under a new id.
     pub(crate) fn open(log: &Log, start: impl FnOnce(&Id<M>) -> M::Start) -> store::Result<Self> {
-        let (started_at, started) = (store::now(), platform::awake_time());
-        let date = store::timestamp(started_at).strftime("%Y%m%dT%H%M%S%3f");
-        let id = loop {
-            let id: Id<M> =
-                format!("{date}-{:04x}", fastrand::u16(..)).try_into().expect("it is digits and letters");
-            if log.view(&id)?.is_none() && !log.dir().archives().join(id.as_str()).exists() {
-                break id;
-            }
-        };
+        let id = new_id(log, "")?;
+        let start = start(&id);
+        Self::open_as(log, id, start)
+    }
+
+    /// Starts a stream under an id from [`new_id`].
+    pub(crate) fn open_as(log: &Log, id: Id<M>, start: M::Start) -> store::Result<Self> {
+        let started = platform::awake_time();
         let origin = Origin {
-            started_at,
+            started_at: store::now(),
             product_version: env!("CARGO_PKG_VERSION").to_owned(),
             owner: processes::this(),
         };
-        let journal = Journal::open(log.clone(), id.clone(), origin, start(&id))?;
-        Ok(Self { journal, actions: VecDeque::new(), started })
+        Ok(Self {
+            journal: Journal::open(log.clone(), id, origin, start)?,
+            actions: VecDeque::new(),
+            started,
+        })
     }
 
     pub(crate) fn now(&self) -> Millis {
@@ -65,5 +67,17 @@ impl<M: Projected> Recorder<M> {
 
     pub(crate) fn machine(&self) -> &M {
         self.journal.machine()
+    }
+}
+
+/// An unused id, such as `20261018T010000000-ab12`, behind `prefix`.
+pub(crate) fn new_id<M: Projected>(log: &Log, prefix: &str) -> store::Result<Id<M>> {
+    let date = store::timestamp(store::now()).strftime("%Y%m%dT%H%M%S%3f");
+    loop {
+        let id: Id<M> =
+            format!("{prefix}{date}-{:04x}", fastrand::u16(..)).try_into().expect("it is digits and letters");
+        if log.view(&id)?.is_none() && !log.dir().archives().join(id.as_str()).exists() {
+            return Ok(id);
+        }
     }
 }

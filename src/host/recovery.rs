@@ -2,6 +2,7 @@
 
 use machine::instance::{Instance, InstanceId};
 use machine::task::Task;
+use machine::worker::Worker;
 use machine::{Id, Millis, Pid};
 use store::{HolderKind, Journal, Log, OpenStream, Projected};
 
@@ -16,6 +17,15 @@ pub fn abandon_orphaned_tasks(log: &Log) -> store::Result<()> {
     let mut orphans =
         log.open_streams::<Task>()?.into_iter().filter(|task| !processes::is_alive(&task.owner));
     orphans.try_for_each(|task| adopt(log, task.id))
+}
+
+/// Ends each Worker whose host is gone. Its agent has lost its terminal, and is killed if it is still there.
+pub fn adopt_orphaned_workers(log: &Log) -> store::Result<()> {
+    let mut orphans = log.open_streams::<Worker>()?.into_iter().filter(|it| !processes::is_alive(&it.owner));
+    orphans.try_for_each(|worker| {
+        processes::kill_tree(worker.view.agent.as_slice());
+        adopt(log, worker.id)
+    })
 }
 
 /// Ends every Instance that the log shows we started, apart from `spare`, and returns their pids.

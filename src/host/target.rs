@@ -17,7 +17,7 @@ pub(crate) fn resolve(directory: &Path, config: &Config) -> Result<PathBuf, Refu
         .map_err(|error| refuse(format!("{} can't be the Target: {error}.", directory.display())))?;
     // The Keeper's folder is in the plugin directory, and belongs to no repository around that.
     let is_ours = directory.starts_with(canonical(&config.plugin_dir.0));
-    let target = directory.ancestors().find(|dir| is_ours || dir.join(".git").exists()).unwrap_or(&directory);
+    let target = if is_ours { &directory } else { git_root(&directory) };
 
     // Both sides are canonical, which also settles their case on Windows.
     let holds = |path: &Path| canonical(path).starts_with(target);
@@ -36,6 +36,11 @@ pub(crate) fn resolve(directory: &Path, config: &Config) -> Result<PathBuf, Refu
     };
     let root = if target == directory { "" } else { ", this directory's git root," };
     Err(refuse(format!("The Target {}{root} {what}.", target.display())))
+}
+
+/// The root of the repository that holds `directory`, or else `directory` itself.
+pub(crate) fn git_root(directory: &Path) -> &Path {
+    directory.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(directory)
 }
 
 /// The canonical form of a path whose end may not exist yet.

@@ -8,11 +8,15 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 #[test]
 fn tools_json_is_current() {
-    let (path, current) = (format!("{ROOT}/extension/tools.json"), product::extension::tools_json());
-    if std::env::var_os("UPDATE_TOOLS").is_some() {
-        fs::write(&path, &current).unwrap();
+    use product::extension::{tools_json, worker_tools_json};
+
+    for (file, current) in [("tools.json", tools_json()), ("worker-tools.json", worker_tools_json())] {
+        let path = format!("{ROOT}/extension/{file}");
+        if std::env::var_os("UPDATE_TOOLS").is_some() {
+            fs::write(&path, &current).unwrap();
+        }
+        assert_eq!(fs::read_to_string(path).unwrap(), current, "run this test with UPDATE_TOOLS=1");
     }
-    assert_eq!(fs::read_to_string(path).unwrap(), current, "run this test with UPDATE_TOOLS=1");
 }
 
 #[test]

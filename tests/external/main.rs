@@ -3,6 +3,7 @@
 //! A test whose program is missing is reported as ignored.
 
 mod browser;
+mod crew;
 mod extension;
 mod live;
 mod model;
@@ -11,6 +12,7 @@ mod packages;
 #[path = "../support/mod.rs"]
 mod support;
 mod systemd;
+mod workers;
 
 use libtest_mimic::{Arguments, Trial};
 use product::Environment;
@@ -55,5 +57,18 @@ fn main() {
         trials!(environment.find("systemd-analyze").is_some(), systemd: the_timer_is_valid_for_any_path),
     );
     tests.extend(trials!(environment.get("PI_FREEBUFF_LIVE").is_some_and(|it| it == "1"), live: one_task_on_the_installed_freebuff));
+    tests.extend(trials!(has_npm, workers:
+        two_in_parallel_one_revised_and_both_accepted,
+        a_failed_test_blocks_acceptance_and_the_record_stays,
+        a_missing_report_then_a_question_then_a_stop,
+        one_is_killed_and_the_other_goes_on,
+        a_killed_controller_is_resumed_and_given_what_it_missed,
+        a_lead_has_two_workers_and_takes_them_with_it,
+        a_lead_accepts_its_worker_and_is_accepted,
+        unknown_ids_bad_arguments_and_other_sessions_are_refused,
+        upstream_pi_has_workers_too,
+    ));
+    let has_tmux = cfg!(unix) && environment.find("tmux").is_some();
+    tests.extend(trials!(has_npm && has_tmux, workers: a_keystroke_in_its_window_voids_a_report));
     libtest_mimic::run(&Arguments::from_args(), tests).exit();
 }

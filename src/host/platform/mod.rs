@@ -5,6 +5,6 @@
 mod system;
 
 pub(crate) use self::system::{
-    EscapeModes, Job, awake_time, birth, check_launch, hide_window, interrupts, kill, link_directory,
+    EscapeModes, Job, awake_time, birth, check_launch, detach, hide_window, interrupts, kill, link_directory,
     suspend, terminated, unlink, wait_for_exit,
 };

@@ -1,5 +1,6 @@
 //! Linux and macOS.
 
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
@@ -85,6 +86,12 @@ pub(crate) fn check_launch(_program: &Path, _args: &[String], _cwd: &Path) -> Re
 /// Keeps a helper program from opening a console window.
 pub(crate) fn hide_window(command: &mut Command) -> &mut Command {
     command
+}
+
+/// Keeps a program from sharing this process's terminal and signals.
+pub(crate) fn detach(command: &mut Command) -> &mut Command {
+    // SAFETY: `setsid` is one system call, and safe between a fork and an exec.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
 }
 
 pub(crate) fn link_directory(target: &Path, link: &Path) -> io::Result<()> {

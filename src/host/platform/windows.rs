@@ -21,8 +21,8 @@ use windows_sys::Win32::System::JobObjects::{
     TerminateJobObject,
 };
 use windows_sys::Win32::System::Threading::{
-    CREATE_NO_WINDOW, GetProcessTimes, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_TERMINATE,
-    TerminateProcess,
+    CREATE_NO_WINDOW, DETACHED_PROCESS, GetProcessTimes, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION,
+    PROCESS_TERMINATE, TerminateProcess,
 };
 use windows_sys::Win32::System::WindowsProgramming::QueryUnbiasedInterruptTime;
 
@@ -132,6 +132,11 @@ pub(crate) fn check_launch(program: &Path, args: &[String], cwd: &Path) -> Resul
 /// Keeps a helper program from opening a console window.
 pub(crate) fn hide_window(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NO_WINDOW)
+}
+
+/// Keeps a program from sharing this process's console.
+pub(crate) fn detach(command: &mut Command) -> &mut Command {
+    command.creation_flags(DETACHED_PROCESS)
 }
 
 /// A junction, since a symbolic link needs a privilege.

@@ -1,0 +1,85 @@
+/** Inside a Worker: tells its host how the agent is, and carries out its orders. */
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { call, callerOf, load, toolResult } from "./addon.ts";
+import { type Context, guarded, type Host, isOmp, shared, type ToolResult } from "./host.ts";
+
+const PULSE_MS = 250;
+
+type Order = { prompt: string } | "abort" | "exit" | null;
+
+/** There is one for the process, however often the host loads the extension. */
+interface Agent {
+  /** The session in the window. A subagent's is not it. */
+  main?: { host: Host; ctx: Context };
+  turns: number;
+  /** Whether a turn has begun and not settled. A retry or a continuation is the same turn. */
+  unsettled: boolean;
+  pulses: Promise<void>;
+}
+
+const agent: Agent = shared("agent", () => ({ turns: 0, unsettled: false, pulses: Promise.resolve() }));
+
+/** Returns what `worker_report` must be run through. */
+export function serveController(host: Host) {
+  function enter(_: unknown, ctx: Context): void {
+    if (!ctx.hasUI) return;
+    if (!agent.main) void beat();
+    agent.main = { host, ctx };
+    agent.unsettled = false;
+  }
+
+  for (const event of ["session_start", "session_switch", "session_branch"]) host.on(event, enter);
+  host.on("agent_start", (_, ctx) => {
+    if (!ctx.hasUI || agent.unsettled) return;
+    agent.turns++;
+    agent.unsettled = true;
+  });
+  host.on(isOmp(host) ? "agent_end" : "agent_settled", ({ willContinue }, ctx) => {
+    if (ctx.hasUI && !willContinue) agent.unsettled = false;
+  });
+  host.on("auto_retry_end", ({ success }, ctx) => {
+    if (ctx.hasUI && !success) agent.unsettled = false;
+  });
+
+  return async (ctx: Context, report: () => Promise<ToolResult>): Promise<ToolResult> => {
+    if (!ctx.hasUI) {
+      const text = ["FORBIDDEN: Only a Worker's main agent reports to its controller."];
+      return toolResult({ text, details: { code: "FORBIDDEN" }, isError: true });
+    }
+    // The host must hear of the turn before it hears of the turn's report.
+    await pulse();
+    return report();
+  };
+}
+
+async function beat(): Promise<never> {
+  for (;;) {
+    await sleep(PULSE_MS, undefined, { ref: false });
+    await pulse();
+  }
+}
+
+function pulse(): Promise<void> {
+  agent.pulses = agent.pulses.then(() => guarded(exchange));
+  return agent.pulses;
+}
+
+async function exchange(): Promise<void> {
+  if (!agent.main) return;
+  const { host, ctx } = agent.main;
+  const addon = await load(host, () => {});
+  const model = { provider: ctx.model?.provider, modelId: ctx.model?.id, thinkingLevel: host.getThinkingLevel() };
+  const pulse = { turns: agent.turns, busy: agent.unsettled || !ctx.isIdle(), model };
+  const order = await call<Order>(host, addon, callerOf(ctx), { workers: { pulse } });
+
+  if (order === "abort" || order === "exit") {
+    ctx.abort();
+    agent.unsettled = false;
+    if (order === "exit") ctx.shutdown();
+  } else if (order) {
+    host.sendUserMessage(order.prompt);
+    // An abort that came before the turn has begun would miss it.
+    for (let waited = 0; waited < 5000 && agent.turns === pulse.turns; waited += 20) await sleep(20);
+  }
+}

@@ -1,0 +1,100 @@
+/** The Workers extension. Outside a Worker, loading it registers tools and commands, and does nothing else. */
+
+import { existsSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { call, callerOf, forward, load } from "./addon.ts";
+import { serveController } from "./agent.ts";
+import { EVENT, followWorkers } from "./controller.ts";
+import { type Context, type Host, show } from "./host.ts";
+import { renderCall, renderOutput, renderPush, renderResult } from "./render.ts";
+import tools from "./worker-tools.json" with { type: "json" };
+
+const OUTPUT = "pi-terminal-worker:output";
+
+type Execute = ReturnType<typeof forward>;
+
+export default function workers(host: Host): void {
+  const role = process.env.PI_TERMINAL_WORKER_ROLE;
+  const commands: Record<string, string> = { "worker-status": "Show the Workers, or one: [workerId]" };
+
+  /** `around` wraps the call. */
+  function register(tool: { name: string; label: string }, around: (execute: Execute) => Execute, more = {}): void {
+    const operation = (args: object) => ({
+      workers: { tool: { tool: { name: tool.name, arguments: args }, agent: agentCommand() } },
+    });
+    host.registerTool({
+      ...tool,
+      ...more,
+      intent: "omit",
+      executionMode: "parallel",
+      interruptible: tool.name === "worker_wait",
+      execute: around(forward(host, operation)),
+      renderCall: renderCall(tool.label),
+      renderResult,
+    });
+  }
+
+  if (role !== "worker") {
+    const supervising = followWorkers(host);
+    for (const tool of tools.controller) {
+      register(
+        tool,
+        (execute) =>
+          (...args) =>
+            supervising(tool.name === "worker_start", args[4], () => execute(...args)),
+      );
+    }
+    commands["worker-stop"] = "Abort a Worker's turn: [workerId]";
+    commands["worker-close"] = "Close a Worker, as abandoned unless you say so: [workerId] [accepted]";
+    commands["worker-forget"] = "Stop supervising a Worker, and leave it running: [workerId]";
+    host.registerMessageRenderer(EVENT, renderPush("Worker"));
+  }
+  if (role) {
+    const reporting = serveController(host);
+    // Every turn of a Worker ends in this tool, and no other agent has it.
+    for (const tool of tools.worker) {
+      register(
+        tool,
+        (execute) =>
+          (...args) =>
+            reporting(args[4], () => execute(...args)),
+        { loadMode: "essential" },
+      );
+    }
+    commands["worker-detach"] = "Take this agent out of its controller's hands";
+    commands[role === "lead" ? "lead-status" : "worker-status"] = "Show how this agent stands with its controller";
+  }
+
+  for (const [name, description] of Object.entries(commands)) {
+    host.registerCommand(name, {
+      description,
+      handler: (line: string, ctx: Context) => command(host, ctx, name, line),
+    });
+  }
+  host.registerMessageRenderer(OUTPUT, renderOutput);
+}
+
+/** What starts another agent like this one, with this extension. A compiled agent has no script on disk. */
+function agentCommand(): string[] {
+  const script = process.argv.slice(1, 2).filter((path) => !/\$bunfs|~BUN/.test(path) && existsSync(path));
+  return [process.execPath, ...script, "-e", fileURLToPath(new URL("./workers.ts", import.meta.url))];
+}
+
+async function command(host: Host, ctx: Context, name: string, line: string): Promise<void> {
+  let content: string;
+  try {
+    const addon = await load(host, (progress) => ctx.ui.setStatus("freebuff-build", progress));
+    const run = (line: string, confirmed: boolean) =>
+      call<{ text: string; confirm: string | null }>(host, addon, callerOf(ctx), {
+        workers: { command: { name, line, confirmed } },
+      });
+    const { text, confirm } = await run(line, false);
+    if (confirm && !(await ctx.ui.confirm(`/${name}`, text))) return;
+    content = confirm ? (await run(confirm, true)).text : text;
+  } catch (error) {
+    content = `${error instanceof Error ? error.message : error}`;
+  } finally {
+    ctx.ui.setStatus("freebuff-build", undefined);
+  }
+  show(host, ctx, { customType: OUTPUT, content, display: true });
+}

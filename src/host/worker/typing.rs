@@ -1,0 +1,116 @@
+//! Tells a person's keys from what a terminal sends by itself.
+
+use vte::{Params, Parser, Perform};
+
+const ESC: u8 = 0x1b;
+
+/// Reads a terminal's input. A reply to a query, a focus report or a mouse report is not typing,
+/// even when it is split between two reads.
+#[derive(Default)]
+pub(super) struct Typing {
+    parser: Parser,
+    keys: Keys,
+}
+
+#[derive(Default)]
+struct Keys {
+    seen: bool,
+    /// How many characters of an old-style mouse report are still to come.
+    coordinates: u8,
+}
+
+impl Typing {
+    /// Whether this read holds a key or a paste.
+    pub(super) fn is_person(&mut self, read: &[u8]) -> bool {
+        // Esc, or Alt with a key, would otherwise open a sequence that swallows the next keys.
+        if matches!(read, [ESC] | [ESC, b' '..=b'Z' | b']'..=0x7f]) {
+            return true;
+        }
+        self.parser.advance(&mut self.keys, read);
+        std::mem::take(&mut self.keys.seen)
+    }
+}
+
+impl Perform for Keys {
+    fn print(&mut self, _: char) {
+        self.seen |= self.coordinates == 0;
+        self.coordinates = self.coordinates.saturating_sub(1);
+    }
+
+    fn execute(&mut self, byte: u8) {
+        self.print(byte.into());
+    }
+
+    fn esc_dispatch(&mut self, _: &[u8], _: bool, byte: u8) {
+        self.seen |= byte != b'\\';
+    }
+
+    fn csi_dispatch(&mut self, params: &Params, markers: &[u8], _: bool, action: char) {
+        match (markers, action) {
+            ([], 'M') if params.iter().all(|param| param == [0]) => self.coordinates = 3,
+            // The cursor, the status, the window, the focus and the mouse.
+            ([], 'R' | 'n' | 't' | 'I' | 'O' | 'M') | ([_, ..], _) => {}
+            ([], _) => self.seen = true,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_are_typing() {
+        let mut typing = Typing::default();
+        let keys = [
+            "a",
+            "中",
+            "\r",
+            "\x03",
+            "\x7f",
+            "\x1b",
+            "\x1b]",
+            "b",
+            "\x1b[A",
+            "\x1bOP",
+            "\x1b[3~",
+            "\x1b[97;5u",
+            "\x1b[200~text\x1b[201~",
+            "\x1b[65;30;97;1;0;1_",
+            "\x1b[Ix",
+            "\x1b[M !!x",
+        ];
+        for key in keys {
+            assert!(typing.is_person(key.as_bytes()), "{key:?}");
+        }
+    }
+
+    #[test]
+    fn replies_and_reports_are_not() {
+        let mut typing = Typing::default();
+        let reads = [
+            "\x1b[3;5R",
+            "\x1b[?62;22c",
+            "\x1b[>1;10;0c",
+            "\x1b[?2026;2$y",
+            "\x1b[?1u",
+            "\x1b[?997;1n",
+            "\x1b[6;20;10t",
+            "\x1b[I",
+            "\x1b[O",
+            "\x1b[<0;3;4M",
+            "\x1b[<0;3;4m",
+            "\x1b[M !!",
+            "\x1b]11;rgb:0000/0000/0000\x07",
+            "\x1bP>|tmux 3.3a\x1b\\",
+            "\x1b_Gi=1;OK\x1b\\",
+            "\x1b]10;rgb:ff",
+            "ff/ffff/ffff\x1b\\",
+            "\x1b[",
+            "1;1R",
+        ];
+        for read in reads {
+            assert!(!typing.is_person(read.as_bytes()), "{read:?}");
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Workers as any process can reach them, through the log.
+//!
+//! A [`Controller`] is one session's hold on its Workers. `host::worker` runs each of them.
+
+mod controller;
+mod launch;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use machine::text::{name, one_line};
+use machine::worker::{Letter, Model, Role, Says, Standing, Window, Worker, WorkerId};
+use machine::{Code, Pid, Refusal};
+use serde::Serialize;
+use store::{Log, WorkerView};
+
+pub(crate) use self::controller::{Controller, Held};
+pub(crate) use self::launch::{Hiring, Launcher, THINKING_LEVELS};
+use crate::host::{Error, adopt_orphaned_workers, processes};
+
+/// Every Worker's id starts with this, and no Task's does.
+pub(crate) const ID_PREFIX: &str = "w";
+
+const REREAD: Duration = Duration::from_millis(25);
+/// How long a host may take to reply to a letter.
+const REPLY: Duration = Duration::from_secs(15);
+
+/// One Worker in a list. Every text in it is bounded.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Row {
+    worker_id: WorkerId,
+    /// A Worker has one task, which goes by the same id.
+    task_id: WorkerId,
+    role: Role,
+    title: String,
+    cwd: PathBuf,
+    #[serde(flatten)]
+    standing: Standing,
+    #[serde(flatten)]
+    model: Model,
+    created_at: Timestamp,
+    window: Window,
+    pid: Option<Pid>,
+    host_pid: Pid,
+}
+
+impl From<&WorkerView> for Row {
+    fn from(worker: &WorkerView) -> Self {
+        let short = |text: &Option<String>| text.as_ref().map(|text| one_line(text, 100));
+        let Model { provider, model_id, thinking_level } = &worker.model;
+        Self {
+            worker_id: worker.id.clone(),
+            task_id: worker.id.clone(),
+            role: worker.role,
+            title: worker.title.clone(),
+            cwd: crate::text::excerpt(&worker.cwd.to_string_lossy(), 300).into(),
+            standing: worker.standing,
+            model: Model {
+                provider: short(provider),
+                model_id: short(model_id),
+                thinking_level: short(thinking_level),
+            },
+            created_at: store::timestamp(worker.started_at),
+            window: worker.window,
+            pid: worker.agent.as_ref().map(|agent| agent.pid),
+            host_pid: worker.host.pid,
+        }
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { worker_id, title, standing, model, cwd, .. } = self;
+        let (role, revision) = (name(&self.role), standing.revision);
+        write!(
+            f,
+            "{worker_id}  {title}: {standing} ({role}, revision {revision}, {model}, in {})",
+            cwd.display()
+        )
+    }
+}
+
+/// The Worker whose id starts with `prefix`.
+pub(crate) fn find(log: &Log, prefix: &str) -> Result<WorkerView, Error> {
+    let problem = match log.ids::<Worker>(prefix, 2)?.as_slice() {
+        [id] if !prefix.is_empty() => return view(log, id),
+        [_, _] => format!("More than one Worker's id starts with {prefix:?}. Give more of it."),
+        _ => format!("No Worker has the id {prefix:?}. `pi-freebuff workers` lists them."),
+    };
+    Err(Code::NotFound.because(problem).into())
+}
+
+/// A Worker as it stands, after it has been adopted if its host is dead.
+pub(crate) fn view(log: &Log, id: &WorkerId) -> Result<WorkerView, Error> {
+    let read = || Ok(log.view(id)?.ok_or_else(|| not_found(id.as_str()))?);
+    let worker: Result<WorkerView, Error> = read();
+    if worker.as_ref().is_ok_and(|worker| !worker.has_ended() && !processes::is_alive(&worker.host)) {
+        adopt_orphaned_workers(log)?;
+        return read();
+    }
+    worker
+}
+
+/// Posts a letter that gets no reply, and says whether the Worker is still there.
+pub(crate) fn post(log: &Log, id: &WorkerId, says: Says) -> store::Result<bool> {
+    log.post(id, &letter(says))
+}
+
+/// Posts a letter, and returns the Worker as it stands once its host has agreed. It is never repeated.
+pub(crate) async fn ask(log: &Log, id: &WorkerId, says: Says) -> Result<WorkerView, Error> {
+    let letter = letter(says);
+    log.post(id, &letter)?;
+    let reply =
+        |worker: &WorkerView| worker.replies.iter().find(|it| it.0 == letter.event_id).map(|it| it.1.clone());
+    let worker = until(log, id, REPLY, |worker| reply(worker).is_some()).await?;
+    let refusal = match reply(&worker) {
+        Some(None) => return Ok(worker),
+        Some(Some(refusal)) => refusal,
+        None if worker.has_ended() => Code::InvalidState.because(format!("Worker {id} has exited.")),
+        None => Code::DeliveryUnknown.because(format!(
+            "The host of Worker {id} has not replied, and may still act on this. Check its status before you repeat it."
+        )),
+    };
+    Err(refusal.into())
+}
+
+/// The Worker once `holds`, or once it has ended, or after `patience`.
+pub(crate) async fn until(
+    log: &Log,
+    id: &WorkerId,
+    patience: Duration,
+    holds: impl Fn(&WorkerView) -> bool,
+) -> Result<WorkerView, Error> {
+    let started = Instant::now();
+    loop {
+        let worker = view(log, id)?;
+        if holds(&worker) || worker.has_ended() || started.elapsed() >= patience {
+            return Ok(worker);
+        }
+        tokio::time::sleep((started.elapsed() / 10).clamp(REREAD, 10 * REREAD)).await;
+    }
+}
+
+fn letter(says: Says) -> Letter {
+    Letter { event_id: format!("{}-{:016x}", std::process::id(), fastrand::u64(..)), says }
+}
+
+fn not_found(id: &str) -> Refusal {
+    Code::NotFound
+        .because(format!("This session has no Worker {:?}. worker_list gives their ids.", one_line(id, 60)))
+}
