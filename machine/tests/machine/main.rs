@@ -6,3 +6,4 @@ mod signatures;
 mod simulation;
 mod story;
 mod task;
+mod worker;

@@ -1,0 +1,360 @@
+//! A Worker, from its launch to its exit.
+
+use insta::assert_snapshot;
+use machine::worker::{
+    Action, Activity, Disposition, Input, Letter, Lifecycle, Model, Notice, Order, Report, Role, Says,
+    Sending, Standing, Start, Status, TaskState, Test, Topic, Window, Worker,
+};
+use machine::{Code, Machine};
+use proptest::prelude::*;
+
+use crate::story::Story;
+
+fn start() -> Start {
+    Start {
+        id: "w1".parse().unwrap(),
+        role: Role::Worker,
+        title: "Fix".into(),
+        cwd: "/project".into(),
+        task: "!Fix the bug.".into(),
+        allowed_paths: vec!["./src".into()],
+        scope: vec!["src".into()],
+        model: Model::default(),
+        window: Window::None,
+        lead: None,
+    }
+}
+
+fn model(id: &str) -> Model {
+    Model { provider: Some("p".into()), model_id: Some(id.into()), thinking_level: Some("low".into()) }
+}
+
+fn report(status: Status) -> Report {
+    Report { status, summary: "So it is.".into(), tests: Vec::new(), open_problems: Vec::new() }
+}
+
+fn letter(id: impl ToString, says: Says) -> Input {
+    Input::Letter(Letter { event_id: id.to_string(), says })
+}
+
+impl Story<Worker> {
+    fn launching(start: &Start) -> Self {
+        // It never asks its host to catch up.
+        Self::new(start, Input::Killed)
+    }
+
+    fn running() -> Self {
+        let mut story = Self::launching(&start());
+        story.gets("ready", Says::Ready(model("m"))).begins().skip_so_far();
+        story
+    }
+
+    fn in_review() -> Self {
+        let mut story = Self::running();
+        story.reports(Status::Completed).settles().skip_so_far();
+        story
+    }
+
+    fn gets(&mut self, what: &str, says: Says) -> &mut Self {
+        self.input(what, letter(fastrand::u64(..), says))
+    }
+
+    fn order(&self) -> (u32, &Order) {
+        let mut actions = self.actions.iter().rev();
+        actions
+            .find_map(|it| if let Action::Order(n, order) = it { Some((*n, order)) } else { None })
+            .unwrap()
+    }
+
+    fn prompt(&self) -> &str {
+        let (_, Order::Prompt(text)) = self.order() else { panic!("{}", self.text) };
+        text
+    }
+
+    fn takes(&mut self) -> &mut Self {
+        self.gets("the agent takes the order", Says::Took(self.order().0))
+    }
+
+    fn turns(&mut self) -> &mut Self {
+        self.gets("a turn begins", Says::Activity(Activity::Busy))
+    }
+
+    fn begins(&mut self) -> &mut Self {
+        self.takes().turns()
+    }
+
+    fn reports(&mut self, status: Status) -> &mut Self {
+        self.gets(&format!("a report: {status:?}"), Says::Report(report(status)))
+    }
+
+    fn settles(&mut self) -> &mut Self {
+        self.gets("the turn settles", Says::Activity(Activity::Idle));
+        if self.actions.last() == Some(&Action::ListChanges) {
+            self.input("the changes", Input::Changes(Some(vec!["src/a.rs".into(), "README.md".into()])));
+        }
+        self
+    }
+
+    fn sends(&mut self, kind: Sending, text: &str) -> &mut Self {
+        self.gets(&format!("{kind:?}: {text}"), Says::Send(kind, text.into()))
+    }
+
+    fn accepts(&mut self) -> &mut Self {
+        self.gets("accept", Says::Close(Disposition::Accepted))
+    }
+
+    fn standing(&self) -> Standing {
+        let mut actions = self.actions.iter().rev();
+        actions.find_map(|it| if let Action::Stand(it) = it { Some(*it) } else { None }).unwrap_or_default()
+    }
+
+    fn pushes(&self) -> Vec<&Notice> {
+        let notices =
+            self.actions.iter().filter_map(|it| if let Action::Notify(it) = it { Some(it) } else { None });
+        notices.filter(|notice| notice.wakes).collect()
+    }
+
+    fn refusal(&self) -> Option<Code> {
+        let Some(Action::Reply(_, refusal)) = self.actions.last() else { panic!("no reply:\n{}", self.text) };
+        refusal.as_ref().map(|it| it.code)
+    }
+
+    /// The whole story, in which the controller must have been woken by just these events.
+    #[track_caller]
+    fn woke(&self, topics: &[Topic]) -> &str {
+        assert_eq!(self.pushes().iter().map(|it| it.topic).collect::<Vec<_>>(), topics, "\n{}", self.text);
+        &self.text
+    }
+}
+
+#[test]
+fn a_whole_life() {
+    let mut story = Story::launching(&start());
+    story.prints("a query", "\x1b[6n").sends(Sending::Note, "Early.").wait(3000);
+    story.gets("ready", Says::Ready(model("m")));
+    assert!(
+        story.prompt().starts_with("Task from")
+            && story.prompt().contains("bug.\n\nChange only these paths:\n- ./src")
+    );
+    story.begins().reports(Status::Progress).gets("another model", Says::Model(model("n"))).settles();
+    assert!(story.prompt().contains("Early."));
+    story.begins().reports(Status::Completed).accepts().settles().sends(Sending::Revision, "Again.");
+    story.begins().reports(Status::Completed).settles().accepts().takes().input("exit 0", Input::Exited(0));
+
+    assert!(story.machine.is_finished() && story.machine.next_timer().is_none());
+    let last = story.pushes()[1];
+    assert_eq!((last.revision, last.run_id), (2, 3));
+    assert_eq!(last.report.as_ref().unwrap().outside_allowed_paths, ["README.md"]);
+    assert_snapshot!(story.woke(&[Topic::ReportCommitted; 2]));
+}
+
+#[test]
+fn each_kind_of_report_has_its_task_state() {
+    for (status, state) in [
+        (Status::Question, TaskState::WaitingAnswer),
+        (Status::Blocked, TaskState::Blocked),
+        (Status::Failed, TaskState::Failed),
+        (Status::Progress, TaskState::ReportMissing),
+    ] {
+        let mut story = Story::running();
+        story.reports(status).settles().accepts();
+        assert_eq!((story.standing().task_state, story.refusal()), (state, Some(Code::NotAcceptable)));
+        assert_eq!(story.pushes().len(), 1);
+        assert_eq!(story.sends(Sending::Answer, "Go on.").standing().task_state, TaskState::Running);
+    }
+}
+
+#[test]
+fn failed_tests_and_open_problems_block_acceptance() {
+    let (failed, done) = (vec![Test { command: "make".into(), passed: false }], report(Status::Completed));
+    let mut story = Story::running();
+    story.gets("a failed test", Says::Report(Report { tests: failed, ..done.clone() })).settles().accepts();
+    story.sends(Sending::Revision, "Fix it.").begins();
+    story.gets("an open problem", Says::Report(Report { open_problems: vec!["It leaks.".into()], ..done }));
+    assert_eq!(story.settles().accepts().refusal(), Some(Code::NotAcceptable));
+    story.gets("abandon", Says::Close(Disposition::Abandoned)).input("exit 1", Input::Exited(1));
+    assert_snapshot!(story.woke(&[Topic::ReportCommitted, Topic::ReportCommitted, Topic::ChildExit]));
+}
+
+#[test]
+fn a_report_goes_missing() {
+    let mut story = Story::running();
+    story
+        .gets("a blank report", Says::Report(Report { summary: " ".into(), ..report(Status::Completed) }))
+        .settles();
+    story.turns().settles();
+    story
+        .sends(Sending::Note, "Report.")
+        .takes()
+        .wait(20_000)
+        .gets("a heartbeat", Says::Heartbeat)
+        .wait(20_000);
+    assert_snapshot!(story.woke(&[Topic::ReportRejected, Topic::ReportMissing, Topic::ReportMissing]));
+}
+
+#[test]
+fn a_person_voids_the_report_and_pauses_the_queue() {
+    let mut story = Story::running();
+    story.sends(Sending::Note, "One.").reports(Status::Completed);
+    story.input("a key", Input::Typed(1)).input("another", Input::Typed(1)).settles().accepts();
+    story.sends(Sending::Note, "Two.");
+    assert!(story.prompt().contains("One.\n\nNote from your controller:\n\nTwo."));
+    story.begins().input("a key", Input::Typed(1)).reports(Status::Completed).settles();
+    assert_snapshot!(story.woke(&[Topic::ReportMissing, Topic::ReportCommitted]));
+}
+
+#[test]
+fn a_committed_report_outlasts_a_key_but_not_a_turn() {
+    assert_eq!(
+        Story::in_review().input("a key", Input::Typed(1)).accepts().standing().task_state,
+        TaskState::Accepted
+    );
+    let mut story = Story::in_review();
+    story.input("a key", Input::Typed(1)).turns().accepts().settles();
+    assert_snapshot!(story.woke(&[Topic::ReportCommitted, Topic::ReportMissing]));
+}
+
+#[test]
+fn a_report_that_crosses_a_message_does_not_count() {
+    let mut story = Story::running();
+    story.reports(Status::Completed).sends(Sending::Revision, "Also this.").settles();
+    assert!(story.prompt().contains("crossed your last report"));
+    story.turns().reports(Status::Completed).settles().begins().reports(Status::Completed).turns().settles();
+    assert_snapshot!(story.woke(&[Topic::ReportRejected, Topic::ReportMissing]));
+}
+
+#[test]
+fn a_stop_drops_the_report_and_the_queue() {
+    let mut story = Story::running();
+    story.reports(Status::Completed).sends(Sending::Note, "Dropped.").gets("stop", Says::Stop).takes();
+    story
+        .reports(Status::Completed)
+        .settles()
+        .gets("stop when idle", Says::Stop)
+        .sends(Sending::Note, "Kept.")
+        .takes();
+    assert!(story.prompt().contains("Kept.") && !story.prompt().contains("Dropped."));
+    assert_snapshot!(story.woke(&[Topic::ReportRejected, Topic::Stopped, Topic::Stopped]));
+}
+
+#[test]
+fn a_letter_counts_once_and_the_queue_has_limits() {
+    let note = |length| Says::Send(Sending::Note, "x".repeat(length));
+    let mut story = Story::running();
+    assert_eq!(story.input("", letter("a", note(1))).input("", letter("a", note(1))).standing().queued, 1);
+    assert!((1..128).all(|_| story.gets("", note(1)).refusal().is_none()));
+    assert_eq!(story.gets("", note(1)).refusal(), Some(Code::InboxFull));
+
+    let mut story = Story::running();
+    assert!((0..8).all(|_| story.gets("", note(1 << 20)).refusal().is_none()));
+    story.gets("", note(1)).woke(&[Topic::InboxRejected]);
+}
+
+#[test]
+fn silence_is_told_once_and_can_end() {
+    let mut story = Story::running();
+    story
+        .wait(29_000)
+        .gets("a heartbeat", Says::Heartbeat)
+        .wait(29_000)
+        .sends(Sending::Note, "Hello?")
+        .wait(600_000);
+    story
+        .gets("a heartbeat", Says::Heartbeat)
+        .wait(30_000)
+        .gets("abandon", Says::Close(Disposition::Abandoned));
+    story.wait(600_000).sends(Sending::Note, "Late.").input("exit 0", Input::Exited(0));
+    let topics = [Topic::Unresponsive, Topic::Unresponsive, Topic::ChildExitUnconfirmed, Topic::ChildExit];
+    assert_snapshot!(story.woke(&topics));
+}
+
+#[test]
+fn a_launch_fails_with_no_task_sent() {
+    let mut stories = [(); 3].map(|()| Story::launching(&Start { window: Window::Tmux, ..start() }));
+    let [stuck, exits, missing] = &mut stories;
+    stuck.prints("a question", "Trust this folder?\x1b[6n").wait(50_000).input("a key", Input::Typed(1));
+    stuck
+        .gets("stop", Says::Stop)
+        .wait(600_000)
+        .gets("ready", Says::Ready(model("m")))
+        .input("killed", Input::Killed);
+    exits.prints("an error", "No such model").input("exit 1", Input::Exited(1));
+    missing.input("no program", Input::SpawnFailed("It is not there.".into()));
+    assert!(stories.iter().all(|it| it.machine.is_finished() && it.standing().run_id == 0));
+    assert_snapshot!(stories.each_ref().map(|it| it.woke(&[Topic::LaunchFailed])).join("\n"));
+}
+
+#[test]
+fn a_lead_owes_no_report_while_it_has_workers() {
+    let waits = || Says::Activity(Activity::WaitingChildren);
+    let mut story = Story::launching(&Start { role: Role::Lead, ..start() });
+    assert!(story.gets("ready", Says::Ready(model("m"))).prompt().contains("You are a lead."));
+    story
+        .begins()
+        .skip_so_far()
+        .gets("it waits", waits())
+        .gets("a child is forgotten", Says::Activity(Activity::Idle));
+    story
+        .turns()
+        .reports(Status::Completed)
+        .gets("it waits", waits())
+        .input("no repository", Input::Changes(None));
+    story.accepts().turns().settles();
+    assert_snapshot!(story.woke(&[Topic::ReportCommitted, Topic::ReportMissing]));
+}
+
+#[test]
+fn a_detached_agent_takes_no_orders_and_outlives_its_lead() {
+    let mut story = Story::running();
+    story
+        .gets("detach", Says::Detach)
+        .wait(600_000)
+        .sends(Sending::Note, "Hello?")
+        .input("its lead dies", Input::LeadDied);
+    story.gets("a person's kill", Says::Kill).input("killed", Input::Killed);
+    assert_snapshot!(story.woke(&[Topic::Disconnected, Topic::ChildExit]));
+}
+
+#[test]
+fn every_other_way_out() {
+    let ends = [("a crash", Input::Exited(137)), ("its host dies", Input::OwnerDied)];
+    let kills = [("its window closes", Input::HungUp), ("its lead dies", Input::LeadDied)];
+    let told = ends.into_iter().chain(kills).map(|(what, input)| {
+        let mut story = Story::running();
+        story.input(what, input).input("killed", Input::Killed);
+        assert!(story.machine.is_finished());
+        story.woke(&[Topic::ChildExit]).to_owned()
+    });
+    assert_snapshot!(told.collect::<Vec<_>>().join("\n"));
+}
+
+proptest! {
+    #[test]
+    fn only_a_settled_clean_report_is_accepted_and_a_dead_host_ends_all(moves in prop::collection::vec(0..12, 0..60)) {
+        let mut story = Story::running();
+        for step in moves {
+            let before = (story.standing(), story.pushes().into_iter().rfind(|it| it.report.is_some()).cloned());
+            match step {
+                0 => story.takes(),
+                1 => story.turns(),
+                2 | 3 => story.settles(),
+                4 | 5 => story.reports(Status::Completed),
+                6 => story.gets("", Says::Report(Report { open_problems: vec!["No.".into()], ..report(Status::Completed) })),
+                7 => story.sends(Sending::Revision, "Again."),
+                8 => story.input("a key", Input::Typed(1)),
+                9 => story.gets("stop", Says::Stop),
+                10 => story.wait(20_000),
+                _ => story.accepts(),
+            };
+            if story.standing().task_state == TaskState::Accepted {
+                let (standing, notice) = (before.0, before.1.unwrap());
+                prop_assert_eq!((standing.activity, standing.run_id), (Activity::Idle, notice.run_id), "{}", story.text);
+                prop_assert!(notice.report.unwrap().report.open_problems.is_empty(), "{}", story.text);
+                break;
+            }
+        }
+        story.input("its host dies", Worker::owner_died());
+        prop_assert_eq!(story.standing().lifecycle_state, Lifecycle::Closed);
+        prop_assert!(story.machine.is_finished() && story.machine.next_timer().is_none());
+    }
+}
