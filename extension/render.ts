@@ -25,7 +25,10 @@ function collapse(text: string, expanded: boolean): string {
 export function renderCall(label: string) {
   return (args: Record<string, unknown> | undefined, ...rest: Partial<Theme>[]): Text => {
     const theme = rest.find((it) => typeof it?.fg === "function") as Theme;
-    const summary = inert(Object.values(args ?? {}).join(" · ")).replace(/\s+/g, " ");
+    const values = Object.values(args ?? {})
+      .flat()
+      .filter((value) => typeof value !== "object");
+    const summary = inert(values.join(" · ")).replace(/\s+/g, " ");
     return new Text(`${theme.fg("toolTitle", theme.bold(label))} ${theme.fg("muted", cut(summary, 100))}`, 0, 0);
   };
 }

@@ -146,7 +146,7 @@ impl Drop for Crew {
             self.scratch.text(&["workers", "end", id]);
         }
         if let Some(socket) = &self.tmux {
-            let _ = Command::new("tmux").arg("-S").arg(socket).arg("kill-server").status();
+            let _ = Command::new("tmux").arg("-S").arg(socket).arg("kill-server").output();
         }
     }
 }

@@ -69,6 +69,9 @@ fn main() {
         upstream_pi_has_workers_too,
     ));
     let has_tmux = cfg!(unix) && environment.find("tmux").is_some();
-    tests.extend(trials!(has_npm && has_tmux, workers: a_keystroke_in_its_window_voids_a_report));
+    tests.extend(trials!(has_npm && has_tmux, workers:
+        a_keystroke_in_its_window_voids_a_report,
+        a_thinking_change_shows_and_a_failed_window_leaves_nothing,
+    ));
     libtest_mimic::run(&Arguments::from_args(), tests).exit();
 }

@@ -19,7 +19,7 @@ pub(crate) fn bun(scratch: &Scratch, model: &Model) -> Command {
     let home = scratch.path("home");
     let mock = json!({"baseUrl": format!("{}/v1", model.url()), "api": "openai-completions", "apiKey": "none", "models": [
         {"id": "m", "name": "m", "contextWindow": 200_000, "maxTokens": 4096},
-        {"id": "other", "name": "other", "contextWindow": 200_000, "maxTokens": 4096},
+        {"id": "other", "name": "other", "reasoning": true, "contextWindow": 200_000, "maxTokens": 4096},
     ]});
     let config = json!({
         "startup": {"checkUpdate": false, "setupWizard": false}, "marketplace": {"autoUpdate": "off"},

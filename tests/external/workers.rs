@@ -203,6 +203,26 @@ pub(crate) fn a_keystroke_in_its_window_voids_a_report() {
     crew.assert_clean(1);
 }
 
+pub(crate) fn a_thinking_change_shows_and_a_failed_window_leaves_nothing() {
+    let mut crew = Crew::on(&OMP, &[], true);
+    let id = crew.start(json!([completes("Done.")]), json!({"model": "mock/other", "thinkingLevel": "low"}));
+    assert_has(&crew.push(&id, 1), json!({"worker": {"thinkingLevel": "low"}}));
+    crew.tmux(&["send-keys", "-t", ":1", "BTab"]);
+    crew.shows(&id, "model_changed");
+    let status = crew.omp.call("worker_status", json!({"workerId": id}));
+    assert_says(&status["text"], "mock/other, thinking medium");
+    assert_eq!(crew.pushed(&id).len(), 1);
+    crew.accept(&id);
+
+    let expired = fs::File::create(crew.scratch.path("plugin/tickets/w1")).unwrap();
+    expired.set_modified(std::time::UNIX_EPOCH).unwrap();
+    crew.tmux(&["kill-server"]);
+    let failed = crew.omp.call("worker_start", json!({"task": "x"}));
+    assert_has(&failed, json!({"code": "LAUNCH_FAILED"}));
+    assert_says(&failed["text"], "tmux could not start the Worker");
+    crew.assert_clean(1);
+}
+
 pub(crate) fn one_is_killed_and_the_other_goes_on() {
     let mut crew = Crew::new();
     let [agent, host, survivor] =
@@ -216,7 +236,9 @@ pub(crate) fn one_is_killed_and_the_other_goes_on() {
     assert!(!is_running(&rows[1]["pid"]));
     assert_has(&crew.send(&agent, "note", json!([])), json!({"code": "INVALID_STATE"}));
     assert_has(&crew.close(&agent, "accepted"), json!({"code": "NOT_ACCEPTABLE"}));
-    assert_has(&crew.close(&agent, "abandoned"), json!({"isError": false}));
+    let closed = crew.close(&agent, "abandoned");
+    assert_has(&closed, json!({"isError": false}));
+    assert_says(&closed["text"], "exited with status");
     assert_has(&crew.omp.call("worker_list", json!({})), json!({"total": 1}));
 
     crew.open("go");
@@ -304,9 +326,15 @@ pub(crate) fn a_lead_accepts_its_worker_and_is_accepted() {
 
 pub(crate) fn unknown_ids_bad_arguments_and_other_sessions_are_refused() {
     let mut crew = Crew::new();
+    crew.omp.call("read", json!({"path": "README.md"}));
+    let maps = format!("/proc/{}/maps", crew.omp.child.id());
+    let has_addon = || fs::read_to_string(&maps).is_ok_and(|maps| maps.contains("libproduct"));
+    assert!(!has_addon() && !crew.scratch.path("plugin").exists());
+
     // This is how a model calls a tool that is not essential.
     let by_device = json!({"path": "xd://worker_status", "content": json!({"workerId": "w1"}).to_string()});
     assert_says(&crew.omp.call("write", by_device)["text"], "NOT_FOUND");
+    assert_eq!(has_addon(), cfg!(target_os = "linux"));
     for (tool, arguments) in [
         ("worker_send", json!({"workerId": "../w1", "message": "Hello."})),
         ("worker_wait", json!({"workerId": ""})),

@@ -173,6 +173,7 @@ impl fmt::Display for Standing {
         let Self { lifecycle_state, task_state, activity, queued, .. } = self;
         write!(f, "{}, {}, {}", text::name(lifecycle_state), text::name(task_state), text::name(activity))?;
         match queued {
+            0 if self.paused => write!(f, ", paused"),
             0 => Ok(()),
             _ => write!(f, ", {queued} {}", if self.paused { "paused" } else { "queued" }),
         }

@@ -74,7 +74,10 @@ pub(super) async fn execute(
                 None => (line.trim_end_matches("abandoned"), Disposition::Abandoned),
             };
             let worker = chosen(controller, id.trim())?;
-            wording::standing("Closed", &controller.close(worker.id.as_str(), disposition).await?)
+            wording::closed(
+                &controller.close(worker.id.as_str(), disposition).await?,
+                &log.inbox(&worker.id)?,
+            )
         }
         Name::Forget => return forget(caller, controller, &chosen(controller, line)?, command.confirmed),
         Name::Detach => {

@@ -94,7 +94,8 @@ pub(super) async fn execute(
             wording::standing("Stopping", &controller.stop(&worker_id).await?).and(next_step)
         }
         Tool::Close { worker_id, disposition } => {
-            wording::standing("Closed", &controller.close(&worker_id, disposition).await?)
+            let worker = controller.close(&worker_id, disposition).await?;
+            wording::closed(&worker, &log.inbox(&worker.id)?)
         }
         Tool::Report(report) => {
             let is_progress = report.status == Status::Progress;

@@ -45,6 +45,12 @@ pub(super) fn standing(done: &str, worker: &WorkerView) -> Message {
     Message::new(format!("{done} Worker {row}"), row)
 }
 
+/// An exit that wasn't clean is told here, since a released Worker wakes nobody.
+pub(super) fn closed(worker: &WorkerView, inbox: &[Notice]) -> Message {
+    let exit = inbox.last().filter(|exit| exit.wakes);
+    exit.iter().fold(standing("Closed", worker), |message, exit| message.and(&exit.summary))
+}
+
 pub(super) fn reported(worker: &WorkerView, is_progress: bool) -> Message {
     let text = match is_progress {
         true => "Progress noted. Go on.",
@@ -178,7 +184,7 @@ fn detail(notice: &Notice) -> String {
             .then(|| "Failed tests or open problems block its acceptance.".to_owned()),
         (!outside.is_empty())
             .then(|| format!("{} changed outside allowedPaths.", count(outside.len(), "file"))),
-        Some(report.summary.clone()),
+        (!notice.summary.contains(&report.summary)).then(|| report.summary.clone()),
         listed("Tests", &tests).or_else(|| Some("No tests were reported.".to_owned())),
         listed("Open problems", &report.open_problems),
         listed("Outside allowedPaths", outside),

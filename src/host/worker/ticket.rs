@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 use std::{fmt, fs, io};
 
 use anyhow::{Context, ensure};
@@ -25,6 +26,9 @@ pub(crate) const ID_VAR: &str = "PI_TERMINAL_WORKER_ID";
 const TERMINAL_VARS: [&str; 7] =
     ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE", "WT_SESSION", "KITTY_WINDOW_ID"];
 
+/// A ticket this old was left by a controller that died, for a host that never came.
+const EXPIRY: Duration = Duration::from_secs(120);
+
 /// All that a host needs.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Ticket {
@@ -40,12 +44,18 @@ pub(crate) struct Ticket {
 pub(crate) struct TicketPath(String);
 
 impl Ticket {
-    /// Leaves it for the host.
+    /// Leaves it for the host, and deletes those that have expired.
     pub(crate) fn issue(&self) -> store::Result<TicketPath> {
         let dir = self.plugin_dir().tickets();
         let path = dir.join(self.start.id.as_str());
         let write = || {
             store::create_private_dir(&dir)?;
+            for old in fs::read_dir(&dir)?.flatten() {
+                let written = old.metadata().and_then(|it| it.modified());
+                if written.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > EXPIRY)) {
+                    let _ = fs::remove_file(old.path());
+                }
+            }
             fs::write(&path, serde_json::to_vec(self)?)
         };
         write().map_err(|error| store::Error::io(&path, error))?;
