@@ -77,7 +77,7 @@ export default function workers(host: Host): void {
 /** What starts another agent like this one, with this extension. A compiled agent has no script on disk. */
 function agentCommand(): string[] {
   const script = process.argv.slice(1, 2).filter((path) => !/\$bunfs|~BUN/.test(path) && existsSync(path));
-  return [process.execPath, ...script, "-e", fileURLToPath(new URL("./workers.ts", import.meta.url))];
+  return [process.execPath, ...script, "-e", fileURLToPath(new URL("./load-workers.ts", import.meta.url))];
 }
 
 async function command(host: Host, ctx: Context, name: string, line: string): Promise<void> {
