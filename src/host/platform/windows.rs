@@ -39,9 +39,8 @@ pub(crate) fn awake_time() -> Duration {
 pub(crate) fn birth(process: &sysinfo::Process) -> (u64, Option<String>) {
     let [mut created, mut exited, mut kernel, mut user] = [FILETIME::default(); 4];
     // SAFETY: no pointers are passed.
-    if let Ok(process) =
-        owned(unsafe { OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, process.pid().as_u32()) })
-    {
+    let handle = unsafe { OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, process.pid().as_u32()) };
+    if let Ok(process) = owned(handle) {
         // SAFETY: the handle is open, and each pointer is to a live `FILETIME`.
         unsafe {
             GetProcessTimes(process.as_raw_handle(), &mut created, &mut exited, &mut kernel, &mut user)
