@@ -28,7 +28,7 @@ fn verify_names_each_kind_of_tampering() {
         ("UPDATE events SET at = at + 1 WHERE $ = 2", vec![2], "was changed"),
         ("UPDATE events SET kind = 'bogus' WHERE $ = 2", vec![2], "was changed"),
         (swap, vec![1, 2, 3], "out of order"),
-        ("DELETE FROM events WHERE $ IN (3, 4)", vec![3], "is missing, with the 1 after it"),
+        ("DELETE FROM events WHERE $ IN (1, 2)", vec![1], "is missing, with the 1 after it"),
         (&format!("DELETE FROM events WHERE $ = {last}"), vec![last], "is missing"),
         ("DELETE FROM events WHERE $ >= 0", vec![0], "is missing"),
     ] {
