@@ -260,6 +260,17 @@ mod tests {
     }
 
     #[test]
+    fn it_shrinks_with_a_window_and_never_outgrows_an_instances() {
+        let mut terminal = Terminal::default();
+        let sizes = [(80, 24), (0, 10), (500, 500)].map(|(columns, rows)| {
+            terminal.resize(columns, rows);
+            terminal.feed("\x1b[999;999H\x1b[6n");
+            terminal.take_replies().unwrap()
+        });
+        assert_eq!(sizes, ["\x1b[24;80R", "\x1b[24;80R", "\x1b[48;160R"]);
+    }
+
+    #[test]
     fn an_endless_frame_is_not_held_for_ever() {
         let mut terminal = fed(&(FRAME_START.to_owned() + &"\r".repeat(1024 * 1024 - FRAME_START.len())));
         assert!(terminal.is_mid_frame());
