@@ -1,7 +1,9 @@
 /** The Workers extension. Outside a Worker, loading it registers tools and commands, and does nothing else. */
 
 import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
 import { call, callerOf, forward, load } from "./addon.ts";
 import { serveController } from "./agent.ts";
 import { EVENT, followWorkers } from "./controller.ts";
@@ -77,7 +79,19 @@ export default function workers(host: Host): void {
 /** What starts another agent like this one, with this extension. A compiled agent has no script on disk. */
 function agentCommand(): string[] {
   const script = process.argv.slice(1, 2).filter((path) => !/\$bunfs|~BUN/.test(path) && existsSync(path));
-  return [process.execPath, ...script, "-e", fileURLToPath(new URL("./load-workers.ts", import.meta.url))];
+  const extension = fileURLToPath(new URL("./load-workers.ts", import.meta.url));
+  return [process.execPath, ...script, ...approvalOptions(), "-e", extension];
+}
+
+/** This agent's options that can decide what needs approval. Without them, a Worker might never ask. */
+function approvalOptions(): string[] {
+  const each = { type: "string", multiple: true } as const;
+  const options = { "approval-mode": each, profile: each, config: each };
+  return parseArgs({ args: process.argv.slice(2), options, strict: false, tokens: true }).tokens.flatMap((token) => {
+    if (token.kind !== "option" || !Object.hasOwn(options, token.name) || !token.value) return [];
+    const isRelative = token.name === "config" && !token.value.startsWith("~");
+    return [token.rawName, isRelative ? resolve(token.value) : token.value];
+  });
 }
 
 async function command(host: Host, ctx: Context, name: string, line: string): Promise<void> {

@@ -60,6 +60,7 @@ fn main() {
     tests.extend(trials!(has_npm, workers:
         two_in_parallel_one_revised_and_both_accepted,
         a_failed_test_blocks_acceptance_and_the_record_stays,
+        a_worker_asks_wherever_its_controller_would,
         a_missing_report_then_a_question_then_a_stop,
         one_is_killed_and_the_other_goes_on,
         a_killed_controller_is_resumed_and_given_what_it_missed,

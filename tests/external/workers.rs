@@ -123,6 +123,19 @@ pub(crate) fn a_failed_test_blocks_acceptance_and_the_record_stays() {
     assert_has(&scratch.json(&["workers", "--all"])["workers"][0], json!({"taskState": "abandoned"}));
 }
 
+pub(crate) fn a_worker_asks_wherever_its_controller_would() {
+    let overlay = tempfile::NamedTempFile::new().unwrap();
+    let allowed = json!({"tools": {"approval": {"worker_start": "allow", "write": "deny"}}});
+    fs::write(&overlay, allowed.to_string()).unwrap();
+    let options = ["--approval-mode=write", "--config", overlay.path().to_str().unwrap()];
+    let mut crew = Crew::on(&OMP, &options, false);
+
+    let id = crew.start(json!([writes("written"), [["bash", {"command": "echo >ran"}]]]), json!({}));
+    let screen = || crew.scratch.json(&["screen", &id]).to_string();
+    until("the Worker to ask", || screen().contains("Allow tool: bash"));
+    assert!(["written", "ran"].iter().all(|file| !crew.scratch.target().join(file).exists()));
+}
+
 pub(crate) fn a_missing_report_then_a_question_then_a_stop() {
     let mut crew = Crew::new();
     let id = crew.start(json!([[["worker_report", {"status": "progress", "summary": "Half."}]]]), json!({}));
