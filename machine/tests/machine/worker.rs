@@ -358,3 +358,22 @@ proptest! {
         prop_assert!(story.machine.is_finished() && story.machine.next_timer().is_none());
     }
 }
+
+#[test]
+fn only_wording_may_differ_between_agreeing_decisions() {
+    use machine::Action as _;
+
+    let notify = |cursor, summary: &str| {
+        let (topic, summary) = (Topic::Progress, summary.to_owned());
+        Action::Notify(Notice { cursor, topic, wakes: false, revision: 1, run_id: 1, summary, report: None })
+    };
+    let prompt = |number, text: &str| Action::Order(number, Order::Prompt(text.into()));
+    let refuse = |id: u32, why: &str| Action::Reply(id.to_string(), Some(Code::InvalidState.because(why)));
+    for action in [notify, prompt, refuse] {
+        assert!(action(1, "a").agrees_with(&action(1, "b")) && !action(1, "a").agrees_with(&action(2, "a")));
+    }
+    assert_eq!(
+        [Action::Kill, prompt(1, ""), notify(1, "")].map(|it| (it.steers(), it.concludes())),
+        [(true, true), (true, false), (false, false)]
+    );
+}
