@@ -110,6 +110,10 @@ impl<M: Projected> Journal<M> {
     pub fn feed(&mut self, at: Millis, stimulus: Stimulus<'_, M::Input>) -> Result<Vec<M::Action>> {
         self.now = self.now.max(at);
         let at = self.now;
+        // A late frame opens the next group. Alone in its own, it would be a poor prefix for that.
+        if matches!(stimulus, Stimulus::Output(_)) && self.group.is_some_and(|(due, _)| due <= at) {
+            self.commit()?;
+        }
         let decisions = self.machine.step(at, stimulus);
 
         let mut urgent = !decisions.is_empty();
@@ -133,10 +137,10 @@ impl<M: Projected> Journal<M> {
     }
 
     fn push_frame(&mut self, frame: Frame) {
-        let (due, bytes) = self.group.get_or_insert((frame.0 + GROUP_TIME, 0));
+        let (_, bytes) = self.group.get_or_insert((frame.0 + GROUP_TIME, 0));
         *bytes += frame.1.len();
         match self.pending.last_mut() {
-            Some(Stamped { at, value: Event::Frames(frames) }) if frame.0 <= *due => {
+            Some(Stamped { at, value: Event::Frames(frames) }) => {
                 *at = frame.0;
                 frames.push(frame);
             }

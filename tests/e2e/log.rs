@@ -2,9 +2,11 @@
 
 use std::fs;
 
+use machine::task::{Task, TaskId};
+use machine::{Event, Millis, Stimulus};
 use rusqlite::Connection;
 use serde_json::{Value, json};
-use store::{Log, Note};
+use store::{Journal, Log, Note, StreamName};
 
 use crate::support::*;
 
@@ -198,4 +200,24 @@ fn rebuild_never_puts_a_damaged_event_into_an_archive() {
     );
     assert_has(&scratch.json(&["log", "rebuild"]), json!({"ok": false, "exit": 1}));
     assert!(files(&scratch.path("plugin/tasks")) == before);
+}
+
+#[test]
+fn steady_output_is_committed_in_whole_seconds() {
+    let scratch = Scratch::new(json!({}));
+    let log = Log::open(&scratch.config().plugin_dir).unwrap();
+    let first: TaskId = id(&scratch.run("Hello.")).parse().unwrap();
+    let Event::Start(origin, start) = log.events(&first).next().unwrap().unwrap().value else { panic!() };
+    let id: TaskId = "steady".parse().unwrap();
+    let mut journal = Journal::open(log.clone(), id.clone(), origin, start).unwrap();
+
+    for at in (0..3500).step_by(300) {
+        journal.feed(Millis(at), Stimulus::Output("\x1b[m")).unwrap();
+    }
+    let groups =
+        log.records(StreamName::of(&id)).decoded::<Task>().filter_map(|event| match event.unwrap().value {
+            Event::Frames(frames) => Some(frames.iter().map(|frame| frame.0.0).collect::<Vec<_>>()),
+            _ => None,
+        });
+    assert_eq!(groups.collect::<Vec<_>>(), [[0, 300, 600, 900], [1200, 1500, 1800, 2100]]);
 }
