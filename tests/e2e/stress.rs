@@ -27,14 +27,17 @@ fn killed_at_any_moment() {
         let stubborn = round % 5 == 4;
         (scratch.script["launcher"], scratch.script["ignoreHangup"]) = (json!(rng.bool()), json!(stubborn));
         let prompt = format!("Round {round}.");
-        let mut owner = scratch.start(&["run", &prompt]);
+        // A pipe would stay open for as long as any orphan that has inherited it.
+        let output = scratch.path(&format!("output-{round}"));
+        let mut owner = scratch.command(&["run", &prompt, "--json"]);
+        let mut owner = owner.stdout(fs::File::create(&output).unwrap()).spawn().unwrap();
         // One that ignores the hangup can only be found again once the log has its pid.
         until("the Instance", || !stubborn || newest().title == prompt && newest().instance.is_some());
         thread::sleep(whole.mul_f64(rng.f64() * 1.1));
         let reported = newest();
         owner.kill().unwrap();
-        let printed: Value =
-            serde_json::from_slice(&owner.wait_with_output().unwrap().stdout).unwrap_or_default();
+        owner.wait().unwrap();
+        let printed: Value = serde_json::from_slice(&fs::read(&output).unwrap()).unwrap_or_default();
 
         // With no record of an hour, the next start doesn't wait for init to reap its process.
         let records = fs::read_dir(scratch.path("freebuff")).unwrap().flatten();
