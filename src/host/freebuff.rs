@@ -15,6 +15,8 @@ use crate::text;
 
 /// The file with the model's memory of a chat.
 const RUN_STATE: &str = "run-state.json";
+/// It is saved last, after the model's memory.
+const MESSAGES: &str = "chat-messages.json";
 
 /// freebuff's config directory.
 #[derive(Clone, Debug, PartialEq)]
@@ -133,11 +135,6 @@ impl ChatDir {
         self.0.join("log.jsonl")
     }
 
-    /// It is saved last, after the model's memory.
-    fn messages(&self) -> PathBuf {
-        self.0.join("chat-messages.json")
-    }
-
     /// The error that freebuff attached to the last message.
     pub(crate) fn user_error(&self) -> Option<String> {
         #[derive(Deserialize)]
@@ -146,7 +143,7 @@ impl ChatDir {
             user_error: Option<String>,
         }
 
-        read_json::<Vec<Message>>(&self.messages())?.pop()?.user_error
+        read_json::<Vec<Message>>(&self.0.join(MESSAGES))?.pop()?.user_error
     }
 
     /// Whether `--continue` would bring back the model's memory. If not, it starts blank silently.
@@ -159,7 +156,14 @@ impl ChatDir {
     pub(crate) fn is_saved_since(&self, time: Option<SystemTime>) -> bool {
         let is_final =
             || self.run_state().and_then(|state| state.output).is_none_or(|output| output.r#type != "error");
-        !self.0.join(RUN_STATE).exists() || modified(&self.messages()) > time && is_final()
+        self.written(RUN_STATE).is_none() || self.written(MESSAGES) > time && is_final()
+    }
+
+    /// From the folder's listing. On Windows any other look opens the file, and freebuff can't
+    /// replace a file that is open.
+    fn written(&self, name: &str) -> Option<SystemTime> {
+        let entry = fs::read_dir(&self.0).ok()?.flatten().find(|entry| entry.file_name() == name)?;
+        entry.metadata().and_then(|metadata| metadata.modified()).ok()
     }
 
     fn run_state(&self) -> Option<RunState> {
