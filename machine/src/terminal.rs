@@ -288,6 +288,15 @@ mod tests {
     }
 
     #[test]
+    fn a_made_frame_is_one_draw_and_can_leave_the_next_open() {
+        for (cells, goes_on, draws) in [(Some("a"), false, 1), (Some("a"), true, 1), (None, true, 0)] {
+            let terminal = fed(&Terminal::frame(cells, goes_on));
+            assert_eq!(terminal.text(), cells.unwrap_or_default());
+            assert_eq!((terminal.draws(), terminal.is_mid_frame()), (draws, goes_on));
+        }
+    }
+
+    #[test]
     fn it_shrinks_with_a_window_and_never_outgrows_an_instances() {
         let mut terminal = Terminal::default();
         let sizes = [(80, 24), (0, 10), (500, 500)].map(|(columns, rows)| {

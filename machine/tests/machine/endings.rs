@@ -1,8 +1,8 @@
 //! How a turn ends when its signs are missing or disagree.
 
 use insta::assert_snapshot;
-use machine::task::{Action, Input, Release};
-use machine::{Millis, Outcome};
+use machine::task::{Action, Input, Release, Start};
+use machine::{Machine, Millis, Outcome};
 use serde_json::json;
 
 use crate::screens::*;
@@ -226,4 +226,37 @@ fn an_error_on_the_screen_alone_is_the_cause_unless_the_model_wrote_it() {
         quoted.says(message, false).shows("its words", &screen).wait(60_000);
         assert_eq!(quoted.ending().error_shown, None);
     }
+}
+
+#[test]
+fn an_error_is_not_taken_for_the_models_words_by_its_punctuation() {
+    let mut story = Story::working(&plain());
+    story.says("Note: all is well", false).shows("an error", &error("Failed: no moon up")).wait(60_000);
+    assert_eq!(story.ending().error_shown.as_deref(), Some("Failed: no moon up"));
+}
+
+#[test]
+fn a_logged_error_alone_is_the_cause_of_an_idle_turn() {
+    let mut story = Story::working(&plain());
+    story.errs(json!({"message": "The moon is down"})).shows("ready", &ready()).wait(60_000);
+    assert!(story.ends("no_answer (agent_error)").contains("The moon is down"));
+}
+
+#[test]
+fn an_isolated_tasks_answer_names_the_target() {
+    let mut story = Story::working(&Start { copy: Some("/copy".into()), ..plain() });
+    story.says("See /copy/a.rs.", true).finishes("lastMessage");
+    assert_eq!(story.ending().outcome, Outcome::Done { answer: "See /project/a.rs.".to_owned().into() });
+}
+
+#[test]
+fn a_task_that_is_abandoned_as_it_stands_keeps_its_words_and_its_screen() {
+    let mut story = Story::working(&plain());
+    story.calls("One.", "glob").says("Two.", true).prints("more", &frame(&working_below("  Unread.")));
+    let [Action::Ended(ending)] = &story.machine.abandon(&story.actions)[..] else { panic!() };
+    assert_eq!(
+        (&ending.outcome, ending.partial_answer.as_deref()),
+        (&Outcome::Abandoned, Some("One.\n\nTwo."))
+    );
+    assert!(ending.screen.contains("Unread."));
 }

@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 use machine::instance::{Action, Input, Instance, Memory, Purpose, Start, Why};
-use machine::{Machine, Pid, Policy, Process, Terminal};
+use machine::{Decision, Machine, Millis, Pid, Policy, Process, Stamped, Terminal};
 
 use crate::screens::*;
 use crate::story::{SENDING, Story, keyframe, line};
@@ -116,7 +116,22 @@ fn a_stop_or_a_dead_owner_ends_it_in_any_state() {
             state().input("the owner died", Instance::owner_died()).actions.last(),
             Some(&Action::Ended(Why::Orphaned))
         );
+        assert_eq!(state().machine.abandon(&[]), [Action::Ended(Why::Orphaned)]);
     }
+}
+
+#[test]
+fn a_decision_repeats_another_only_with_its_time_rule_and_action() {
+    let decision = |at, rule: &'static str, action| Stamped {
+        at: Millis(at),
+        value: Decision { action, rule: rule.into(), evidence: String::new() },
+    };
+    let others =
+        [(1, "a", Action::Idle), (2, "a", Action::Idle), (1, "b", Action::Idle), (1, "a", Action::Spawn)];
+    assert_eq!(
+        others.map(|(at, rule, action)| decision(1, "a", Action::Idle).repeats(&decision(at, rule, action))),
+        [true, false, false, false]
+    );
 }
 
 #[test]

@@ -8,6 +8,7 @@ use machine::task::{Input, Start};
 use machine::{Policy, Prompt};
 use serde_json::json;
 
+use crate::screens::{chat, working_below};
 use crate::story::{SENDING, line, start};
 
 #[test]
@@ -61,4 +62,14 @@ fn an_unknown_line_keeps_its_words_only_outside_a_step() {
     assert_eq!(masked("Warming up", json!({})), "xxxxxxx xx");
     masked("Main prompt finished", json!({"outputType": "lastMessage"}));
     assert_eq!(masked("Warming up", json!({})), "Warming up");
+}
+
+#[test]
+fn a_new_placeholder_and_a_spinner_are_kept_and_a_draft_is_not() {
+    let mut mask = Mask::new(Arc::default());
+    let mut masked = |screen: String| mask.screen(&screen, &mut Stage::InTurn);
+    assert!(masked(chat("", "▍Type some words")).contains("▍Type some words"));
+    assert!(masked(chat("", "Type some words")).contains("Type some words"), "the cursor blinks");
+    assert!(masked(chat("", "Sell some shares▍")).contains("xxxx xxxx xxxxxx▍"));
+    assert!(masked(working_below("  ◐ quokka")).contains("◐ xxxxxx"));
 }

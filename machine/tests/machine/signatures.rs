@@ -118,6 +118,7 @@ fn the_freeze_key_follows_the_text_and_nothing_else() {
     assert!(keys.iter().enumerate().all(|(index, key)| !keys[..index].contains(key)));
     assert_ne!(key(draft("a")), key(draft("b")));
     assert_eq!(key(draft("a")), key(draft("a").replace('▍', " ")));
+    assert_eq!(key(draft("a")), key(draft("a").replace('▍', "▌")), "another cursor");
     assert_eq!(key(working_below("  ● run 1m 5s     █")), key(working_below("  ○ run 2.5s")));
     // A dump's file is named after it, so it must be the same in every release.
     assert_eq!(key(ready_below("  An answer.")).to_string(), "daee1a0d");
@@ -129,6 +130,10 @@ fn an_override_changes_only_what_it_names() {
     let signatures = Signatures::overridden_by(file).unwrap();
     let screens = [page("Sign in, please"), login(), ready()].map(|text| signatures.read(text).screen);
     assert_eq!(screens, [Screen::Login, Screen::Unknown, Screen::Ready]);
+    assert_eq!(
+        serde_json::json!(signatures)["overrides"],
+        serde_json::json!({"markers": {"login": {"in": ["page"], "any": ["Sign in*"]}}})
+    );
 }
 
 #[test]

@@ -4,8 +4,8 @@ use insta::assert_snapshot;
 use machine::Millis;
 use machine::files::{Occasion, Snapshot, SnapshotId};
 use machine::worker::{
-    Action, Activity, Content, Disposition, Files, Heartbeats, Input, Letter, Lifecycle, Model, Notice,
-    Order, Report, Role, Sending, Start, Status, TaskState, Test, Topic, Window, Worker, WorkerState,
+    Action, Activity, Content, Disposition, Files, Heartbeats, Input, LONGEST_TEXT, Letter, Lifecycle, Model,
+    Notice, Order, Report, Role, Sending, Start, Status, TaskState, Test, Topic, Window, Worker, WorkerState,
 };
 use machine::{Code, Machine};
 use proptest::prelude::*;
@@ -270,6 +270,24 @@ fn silence_is_told_once_and_can_end() {
 }
 
 #[test]
+fn only_the_agents_own_letter_ends_a_silence() {
+    let mut story = Story::running();
+    story.input("no heartbeat", Input::Silent).sends(Sending::Note, "Hello?");
+    assert_eq!(story.state().lifecycle_state, Lifecycle::Unresponsive);
+    assert_eq!(story.settles().state().lifecycle_state, Lifecycle::Connected);
+}
+
+#[test]
+fn a_report_may_be_as_long_as_the_limit() {
+    for (length, is_refused) in [(LONGEST_TEXT, false), (LONGEST_TEXT + 1, true)] {
+        let report = Report { summary: "a".repeat(length), ..report(Status::Completed) };
+        let mut story = Story::running();
+        story.gets("a report", Content::Report(report)).settles();
+        assert_eq!(story.state().task_state != TaskState::ReadyForReview, is_refused);
+    }
+}
+
+#[test]
 fn a_launch_fails_with_no_task_sent() {
     let mut stories = [(); 3].map(|()| Story::launching(&Start { window: Window::Tmux, ..start() }));
     let [stuck, exits, missing] = &mut stories;
@@ -373,6 +391,8 @@ fn only_wording_may_differ_between_agreeing_decisions() {
     for action in [notify, prompt, refuse] {
         assert!(action(1, "a").agrees_with(&action(1, "b")) && !action(1, "a").agrees_with(&action(2, "a")));
     }
+    let state = Story::running().actions.into_iter().find(|it| matches!(it, Action::State(_)));
+    assert!(!state.unwrap().steers());
     assert_eq!(
         [Action::Kill, prompt(1, ""), notify(1, "")].map(|it| (it.steers(), it.concludes())),
         [(true, true), (true, false), (false, false)]
