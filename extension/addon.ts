@@ -14,6 +14,7 @@ import {
 } from "./host.ts";
 import type { Build } from "./native.ts";
 import { permissionsOf } from "./permissions.ts";
+import { onOmpExit } from "./supplied.ts";
 
 /** A tool's result, or a push. */
 export interface Message {
@@ -103,9 +104,7 @@ async function open(host: Host): Promise<Addon> {
 
   // No one hook runs on every way out, and the addon's own destructors run on none.
   process.once("exit", () => exports.shutdown());
-  await guarded(async () => {
-    if (isOmp(host)) (await import("@oh-my-pi/pi-utils")).postmortem.register("pi-freebuff", () => exports.shutdown());
-  });
+  if (isOmp(host)) await guarded(() => onOmpExit(() => exports.shutdown()));
   loader.loaded = { ...build, exports };
   return loader.loaded;
 }

@@ -1,10 +1,12 @@
 /**
- * Loads `index.ts` by a computed name. OMP tags a literal relative import with the time, and so parses the whole
- * graph again at every start. Untagged, it stays in OMP's parse cache. The type import keeps it in that graph, in which
- * OMP resolves the host's own packages.
+ * Loads `index.ts` by a computed name, which keeps OMP's start quick. OMP reads every file that an entry names, and
+ * parses one with a relative `import` again at each start. So only `supplied.ts` is named, and by a `require`.
  */
 
 import { fileURLToPath } from "node:url";
-import type freebuff from "./index.ts";
 
-export default (await import(fileURLToPath(new URL("./index.ts", import.meta.url)))).default as typeof freebuff;
+import type _ = require("./supplied.ts");
+
+const index: typeof import("./index.ts") = await import(fileURLToPath(new URL("./index.ts", import.meta.url)));
+
+export default index.default;

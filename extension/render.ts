@@ -1,7 +1,7 @@
 /** Compact renderings of calls, results and pushes. Other people's text stays text. */
 
-import { Text } from "@earendil-works/pi-tui";
 import { type CustomMessage, inert, type Theme, type ToolResult } from "./host.ts";
+import { Text } from "./supplied.ts";
 
 const COLLAPSED_LINES = 6;
 const COLLAPSED_WIDTH = 300;

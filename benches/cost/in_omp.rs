@@ -1,19 +1,21 @@
 //! What the extension costs the real OMP.
 
-use std::process::Stdio;
-use std::time::Duration;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use crate::live::streaming;
-use crate::measure::{judge, note, percentile, race};
+use crate::measure::{judge, note, percentile};
 use crate::model::Model;
 use crate::omp::{Omp, PACKAGE, bun};
 use crate::packages::OMP;
 use crate::support::{Scratch, assert_has};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 10;
 const SAMPLE: Duration = Duration::from_secs(10);
+const PAIRS: usize = 151;
 
 pub(crate) fn event_loop() {
     let (scratch, model) = (streaming(60, 1.0, &[]), Model::start());
@@ -22,7 +24,9 @@ pub(crate) fn event_loop() {
         Omp::launch(&mut bun(&scratch, &model), &OMP, &["-e", &format!("{PACKAGE}/benches/cost/probe.ts")]);
     let sample = |omp: &mut Omp| {
         std::thread::sleep(Duration::from_secs(2));
-        let delays = omp.command(&format!("/delays {}", SAMPLE.as_millis()), "delays");
+        omp.prompt(&format!("/delays {}", SAMPLE.as_millis()));
+        // OMP is asked nothing meanwhile, since its answers would make the timer late.
+        let delays = omp.next("the delays", |event| event["method"] == "notify")["message"].take();
         serde_json::from_str::<Vec<f64>>(delays.as_str().unwrap()).unwrap()
     };
 
@@ -44,20 +48,25 @@ pub(crate) fn event_loop() {
 
 pub(crate) fn start_up() {
     let (scratch, model) = (Scratch::new(json!({})), Model::start());
-    let start = |args: &[&str]| {
-        let mut omp = bun(&scratch, &model);
-        let output = omp
-            .arg(&*OMP)
-            .args(["--mode", "rpc", "--no-session"])
-            .args(args)
-            .stdin(Stdio::null())
-            .output()
-            .unwrap();
-        let first: Value =
-            serde_json::Deserializer::from_slice(&output.stdout).into_iter().next().unwrap().unwrap();
-        assert_eq!(first["type"], "ready");
-    };
-    let (with, without) = race(41, || start(&["-e", PACKAGE]), || start(&[]));
-    note("OMP's start and exit with the package, and without, ms", format_args!("{with:.0}, {without:.0}"));
-    judge("added, %", (with / without - 1.0) * 100.0, ..2.0);
+    let start = |args: &[&str]| time_to_answer(bun(&scratch, &model).arg(&*OMP).args(args));
+    let pairs: Vec<_> = (0..PAIRS).map(|_| (start(&["-e", PACKAGE]), start(&[]))).collect();
+    let median = |of: fn(&(f64, f64)) -> f64| percentile(pairs.iter().map(of).collect(), 50);
+    let (with, without) = (median(|pair| pair.0), median(|pair| pair.1));
+    note("OMP's start with the package, and without, ms", format_args!("{with:.0}, {without:.0}"));
+    // A machine's speed drifts by more than the target, so each start is compared with its neighbour.
+    judge("added in the median pair, %", median(|(with, without)| (with / without - 1.0) * 100.0), ..2.0);
+}
+
+/// The milliseconds until OMP answers its first command. Its exit would be no measure, since that races
+/// with its refresh of the models.
+fn time_to_answer(omp: &mut Command) -> f64 {
+    omp.args(["--mode", "rpc", "--no-session"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let started = Instant::now();
+    let mut child = omp.spawn().unwrap();
+    writeln!(child.stdin.as_mut().unwrap(), "{}", json!({"type": "get_state"})).unwrap();
+    let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+    assert!(lines.any(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap()["type"] == "response"));
+    let elapsed = started.elapsed();
+    assert!(child.wait_with_output().unwrap().status.success());
+    elapsed.as_secs_f64() * 1000.0
 }

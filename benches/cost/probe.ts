@@ -6,14 +6,14 @@ const TICK = 5;
 
 export default function probe(pi) {
   pi.registerCommand("delays", {
-    async handler(duration) {
+    async handler(duration, ctx) {
       const delays = [];
       for (const end = performance.now() + Number(duration); performance.now() < end; ) {
         const due = performance.now() + TICK;
         await sleep(TICK);
         delays.push(performance.now() - due);
       }
-      pi.sendMessage({ customType: "delays", content: JSON.stringify(delays), display: false });
+      ctx.ui.notify(JSON.stringify(delays), "info");
     },
   });
 }
