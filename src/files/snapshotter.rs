@@ -89,17 +89,21 @@ impl Snapshotter {
         let times = self.times.take().or_else(|| Times::load(&turn, &self.root));
         let times = times.filter(|times| turn.is_held(&times.id).unwrap_or(false));
 
-        let reader = Reader {
-            turn: &turn,
-            root: &self.root,
-            times: times.as_ref(),
-            rereading: paths,
-            longest: self.limits.file_bytes,
-        };
-        let read = found.into_par_iter().map(|found| match self.is_unwanted.load(Relaxed) {
-            true => Err(Error::Setup("The snapshot was given up.".to_owned())),
-            false => reader.read(found),
+        let mut unchanged = times.as_ref().map(Times::unchanged_in_order);
+        let known = found.iter().map(move |Found { path, state, .. }| match *state {
+            State::ToRead { stamp, .. } if paths.binary_search(path).is_err() => {
+                unchanged.as_mut()?(path, stamp)
+            }
+            _ => None,
         });
+        let known: Vec<_> = known.collect();
+
+        let reader = Reader { turn: &turn, root: &self.root, longest: self.limits.file_bytes };
+        let read =
+            found.into_par_iter().zip(known).map(|(found, known)| match self.is_unwanted.load(Relaxed) {
+                true => Err(Error::Setup("The snapshot was given up.".to_owned())),
+                false => reader.read(found, known),
+            });
         let (entries, stamps): (Vec<_>, Vec<_>) =
             read.filter_map(Result::transpose).collect::<Result<_, _>>()?;
 
@@ -157,19 +161,17 @@ impl Snapshotter {
 struct Reader<'a> {
     turn: &'a Turn<'a>,
     root: &'a Path,
-    times: Option<&'a Times>,
-    rereading: &'a [BString],
     longest: u64,
 }
 
 impl Reader<'_> {
-    /// There is no entry for a file that has vanished since the walk.
-    fn read(&self, Found { path, is_ignored, state }: Found) -> Result<Option<(Entry, Stamp)>, Error> {
+    /// A file that is `known` is not opened. There is no entry for one that has vanished since the walk.
+    fn read(&self, found: Found, known: Option<Node>) -> Result<Option<(Entry, Stamp)>, Error> {
+        let Found { path, is_ignored, state } = found;
         let (node, stamp) = match state {
             State::Known(node) => (Some(node), Stamp::default()),
             State::ToRead { is_link, mode, size, stamp, is_lasting } => {
-                let times = self.times.filter(|_| self.rereading.binary_search(&path).is_err());
-                let node = match times.and_then(|times| times.unchanged(&path, stamp)) {
+                let node = match known {
                     Some(node) => Some(node),
                     None if is_link => self.link(&locate(self.root, &path))?,
                     None => self.file(&locate(self.root, &path), mode, size)?,

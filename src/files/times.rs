@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use bstr::BString;
 use machine::files::SnapshotId;
 use store::PluginDir;
 
@@ -50,8 +51,21 @@ pub(super) struct Times {
 impl Times {
     /// What `path` was, if it still has the stamp that it had then.
     pub(super) fn unchanged(&self, path: &[u8], stamp: Stamp) -> Option<Node> {
-        let index = self.tree.index_of(path).filter(|&index| self.stamps[index] == stamp)?;
-        Some(self.tree.0[index].node).filter(|node| node.content().is_some())
+        self.unchanged_at(self.tree.index_of(path)?, stamp)
+    }
+
+    /// The same with no search, for paths that are asked in their order.
+    pub(super) fn unchanged_in_order(&self) -> impl FnMut(&BString, Stamp) -> Option<Node> {
+        let mut paths = self.tree.0.iter().map(|entry| &entry.path).enumerate().peekable();
+        move |path, stamp| {
+            while paths.next_if(|(_, earlier)| *earlier < path).is_some() {}
+            let (index, _) = paths.next_if(|(_, next)| *next == path)?;
+            self.unchanged_at(index, stamp)
+        }
+    }
+
+    fn unchanged_at(&self, index: usize, stamp: Stamp) -> Option<Node> {
+        Some(self.tree.0[index].node).filter(|node| self.stamps[index] == stamp && node.content().is_some())
     }
 
     /// A cache that is missing, torn or of a pruned snapshot counts as none.

@@ -43,8 +43,11 @@ pub(crate) fn is_known_dead(process: &Process) -> bool {
     !is_alive(process) && !identify(Pid(1)).is_some_and(predates_init)
 }
 
-/// Whether this process can be seen to be stopped, as by Ctrl-Z.
+/// Whether this process can be seen to be stopped, as by Ctrl-Z. On Windows none can, and a look is costly.
 pub(crate) fn is_stopped(process: &Process) -> bool {
+    if cfg!(windows) {
+        return false;
+    }
     let table = Table::read(ProcessesToUpdate::Some(&[native(process.pid)]));
     let status = table.running(process.pid).map(sysinfo::Process::status);
     status == Some(ProcessStatus::Stop) && table.identify(process.pid).as_ref() == Some(process)

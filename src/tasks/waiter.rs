@@ -18,7 +18,9 @@ use crate::freebuff::modified;
 use crate::system::{platform, processes};
 
 /// How often the kernel is asked whether the Lock is free, and how often the queue is read while it isn't.
-const PROBE: Duration = Duration::from_millis(25);
+const PROBE: Duration = Duration::from_millis(30);
+const SURVEY: Duration = Duration::from_millis(500);
+/// How often a look is taken at what has no lease, such as a cancel or another program's hold on the Lock.
 pub(super) const LOOK: Duration = Duration::from_millis(250);
 /// How long each waiter ahead may leave the Lock free before it is passed over.
 const GRACE: Duration = Duration::from_secs(3);
@@ -82,10 +84,10 @@ impl Waiter<'_> {
     async fn sleep(&self, scene: &Scene) -> store::Result<Duration> {
         let started = platform::awake_time();
         tokio::time::sleep(if scene.is_leased || scene.is_free() { PROBE } else { LOOK }).await;
-        while platform::awake_time() < started + LOOK && self.log.is_leased(Leased::Lock)? {
+        while platform::awake_time() < started + SURVEY && self.log.is_leased(Leased::Lock)? {
             tokio::time::sleep(PROBE).await;
         }
-        Ok((platform::awake_time() - started).min(2 * LOOK))
+        Ok((platform::awake_time() - started).min(SURVEY + LOOK))
     }
 
     fn busy(&self, Scene { queue, lock, .. }: &Scene) -> Refusal {
