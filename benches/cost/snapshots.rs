@@ -57,20 +57,24 @@ fn first(scratch: &Scratch) -> (f64, f64) {
     })
 }
 
-/// A later snapshot with one file changed, and `git status`. `is_new_task` starts each from the disk.
-fn later(scratch: &Scratch, is_new_task: bool) -> (f64, f64) {
+/// Changes one file and takes a later snapshot, at each call. `is_new_task` starts each from the disk.
+fn retaking(scratch: &Scratch, is_new_task: bool) -> impl FnMut() {
     let (mut kept, mut edits) = (snapshotter(scratch, "later"), 0..);
     kept.take().unwrap();
-    let take = || {
+    move || {
         scratch.write("README.md", format!("{:?}", edits.next()));
         if is_new_task {
             kept = snapshotter(scratch, "later");
         }
         kept.take().unwrap();
-    };
+    }
+}
+
+/// A later snapshot, and `git status`.
+fn later(scratch: &Scratch, is_new_task: bool) -> (f64, f64) {
     let mut status = Command::new("git");
     status.args(["status", "--porcelain"]).current_dir(scratch.target()).stdout(Stdio::null());
-    race(21, take, || assert!(status.status().unwrap().success()))
+    race(21, retaking(scratch, is_new_task), || assert!(status.status().unwrap().success()))
 }
 
 /// The making of an isolated Task's copy, with its snapshot and its repository.
@@ -112,7 +116,10 @@ pub(crate) fn snapshots() {
     judge("the same, over that of a tenth of the files", ours / first(&tenth).0, ..10.0);
     let (ours, git) = later(&whole, false);
     judge("a later snapshot, ms; the limit is git status", ours, ..git);
-    judge("the same for ten times the files, over that", later(&tenfold, false).0 / ours, ..10.0);
+    // Ten in a row, since the large Target pushes the small one out of the processor's caches.
+    let mut retake = retaking(&whole, false);
+    let (large, ten_small) = race(21, retaking(&tenfold, false), move || (0..10).for_each(|_| retake()));
+    judge("the same for ten times the files, over that", 10.0 * large / ten_small, ..10.0);
     note("the first of a later Task, and git status, ms", format_args!("{:.1?}", later(&whole, true)));
 
     let size = || files(&whole.path("plugin")).values().map(Vec::len).sum::<usize>() as f64 / 1000.0;

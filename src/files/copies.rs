@@ -161,7 +161,7 @@ impl Copying<'_> {
         let (draft, tree) = (platform::literal(self.draft), snapshotter.tree(id)?);
         let is_wanted = |entry: &&Entry| {
             let is_named =
-                |it: &str| entry.path == it || entry.path.rsplit_str("/").next() == Some(it.as_bytes());
+                |it: &str| *entry.path == it || entry.path.rsplit_str("/").next() == Some(it.as_bytes());
             entry.node.is_closed()
                 && entry.node != Node::Repository
                 && config.copy_ignored.iter().any(|it| is_named(it.replace('\\', "/").trim_matches('/')))
@@ -169,7 +169,7 @@ impl Copying<'_> {
         let (brought, rest): (Vec<_>, Vec<_>) = tree.0.iter().partition(is_wanted);
         let is_brought = |entry: &&Entry| {
             brought.iter().any(|it| {
-                entry.path.strip_prefix(it.path.as_slice()).is_some_and(|rest| rest.starts_with(b"/"))
+                entry.path.strip_prefix(it.path.as_bytes()).is_some_and(|rest| rest.starts_with(b"/"))
             })
         };
         let rest: Vec<_> = rest.into_iter().filter(|entry| !is_brought(entry)).collect();

@@ -171,7 +171,7 @@ impl Plan {
         let is_gone = |path: &[u8]| match current.get(path) {
             Some(_) => {
                 removed.contains(path)
-                    && current.inside(path).iter().all(|it| removed.contains(it.path.as_slice()))
+                    && current.inside(path).iter().all(|it| removed.contains(it.path.as_bytes()))
             }
             None => {
                 locate(root, path).symlink_metadata().is_err()

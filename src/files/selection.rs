@@ -25,7 +25,7 @@ impl Paths<'_> {
     pub(super) fn resolve<'k>(
         &self,
         root: &Path,
-        known: impl Iterator<Item = &'k BString> + Clone,
+        known: impl Iterator<Item = &'k [u8]> + Clone,
         what: &str,
     ) -> Result<Filter, Error> {
         let directory = target::canonical(&std::path::absolute(self.directory).unwrap_or_default());
@@ -95,8 +95,11 @@ impl Selection {
             .filter_map(|path| Some((path.to_owned(), *recorded.get(&*path.to_str_lossy())?)))
             .collect();
 
-        let filter =
-            paths.resolve(root, changes.iter().map(|(path, _)| path), "the files that the Task changed")?;
+        let filter = paths.resolve(
+            root,
+            changes.iter().map(|(path, _)| path.as_bytes()),
+            "the files that the Task changed",
+        )?;
         let (mut chosen, mut unchosen, mut left_alone) = (Vec::new(), Vec::new(), Vec::new());
         for (path, change) in changes {
             if !filter.covers(&path) {

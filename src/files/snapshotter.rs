@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::SystemTime;
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use indicatif::{HumanBytes, HumanCount};
 use machine::Code;
 use machine::files::SnapshotId;
@@ -91,7 +91,9 @@ impl Snapshotter {
 
         let mut unchanged = times.as_ref().map(Times::unchanged_in_order);
         let known = found.iter().map(move |Found { path, state, .. }| match *state {
-            State::ToRead { stamp, .. } if paths.binary_search(path).is_err() => {
+            State::ToRead { stamp, .. }
+                if paths.binary_search_by_key(&path.as_bstr(), |it| it.as_bstr()).is_err() =>
+            {
                 unchanged.as_mut()?(path, stamp)
             }
             _ => None,

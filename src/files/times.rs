@@ -8,12 +8,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use bstr::BString;
 use machine::files::SnapshotId;
 use store::PluginDir;
 
 use super::contents::{Turn, hash};
-use super::tree::{self, Node, Tree};
+use super::tree::{self, EntryPath, Node, Tree};
 use crate::Error;
 use crate::system::platform;
 
@@ -55,7 +54,7 @@ impl Times {
     }
 
     /// The same with no search, for paths that are asked in their order.
-    pub(super) fn unchanged_in_order(&self) -> impl FnMut(&BString, Stamp) -> Option<Node> {
+    pub(super) fn unchanged_in_order(&self) -> impl FnMut(&EntryPath, Stamp) -> Option<Node> {
         let mut paths = self.tree.0.iter().map(|entry| &entry.path).enumerate().peekable();
         move |path, stamp| {
             while paths.next_if(|(_, earlier)| *earlier < path).is_some() {}

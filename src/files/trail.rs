@@ -143,7 +143,7 @@ impl Trail {
                 }
             }
             for entry in before.0.into_iter().chain(after.0).filter(|entry| entry.is_ignored) {
-                histories.entry(entry.path).or_default().was_ignored = true;
+                histories.entry((*entry.path).to_owned()).or_default().was_ignored = true;
             }
             start = &interval.end;
         }

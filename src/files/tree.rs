@@ -3,9 +3,11 @@
 //! The list is stored in runs that end at paths picked by their hash. So a changed file costs one new
 //! run, however many files share its folder, and two snapshots are compared by the runs that differ.
 
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, ByteSlice};
+use bytes::Bytes;
 use machine::files::SnapshotId;
 
 use super::contents::{Content, Hash, Turn, gone};
@@ -48,10 +50,22 @@ impl Node {
     }
 }
 
+/// A path from the Target, with `/` between its names. Neighbours share one buffer: an allocation for each
+/// would scatter a large Target's paths over the heap, and slow all work on them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct EntryPath(pub(super) Bytes);
+
+impl Deref for EntryPath {
+    type Target = BStr;
+
+    fn deref(&self) -> &BStr {
+        self.0.as_bstr()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Entry {
-    /// From the Target, with `/` between its names.
-    pub(super) path: BString,
+    pub(super) path: EntryPath,
     pub(super) node: Node,
     pub(super) is_ignored: bool,
 }
@@ -61,7 +75,7 @@ pub(super) struct Tree(pub(super) Vec<Entry>);
 
 impl Tree {
     pub(super) fn index_of(&self, path: &[u8]) -> Option<usize> {
-        self.0.binary_search_by(|entry| entry.path.as_slice().cmp(path)).ok()
+        self.0.binary_search_by(|entry| entry.path.as_bytes().cmp(path)).ok()
     }
 
     pub(super) fn get(&self, path: &[u8]) -> Option<Node> {
@@ -134,10 +148,10 @@ impl Tree {
     pub(super) fn from_runs(turn: &Turn<'_>, runs: &[Hash]) -> Result<Self, Error> {
         let mut entries = Vec::new();
         for run in runs {
-            let bytes = turn.get(run)?;
-            let mut rest = bytes.as_slice();
+            let run = Bytes::from(turn.get(run)?);
+            let mut rest = &run[..];
             while !rest.is_empty() {
-                entries.push(Entry::decode(&mut rest).ok_or_else(gone)?);
+                entries.push(Entry::decode(&run, &mut rest).ok_or_else(gone)?);
             }
         }
         Ok(Self(entries))
@@ -173,7 +187,8 @@ impl Entry {
         out.extend(content.hash);
     }
 
-    fn decode(bytes: &mut &[u8]) -> Option<Self> {
+    /// Takes an entry off `bytes`, which are the rest of `run`.
+    fn decode(run: &Bytes, bytes: &mut &[u8]) -> Option<Self> {
         let (path, rest) = bytes.split_once_str(b"\0")?;
         let (&[kind, is_ignored], rest) = rest.split_first_chunk()?;
         let (mode, rest) = rest.split_first_chunk()?;
@@ -192,7 +207,7 @@ impl Entry {
             b'g' => Node::Repository,
             _ => return None,
         };
-        Some(Self { path: path.into(), node, is_ignored: is_ignored != 0 })
+        Some(Self { path: EntryPath(run.slice_ref(path)), node, is_ignored: is_ignored != 0 })
     }
 }
 
@@ -203,9 +218,9 @@ fn checksum(path: &[u8]) -> u32 {
 }
 
 /// Those of `sorted` whose paths are inside `folder`.
-pub(super) fn inside<'a, T>(sorted: &'a [T], folder: &[u8], path: impl Fn(&T) -> &BString) -> &'a [T] {
+pub(super) fn inside<'a, T>(sorted: &'a [T], folder: &[u8], path: impl Fn(&T) -> &[u8]) -> &'a [T] {
     let prefix = [folder, b"/"].concat();
-    let rest = &sorted[sorted.partition_point(|item| **path(item) < prefix)..];
+    let rest = &sorted[sorted.partition_point(|item| path(item) < &prefix[..])..];
     &rest[..rest.partition_point(|item| path(item).starts_with(&prefix))]
 }
 

@@ -63,7 +63,7 @@ impl Search<'_> {
             _ if before != after => true,
             _ => {
                 let is_inside = |named: &BString| {
-                    self.first.held(named).is_none() && parents(named).any(|it| it == entry.path)
+                    self.first.held(named).is_none() && parents(named).any(|it| it == *entry.path)
                 };
                 self.named.iter().any(is_inside) || self.is_newer_inside(&entry.path, until)
             }
@@ -71,8 +71,8 @@ impl Search<'_> {
     }
 
     /// A folder's own time shows a file that was added to it or removed.
-    fn is_newer_inside(&self, folder: &BString, until: Option<Instant>) -> bool {
-        let mut folders = VecDeque::from([folder.clone()]);
+    fn is_newer_inside(&self, folder: &[u8], until: Option<Instant>) -> bool {
+        let mut folders = VecDeque::from([BString::from(folder)]);
         while let Some(folder) = folders.pop_front() {
             let dir = locate(self.root, &folder);
             if is_newer(&dir, self.since) {

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
+use bytes::BytesMut;
 use rayon::prelude::*;
 
 use super::ignore::{Repositories, Rules};
 use super::times::Stamp;
-use super::tree::{Node, Tree, locate};
+use super::tree::{EntryPath, Node, Tree, locate};
 use super::write::DRAFTS;
 use crate::system::platform;
 
@@ -26,7 +27,7 @@ pub(super) struct Limits {
 
 /// One path.
 pub(super) struct Found {
-    pub(super) path: BString,
+    pub(super) path: EntryPath,
     pub(super) is_ignored: bool,
     pub(super) state: State,
 }
@@ -53,7 +54,7 @@ pub(super) struct Walk<'a> {
 
 /// A folder that is yet to be listed.
 struct Folder {
-    path: BString,
+    path: EntryPath,
     node: Node,
     is_ignored: bool,
     rules: Option<Arc<Rules>>,
@@ -69,8 +70,12 @@ impl Walk<'_> {
     /// The paths in order. There are none if they are past a limit. A Target that is gone is empty.
     pub(super) fn run(&self) -> Option<Vec<Found>> {
         let (mut found, totals) = (Vec::new(), Totals::default());
-        let mut level =
-            vec![Folder { path: BString::default(), node: Node::Folder(0), is_ignored: false, rules: None }];
+        let mut level = vec![Folder {
+            path: EntryPath::default(),
+            node: Node::Folder(0),
+            is_ignored: false,
+            rules: None,
+        }];
         while !level.is_empty() {
             let listed: Vec<_> =
                 level.into_par_iter().map(|folder| self.list(folder, &totals)).collect::<Option<_>>()?;
@@ -108,7 +113,8 @@ impl Walk<'_> {
         };
 
         let has = |name: &str| entries.iter().any(|(found, _)| found == name);
-        let prefix = if folder.path.is_empty() { Vec::new() } else { [&folder.path[..], b"/"].concat() };
+        let prefix =
+            if folder.path.is_empty() { Vec::new() } else { [folder.path.as_bytes(), b"/"].concat() };
         let mut rules = match folder.rules.take() {
             Some(rules) if !has(".git") || folder.node == Node::Unseen => rules,
             _ => self.repositories.enter(&dir, prefix.len()),
@@ -117,8 +123,12 @@ impl Walk<'_> {
             rules = rules.with_file(&dir, prefix.len());
         }
 
+        let mut paths =
+            BytesMut::with_capacity(entries.iter().map(|(name, _)| prefix.len() + name.len()).sum());
         for (name, entry) in entries.iter().filter(|(name, _)| !(prefix.is_empty() && name == DRAFTS)) {
-            let path = BString::new([&prefix, name.as_encoded_bytes()].concat());
+            paths.extend_from_slice(&prefix);
+            paths.extend_from_slice(name.as_encoded_bytes());
+            let path = EntryPath(paths.split().freeze());
             if folder.node == Node::Unseen && !self.wants(&path, &rules) && !self.wants_inside(&path, &rules)
             {
                 continue;
@@ -147,7 +157,7 @@ impl Walk<'_> {
         Some((found, folders))
     }
 
-    fn subfolder(&self, path: BString, entry: &DirEntry, parent: &Folder, rules: &Arc<Rules>) -> Folder {
+    fn subfolder(&self, path: EntryPath, entry: &DirEntry, parent: &Folder, rules: &Arc<Rules>) -> Folder {
         let is_ignored = (parent.is_ignored || rules.ignore(&path, true)) && !rules.tracks(&path);
         let earlier = self.earlier.iter().filter_map(|tree| tree.get(&path));
         let is_entered = match earlier.clone().next() {

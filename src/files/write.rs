@@ -130,8 +130,11 @@ pub(crate) fn write_copy(
 ) -> Result<usize, Error> {
     let turn = contents.reading()?;
     let mut tree = Tree::load(&turn, id)?;
-    let filter =
-        paths.resolve(target, tree.0.iter().map(|entry| &entry.path), "the files of that snapshot")?;
+    let filter = paths.resolve(
+        target,
+        tree.0.iter().map(|entry| entry.path.as_bytes()),
+        "the files of that snapshot",
+    )?;
     tree.0.retain(|entry| filter.covers(&entry.path));
 
     let refuse = |why: &dyn std::fmt::Display| {
