@@ -192,12 +192,14 @@ impl<'a> Layout<'a> {
         FreezeKey((hasher.finish() >> 16) as u32)
     }
 
-    /// A hash of the counts of seconds, wherever a new layout may have put the status row.
-    pub(super) fn seconds(&self) -> u64 {
+    /// A hash of the numbers, wherever a new layout may have put the status row. Stray text can cover a timer's unit,
+    /// which is never painted again. A countdown such as `0:08` is left out, since the hour runs out with no work too.
+    pub(super) fn numbers(&self) -> u64 {
         let rows = self.transcript.iter().rev().take(FREEZE_ROWS).chain(&self.status).chain(&self.below);
         let mut hasher = fnv::FnvHasher::default();
         for word in rows.flat_map(|row| row.split_whitespace()) {
-            if word.ends_with('s') && is_timer(word) {
+            let is_countdown = word.contains(':') && is_timer(word);
+            if word.contains(|c: char| c.is_ascii_digit()) && !is_countdown {
                 hasher.write(word.as_bytes());
             }
         }

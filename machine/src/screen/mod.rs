@@ -110,8 +110,8 @@ pub struct Reading {
     pub evidence: String,
     /// See [`FreezeKey`].
     pub freeze_key: FreezeKey,
-    /// A hash of its counts of seconds. One that ticks shows work, whatever stands beside it.
-    pub seconds: u64,
+    /// A hash of its numbers. One that ticks shows work, whatever stands beside it.
+    pub numbers: u64,
     /// The text in the composer, without its cursor.
     pub composer: Option<String>,
     /// The launcher's latest notice that it is replacing freebuff.

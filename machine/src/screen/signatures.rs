@@ -135,9 +135,9 @@ impl Signatures {
             matched.and_then(|signature| find(signature.needs.first()?)).unwrap_or_default().to_owned();
         let update = layout.page().iter().rfind(|row| self.landmarks.update_notice.matches(row));
         let update = update.map(|&row| row.to_owned());
-        let (freeze_key, seconds) = (layout.freeze_key(&self.landmarks), layout.seconds());
+        let (freeze_key, numbers) = (layout.freeze_key(&self.landmarks), layout.numbers());
         let composer = layout.composer().map(str::to_owned);
-        Reading { screen, level, missing, evidence, freeze_key, seconds, composer, update, text }
+        Reading { screen, level, missing, evidence, freeze_key, numbers, composer, update, text }
     }
 
     /// The freeze key of `text` alone.

@@ -265,6 +265,10 @@ impl Context {
             Screen::Ready | Screen::Welcome | Screen::Lapsed | Screen::Continue => {
                 Some(if self.turn.error.is_some() { IDLE_EXPLAINED } else { IDLE })
             }
+            // Stray text, such as a warning of freebuff's runtime, can cover an idle composer.
+            Screen::Unknown | Screen::Draft if self.turn.error.is_some() && !self.command_running => {
+                Some(IDLE)
+            }
             _ => None,
         };
         match patience {

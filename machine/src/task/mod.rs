@@ -33,7 +33,7 @@ pub struct Task {
     chart: StateMachine<Chart>,
     cx: Context,
     freeze_key: FreezeKey,
-    seconds: u64,
+    numbers: u64,
     update: Option<String>,
     logger: Option<Pid>,
 }
@@ -88,7 +88,7 @@ impl Task {
         }
         let (screen, level) = (reading.screen, reading.level);
         let moved = std::mem::replace(&mut self.freeze_key, reading.freeze_key) != reading.freeze_key;
-        let ticked = std::mem::replace(&mut self.seconds, reading.seconds) != reading.seconds;
+        let ticked = std::mem::replace(&mut self.numbers, reading.numbers) != reading.numbers;
         let updated = reading.update.is_some() && reading.update != self.update;
 
         if updated {
@@ -144,7 +144,7 @@ impl Machine for Task {
     fn new(start: &Start) -> Self {
         let cx = Context::new(start);
         let freeze_key = cx.watcher.reading.freeze_key;
-        Self { chart: Chart.state_machine(), cx, freeze_key, seconds: 0, update: None, logger: None }
+        Self { chart: Chart.state_machine(), cx, freeze_key, numbers: 0, update: None, logger: None }
     }
 
     fn owner_died() -> Input {

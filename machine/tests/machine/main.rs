@@ -12,5 +12,6 @@ mod signatures;
 mod simulation;
 mod snapshot;
 mod story;
+mod stray_text;
 mod task;
 mod worker;
