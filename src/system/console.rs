@@ -14,9 +14,9 @@ use super::pty::{Pty, PtyEvent};
 /// Windows has no signal for a resize.
 const MEASURE_EVERY: Duration = Duration::from_millis(300);
 /// Undoes the modes of a child that was killed before it could. Windows Terminal knows only `?1049l` for the main
-/// screen. That also restores the cursor, so the cursor is saved first, in case this is the main screen already.
+/// screen. That also restores the cursor that `?1049h` saved, so `?1049h` comes first, in case the child has left already.
 const RESET: &str = "\x1b[?2026l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?2031l\
-                     \x1b[>4m\x1b[<u\x1b[?9001l\x1b7\x1b[?1049l\x1b[?25h\x1b[m";
+                     \x1b[>4m\x1b[<u\x1b[?9001l\x1b[?1049h\x1b[?1049l\x1b[?25h\x1b[m";
 
 /// What the person did.
 pub(crate) enum Typed {

@@ -17,6 +17,7 @@ mod sharing;
 #[path = "../support/mod.rs"]
 mod support;
 mod systemd;
+mod tmux;
 mod workers;
 
 use libtest_mimic::{Arguments, Trial};
@@ -103,6 +104,10 @@ fn main() {
         upstream_pi_has_workers_too,
     ));
     let has_tmux = cfg!(unix) && environment.find("tmux").is_some();
+    tests.extend(trials!(has_tmux, tmux:
+        the_summary_comes_after_freebuffs_last_words,
+        the_main_screen_comes_back_after_a_kill,
+    ));
     tests.extend(trials!(has_npm && has_tmux, workers:
         a_keystroke_in_its_window_voids_a_report,
         a_thinking_change_shows_and_a_failed_window_leaves_nothing,
