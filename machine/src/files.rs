@@ -216,4 +216,15 @@ mod tests {
         assert!(listed(50).ends_with("\n  50"));
         assert!(listed(53).ends_with("\n  50\n  and 3 more"));
     }
+
+    #[test]
+    fn a_caller_gets_three_fields_of_a_change() {
+        let (id, path) = (SnapshotId(String::new()), ".env".to_owned());
+        let change =
+            Change { path, change: ChangeKind::Added, by: Author::Command, lines: None, private: true };
+        assert_eq!(
+            Work { changes: vec![change], ..Work::between(&id, &id) }.changes_as_promised(),
+            serde_json::json!([{"path": ".env", "change": "added", "by": "command"}])
+        );
+    }
 }

@@ -271,3 +271,17 @@ impl fmt::Display for Drift {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_latest_unknown_lines_are_remembered() {
+        // Half of the fields of a step's end make no step.
+        let line =
+            |msg: u8| ChatLine { msg: msg.to_string(), agent_id: Some("sub".into()), ..ChatLine::default() };
+        let reader = Reader::new(Arc::default(), None).survey(&[1, 2, 3, 4, 5, 6, 7, 7, 8].map(line));
+        assert_eq!(reader.unknown(), ["3", "4", "5", "6", "7", "8"]);
+    }
+}

@@ -252,11 +252,22 @@ fn an_isolated_tasks_answer_names_the_target() {
 #[test]
 fn a_task_that_is_abandoned_as_it_stands_keeps_its_words_and_its_screen() {
     let mut story = Story::working(&plain());
-    story.calls("One.", "glob").says("Two.", true).prints("more", &frame(&working_below("  Unread.")));
+    story.logs("End agent sub", json!({"agentId": "sub", "fullResponse": "Aside.", "shouldEndTurn": true}));
+    story
+        .calls("One.", "glob")
+        .calls("", "glob")
+        .says("Two.", true)
+        .prints("more", &frame(&working_below("  Unread.")));
     let [Action::Ended(ending)] = &story.machine.abandon(&story.actions)[..] else { panic!() };
     assert_eq!(
         (&ending.outcome, ending.partial_answer.as_deref()),
         (&Outcome::Abandoned, Some("One.\n\nTwo."))
     );
     assert!(ending.screen.contains("Unread."));
+}
+
+#[test]
+fn a_turn_that_has_answered_is_not_displaced_by_a_missing_usage_row() {
+    let mut story = Story::working(&plain());
+    story.says("Yes.", true).shows("lapsed", &lapsed()).wait(10_000).ends("no_answer (unreadable)");
 }

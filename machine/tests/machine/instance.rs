@@ -144,6 +144,10 @@ fn replay_knows_which_actions_matter() {
         [(true, false), (false, false), (true, true)]
     );
     assert_eq!(actions.each_ref().map(|it| it.agrees_with(&Action::Idle)), [false, true, false]);
+    assert_eq!(
+        [Action::CatchUp, Action::Spawn].each_ref().map(Instance::reply_to),
+        [Some(Input::CaughtUp), None]
+    );
 }
 
 #[test]

@@ -40,6 +40,8 @@ fn a_notice_keeps_no_word_of_the_task_and_no_path() {
         ("kka then kka and owl then quo", "xxx then kka and xxx then xxx"),
         ("Try 42 times 1234 ways", "Try 42 times xxxx ways"),
         ("Use DeepSeek with aB3dE5gH7jK9", "Use DeepSeek with xxxxxxxxxxxx"),
+        ("Keep HEADINGS but not A1B2C3D4E5 or пароль", "Keep HEADINGS but not xxxxxxxxxx or xxxxxx"),
+        ("Not x_7hunterhunter or correcthorsebattery", "Not x-xxxxxxxxxxxxx or xxxxxxxxxxxxxxxxxxx"),
         ("See /srv/our plans  Wide gap", "See /xxx/xxx xxxxx  Wide gap"),
         ("See /srv/pla\nns wrapped", "See /xxx/xxx\nxx wrapped"),
     ] {
@@ -72,4 +74,19 @@ fn a_new_placeholder_and_a_spinner_are_kept_and_a_draft_is_not() {
     assert!(masked(chat("", "Type some words")).contains("Type some words"), "the cursor blinks");
     assert!(masked(chat("", "Sell some shares▍")).contains("xxxx xxxx xxxxxx▍"));
     assert!(masked(working_below("  ◐ quokka")).contains("◐ xxxxxx"));
+}
+
+#[test]
+fn an_errors_code_is_kept_and_a_sentence_in_its_place_is_not() {
+    let mut mask = Mask::new(Arc::default());
+    let paste = start(Policy::default()).paste();
+    let mut lines = LineMask::new(&mask, &paste, &paste, true);
+    for (code, masked) in [("new_code", "new_code"), ("Bad key", "xxx xxx")] {
+        let error = json!({"message": "Failed", "responseBody": json!({"error": code}).to_string()});
+        let Input::Chat(_, line) = line(11, "ERROR", "Failed", json!({"error": error})) else {
+            unreachable!()
+        };
+        let body = lines.line(&mut mask, *line).error.unwrap().response_body.unwrap();
+        assert_eq!(body, json!({"error": masked, "message": null}).to_string());
+    }
 }

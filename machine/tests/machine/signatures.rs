@@ -149,3 +149,12 @@ fn a_bad_override_names_its_fault() {
         assert!(error.contains(fault), "{error}");
     }
 }
+
+#[test]
+fn a_tool_that_is_not_known_may_run_commands() {
+    let tools = ["run_terminal_command", "a_new_tool", "read_files", "write_file", "write_todos", "end_turn"];
+    assert_eq!(
+        tools.map(|tool| Signatures::default().may_run_commands(tool)),
+        [true, true, false, false, false, false]
+    );
+}

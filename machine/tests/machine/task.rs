@@ -597,3 +597,20 @@ fn catching_up_inside_a_frame_never_asks_for_more_of_it() {
     story.input("caught up, unasked", Input::CaughtUp);
     assert!(!story.actions.contains(&Action::CatchUp), "{}", story.text);
 }
+
+#[test]
+fn a_replay_can_answer_a_request_to_catch_up() {
+    assert_eq!(
+        [Action::CatchUp, Action::Snapshot].each_ref().map(Task::reply_to),
+        [Some(Input::CaughtUp), None]
+    );
+}
+
+#[test]
+fn the_process_that_replaces_a_lapsed_one_is_no_restart() {
+    let mut story = Story::queued(&plain());
+    story.input("the Lock", Input::Claimed).input("a used Instance", attached(Some(keyframe(&lapsed()))));
+    story.input("its last line", line(5, "INFO", "Polled", json!({}))).wait(1000);
+    story.input("a new Instance", attached(None)).shows("ready", &ready()).shows("the echo", &draft("Task"));
+    story.logs(SENDING, json!({})).says("Yes.", true).finishes("lastMessage").ends("done");
+}

@@ -423,7 +423,9 @@ fn an_approval_wakes_the_controller_and_its_answer_pauses_nothing() {
     story.gets("an approval", Content::Approval(Some(r#"bash {"command":"rm -r ."}"#.into())));
     assert_eq!(story.state().in_words(), "waiting for a person's approval");
     story.input("a key", Input::Typed(1)).gets("it is answered", Content::Approval(None));
+    assert_eq!(story.state().in_words(), "working");
     story.reports(Status::Completed).settles();
+    assert_eq!(story.state().in_words(), "done, and waiting for your review");
     assert_snapshot!(story.woke(&[Topic::ApprovalNeeded, Topic::ReportCommitted]));
 }
 
