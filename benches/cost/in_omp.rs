@@ -15,7 +15,10 @@ use crate::support::{Scratch, assert_has};
 
 const ROUNDS: usize = 10;
 const SAMPLE: Duration = Duration::from_secs(10);
-const PAIRS: usize = 151;
+/// With a quarter as many, the result varies from run to run by as much as its margin.
+const PAIRS: usize = 600;
+/// The percentiles of that many pairs between which the true median lies, 19 times in 20.
+const CONFIDENCE: [usize; 2] = [46, 54];
 
 pub(crate) fn event_loop() {
     let (scratch, model) = (streaming(60, 1.0, &[]), Model::start());
@@ -49,12 +52,21 @@ pub(crate) fn event_loop() {
 pub(crate) fn start_up() {
     let (scratch, model) = (Scratch::new(json!({})), Model::start());
     let start = |args: &[&str]| time_to_answer(bun(&scratch, &model).arg(&*OMP).args(args));
-    let pairs: Vec<_> = (0..PAIRS).map(|_| (start(&["-e", PACKAGE]), start(&[]))).collect();
+    let pairs: Vec<_> = (0..PAIRS)
+        .map(|pair| {
+            // Each kind goes first in half of the pairs.
+            let earlier = pair.is_multiple_of(2).then(|| start(&[]));
+            (start(&["-e", PACKAGE]), earlier.unwrap_or_else(|| start(&[])))
+        })
+        .collect();
     let median = |of: fn(&(f64, f64)) -> f64| percentile(pairs.iter().map(of).collect(), 50);
     let (with, without) = (median(|pair| pair.0), median(|pair| pair.1));
     note("OMP's start with the package, and without, ms", format_args!("{with:.0}, {without:.0}"));
     // A machine's speed drifts by more than the target, so each start is compared with its neighbour.
-    judge("added in the median pair, %", median(|(with, without)| (with / without - 1.0) * 100.0), ..2.0);
+    let added: Vec<_> = pairs.iter().map(|(with, without)| (with / without - 1.0) * 100.0).collect();
+    let [low, high] = CONFIDENCE.map(|rank| percentile(added.clone(), rank));
+    judge("added in the median pair, %", percentile(added, 50), ..2.0);
+    note("its 95% confidence interval", format_args!("{low:.2} to {high:.2}"));
 }
 
 /// The milliseconds until OMP answers its first command. Its exit would be no measure, since that races
