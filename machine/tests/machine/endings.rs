@@ -6,8 +6,7 @@ use machine::{Machine, Millis, Outcome};
 use serde_json::json;
 
 use crate::screens::*;
-use crate::story::{Story, line};
-use crate::task::{keys, plain};
+use crate::story::{Story, keys, line, plain};
 
 #[test]
 fn a_turn_that_is_cut_off_is_unfinished() {

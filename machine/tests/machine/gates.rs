@@ -4,8 +4,7 @@ use insta::assert_snapshot;
 use serde_json::json;
 
 use crate::screens::*;
-use crate::story::{SENDING, Story};
-use crate::task::{keys, plain};
+use crate::story::{SENDING, Story, keys, plain};
 
 const SAVED: &str = "mimo/mimo-v2.5";
 

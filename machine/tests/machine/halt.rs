@@ -7,8 +7,7 @@ use machine::{Machine, Outcome};
 use serde_json::json;
 
 use crate::screens::*;
-use crate::story::{Story, keyframe, line};
-use crate::task::plain;
+use crate::story::{Story, keyframe, line, plain};
 
 const REFUSED: &str = "Freebuff did not send this message to the model. Strike 1.";
 

@@ -1,11 +1,14 @@
 //! The machines in virtual time. Nothing here sleeps.
 
+mod cancel;
 mod endings;
+mod failures;
 mod gates;
 mod halt;
 mod instance;
 mod mask;
 mod newest;
+mod replay;
 mod rewording;
 mod screens;
 mod signatures;
@@ -13,5 +16,8 @@ mod simulation;
 mod snapshot;
 mod story;
 mod stray_text;
+mod submit;
 mod task;
+mod terminal;
+mod watchdog;
 mod worker;

@@ -6,8 +6,7 @@ use machine::{Outcome, Policy};
 use serde_json::json;
 
 use crate::screens::*;
-use crate::story::{Story, line, start};
-use crate::task::plain;
+use crate::story::{Story, line, plain, start};
 
 fn message(story: &mut Story<machine::task::Task>) -> String {
     let Outcome::Failed { message, .. } = story.ending().outcome else { panic!("{}", story.text) };

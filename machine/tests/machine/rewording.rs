@@ -12,8 +12,7 @@ use machine::{Outcome, Policy};
 use serde_json::{Value, json};
 
 use crate::screens::*;
-use crate::story::{SENDING, Story, attached, start};
-use crate::task::keys;
+use crate::story::{SENDING, Story, attached, keys, start};
 
 const PROMPT: &str = "Task: Fix the bug.";
 

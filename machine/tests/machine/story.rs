@@ -4,8 +4,10 @@ use std::fmt::Write;
 
 use machine::chat::ChatLine;
 use machine::files::{Occasion, Snapshot, SnapshotId};
-use machine::task::{self, Attached, Ending, Input, Released, Task};
-use machine::{Keyframe, Machine, Millis, Outcome, Pid, Policy, Prompt, Stimulus, Terminal};
+use machine::task::{Action, Attached, Ending, Input, Released, Start, Task};
+use machine::{
+    Keyframe, Machine, Millis, Outcome, Phase, PhaseSource, Pid, Policy, Prompt, Stimulus, Terminal,
+};
 use serde_json::{Value, json};
 
 use crate::screens::{draft, frame, ready};
@@ -81,8 +83,8 @@ impl<M: Machine> Story<M> {
     }
 }
 
-pub(crate) fn start(policy: Policy) -> task::Start {
-    task::Start {
+pub(crate) fn start(policy: Policy) -> Start {
+    Start {
         id: "task-1".parse().unwrap(),
         prompt: Prompt::new("Fix the bug.").unwrap(),
         target: "/project".into(),
@@ -127,11 +129,11 @@ pub(crate) fn line(pid: u32, level: &str, msg: &str, data: Value) -> Input {
 pub(crate) const SENDING: &str = "[send-message] Sending message with sdk run config";
 
 impl Story<Task> {
-    pub(crate) fn queued(start: &task::Start) -> Self {
+    pub(crate) fn queued(start: &Start) -> Self {
         Self::new(start, Input::CaughtUp)
     }
 
-    pub(crate) fn opening(start: &task::Start) -> Self {
+    pub(crate) fn opening(start: &Start) -> Self {
         let mut story = Self::queued(start);
         story.input("the Lock", Input::Claimed).input("a new Instance", attached(None)).skip_so_far();
         story
@@ -148,13 +150,13 @@ impl Story<Task> {
         story
     }
 
-    pub(crate) fn entered(start: &task::Start) -> Self {
+    pub(crate) fn entered(start: &Start) -> Self {
         let mut story = Self::opening(start);
         story.shows("ready", &ready()).shows("the echo", &draft("Task: Fix the bug.")).skip_so_far();
         story
     }
 
-    pub(crate) fn working(start: &task::Start) -> Self {
+    pub(crate) fn working(start: &Start) -> Self {
         let mut story = Self::entered(start);
         story.logs(SENDING, json!({})).shows("working", &crate::screens::working()).skip_so_far();
         story
@@ -207,9 +209,7 @@ impl Story<Task> {
             self.step(Stimulus::Input(&Input::Released(Released::default())));
         }
         assert!(self.machine.is_finished() && self.machine.next_timer().is_none());
-        let Some(task::Action::Ended(ending)) = self.actions.last() else {
-            panic!("no ending:\n{}", self.text)
-        };
+        let Some(Action::Ended(ending)) = self.actions.last() else { panic!("no ending:\n{}", self.text) };
         match &ending.outcome {
             Outcome::Done { answer } => writeln!(self.text, "answer: {answer:?}").unwrap(),
             Outcome::Failed { message, .. } => writeln!(self.text, "message: {message}").unwrap(),
@@ -228,4 +228,20 @@ impl Story<Task> {
         assert_eq!(self.ending().outcome.to_string(), outcome, "\n{}", self.text);
         &self.text
     }
+}
+
+pub(crate) fn plain() -> Start {
+    start(Policy::default())
+}
+
+pub(crate) fn keys(story: &Story<Task>) -> Vec<String> {
+    let key = |action: &Action| if let Action::Send(key) = action { Some(key.to_string()) } else { None };
+    story.actions.iter().filter_map(key).collect()
+}
+
+pub(crate) fn source_of(phase: Phase, story: &Story<Task>) -> Option<PhaseSource> {
+    story.actions.iter().find_map(|action| match action {
+        Action::Phase(entered, source) if *entered == phase => Some(*source),
+        _ => None,
+    })
 }

@@ -5,8 +5,7 @@ use machine::task::Input;
 use serde_json::json;
 
 use crate::screens::*;
-use crate::story::Story;
-use crate::task::plain;
+use crate::story::{Story, plain};
 
 /// A warning of each length, from each place where the cursor could be.
 fn warnings(screen: &str) -> impl Iterator<Item = String> {
