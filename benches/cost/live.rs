@@ -1,7 +1,7 @@
 //! Tasks on the stand-in, which plays real output through a real PTY.
 
 use std::process::Command;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fs, thread};
 
 use pi_freebuff::tasks::{self, Driver};
@@ -12,6 +12,7 @@ use store::{HolderKind, Log};
 use crate::measure::{cpu_seconds, judge, note, percentile, usage};
 use crate::omp::PACKAGE;
 use crate::packages::{BUN, OMP, XTERM};
+use crate::snapshots::repository;
 use crate::stored::record;
 use crate::support::{Scratch, files, parse, size, steps};
 use crate::traffic::{RATE, recorded, write_cast};
@@ -32,6 +33,23 @@ fn runtime() -> tokio::runtime::Runtime {
 
 fn microseconds_now() -> f64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros() as f64
+}
+
+/// Runs a Task. Gives the microsecond at which its turn ended, and the milliseconds from then to its answer.
+fn answer_delay(scratch: &Scratch, runtime: &tokio::runtime::Runtime, driver: &mut Driver) -> (f64, f64) {
+    let report =
+        runtime.block_on(driver.run(tasks::submit(scratch.config(), scratch.request("Go.")).unwrap().0));
+    let answered = microseconds_now();
+    assert_eq!(files(&report.archive_path.unwrap()).len(), 4);
+    runtime.block_on(driver.rest());
+
+    let ended = scratch
+        .notes()
+        .into_iter()
+        .rev()
+        .find_map(|it| if let Note::TurnEnded(at) = it { Some(at as f64) } else { None })
+        .unwrap();
+    (ended, (answered - ended) / 1000.0)
 }
 
 pub(crate) fn latency() {
@@ -62,24 +80,41 @@ pub(crate) fn latency() {
                 thread::sleep(Duration::from_millis(250));
             }
         });
-        let report =
-            runtime.block_on(driver.run(tasks::submit(scratch.config(), scratch.request("Go.")).unwrap().0));
-        let answered = microseconds_now();
-        assert_eq!(files(&report.archive_path.unwrap()).len(), 4);
-        runtime.block_on(driver.rest());
-
-        let ended = scratch
-            .notes()
-            .into_iter()
-            .rev()
-            .find_map(|it| if let Note::TurnEnded(at) = it { Some(at as f64) } else { None });
-        ours.push((answered - ended.unwrap()) / 1000.0);
-        theirs.push((poller.join().unwrap() - ended.unwrap()) / 1000.0);
+        let (ended, delay) = answer_delay(&scratch, &runtime, &mut driver);
+        ours.push(delay);
+        theirs.push((poller.join().unwrap() - ended) / 1000.0);
     }
     let baseline = percentile(theirs, 50);
     note("a 250 ms poller's median, ms", format_args!("{baseline:.1}"));
     judge("turn's end to answer and archive, median, ms", percentile(ours.clone(), 50), ..=baseline / 10.0);
     judge("the same, p99, ms", percentile(ours, 99), ..baseline);
+}
+
+/// What a large Target adds to the latency of a Task that changes one file.
+pub(crate) fn large_latency() {
+    let runtime = runtime();
+    let turn =
+        json!([{"write": {"path": "README.md", "text": "One line.\n"}}, {"wait": 500}, {"answer": "Done."}]);
+    let [(small, _), (large, git)] = [10_000, 1].map(|nth| {
+        let (mut scratch, mut driver) = (repository(nth), Driver::new(HolderKind::Extension));
+        scratch.script["turns"] = steps(turn.clone())["turns"].take();
+        let (delays, statuses) = (0..41)
+            .map(|task| {
+                scratch.write("README.md", task.to_string());
+                (answer_delay(&scratch, &runtime, &mut driver).1, git_status_ms(&scratch))
+            })
+            .unzip();
+        (percentile(delays, 50), percentile(statuses, 50))
+    });
+    note("turn's end to answer, on a small Target and a large, ms", format_args!("{small:.1}, {large:.1}"));
+    judge("what the large one adds, ms; the limit is git status", large - small, ..=git);
+}
+
+fn git_status_ms(scratch: &Scratch) -> f64 {
+    let started = Instant::now();
+    let output = Command::new("git").args(["status", "--porcelain"]).current_dir(scratch.target()).output();
+    assert!(output.unwrap().status.success());
+    started.elapsed().as_secs_f64() * 1000.0
 }
 
 pub(crate) fn cpu() {

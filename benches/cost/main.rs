@@ -25,8 +25,9 @@ mod traffic;
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let rows: [(&str, fn()); 14] = [
+    let rows: [(&str, fn()); 15] = [
         ("latency", live::latency),
+        ("large-latency", live::large_latency),
         ("cpu", live::cpu),
         ("replay", stored::replay_and_size),
         ("queries", stored::queries),
