@@ -37,6 +37,8 @@ pub struct Snapshotter {
     pub(super) times: Option<Times>,
     /// The snapshots that later ones are compared with.
     pub(super) earlier: Vec<Arc<Tree>>,
+    /// The one that was followed last, so that it need not be read again.
+    followed: Option<(SnapshotId, Arc<Tree>)>,
     is_unwanted: Arc<AtomicBool>,
 }
 
@@ -57,6 +59,7 @@ impl Snapshotter {
             repositories: Repositories::new(target, environment),
             times: None,
             earlier: Vec::new(),
+            followed: None,
             is_unwanted: Arc::default(),
         })
     }
@@ -73,7 +76,8 @@ impl Snapshotter {
     /// From now on, snapshots cover what this one does, so that they can be compared with it.
     pub fn follow(&mut self, id: &SnapshotId) -> Result<(), Error> {
         let tree = self.tree(id)?;
-        self.earlier.push(tree);
+        self.earlier.push(Arc::clone(&tree));
+        self.followed = Some((id.clone(), tree));
         Ok(())
     }
 
@@ -101,11 +105,10 @@ impl Snapshotter {
         let known: Vec<_> = known.collect();
 
         let reader = Reader { turn: &turn, root: &self.root, longest: self.limits.file_bytes };
-        let read =
-            found.into_par_iter().zip(known).map(|(found, known)| match self.is_unwanted.load(Relaxed) {
-                true => Err(Error::Setup("The snapshot was given up.".to_owned())),
-                false => reader.read(found, known),
-            });
+        let read = found.into_par_iter().zip(known).map(|(found, known)| {
+            unless_given_up(&self.is_unwanted)?;
+            reader.read(found, known)
+        });
         let (entries, stamps): (Vec<_>, Vec<_>) =
             read.filter_map(Result::transpose).collect::<Result<_, _>>()?;
 
@@ -127,8 +130,9 @@ impl Snapshotter {
     }
 
     pub(super) fn tree(&mut self, id: &SnapshotId) -> Result<Arc<Tree>, Error> {
-        match self.times.as_ref().filter(|times| times.id == *id) {
-            Some(times) => Ok(Arc::clone(&times.tree)),
+        let followed = self.followed.iter().map(|(id, tree)| (id, tree));
+        match self.times.iter().map(|times| (&times.id, &times.tree)).chain(followed).find(|it| it.0 == id) {
+            Some((_, tree)) => Ok(Arc::clone(tree)),
             None => Ok(Arc::new(Tree::load(&self.contents.reading()?, id)?)),
         }
     }
@@ -142,11 +146,19 @@ impl Snapshotter {
         }
         let (root, repositories, earlier, limits) =
             (&*self.root, &self.repositories, &*self.earlier, self.limits);
-        let walk =
-            Walk { root, repositories, earlier, enters_new_folders: true, limits, begun: SystemTime::now() };
+        let walk = Walk {
+            root,
+            repositories,
+            earlier,
+            enters_new_folders: true,
+            limits,
+            begun: SystemTime::now(),
+            is_unwanted: &self.is_unwanted,
+        };
         let roomier = Limits { entries: 2 * limits.entries, bytes: 2 * limits.bytes, ..limits };
         let without_new_folders = || Walk { enters_new_folders: false, limits: roomier, ..walk }.run();
         let found = walk.run().or_else(|| if earlier.is_empty() { None } else { without_new_folders() });
+        unless_given_up(&self.is_unwanted)?;
         found.ok_or_else(|| {
             let (entries, bytes) = (HumanCount(limits.entries), HumanBytes(limits.bytes));
             let message = format!(
@@ -156,6 +168,13 @@ impl Snapshotter {
             );
             Code::BadTarget.because(message).into()
         })
+    }
+}
+
+fn unless_given_up(is_unwanted: &AtomicBool) -> Result<(), Error> {
+    match is_unwanted.load(Relaxed) {
+        true => Err(Error::Setup("The snapshot was given up.".to_owned())),
+        false => Ok(()),
     }
 }
 

@@ -320,3 +320,19 @@ fn past_the_limits_a_target_is_refused_and_a_task_loses_only_its_new_folders() {
     scene.snapshotter.earlier.clear();
     assert!(scene.snapshotter.take().unwrap_err().to_string().contains("\"snapshots\": false"));
 }
+
+#[test]
+fn a_snapshot_that_is_given_up_leaves_its_changes_to_the_next() {
+    let mut scene = Scene::new();
+    scene.write("folder/notes", "mine");
+    let first = scene.snapshotter.take().unwrap();
+    scene.snapshotter.follow(&first).unwrap();
+    scene.write("folder/notes", "theirs");
+
+    scene.snapshotter.give_up_at(std::sync::Arc::new(true.into()));
+    assert_eq!(scene.snapshotter.take().unwrap_err().to_string(), "The snapshot was given up.");
+    scene.snapshotter.give_up_at(std::sync::Arc::default());
+    let last = scene.snapshotter.take().unwrap();
+    let [first, last] = [first, last].map(|id| scene.snapshotter.tree(&id).unwrap());
+    assert_eq!(first.differences(&last), ["folder/notes"]);
+}

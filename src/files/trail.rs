@@ -78,7 +78,12 @@ impl Trail {
                     && (last.looked_for(path) || before.is_some() && after.is_some())
             }
         };
-        let paths: Vec<_> = first.differences(&last).into_iter().filter(is_changed).collect();
+        let paths: Vec<_> = histories
+            .keys()
+            .map(BStr::new)
+            .filter(|path| first.get(path) != last.get(path))
+            .filter(is_changed)
+            .collect();
         let secrets: BTreeSet<_> =
             first.0.iter().filter(|it| it.is_ignored).filter_map(|it| it.node.content()).collect();
         let arrived: BTreeSet<_> = paths.iter().filter_map(|path| last.held(path)?.content()).collect();

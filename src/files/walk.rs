@@ -4,7 +4,7 @@ use std::fs::{self, DirEntry};
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
 use bstr::ByteSlice;
@@ -50,6 +50,7 @@ pub(super) struct Walk<'a> {
     pub(super) enters_new_folders: bool,
     pub(super) limits: Limits,
     pub(super) begun: SystemTime,
+    pub(super) is_unwanted: &'a AtomicBool,
 }
 
 /// A folder that is yet to be listed.
@@ -67,7 +68,7 @@ struct Totals {
 }
 
 impl Walk<'_> {
-    /// The paths in order. There are none if they are past a limit. A Target that is gone is empty.
+    /// The paths in order. There are none if they are past a limit, or no longer wanted. A Target that is gone is empty.
     pub(super) fn run(&self) -> Option<Vec<Found>> {
         let (mut found, totals) = (Vec::new(), Totals::default());
         let mut level = vec![Folder {
@@ -143,6 +144,7 @@ impl Walk<'_> {
             }
             if totals.entries.fetch_add(1, Relaxed) >= self.limits.entries
                 || totals.bytes.load(Relaxed) > self.limits.bytes
+                || self.is_unwanted.load(Relaxed)
             {
                 return None;
             }

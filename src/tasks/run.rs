@@ -385,6 +385,7 @@ impl<'a> Run<'a> {
         let machine = self.task.recorder.machine();
         match (release, &mut self.driver.instance) {
             (Release::Keep, Some(instance)) => {
+                self.snapshots.supersede();
                 instance.take_back(machine.chat().cloned(), machine.terminal().keyframe())?
             }
             _ => self.kill().await?,

@@ -82,7 +82,16 @@ impl Snapshots {
         let Some((occasion, thread)) = &mut self.running else { return std::future::pending().await };
         let taken = (*occasion, thread.await.unwrap_or_else(|panic| Err(Error::Setup(panic.to_string()))));
         self.running = None;
+        self.shared.is_unwanted.store(false, Relaxed);
         taken
+    }
+
+    /// Makes the running snapshot fail at once, if no step has ended since it began. Once the turn is over, the last
+    /// snapshot sees all that this one could.
+    pub(super) fn supersede(&self) {
+        if matches!(self.running, Some((Occasion::Step, _))) && !self.is_due {
+            self.shared.is_unwanted.store(true, Relaxed);
+        }
     }
 
     /// Takes the last snapshot, and works out what became of the files.
