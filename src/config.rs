@@ -51,7 +51,10 @@ pub struct Command {
 
 impl Default for Command {
     fn default() -> Self {
-        Self { application: "freebuff".to_owned(), args: Vec::new() }
+        Self {
+            application: "freebuff".to_owned(),
+            args: Vec::new(),
+        }
     }
 }
 
@@ -94,46 +97,74 @@ impl TryFrom<PathBuf> for Absolute {
 impl Config {
     /// Reads the configuration as it is now.
     pub fn load(environment: &Environment) -> Result<Self, Refusal> {
-        Self::with_overrides(environment, parse(RUNNER_JSON, variable(environment, RUNNER_JSON)?)?)
+        Self::with_overrides(
+            environment,
+            parse(RUNNER_JSON, variable(environment, RUNNER_JSON)?)?,
+        )
     }
 
     /// The same, for a caller whose `pi-freebuff` binary is `cli`.
     pub fn with_cli(self, cli: &Path) -> Self {
-        Self { cli: Some(cli.to_owned()), ..self }
+        Self {
+            cli: Some(cli.to_owned()),
+            ..self
+        }
     }
 
     /// Whether a job is isolated, given what its caller `asked`.
     pub fn isolates(&self, asked: Option<bool>) -> Result<bool, Refusal> {
         match asked.unwrap_or(self.isolate) {
-            true if !self.policy.snapshots => Err(bad("snapshots", "it is false, and isolation needs them")),
+            true if !self.policy.snapshots => {
+                Err(bad("snapshots", "it is false, and isolation needs them"))
+            }
             is_isolated => Ok(is_isolated),
         }
     }
 
     /// Reads `config.json`, and lays `overrides` over it.
     pub fn with_overrides(environment: &Environment, overrides: Value) -> Result<Self, Refusal> {
-        let unset =
-            |key| Code::BadConfig.because(format!("There is no home directory. Set {key} in {RUNNER_JSON}."));
+        let unset = |key| {
+            Code::BadConfig.because(format!(
+                "There is no home directory. Set {key} in {RUNNER_JSON}."
+            ))
+        };
         let plugin_dir = |given: Option<Absolute>| {
-            let default = || environment.local_data().map(|data| data.join("freebuff-plugin"));
-            given.map(|path| path.0).or_else(default).map(PluginDir).ok_or_else(|| unset("pluginDir"))
+            let default = || {
+                environment
+                    .local_data()
+                    .map(|data| data.join("freebuff-plugin"))
+            };
+            given
+                .map(|path| path.0)
+                .or_else(default)
+                .map(PluginDir)
+                .ok_or_else(|| unset("pluginDir"))
         };
 
         let file = plugin_dir(typed(RUNNER_JSON, &overrides)?.plugin_dir)?.config();
-        let mut merged = parse(&file.display().to_string(), &read(&file)?.unwrap_or_default())?;
+        let mut merged = parse(
+            &file.display().to_string(),
+            &read(&file)?.unwrap_or_default(),
+        )?;
         merge(&mut merged, overrides);
         let keys = typed(&file.display().to_string(), &merged)?;
 
         let plugin_dir = plugin_dir(keys.plugin_dir)?;
-        let inherited =
-            environment.get("FREEBUFF_CONFIG_DIR").map(|dir| Absolute::try_from(PathBuf::from(dir)));
+        let inherited = environment
+            .get("FREEBUFF_CONFIG_DIR")
+            .map(|dir| Absolute::try_from(PathBuf::from(dir)));
         let freebuff_dir = match keys.freebuff_config_dir.map(Ok).or(inherited) {
             Some(given) => given.map_err(|cause| bad("FREEBUFF_CONFIG_DIR", cause))?.0,
-            None => {
-                environment.home().ok_or_else(|| unset("freebuffConfigDir"))?.join(".config").join("manicode")
-            }
+            None => environment
+                .home()
+                .ok_or_else(|| unset("freebuffConfigDir"))?
+                .join(".config")
+                .join("manicode"),
         };
-        for (key, path) in [("pluginDir", &plugin_dir.0), ("freebuffConfigDir", &freebuff_dir)] {
+        for (key, path) in [
+            ("pluginDir", &plugin_dir.0),
+            ("freebuffConfigDir", &freebuff_dir),
+        ] {
             if path.to_str().is_none() {
                 return Err(bad(
                     key,
@@ -190,7 +221,11 @@ fn bad(source: impl std::fmt::Display, cause: impl std::fmt::Display) -> Refusal
 
 /// The text of a variable, which is empty if it is unset.
 pub(crate) fn variable<'a>(environment: &'a Environment, name: &str) -> Result<&'a str, Refusal> {
-    environment.get(name).unwrap_or_default().to_str().ok_or_else(|| bad(name, "it is not UTF-8"))
+    environment
+        .get(name)
+        .unwrap_or_default()
+        .to_str()
+        .ok_or_else(|| bad(name, "it is not UTF-8"))
 }
 
 fn read(path: &Path) -> Result<Option<String>, Refusal> {
@@ -203,9 +238,10 @@ pub(crate) fn parse_object(source: &str, json: &str) -> Result<Value, Refusal> {
         Ok(object @ Value::Object(_)) => Ok(object),
         Ok(_) => Err(bad(source, "it must be a JSON object")),
         Err(_) if json.trim().is_empty() => Ok(serde_json::json!({})),
-        Err(cause) if cause.to_string().contains("escape") => {
-            Err(bad(source, format!("{cause}. A path needs its backslashes doubled")))
-        }
+        Err(cause) if cause.to_string().contains("escape") => Err(bad(
+            source,
+            format!("{cause}. A path needs its backslashes doubled"),
+        )),
         Err(cause) => Err(bad(source, format!("it is not JSON: {cause}"))),
     }
 }
@@ -221,7 +257,14 @@ pub(crate) fn parse(source: &str, json: &str) -> Result<Value, Refusal> {
         return Err(bad(source, format!("{key}: it must be a JSON object")));
     }
     serde_path_to_error::deserialize::<_, Keys>(&mut serde_json::Deserializer::from_str(json))
-        .map_err(|cause| bad(source, cause.to_string().replace("u64", "a whole number of milliseconds")))?;
+        .map_err(|cause| {
+            bad(
+                source,
+                cause
+                    .to_string()
+                    .replace("u64", "a whole number of milliseconds"),
+            )
+        })?;
     Ok(value)
 }
 

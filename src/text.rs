@@ -32,6 +32,14 @@ pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
 
 /// `text` as one word for a command line, if every shell would read that in the same way.
 pub(crate) fn shell_word(text: &str) -> Option<String> {
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "._-/ ".contains(c));
-    is_plain.then(|| if text.contains(' ') { format!("\"{text}\"") } else { text.to_owned() })
+    let is_plain = text
+        .chars()
+        .all(|c| c.is_alphanumeric() || "._-/ ".contains(c));
+    is_plain.then(|| {
+        if text.contains(' ') {
+            format!("\"{text}\"")
+        } else {
+            text.to_owned()
+        }
+    })
 }

@@ -19,7 +19,13 @@ fn resident_kib() -> usize {
     let status = fs::read_to_string("/proc/self/status").unwrap();
     status
         .lines()
-        .find_map(|line| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse().ok())
+        .find_map(|line| {
+            line.strip_prefix("RssAnon:")?
+                .trim()
+                .strip_suffix(" kB")?
+                .parse()
+                .ok()
+        })
         .unwrap()
 }
 
@@ -41,12 +47,20 @@ async fn threads_descriptors_and_memory_stay_flat() {
 
     let tasks = size("FLAT_TASKS", 100);
     run(20).await;
-    let before = (entries("/proc/self/task"), entries("/proc/self/fd"), resident_kib());
+    let before = (
+        entries("/proc/self/task"),
+        entries("/proc/self/fd"),
+        resident_kib(),
+    );
     run(tasks - 20).await;
     until("threads and descriptors to settle", || {
         entries("/proc/self/task") <= before.0 && entries("/proc/self/fd") <= before.1
     });
-    let after = (entries("/proc/self/task"), entries("/proc/self/fd"), resident_kib());
+    let after = (
+        entries("/proc/self/task"),
+        entries("/proc/self/fd"),
+        resident_kib(),
+    );
 
     println!("threads, descriptors and KiB after 20 Tasks: {before:?}; after {tasks}: {after:?}");
     assert!(after.2 < before.2 + 6 * 1024);

@@ -23,8 +23,11 @@ const CONFIDENCE: [usize; 2] = [46, 54];
 pub(crate) fn event_loop() {
     let (scratch, model) = (streaming(60, 1.0, &[]), Model::start());
     scratch.accept_terms();
-    let mut omp =
-        Omp::launch(&mut bun(&scratch, &model), &OMP, &["-e", &format!("{PACKAGE}/benches/cost/probe.ts")]);
+    let mut omp = Omp::launch(
+        &mut bun(&scratch, &model),
+        &OMP,
+        &["-e", &format!("{PACKAGE}/benches/cost/probe.ts")],
+    );
     let sample = |omp: &mut Omp| {
         std::thread::sleep(Duration::from_secs(2));
         omp.prompt(&format!("/delays {}", SAMPLE.as_millis()));
@@ -37,9 +40,15 @@ pub(crate) fn event_loop() {
     for _ in 0..ROUNDS {
         omp.call("freebuff_status", json!({}));
         quiet.extend(sample(&mut omp));
-        assert_has(&omp.call("freebuff_run", json!({"prompt": "Go."})), json!({"phase": "working"}));
+        assert_has(
+            &omp.call("freebuff_run", json!({"prompt": "Go."})),
+            json!({"phase": "working"}),
+        );
         busy.extend(sample(&mut omp));
-        assert_has(&omp.call("freebuff_cancel", json!({})), json!({"verdict": "cancelled"}));
+        assert_has(
+            &omp.call("freebuff_cancel", json!({})),
+            json!({"verdict": "cancelled"}),
+        );
     }
     let (quiet, busy) = (percentile(quiet, 99), percentile(busy, 99));
     note(
@@ -56,28 +65,51 @@ pub(crate) fn start_up() {
         .map(|pair| {
             // Each kind goes first in half of the pairs.
             let earlier = pair.is_multiple_of(2).then(|| start(&[]));
-            (start(&["-e", PACKAGE]), earlier.unwrap_or_else(|| start(&[])))
+            (
+                start(&["-e", PACKAGE]),
+                earlier.unwrap_or_else(|| start(&[])),
+            )
         })
         .collect();
     let median = |of: fn(&(f64, f64)) -> f64| percentile(pairs.iter().map(of).collect(), 50);
     let (with, without) = (median(|pair| pair.0), median(|pair| pair.1));
-    note("OMP's start with the package, and without, ms", format_args!("{with:.0}, {without:.0}"));
+    note(
+        "OMP's start with the package, and without, ms",
+        format_args!("{with:.0}, {without:.0}"),
+    );
     // A machine's speed drifts by more than the target, so each start is compared with its neighbour.
-    let added: Vec<_> = pairs.iter().map(|(with, without)| (with / without - 1.0) * 100.0).collect();
+    let added: Vec<_> = pairs
+        .iter()
+        .map(|(with, without)| (with / without - 1.0) * 100.0)
+        .collect();
     let [low, high] = CONFIDENCE.map(|rank| percentile(added.clone(), rank));
     judge("added in the median pair, %", percentile(added, 50), ..2.0);
-    note("its 95% confidence interval", format_args!("{low:.2} to {high:.2}"));
+    note(
+        "its 95% confidence interval",
+        format_args!("{low:.2} to {high:.2}"),
+    );
 }
 
 /// The milliseconds until OMP answers its first command. Its exit would be no measure, since that races
 /// with its refresh of the models.
 fn time_to_answer(omp: &mut Command) -> f64 {
-    omp.args(["--mode", "rpc", "--no-session"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    omp.args(["--mode", "rpc", "--no-session"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
     let started = Instant::now();
     let mut child = omp.spawn().unwrap();
-    writeln!(child.stdin.as_mut().unwrap(), "{}", json!({"type": "get_state"})).unwrap();
+    writeln!(
+        child.stdin.as_mut().unwrap(),
+        "{}",
+        json!({"type": "get_state"})
+    )
+    .unwrap();
     let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
-    assert!(lines.any(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap()["type"] == "response"));
+    assert!(
+        lines.any(
+            |line| serde_json::from_str::<Value>(&line.unwrap()).unwrap()["type"] == "response"
+        )
+    );
     let elapsed = started.elapsed();
     assert!(child.wait_with_output().unwrap().status.success());
     elapsed.as_secs_f64() * 1000.0

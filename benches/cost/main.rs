@@ -24,7 +24,10 @@ mod support;
 mod traffic;
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     let rows: [(&str, fn()); 15] = [
         ("latency", live::latency),
         ("large-latency", live::large_latency),
@@ -42,8 +45,9 @@ fn main() {
         ("event-loop", in_omp::event_loop),
         ("start-up", in_omp::start_up),
     ];
-    for (name, measure) in
-        rows.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
+    for (name, measure) in rows
+        .into_iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
     {
         println!("\n{name}");
         measure();

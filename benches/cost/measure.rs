@@ -12,8 +12,15 @@ pub(crate) fn note(what: &str, figure: impl std::fmt::Display) {
 
 /// Prints a figure and whether it meets its target.
 pub(crate) fn judge(what: &str, figure: f64, target: impl RangeBounds<f64> + std::fmt::Debug) {
-    let verdict = if target.contains(&figure) { "met" } else { "MISSED" };
-    note(what, format_args!("{figure:<10.3} target {target:.3?}: {verdict}"));
+    let verdict = if target.contains(&figure) {
+        "met"
+    } else {
+        "MISSED"
+    };
+    note(
+        what,
+        format_args!("{figure:<10.3} target {target:.3?}: {verdict}"),
+    );
 }
 
 pub(crate) fn percentile(mut samples: Vec<f64>, percent: usize) -> f64 {
@@ -35,8 +42,17 @@ pub(crate) fn race(runs: usize, mut a: impl FnMut(), mut b: impl FnMut()) -> (f6
 /// User and system time of all of a process's threads, without its children's, in seconds.
 pub(crate) fn cpu_seconds(pid: u32) -> f64 {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-    let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
-    ticks.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
+    let ticks = stat
+        .rsplit_once(") ")
+        .unwrap()
+        .1
+        .split(' ')
+        .skip(11)
+        .take(2);
+    ticks
+        .map(|ticks| ticks.parse::<f64>().unwrap())
+        .sum::<f64>()
+        / 100.0
 }
 
 /// What a process used by itself.
@@ -51,9 +67,13 @@ pub(crate) fn usage(child: Child) -> Usage {
     let (started, mut peak) = (Instant::now(), 0.0);
     let high_water = || {
         let status = fs::read_to_string(format!("/proc/{}/status", child.id())).ok()?;
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok())
+        status.lines().find_map(|line| {
+            line.strip_prefix("VmHWM:")?
+                .trim()
+                .strip_suffix(" kB")?
+                .parse::<f64>()
+                .ok()
+        })
     };
     while let Some(kibibytes) = high_water() {
         peak = kibibytes * 1024.0 / 1e6;

@@ -13,15 +13,35 @@ use crate::traffic::{prose, recorded};
 
 pub(crate) fn page() {
     let scratch = Scratch::new(json!({}));
-    record(&Log::open(&scratch.config().plugin_dir).unwrap(), &recorded(), 0, 3590);
+    record(
+        &Log::open(&scratch.config().plugin_dir).unwrap(),
+        &recorded(),
+        0,
+        3590,
+    );
     let page = scratch.path("page.html");
-    let making =
-        usage(scratch.command(&["export", "--html"]).stdout(File::create(&page).unwrap()).spawn().unwrap());
-    judge("the page of an hour of streaming, MB", page.metadata().unwrap().len() as f64 / 1e6, ..5.0);
-    judge(&format!("making it, in {:.1} s, peak MB", making.seconds), making.peak_megabytes, ..100.0);
+    let making = usage(
+        scratch
+            .command(&["export", "--html"])
+            .stdout(File::create(&page).unwrap())
+            .spawn()
+            .unwrap(),
+    );
+    judge(
+        "the page of an hour of streaming, MB",
+        page.metadata().unwrap().len() as f64 / 1e6,
+        ..5.0,
+    );
+    judge(
+        &format!("making it, in {:.1} s, peak MB", making.seconds),
+        making.peak_megabytes,
+        ..100.0,
+    );
     judge(
         "opening it in Chromium, ms",
-        browser::look("benches/cost/open.ts", &page)["openedMs"].as_f64().unwrap(),
+        browser::look("benches/cost/open.ts", &page)["openedMs"]
+            .as_f64()
+            .unwrap(),
         ..2000.0,
     );
 }
@@ -30,7 +50,9 @@ pub(crate) fn answer() {
     const MEGABYTES: usize = 50;
 
     let mut random = fastrand::Rng::with_seed(1);
-    let steps: Vec<_> = (0..5).map(|_| json!({"answer": prose(&mut random, MEGABYTES * 200_000)})).collect();
+    let steps: Vec<_> = (0..5)
+        .map(|_| json!({"answer": prose(&mut random, MEGABYTES * 200_000)}))
+        .collect();
     for options in [&[][..], &["--json"]] {
         let mut scratch = Scratch::new(json!({}));
         fs::write(
@@ -40,10 +62,17 @@ pub(crate) fn answer() {
         .unwrap();
         scratch.settings = json!({"env": {stand_in::SCRIPT_VAR: scratch.path("script.json")}});
 
-        let (mut run, printed) =
-            (scratch.command(&[&["run", "Go."], options].concat()), scratch.path("answer"));
-        let peak = usage(run.stdout(File::create(&printed).unwrap()).spawn().unwrap()).peak_megabytes;
+        let (mut run, printed) = (
+            scratch.command(&[&["run", "Go."], options].concat()),
+            scratch.path("answer"),
+        );
+        let peak =
+            usage(run.stdout(File::create(&printed).unwrap()).spawn().unwrap()).peak_megabytes;
         assert!(printed.metadata().unwrap().len() as usize >= MEGABYTES * 1_000_000);
-        judge(&format!("a 50 MB answer in five steps, {options:?}, peak MB"), peak, ..3.0 * MEGABYTES as f64);
+        judge(
+            &format!("a 50 MB answer in five steps, {options:?}, peak MB"),
+            peak,
+            ..3.0 * MEGABYTES as f64,
+        );
     }
 }

@@ -14,18 +14,31 @@ use crate::packages::OMP;
 use crate::support::{Scratch, files, steps};
 
 fn shell(line: &str, dir: &Path, argument: &Path) -> String {
-    let output = Command::new("sh").args(["-ec", line]).arg(argument).current_dir(dir).output().unwrap();
+    let output = Command::new("sh")
+        .args(["-ec", line])
+        .arg(argument)
+        .current_dir(dir)
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
 /// A Target with every `nth` file of the source, committed.
 pub(crate) fn repository(nth: usize) -> Scratch {
-    let packages = || OMP.ancestors().filter(|dir| dir.ends_with("node_modules")).last().unwrap().to_owned();
+    let packages = || {
+        OMP.ancestors()
+            .filter(|dir| dir.ends_with("node_modules"))
+            .last()
+            .unwrap()
+            .to_owned()
+    };
     let source = std::env::var_os("REPOSITORY").map_or_else(packages, PathBuf::from);
     let scratch = one_line_task();
     let list = format!("find . -name .git -prune -o -type f -print | awk 'NR % {nth} == 0'");
-    let copy = format!(r#"(cd "$0"; {list} | tar cf - -T -) | tar xf -; git init -q; git config gc.auto 0"#);
+    let copy = format!(
+        r#"(cd "$0"; {list} | tar cf - -T -) | tar xf -; git init -q; git config gc.auto 0"#
+    );
     shell(&copy, &scratch.target(), &source);
     scratch.commit_all();
     settle(&scratch);
@@ -33,7 +46,9 @@ pub(crate) fn repository(nth: usize) -> Scratch {
 }
 
 fn one_line_task() -> Scratch {
-    Scratch::new(steps(json!([{"write": {"path": "README.md", "text": "One line.\n"}}, {"answer": "Done."}])))
+    Scratch::new(steps(
+        json!([{"write": {"path": "README.md", "text": "One line.\n"}}, {"answer": "Done."}]),
+    ))
 }
 
 /// Neither git nor we trust the time of a file that has only just changed.
@@ -44,16 +59,32 @@ fn settle(scratch: &Scratch) {
 
 fn snapshotter(scratch: &Scratch, name: &str) -> Snapshotter {
     fs::create_dir_all(scratch.path(name)).unwrap();
-    Snapshotter::new(&PluginDir(scratch.path(name)), &scratch.target(), "bench", &scratch.env()).unwrap()
+    Snapshotter::new(
+        &PluginDir(scratch.path(name)),
+        &scratch.target(),
+        "bench",
+        &scratch.env(),
+    )
+    .unwrap()
 }
 
 /// The first snapshot, and `git add -A` into an empty git directory.
 fn first(scratch: &Scratch) -> (f64, f64) {
     let (mut ours, mut theirs) = (0.., 0..);
-    let take = || drop(snapshotter(scratch, &format!("ours-{:?}", ours.next())).take().unwrap());
+    let take = || {
+        drop(
+            snapshotter(scratch, &format!("ours-{:?}", ours.next()))
+                .take()
+                .unwrap(),
+        )
+    };
     let add = r#"git init -q --bare "$0"; git --git-dir="$0" --work-tree=. add -A"#;
     race(3, take, || {
-        drop(shell(add, &scratch.target(), &scratch.path(&format!("theirs-{:?}", theirs.next()))))
+        drop(shell(
+            add,
+            &scratch.target(),
+            &scratch.path(&format!("theirs-{:?}", theirs.next())),
+        ))
     })
 }
 
@@ -73,19 +104,34 @@ fn retaking(scratch: &Scratch, is_new_task: bool) -> impl FnMut() {
 /// A later snapshot, and `git status`.
 fn later(scratch: &Scratch, is_new_task: bool) -> (f64, f64) {
     let mut status = Command::new("git");
-    status.args(["status", "--porcelain"]).current_dir(scratch.target()).stdout(Stdio::null());
-    race(21, retaking(scratch, is_new_task), || assert!(status.status().unwrap().success()))
+    status
+        .args(["status", "--porcelain"])
+        .current_dir(scratch.target())
+        .stdout(Stdio::null());
+    race(21, retaking(scratch, is_new_task), || {
+        assert!(status.status().unwrap().success())
+    })
 }
 
 /// The making of an isolated Task's copy, with its snapshot and its repository.
 pub(crate) fn copy() {
     let (scratch, mut ours, mut theirs) = (repository(1), 0.., 0..);
-    let (config, target) = (scratch.config(), dunce::canonicalize(scratch.target()).unwrap());
+    let (config, target) = (
+        scratch.config(),
+        dunce::canonicalize(scratch.target()).unwrap(),
+    );
     let log = Log::open(&config.plugin_dir).unwrap();
     snapshotter(&scratch, "plugin").take().unwrap();
     let make = || {
         let job = format!("job-{}", ours.next().unwrap());
-        copies::open(&log, &config, &job, [&target, &copies::place(log.dir(), &job, &target)], None).unwrap();
+        copies::open(
+            &log,
+            &config,
+            &job,
+            [&target, &copies::place(log.dir(), &job, &target)],
+            None,
+        )
+        .unwrap();
     };
     let add = || {
         drop(shell(
@@ -107,30 +153,67 @@ pub(crate) fn snapshots() {
         &whole.target(),
     );
     settle(&whole);
-    let counts =
-        shell("git ls-files | wc -l; du -sm --exclude .git | cut -f1", &whole.target(), Path::new(""));
+    let counts = shell(
+        "git ls-files | wc -l; du -sm --exclude .git | cut -f1",
+        &whole.target(),
+        Path::new(""),
+    );
     note("files, and their MB", counts.replace('\n', ", "));
 
     let (ours, git) = first(&whole);
-    judge("the first snapshot, ms; the limit is git add -A", ours, ..git);
-    judge("the same, over that of a tenth of the files", ours / first(&tenth).0, ..10.0);
+    judge(
+        "the first snapshot, ms; the limit is git add -A",
+        ours,
+        ..git,
+    );
+    judge(
+        "the same, over that of a tenth of the files",
+        ours / first(&tenth).0,
+        ..10.0,
+    );
     let (ours, git) = later(&whole, false);
     judge("a later snapshot, ms; the limit is git status", ours, ..git);
     // Ten in a row, since the large Target pushes the small one out of the processor's caches.
     let mut retake = retaking(&whole, false);
-    let (large, ten_small) = race(21, retaking(&tenfold, false), move || (0..10).for_each(|_| retake()));
-    judge("the same for ten times the files, over that", 10.0 * large / ten_small, ..10.0);
-    note("the first of a later Task, and git status, ms", format_args!("{:.1?}", later(&whole, true)));
+    let (large, ten_small) = race(21, retaking(&tenfold, false), move || {
+        (0..10).for_each(|_| retake())
+    });
+    judge(
+        "the same for ten times the files, over that",
+        10.0 * large / ten_small,
+        ..10.0,
+    );
+    note(
+        "the first of a later Task, and git status, ms",
+        format_args!("{:.1?}", later(&whole, true)),
+    );
 
-    let size = || files(&whole.path("plugin")).values().map(Vec::len).sum::<usize>() as f64 / 1000.0;
+    let size = || {
+        files(&whole.path("plugin"))
+            .values()
+            .map(Vec::len)
+            .sum::<usize>() as f64
+            / 1000.0
+    };
     for scratch in [&whole, &tenfold] {
         scratch.write("README.md", "One line.\n");
     }
-    judge("peak memory of the first Task, MB", usage(whole.start(&["run", "Go."])).peak_megabytes, ..100.0);
-    note("the same for ten times the files", usage(tenfold.start(&["run", "Go."])).peak_megabytes);
+    judge(
+        "peak memory of the first Task, MB",
+        usage(whole.start(&["run", "Go."])).peak_megabytes,
+        ..100.0,
+    );
+    note(
+        "the same for ten times the files",
+        usage(tenfold.start(&["run", "Go."])).peak_megabytes,
+    );
     note("the plugin directory then, KB", size());
     whole.write("README.md", "Another line.\n");
     let before = size();
     whole.run("Go.");
-    judge("what a one-line Task adds, with its log and archive, KB", size() - before, ..50.0);
+    judge(
+        "what a one-line Task adds, with its log and archive, KB",
+        size() - before,
+        ..50.0,
+    );
 }

@@ -17,25 +17,44 @@ use crate::traffic::{enters, frames, recorded, write_cast};
 const SECONDS: u64 = 1200;
 
 /// Records the streaming fixture again, with `seconds` of output in place of its own.
-pub(crate) fn record(log: &Log, recorded: &[Stamped<Event<Task>>], number: usize, seconds: u64) -> TaskId {
+pub(crate) fn record(
+    log: &Log,
+    recorded: &[Stamped<Event<Task>>],
+    number: usize,
+    seconds: u64,
+) -> TaskId {
     let id: TaskId = format!("20260101T{number:09}-0000").parse().unwrap();
-    let Event::Start(origin, start) = &recorded[0].value else { unreachable!() };
+    let Event::Start(origin, start) = &recorded[0].value else {
+        unreachable!()
+    };
     let mut journal = Journal::open(
         log.clone(),
         id.clone(),
         origin.clone(),
-        machine::task::Start { id: id.clone(), ..start.clone() },
+        machine::task::Start {
+            id: id.clone(),
+            ..start.clone()
+        },
     )
     .unwrap();
 
-    let ack = recorded.iter().position(|event| enters(event, Phase::Working)).unwrap();
+    let ack = recorded
+        .iter()
+        .position(|event| enters(event, Phase::Working))
+        .unwrap();
     let mut feed = |at, stimulus: Stimulus<'_, Input>| drop(journal.feed(at, stimulus).unwrap());
-    recorded[..ack].iter().flat_map(Stamped::stimuli).for_each(|(at, stimulus)| feed(at, stimulus));
+    recorded[..ack]
+        .iter()
+        .flat_map(Stamped::stimuli)
+        .for_each(|(at, stimulus)| feed(at, stimulus));
     if seconds > 0 {
-        frames(seconds).for_each(|Frame(at, text)| feed(recorded[ack].at + at, Stimulus::Output(&text)));
+        frames(seconds)
+            .for_each(|Frame(at, text)| feed(recorded[ack].at + at, Stimulus::Output(&text)));
     }
-    let rest =
-        recorded[ack..].iter().flat_map(Stamped::stimuli).filter(|(_, it)| matches!(it, Stimulus::Input(_)));
+    let rest = recorded[ack..]
+        .iter()
+        .flat_map(Stamped::stimuli)
+        .filter(|(_, it)| matches!(it, Stimulus::Input(_)));
     rest.for_each(|(_, input)| feed(recorded[ack].at + Millis::secs(seconds), input));
 
     assert_eq!(journal.view().phase.phase, Phase::Done);
@@ -46,10 +65,17 @@ pub(crate) fn record(log: &Log, recorded: &[Stamped<Event<Task>>], number: usize
 pub(crate) fn replay_and_size() {
     let (scratch, recorded) = (Scratch::new(json!({})), recorded());
     let log = Log::open(&scratch.config().plugin_dir).unwrap();
-    let (id, output) = (record(&log, &recorded, 0, SECONDS), frames(SECONDS).collect::<Vec<_>>());
+    let (id, output) = (
+        record(&log, &recorded, 0, SECONDS),
+        frames(SECONDS).collect::<Vec<_>>(),
+    );
     note(
         "frames, and their bytes",
-        format_args!("{}, {}", output.len(), output.iter().map(|it| it.1.len()).sum::<usize>()),
+        format_args!(
+            "{}, {}",
+            output.len(),
+            output.iter().map(|it| it.1.len()).sum::<usize>()
+        ),
     );
 
     let replay = || {
@@ -61,32 +87,49 @@ pub(crate) fn replay_and_size() {
         )
     };
     let parse = || {
-        let mut parser = vt100::Parser::new(ROWS.try_into().unwrap(), COLUMNS.try_into().unwrap(), 0);
-        output.iter().for_each(|frame| parser.process(frame.1.as_bytes()));
+        let mut parser =
+            vt100::Parser::new(ROWS.try_into().unwrap(), COLUMNS.try_into().unwrap(), 0);
+        output
+            .iter()
+            .for_each(|frame| parser.process(frame.1.as_bytes()));
         black_box(parser);
     };
     let (ours, bare) = race(9, replay, parse);
-    note("replay with the chain checked, and a bare vt100 parse, ms", format_args!("{ours:.0}, {bare:.0}"));
+    note(
+        "replay with the chain checked, and a bare vt100 parse, ms",
+        format_args!("{ours:.0}, {bare:.0}"),
+    );
     judge("replay over the bare parse", ours / bare, ..=3.0);
-    judge("times faster than real time", SECONDS as f64 * 1000.0 / ours, 1000.0..);
+    judge(
+        "times faster than real time",
+        SECONDS as f64 * 1000.0 / ours,
+        1000.0..,
+    );
 
     let database = rusqlite::Connection::open(log.dir().database()).unwrap();
-    let rows =
-        "SELECT sum(octet_length(payload) + octet_length(stream) + 80) FROM events WHERE kind = 'frames'";
+    let rows = "SELECT sum(octet_length(payload) + octet_length(stream) + 80) FROM events WHERE kind = 'frames'";
     let (stored, cast) = (
-        database.query_row(rows, [], |row| row.get::<_, u64>(0)).unwrap(),
+        database
+            .query_row(rows, [], |row| row.get::<_, u64>(0))
+            .unwrap(),
         write_cast(&scratch.path("cast"), SECONDS),
     );
     let file: u64 = database
-        .query_row("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", [], |row| {
-            row.get(0)
-        })
+        .query_row(
+            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+            [],
+            |row| row.get(0),
+        )
         .unwrap();
     note(
         "the frames' rows, the whole database, and an asciicast, bytes",
         format_args!("{stored}, {file}, {cast}"),
     );
-    judge("the frames' rows over the asciicast", stored as f64 / cast as f64, ..=0.125);
+    judge(
+        "the frames' rows over the asciicast",
+        stored as f64 / cast as f64,
+        ..=0.125,
+    );
 
     (1..8).for_each(|number| drop(record(&log, &recorded, number, SECONDS)));
     let (all, cores) = (
@@ -111,17 +154,32 @@ pub(crate) fn queries() {
 
     let compare = |what: &str, query: &dyn Fn(&Scratch)| {
         let (few, many) = race(101, || query(&few), || query(&many));
-        note(&format!("{what} with 100 Tasks, and with 10,000, ms"), format_args!("{few:.2}, {many:.2}"));
+        note(
+            &format!("{what} with 100 Tasks, and with 10,000, ms"),
+            format_args!("{few:.2}, {many:.2}"),
+        );
         judge("  the second over the first", many / few, ..=1.5);
     };
     for command in ["status", "tasks"] {
-        compare(command, &|scratch| assert_eq!(scratch.json(&[command])["exit"], 0));
+        compare(command, &|scratch| {
+            assert_eq!(scratch.json(&[command])["exit"], 0)
+        });
     }
     let first = usage(many.start(&["tasks", "--search", "nowhere"]));
-    note("the first search of 10,000 Tasks, which indexes them, s", format_args!("{:.1}", first.seconds));
+    note(
+        "the first search of 10,000 Tasks, which indexes them, s",
+        format_args!("{:.1}", first.seconds),
+    );
     for (word, found) in [("DESIGN", 20), ("e", 20), ("nowhere", 0)] {
-        let search =
-            || assert_eq!(many.json(&["tasks", "--search", word])["tasks"].as_array().unwrap().len(), found);
+        let search = || {
+            assert_eq!(
+                many.json(&["tasks", "--search", word])["tasks"]
+                    .as_array()
+                    .unwrap()
+                    .len(),
+                found
+            )
+        };
         let (plain, search) = race(101, || drop(many.json(&["tasks"])), search);
         judge(
             &format!("a search for {word:?}, in {search:.2} ms, over a plain `tasks`"),
@@ -132,6 +190,9 @@ pub(crate) fn queries() {
     compare("progress", &|scratch| {
         let log = Log::open(&scratch.config().plugin_dir).unwrap();
         pi_freebuff::tasks::abandon_orphaned_tasks(&log).unwrap();
-        black_box(Report::new(&find_task(&log, Some("20260101T000000050")).unwrap(), log.dir()));
+        black_box(Report::new(
+            &find_task(&log, Some("20260101T000000050")).unwrap(),
+            log.dir(),
+        ));
     });
 }

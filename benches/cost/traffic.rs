@@ -30,35 +30,62 @@ pub(crate) fn frames(seconds: u64) -> impl Iterator<Item = Frame> {
         .skip_while(|it| !enters(it, Phase::Working))
         .take_while(|it| !enters(it, Phase::Settling));
     let frames: Vec<_> = turn
-        .flat_map(|event| if let Event::Frames(frames) = event.value { frames } else { Vec::new() })
+        .flat_map(|event| {
+            if let Event::Frames(frames) = event.value {
+                frames
+            } else {
+                Vec::new()
+            }
+        })
         .collect();
-    let (first, bytes) = (frames[0].0, frames.iter().map(|frame| frame.1.len() as u64).sum::<u64>());
-    let (recorded, paced) = ((frames[frames.len() - 1].0 - first).0 + 1, bytes * 1000 / RATE);
+    let (first, bytes) = (
+        frames[0].0,
+        frames.iter().map(|frame| frame.1.len() as u64).sum::<u64>(),
+    );
+    let (recorded, paced) = (
+        (frames[frames.len() - 1].0 - first).0 + 1,
+        bytes * 1000 / RATE,
+    );
 
     let lap = move |lap: u64| {
-        frames
-            .clone()
-            .into_iter()
-            .map(move |Frame(at, text)| Frame(Millis(lap * paced + (at - first).0 * paced / recorded), text))
+        frames.clone().into_iter().map(move |Frame(at, text)| {
+            Frame(
+                Millis(lap * paced + (at - first).0 * paced / recorded),
+                text,
+            )
+        })
     };
-    (0..).flat_map(lap).take_while(move |frame| frame.0 < Millis::secs(seconds))
+    (0..)
+        .flat_map(lap)
+        .take_while(move |frame| frame.0 < Millis::secs(seconds))
 }
 
 /// Writes those frames as an asciicast, and returns its size.
 pub(crate) fn write_cast(path: &Path, seconds: u64) -> u64 {
     let mut file = BufWriter::new(File::create(path).unwrap());
-    writeln!(file, "{}", json!({"version": 2, "width": 160, "height": 48})).unwrap();
-    frames(seconds)
-        .for_each(|Frame(at, text)| writeln!(file, "{}", json!([at.0 as f64 / 1000.0, "o", text])).unwrap());
+    writeln!(
+        file,
+        "{}",
+        json!({"version": 2, "width": 160, "height": 48})
+    )
+    .unwrap();
+    frames(seconds).for_each(|Frame(at, text)| {
+        writeln!(file, "{}", json!([at.0 as f64 / 1000.0, "o", text])).unwrap()
+    });
     file.into_inner().unwrap().metadata().unwrap().len()
 }
 
 /// At least `bytes` of lines whose words are the README's, in a random order.
 pub(crate) fn prose(random: &mut fastrand::Rng, bytes: usize) -> String {
-    let (words, mut text) =
-        (Vec::from_iter(include_str!("../../README.md").split_whitespace()), String::new());
+    let (words, mut text) = (
+        Vec::from_iter(include_str!("../../README.md").split_whitespace()),
+        String::new(),
+    );
     while text.len() <= bytes {
-        text.extend([words[random.usize(..words.len())], if random.u8(..12) == 0 { "\n" } else { " " }]);
+        text.extend([
+            words[random.usize(..words.len())],
+            if random.u8(..12) == 0 { "\n" } else { " " },
+        ]);
     }
     text
 }

@@ -24,7 +24,10 @@ fn main() -> io::Result<()> {
         hash.update(&file);
         hash.update(Sha256::digest(fs::read(&file)?));
     }
-    let hex: String = hash.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    let hex: String = hash.finalize()[..8]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
     println!("cargo::rustc-env=SOURCE_HASH={hex}");
     Ok(())
 }

@@ -18,14 +18,17 @@ libfuzzer_sys::fuzz_target!(init: std::panic::set_hook(Box::new(|_| {})), |bytes
 });
 
 fn with_fitting_hashes(export: &[u8]) -> Option<Vec<u8>> {
-    let mut lines =
-        export.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Value>(line).ok());
+    let mut lines = export
+        .split(|&byte| byte == b'\n')
+        .filter_map(|line| serde_json::from_slice::<Value>(line).ok());
     let heading = lines.next()?;
     let mut chain = Chain::new(&serde_json::from_value(heading["stream"].clone()).ok()?);
 
     let mut fitted = format!("{heading}\n");
     for line in lines {
-        let Ok((at, kind)) = serde_json::from_value(json!([line["at"], line["kind"]])) else { continue };
+        let Ok((at, kind)) = serde_json::from_value(json!([line["at"], line["kind"]])) else {
+            continue;
+        };
         let record = chain.extend(at, kind, store::canonical(line["payload"].clone()));
         fitted += &format!(
             "{}\n",

@@ -160,7 +160,11 @@ impl<A> Outbox<A> {
     }
 
     pub(crate) fn push(&mut self, at: Millis, action: A, rule: &'static str, evidence: &str) {
-        let value = Decision { action, rule: rule.into(), evidence: text::one_line(evidence, 200) };
+        let value = Decision {
+            action,
+            rule: rule.into(),
+            evidence: text::one_line(evidence, 200),
+        };
         self.0.push(Stamped { at, value });
     }
 }
@@ -209,7 +213,9 @@ impl<M: Machine> Stamped<Event<M>> {
             Event::Input(input) => (&[][..], Some(Stimulus::Input(input))),
             Event::Start(..) | Event::Decision(_) => (&[][..], None),
         };
-        let frames = frames.iter().map(|Frame(at, output)| (*at, Stimulus::Output(output)));
+        let frames = frames
+            .iter()
+            .map(|Frame(at, output)| (*at, Stimulus::Output(output)));
         frames.chain(other.map(|stimulus| (self.at, stimulus)))
     }
 }

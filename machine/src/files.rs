@@ -170,9 +170,12 @@ impl Work {
 
 /// `heading`, then an indented line for each item, up to a limit. An item can't add lines of its own.
 pub fn list(heading: &str, items: &[impl fmt::Display]) -> String {
-    let lines =
-        items.iter().take(MOST_LISTED).map(|item| format!("\n  {}", text::one_line(&item.to_string(), 300)));
-    let more = (items.len() > MOST_LISTED).then(|| format!("\n  and {} more", items.len() - MOST_LISTED));
+    let lines = items
+        .iter()
+        .take(MOST_LISTED)
+        .map(|item| format!("\n  {}", text::one_line(&item.to_string(), 300)));
+    let more =
+        (items.len() > MOST_LISTED).then(|| format!("\n  and {} more", items.len() - MOST_LISTED));
     format!("{heading}:{}", lines.chain(more).collect::<String>())
 }
 
@@ -195,7 +198,11 @@ impl fmt::Display for Change {
 impl fmt::Display for Head {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let commit = self.commit.as_deref().unwrap_or("no commit");
-        write!(f, "{} at {commit}", self.branch.as_deref().unwrap_or("no branch"))
+        write!(
+            f,
+            "{} at {commit}",
+            self.branch.as_deref().unwrap_or("no branch")
+        )
     }
 }
 
@@ -220,10 +227,19 @@ mod tests {
     #[test]
     fn a_caller_gets_three_fields_of_a_change() {
         let (id, path) = (SnapshotId(String::new()), ".env".to_owned());
-        let change =
-            Change { path, change: ChangeKind::Added, by: Author::Command, lines: None, private: true };
+        let change = Change {
+            path,
+            change: ChangeKind::Added,
+            by: Author::Command,
+            lines: None,
+            private: true,
+        };
         assert_eq!(
-            Work { changes: vec![change], ..Work::between(&id, &id) }.changes_as_promised(),
+            Work {
+                changes: vec![change],
+                ..Work::between(&id, &id)
+            }
+            .changes_as_promised(),
             serde_json::json!([{"path": ".env", "change": "added", "by": "command"}])
         );
     }

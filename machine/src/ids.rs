@@ -31,8 +31,14 @@ impl<T> TryFrom<String> for Id<T> {
 
     fn try_from(text: String) -> Result<Self, BadId> {
         let plain = text.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-        if plain { Ok(Self(text, PhantomData)) } else { Err(BadId(text)) }
+            && text
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        if plain {
+            Ok(Self(text, PhantomData))
+        } else {
+            Err(BadId(text))
+        }
     }
 }
 

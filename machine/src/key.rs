@@ -59,7 +59,13 @@ mod tests {
 
     #[test]
     fn keys_are_these_bytes() {
-        let keys = [Key::New, Key::Enter, Key::Esc, Key::CtrlC, Key::Reply("\x1b[1;1R".into())];
+        let keys = [
+            Key::New,
+            Key::Enter,
+            Key::Esc,
+            Key::CtrlC,
+            Key::Reply("\x1b[1;1R".into()),
+        ];
         assert_eq!(
             keys.each_ref().map(Key::text),
             ["\x1b[200~/new\x1b[201~", "\r", "\x1b", "\x03", "\x1b[1;1R"]

@@ -25,7 +25,9 @@ mod watcher;
 pub use event::{Action, Decision, Event, Frame, Machine, Origin, Outbox, Stamped, Stimulus};
 pub use ids::{BadId, ChatId, Id, Pid, Process};
 pub use key::Key;
-pub use outcome::{Code, Crash, DriverError, NoAnswer, Outcome, Phase, PhaseSource, Refusal, Verdict};
+pub use outcome::{
+    Code, Crash, DriverError, NoAnswer, Outcome, Phase, PhaseSource, Refusal, Verdict,
+};
 pub use policy::{Policy, RunIn, Timings, Watchdog};
 pub use prompt::{Paste, Prompt};
 pub use terminal::{COLUMNS, Decoder, Keyframe, ROWS, Terminal};
@@ -35,5 +37,8 @@ pub use vt100;
 /// Property tests try the same cases on every run.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() }
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        ..Default::default()
+    }
 }

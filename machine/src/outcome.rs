@@ -213,7 +213,10 @@ pub enum Code {
 impl Code {
     /// A refusal that says what to change.
     pub fn because(self, message: impl Into<String>) -> Refusal {
-        Refusal { code: self, message: message.into() }
+        Refusal {
+            code: self,
+            message: message.into(),
+        }
     }
 }
 
@@ -272,7 +275,12 @@ impl Outcome {
     /// Whether both are the same end, whatever their messages say.
     pub fn agrees_with(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Failed { verdict: ours, .. }, Self::Failed { verdict: theirs, .. }) => ours == theirs,
+            (
+                Self::Failed { verdict: ours, .. },
+                Self::Failed {
+                    verdict: theirs, ..
+                },
+            ) => ours == theirs,
             _ => self == other,
         }
     }

@@ -41,11 +41,17 @@ impl Policy {
     /// pass any other reply on as typed text, so it gets none. freebuff doesn't wait for them there.
     pub(crate) fn reply(&self, terminal: &mut Terminal) -> Option<Key> {
         let replies = terminal.take_replies()?;
-        let sendable =
-            replies.split('\x1b').skip(1).filter(|reply| !self.conpty || reply.ends_with(['R', 'c']));
-        Some(sendable.flat_map(|reply| ["\x1b", reply]).collect::<String>())
-            .filter(|it| !it.is_empty())
-            .map(Key::Reply)
+        let sendable = replies
+            .split('\x1b')
+            .skip(1)
+            .filter(|reply| !self.conpty || reply.ends_with(['R', 'c']));
+        Some(
+            sendable
+                .flat_map(|reply| ["\x1b", reply])
+                .collect::<String>(),
+        )
+        .filter(|it| !it.is_empty())
+        .map(Key::Reply)
     }
 }
 
@@ -97,6 +103,9 @@ pub struct Watchdog {
 
 impl Default for Watchdog {
     fn default() -> Self {
-        Self { deadline_ms: Millis::secs(3600), freeze_ms: Millis::secs(600) }
+        Self {
+            deadline_ms: Millis::secs(3600),
+            freeze_ms: Millis::secs(600),
+        }
     }
 }

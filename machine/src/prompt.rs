@@ -53,9 +53,13 @@ impl Prompt {
             }
         };
         // freebuff saves a question only once it has been answered, so a continued chat lacks it.
-        let asked =
-            question.map(|question| format!("(You asked:\n{}\nMy reply follows.)\n\n", strip(question)));
-        Paste(format!("Task: {place}{}{} ", asked.unwrap_or_default(), self.0.trim_end()))
+        let asked = question
+            .map(|question| format!("(You asked:\n{}\nMy reply follows.)\n\n", strip(question)));
+        Paste(format!(
+            "Task: {place}{}{} ",
+            asked.unwrap_or_default(),
+            self.0.trim_end()
+        ))
     }
 }
 
@@ -89,9 +93,12 @@ fn after_escape(rest: &str) -> Option<&str> {
         '[' => after_csi(chars.as_str()),
         ']' | 'P' | '_' | '^' => {
             let end = &rest[rest.find(char::is_control)?..];
-            end.strip_prefix('\x07').or_else(|| end.strip_prefix("\x1b\\"))
+            end.strip_prefix('\x07')
+                .or_else(|| end.strip_prefix("\x1b\\"))
         }
-        '(' | ')' => chars.as_str().strip_prefix(|c: char| c.is_ascii_alphanumeric()),
+        '(' | ')' => chars
+            .as_str()
+            .strip_prefix(|c: char| c.is_ascii_alphanumeric()),
         '7' | '8' | '=' | '>' => Some(chars.as_str()),
         _ => None,
     }
@@ -139,9 +146,19 @@ mod tests {
 
     #[test]
     fn a_paste_says_where_to_work_and_what_was_asked() {
-        let paste = Prompt::new("Red").unwrap().paste(RunIn::Workspace, Some("Which\x1b[201~ color?"));
-        assert!(paste.as_str().starts_with("Task: (The project is the folder repo/."));
-        assert!(paste.as_str().ends_with("(You asked:\nWhich color?\nMy reply follows.)\n\nRed "));
+        let paste = Prompt::new("Red")
+            .unwrap()
+            .paste(RunIn::Workspace, Some("Which\x1b[201~ color?"));
+        assert!(
+            paste
+                .as_str()
+                .starts_with("Task: (The project is the folder repo/.")
+        );
+        assert!(
+            paste
+                .as_str()
+                .ends_with("(You asked:\nWhich color?\nMy reply follows.)\n\nRed ")
+        );
     }
 
     proptest! {

@@ -32,7 +32,11 @@ impl Default for Decoder {
 impl Decoder {
     /// The text that `bytes` completes.
     pub fn decode(&mut self, bytes: &[u8]) -> String {
-        let mut text = String::with_capacity(self.0.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        let mut text = String::with_capacity(
+            self.0
+                .max_utf8_buffer_length(bytes.len())
+                .unwrap_or_default(),
+        );
         let _ = self.0.decode_to_string(bytes, &mut text, false);
         text.shrink_to_fit();
         text
@@ -64,7 +68,11 @@ pub struct Terminal {
 
 impl Default for Terminal {
     fn default() -> Self {
-        Self { parser: parser(), held: String::new(), draws: 0 }
+        Self {
+            parser: parser(),
+            held: String::new(),
+            draws: 0,
+        }
     }
 }
 
@@ -86,7 +94,11 @@ impl Terminal {
     /// Takes output, and says whether any of it was drawn.
     pub fn feed(&mut self, output: &str) -> bool {
         self.held.push_str(output);
-        let whole = if self.held.len() > MOST_HELD { self.held.len() } else { whole_frames(&self.held) };
+        let whole = if self.held.len() > MOST_HELD {
+            self.held.len()
+        } else {
+            whole_frames(&self.held)
+        };
         self.draw(whole);
         whole > 0
     }
@@ -117,7 +129,9 @@ impl Terminal {
 
     /// Output that draws `cells` as one frame. With `goes_on`, the next frame is left open behind it.
     pub fn frame(cells: Option<&str>, goes_on: bool) -> String {
-        let frame = cells.map(|cells| format!("{FRAME_START}{cells}{FRAME_END}")).unwrap_or_default();
+        let frame = cells
+            .map(|cells| format!("{FRAME_START}{cells}{FRAME_END}"))
+            .unwrap_or_default();
         frame + if goes_on { FRAME_START } else { "" }
     }
 
@@ -134,7 +148,8 @@ impl Terminal {
 
     /// The answers to the queries drawn since the last call.
     pub(crate) fn take_replies(&mut self) -> Option<String> {
-        Some(std::mem::take(&mut self.parser.callbacks_mut().0)).filter(|replies| !replies.is_empty())
+        Some(std::mem::take(&mut self.parser.callbacks_mut().0))
+            .filter(|replies| !replies.is_empty())
     }
 
     /// The cells, with their colours.
@@ -165,7 +180,9 @@ impl Terminal {
             rows.extend(screen.rows(0, COLUMNS).next());
         }
         screen.set_scrollback(0);
-        join(rows.into_iter().chain(screen.rows(0, COLUMNS))).trim_start_matches('\n').to_owned()
+        join(rows.into_iter().chain(screen.rows(0, COLUMNS)))
+            .trim_start_matches('\n')
+            .to_owned()
     }
 
     /// `vt100` can panic on a character widened in the last column. The emulator then restarts from
@@ -194,13 +211,19 @@ impl Terminal {
 }
 
 fn parser() -> vt100::Parser<Replies> {
-    const SIZE: (NonZeroU16, NonZeroU16) =
-        (NonZeroU16::new(ROWS).unwrap(), NonZeroU16::new(COLUMNS).unwrap());
+    const SIZE: (NonZeroU16, NonZeroU16) = (
+        NonZeroU16::new(ROWS).unwrap(),
+        NonZeroU16::new(COLUMNS).unwrap(),
+    );
     vt100::Parser::new_with_callbacks(SIZE.0, SIZE.1, SCROLLBACK, Replies::default())
 }
 
 fn redraw(screen: &vt100::Screen) -> String {
-    let switch = if screen.alternate_screen() { ENTER_ALTERNATE } else { "" };
+    let switch = if screen.alternate_screen() {
+        ENTER_ALTERNATE
+    } else {
+        ""
+    };
     switch.to_owned() + &screen.state_formatted()
 }
 
@@ -216,16 +239,23 @@ fn join(rows: impl Iterator<Item = String>) -> String {
 
 /// How much of `output` lies before an open frame or a half-received control sequence.
 fn whole_frames(output: &str) -> usize {
-    let closed = output.rfind(FRAME_END).map_or(0, |start| start + FRAME_END.len());
+    let closed = output
+        .rfind(FRAME_END)
+        .map_or(0, |start| start + FRAME_END.len());
     let rest = &output[closed..];
     let half_sequence = || {
         let start = rest.rfind('\x1b')?;
         let tail = &rest[start + 1..];
-        let unfinished =
-            tail.strip_prefix('[').map_or(tail.is_empty(), |csi| csi.chars().all(|c| matches!(c, ' '..='?')));
+        let unfinished = tail.strip_prefix('[').map_or(tail.is_empty(), |csi| {
+            csi.chars().all(|c| matches!(c, ' '..='?'))
+        });
         unfinished.then_some(start)
     };
-    closed + rest.find(FRAME_START).or_else(half_sequence).unwrap_or(rest.len())
+    closed
+        + rest
+            .find(FRAME_START)
+            .or_else(half_sequence)
+            .unwrap_or(rest.len())
 }
 
 /// Answers the queries that a program may wait on. ConPTY prints nothing until it has the cursor's.
@@ -241,7 +271,11 @@ impl vt100::Callbacks for Replies {
         params: &[&[u16]],
         c: char,
     ) {
-        let first = params.first().and_then(|param| param.first()).copied().unwrap_or_default();
+        let first = params
+            .first()
+            .and_then(|param| param.first())
+            .copied()
+            .unwrap_or_default();
         let _ = match (i1, i2, first, c) {
             (None, None, 6, 'n') => {
                 let (row, column) = screen.cursor_position();
@@ -249,7 +283,9 @@ impl vt100::Callbacks for Replies {
             }
             (None, None, 0, 'c') => write!(self.0, "\x1b[?62;22c"),
             // Bracketed paste and synchronized output are supported; no other mode is.
-            (Some(b'?'), Some(b'$'), mode @ (2004 | 2026), 'p') => write!(self.0, "\x1b[?{mode};2$y"),
+            (Some(b'?'), Some(b'$'), mode @ (2004 | 2026), 'p') => {
+                write!(self.0, "\x1b[?{mode};2$y")
+            }
             (Some(b'?'), Some(b'$'), mode, 'p') => write!(self.0, "\x1b[?{mode};0$y"),
             _ => Ok(()),
         };
@@ -280,19 +316,30 @@ mod tests {
     fn a_frame_shows_only_once_it_is_whole() {
         let mut terminal = fed("old");
         assert!(!terminal.feed("\x1b[?2026h\rnew"));
-        assert_eq!((terminal.text().as_str(), terminal.is_mid_frame()), ("old", true));
+        assert_eq!(
+            (terminal.text().as_str(), terminal.is_mid_frame()),
+            ("old", true)
+        );
         assert!(terminal.feed("\x1b[?2026l\x1b[?2026h\rend"));
         assert_eq!(terminal.text(), "new");
         terminal.flush();
-        assert_eq!((terminal.text().as_str(), terminal.is_mid_frame()), ("end", false));
+        assert_eq!(
+            (terminal.text().as_str(), terminal.is_mid_frame()),
+            ("end", false)
+        );
     }
 
     #[test]
     fn a_made_frame_is_one_draw_and_can_leave_the_next_open() {
-        for (cells, goes_on, draws) in [(Some("a"), false, 1), (Some("a"), true, 1), (None, true, 0)] {
+        for (cells, goes_on, draws) in
+            [(Some("a"), false, 1), (Some("a"), true, 1), (None, true, 0)]
+        {
             let terminal = fed(&Terminal::frame(cells, goes_on));
             assert_eq!(terminal.text(), cells.unwrap_or_default());
-            assert_eq!((terminal.draws(), terminal.is_mid_frame()), (draws, goes_on));
+            assert_eq!(
+                (terminal.draws(), terminal.is_mid_frame()),
+                (draws, goes_on)
+            );
         }
     }
 
@@ -309,7 +356,8 @@ mod tests {
 
     #[test]
     fn an_endless_frame_is_not_held_for_ever() {
-        let mut terminal = fed(&(FRAME_START.to_owned() + &"\r".repeat(1024 * 1024 - FRAME_START.len())));
+        let mut terminal =
+            fed(&(FRAME_START.to_owned() + &"\r".repeat(1024 * 1024 - FRAME_START.len())));
         assert!(terminal.is_mid_frame());
         terminal.feed("x");
         assert_eq!(terminal.text(), "x");
@@ -323,13 +371,21 @@ mod tests {
                        \x1b]10;rgb:ffff/ffff/ffff\x07\x1b]11;rgb:0000/0000/0000\x07";
         assert_eq!(terminal.take_replies().as_deref(), Some(replies));
         assert_eq!(terminal.take_replies(), None);
-        assert_eq!(fed(&Terminal::queries_for(replies)).take_replies().as_deref(), Some(replies));
+        assert_eq!(
+            fed(&Terminal::queries_for(replies))
+                .take_replies()
+                .as_deref(),
+            Some(replies)
+        );
     }
 
     #[test]
     fn the_known_panic_costs_only_its_own_sequence() {
         let poison = "\x1b[48;159H 8\u{fe0f}\x1b[48;159Hn\x1bM ";
-        assert!(catch_unwind(|| parser().process(poison.as_bytes())).is_err(), "vt100 no longer panics here");
+        assert!(
+            catch_unwind(|| parser().process(poison.as_bytes())).is_err(),
+            "vt100 no longer panics here"
+        );
 
         let text = fed(&format!("\x1b[9;1Hbefore{poison}\x1b[20;1Hafter")).text();
         assert!(text.contains("before") && text.contains("after"), "{text}");

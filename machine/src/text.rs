@@ -13,8 +13,13 @@ pub fn is_active(c: char) -> bool {
 /// `text` with its lines and tabs, and with nothing else that is active.
 pub fn inert(text: &str) -> String {
     let is_layout = |place: usize, c| c == '\n' || c == '\t' || text[place..].starts_with("\r\n");
-    let shown =
-        |(place, c)| if is_active(c) && !is_layout(place, c) { char::REPLACEMENT_CHARACTER } else { c };
+    let shown = |(place, c)| {
+        if is_active(c) && !is_layout(place, c) {
+            char::REPLACEMENT_CHARACTER
+        } else {
+            c
+        }
+    };
     text.char_indices().map(shown).collect()
 }
 
@@ -25,8 +30,12 @@ pub fn label(name: impl Display) -> String {
 
 /// `text` on one line of at most `limit` characters, with nothing active in it.
 pub fn one_line(text: &str, limit: usize) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let mut chars = words.flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
+    let words = text
+        .split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty());
+    let mut chars = words
+        .flat_map(|word| [' '].into_iter().chain(word.chars()))
+        .skip(1);
     let mut line: String = chars.by_ref().take(limit).collect();
     if chars.next().is_some() {
         line.pop();
@@ -46,9 +55,14 @@ pub fn excerpt(text: &str, limit: usize) -> String {
 
 /// The last rows of a screen that have words in them, without their padding.
 pub fn last_rows(screen: &str) -> String {
-    let rows: Vec<_> = screen.lines().filter(|row| row.contains(char::is_alphanumeric)).collect();
+    let rows: Vec<_> = screen
+        .lines()
+        .filter(|row| row.contains(char::is_alphanumeric))
+        .collect();
     let rows = rows[rows.len().saturating_sub(12)..].iter();
-    rows.map(|row| one_line(row.trim_matches([' ', '│', '█']), 200)).collect::<Vec<_>>().join("\n")
+    rows.map(|row| one_line(row.trim_matches([' ', '│', '█']), 200))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// The name that a unit variant has in JSON.
@@ -65,7 +79,9 @@ mod tests {
 
     #[test]
     fn an_excerpt_is_the_last_twelve_rows_with_words() {
-        let screen: String = (1..=20).map(|row| format!("│  row   {row} │\n╰──╯\n")).collect();
+        let screen: String = (1..=20)
+            .map(|row| format!("│  row   {row} │\n╰──╯\n"))
+            .collect();
         let rows: Vec<_> = (9..=20).map(|row| format!("row {row}")).collect();
         assert_eq!(last_rows(&screen), rows.join("\n"));
     }
@@ -73,8 +89,15 @@ mod tests {
     #[test]
     fn nothing_active_is_shown() {
         let text = "a\x1b]52\x07\r\n\tb\rc\u{202e}\u{2067}\u{9b}";
-        assert_eq!(inert(text), "a\u{fffd}]52\u{fffd}\r\n\tb\u{fffd}c\u{fffd}\u{fffd}\u{fffd}");
-        assert!(![label(text), one_line(text, 99)].concat().contains(is_active));
+        assert_eq!(
+            inert(text),
+            "a\u{fffd}]52\u{fffd}\r\n\tb\u{fffd}c\u{fffd}\u{fffd}\u{fffd}"
+        );
+        assert!(
+            ![label(text), one_line(text, 99)]
+                .concat()
+                .contains(is_active)
+        );
     }
 
     #[test]
@@ -93,7 +116,10 @@ pub fn relocate(text: &str, from: &Path, to: &Path) -> String {
         for (start, _) in text.match_indices(from) {
             let rest = &text[start + from.len()..];
             // A full stop ends a sentence, unless a name goes on behind it.
-            let goes_on = rest.strip_prefix('.').unwrap_or(rest).starts_with(is_in_name);
+            let goes_on = rest
+                .strip_prefix('.')
+                .unwrap_or(rest)
+                .starts_with(is_in_name);
             if !goes_on && !text[..start].ends_with(is_in_name) {
                 moved.extend([&text[done..start], to]);
                 done = start + from.len();
@@ -116,8 +142,17 @@ mod relocation {
     #[test]
     fn only_whole_paths_move() {
         let moved = |text| relocate(text, Path::new("/a/app"), Path::new("/b"));
-        assert_eq!(moved("See /a/app/x.rs, `/a/app` and /a/app."), "See /b/x.rs, `/b` and /b.");
-        assert_eq!(moved("/a/apple /a/app.old /x/a/app /a/app-2"), "/a/apple /a/app.old /x/a/app /a/app-2");
-        assert_eq!(relocate(r"C:\p\x C:/p/x", Path::new(r"C:\p"), Path::new(r"D:\q")), r"D:\q\x D:/q/x");
+        assert_eq!(
+            moved("See /a/app/x.rs, `/a/app` and /a/app."),
+            "See /b/x.rs, `/b` and /b."
+        );
+        assert_eq!(
+            moved("/a/apple /a/app.old /x/a/app /a/app-2"),
+            "/a/apple /a/app.old /x/a/app /a/app-2"
+        );
+        assert_eq!(
+            relocate(r"C:\p\x C:/p/x", Path::new(r"C:\p"), Path::new(r"D:\q")),
+            r"D:\q\x D:/q/x"
+        );
     }
 }

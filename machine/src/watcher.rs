@@ -67,7 +67,10 @@ impl Watcher {
 
     /// Starts again from `keyframe`, or from a blank screen.
     pub(crate) fn restart(&mut self, now: Millis, keyframe: Option<&Keyframe>) {
-        *self = Self { pace: self.pace, ..Self::new(&self.policy) };
+        *self = Self {
+            pace: self.pace,
+            ..Self::new(&self.policy)
+        };
         if let Some(keyframe) = keyframe {
             self.feed(now, keyframe.as_str());
         }
@@ -75,7 +78,10 @@ impl Watcher {
 
     pub(crate) fn feed(&mut self, now: Millis, output: &str) {
         let drawn = self.terminal.feed(output);
-        if let Some(pace) = self.pace.filter(|_| drawn && !self.timers.is_running(Timer::Look)) {
+        if let Some(pace) = self
+            .pace
+            .filter(|_| drawn && !self.timers.is_running(Timer::Look))
+        {
             self.timers.set(Timer::Look, now + pace);
         }
         if !self.terminal.is_mid_frame() {
@@ -122,8 +128,15 @@ impl Watcher {
 
     /// The screen, if it is degraded or unknown and has not been dumped yet.
     pub(crate) fn dump(&mut self) -> Option<(FreezeKey, String)> {
-        let Reading { level, freeze_key, ref text, .. } = self.reading;
-        let is_new = level != Level::Pass && self.dumped.len() < MOST_DUMPS && self.dumped.insert(freeze_key);
+        let Reading {
+            level,
+            freeze_key,
+            ref text,
+            ..
+        } = self.reading;
+        let is_new = level != Level::Pass
+            && self.dumped.len() < MOST_DUMPS
+            && self.dumped.insert(freeze_key);
         is_new.then(|| (freeze_key, text.clone()))
     }
 

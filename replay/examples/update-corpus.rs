@@ -17,14 +17,22 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     for version in sorted(&corpus)? {
         for path in sorted(&version)? {
             let name = path.strip_prefix(&corpus)?.display().to_string();
-            let (export, run) = replay::update(Recording::from_export(name.clone(), File::open(&path)?)?)?;
+            let (export, run) =
+                replay::update(Recording::from_export(name.clone(), File::open(&path)?)?)?;
             if let Some(why) = &run.inconclusive {
-                println!("{name} must be recorded again. From {}, {}.", why.at, why.reason);
+                println!(
+                    "{name} must be recorded again. From {}, {}.",
+                    why.at, why.reason
+                );
                 stuck += 1;
             } else if run.reproduced {
                 same += 1;
             } else {
-                println!("{name}\n    was: {}\n    now: {}", ending(&run.recorded), ending(&run.replayed));
+                println!(
+                    "{name}\n    was: {}\n    now: {}",
+                    ending(&run.recorded),
+                    ending(&run.replayed)
+                );
                 moved += 1;
             }
             if let Some(export) = export {
@@ -33,11 +41,17 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         }
     }
     println!("{same} end as before, {moved} moved, and {stuck} must be recorded again.");
-    Ok(if stuck == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if stuck == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn sorted(dir: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let mut paths = fs::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    let mut paths = fs::read_dir(dir)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<std::io::Result<Vec<_>>>()?;
     paths.sort();
     Ok(paths)
 }

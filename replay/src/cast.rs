@@ -9,7 +9,10 @@ use crate::export::write_line;
 use crate::{Error, Narrated, Recording};
 
 /// Writes the output and the keys, for asciinema to play.
-pub fn export_cast<M: Narrated>(mut recording: Recording, out: &mut dyn Write) -> Result<(), Error> {
+pub fn export_cast<M: Narrated>(
+    mut recording: Recording,
+    out: &mut dyn Write,
+) -> Result<(), Error> {
     let (origin, _) = recording.start::<M>()?;
     let (timestamp, title) = (origin.started_at.0 / 1000, recording.name());
     write_line(

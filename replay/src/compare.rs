@@ -82,14 +82,20 @@ pub fn compare<M: Projected>(
             replay.step(at, stimulus);
         }
         match event.value {
-            Event::Decision(value) => replay.recorded.push(Stamped { at: event.at, value }),
+            Event::Decision(value) => replay.recorded.push(Stamped {
+                at: event.at,
+                value,
+            }),
             _ if replay.stopped => {}
             _ => M::apply(&mut replay.result.replayed, &event),
         }
     }
     replay.settle();
     let reproduced = replay.result.divergence.is_none() && replay.result.inconclusive.is_none();
-    Ok(Comparison { reproduced, ..replay.result })
+    Ok(Comparison {
+        reproduced,
+        ..replay.result
+    })
 }
 
 impl<M: Projected> Comparison<M> {
@@ -122,34 +128,43 @@ impl<M: Projected> Replay<M> {
     fn step(&mut self, at: Millis, stimulus: Stimulus<'_, M::Input>) {
         if !self.stopped {
             self.replayed = self.machine.step(at, Stimulus::Tick);
-            self.screen_at_timer = (!self.replayed.is_empty()).then(|| self.machine.terminal().text());
+            self.screen_at_timer =
+                (!self.replayed.is_empty()).then(|| self.machine.terminal().text());
             self.replayed.extend(self.machine.step(at, stimulus));
         }
     }
 
     /// Compares the decisions of the latest step.
     fn settle(&mut self) {
-        let (recorded, mut replayed) =
-            (std::mem::take(&mut self.recorded), std::mem::take(&mut self.replayed));
+        let (recorded, mut replayed) = (
+            std::mem::take(&mut self.recorded),
+            std::mem::take(&mut self.replayed),
+        );
         self.result.decisions += recorded.len();
         if self.stopped || recorded.is_empty() && replayed.is_empty() {
             return;
         }
 
         if self.result.divergence.is_none() {
-            self.result.divergence =
-                first_difference(&recorded, &replayed, Stamped::repeats).map(|(recorded, replayed)| {
-                    Divergence {
-                        at: earlier::<M>(recorded, replayed),
-                        recorded: recorded.cloned(),
-                        replayed: replayed.cloned(),
-                        screen: self.screen_at_timer.take().unwrap_or_else(|| self.machine.terminal().text()),
-                    }
-                });
+            self.result.divergence = first_difference(&recorded, &replayed, Stamped::repeats).map(
+                |(recorded, replayed)| Divergence {
+                    at: earlier::<M>(recorded, replayed),
+                    recorded: recorded.cloned(),
+                    replayed: replayed.cloned(),
+                    screen: self
+                        .screen_at_timer
+                        .take()
+                        .unwrap_or_else(|| self.machine.terminal().text()),
+                },
+            );
         }
 
         let steering = |decisions: &[Decided<M>]| {
-            decisions.iter().filter(|it| it.value.action.steers()).cloned().collect()
+            decisions
+                .iter()
+                .filter(|it| it.value.action.steers())
+                .cloned()
+                .collect()
         };
         let (theirs, ours): (Vec<_>, Vec<_>) = (steering(&recorded), steering(&replayed));
         if let Some((theirs, ours)) = first_difference(&theirs, &ours, agree::<M>) {
@@ -161,14 +176,22 @@ impl<M: Projected> Replay<M> {
                     replayed.extend(self.machine.step(at, Stimulus::Input(&M::owner_died())));
                 }
                 _ => {
-                    self.result.inconclusive =
-                        Some(Inconclusive { at, reason: reason::<M>(theirs, ours.filter(|it| it.at == at)) });
+                    self.result.inconclusive = Some(Inconclusive {
+                        at,
+                        reason: reason::<M>(theirs, ours.filter(|it| it.at == at)),
+                    });
                     replayed.retain(|decision| decision.at < at);
                 }
             }
         }
         for Stamped { at, value } in replayed {
-            M::apply(&mut self.result.replayed, &Stamped { at, value: Event::Decision(value) });
+            M::apply(
+                &mut self.result.replayed,
+                &Stamped {
+                    at,
+                    value: Event::Decision(value),
+                },
+            );
         }
     }
 }
@@ -178,7 +201,11 @@ pub(crate) fn agree<M: Projected>(a: &Decided<M>, b: &Decided<M>) -> bool {
 }
 
 pub(crate) fn earlier<M: Projected>(a: Option<&Decided<M>>, b: Option<&Decided<M>>) -> Millis {
-    a.into_iter().chain(b).map(|decision| decision.at).min().unwrap_or_default()
+    a.into_iter()
+        .chain(b)
+        .map(|decision| decision.at)
+        .min()
+        .unwrap_or_default()
 }
 
 fn first_difference<'a, T>(
@@ -190,8 +217,14 @@ fn first_difference<'a, T>(
     (agreed < a.len().max(b.len())).then(|| (a.get(agreed), b.get(agreed)))
 }
 
-pub(crate) fn reason<M: Projected>(recorded: Option<&Decided<M>>, replayed: Option<&Decided<M>>) -> String {
-    match (recorded.map(|it| &it.value.action), replayed.map(|it| &it.value)) {
+pub(crate) fn reason<M: Projected>(
+    recorded: Option<&Decided<M>>,
+    replayed: Option<&Decided<M>>,
+) -> String {
+    match (
+        recorded.map(|it| &it.value.action),
+        replayed.map(|it| &it.value),
+    ) {
         (_, Some(Decision { action, rule, .. })) => {
             format!("it would {action} ({rule}), which the recorded run didn't")
         }

@@ -49,10 +49,14 @@ struct Footing {
 pub fn export(log: &Log, stream: &StreamName, out: &mut dyn Write) -> Result<(), Error> {
     let (mut stored, mut chain) = (log.records(stream.clone()), Chain::new(stream));
     let checked = std::iter::from_fn(|| {
-        Some(stored.next()?.and_then(|record| match chain.check(&record) {
-            Ok(()) => Ok(record),
-            Err(flaw) => Err(stored.flawed(record.seq, flaw)),
-        }))
+        Some(
+            stored
+                .next()?
+                .and_then(|record| match chain.check(&record) {
+                    Ok(()) => Ok(record),
+                    Err(flaw) => Err(stored.flawed(record.seq, flaw)),
+                }),
+        )
     });
     write_export(stream, checked.map(|record| Ok(record?)), out)
 }
@@ -65,21 +69,57 @@ pub(crate) fn write_export(
 ) -> Result<(), Error> {
     let mut end = Chain::new(stream);
     for record in records {
-        let Record { seq, at, kind, payload, digest, hash } = record?;
+        let Record {
+            seq,
+            at,
+            kind,
+            payload,
+            digest,
+            hash,
+        } = record?;
         if seq == 0 {
-            let start = payload.as_deref().and_then(|json| json.parse().ok()).unwrap_or_default();
-            write_line(out, &Heading { format: store::format_of(&start), stream: stream.clone() })?;
+            let start = payload
+                .as_deref()
+                .and_then(|json| json.parse().ok())
+                .unwrap_or_default();
+            write_line(
+                out,
+                &Heading {
+                    format: store::format_of(&start),
+                    stream: stream.clone(),
+                },
+            )?;
         }
-        let payload = payload.map(RawValue::from_string).transpose().map_err(std::io::Error::from)?;
-        write_line(out, &Line { seq, at, kind, digest: payload.is_none().then_some(digest), payload, hash })?;
-        end = Chain { events: seq + 1, hash };
+        let payload = payload
+            .map(RawValue::from_string)
+            .transpose()
+            .map_err(std::io::Error::from)?;
+        write_line(
+            out,
+            &Line {
+                seq,
+                at,
+                kind,
+                digest: payload.is_none().then_some(digest),
+                payload,
+                hash,
+            },
+        )?;
+        end = Chain {
+            events: seq + 1,
+            hash,
+        };
     }
     write_line(out, &Footing { end })
 }
 
 /// Writes one line of JSON in ASCII.
 pub(crate) fn write_line(out: &mut dyn Write, value: &impl Serialize) -> Result<(), Error> {
-    Ok(writeln!(out, "{}", ascii(&serde_json::to_string(value).map_err(std::io::Error::from)?))?)
+    Ok(writeln!(
+        out,
+        "{}",
+        ascii(&serde_json::to_string(value).map_err(std::io::Error::from)?)
+    )?)
 }
 
 /// The same JSON, with every other character escaped.
@@ -105,14 +145,29 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    pub(crate) fn open(file: String, bytes: Box<dyn Read + Send>) -> Result<(StreamName, Self), Error> {
-        let lines =
-            BufReader::with_capacity(BUFFER, DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes));
-        let mut reader = Self { file, lines, line: 0, ended: false };
+    pub(crate) fn open(
+        file: String,
+        bytes: Box<dyn Read + Send>,
+    ) -> Result<(StreamName, Self), Error> {
+        let lines = BufReader::with_capacity(
+            BUFFER,
+            DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes),
+        );
+        let mut reader = Self {
+            file,
+            lines,
+            line: 0,
+            ended: false,
+        };
 
-        let text = reader.next_line(HEADING_LIMIT)?.ok_or_else(|| reader.error("the file is empty"))?;
+        let text = reader
+            .next_line(HEADING_LIMIT)?
+            .ok_or_else(|| reader.error("the file is empty"))?;
         let heading: Value = serde_json::from_str(&text).unwrap_or_default();
-        if let Some(newer) = heading["format"].as_u64().filter(|&format| format > FORMAT.into()) {
+        if let Some(newer) = heading["format"]
+            .as_u64()
+            .filter(|&format| format > FORMAT.into())
+        {
             return Err(reader.error(format!(
                 "it has format {newer}, and this pi-freebuff reads up to format {FORMAT}. Update pi-freebuff"
             )));
@@ -135,17 +190,33 @@ impl Reader {
             .next_line(LINE_LIMIT)?
             .ok_or_else(|| self.error("the file ends early, so it was truncated"))?;
         if text.len() as u64 == LINE_LIMIT && !text.ends_with('\n') {
-            return Err(
-                self.error(format!("the line is over the limit on one event, {} MiB", LINE_LIMIT >> 20))
-            );
+            return Err(self.error(format!(
+                "the line is over the limit on one event, {} MiB",
+                LINE_LIMIT >> 20
+            )));
         }
         let text = text.trim_end();
         let error = match serde_json::from_str::<Line<Value>>(text) {
-            Ok(Line { seq, at, kind, payload, digest, hash }) => {
+            Ok(Line {
+                seq,
+                at,
+                kind,
+                payload,
+                digest,
+                hash,
+            }) => {
                 let payload = payload.map(store::canonical);
                 let digest = payload.as_deref().map(Hash::of).or(digest);
-                let digest = digest.ok_or_else(|| self.error(format!("event {seq} has no payload")))?;
-                return Ok(Some(Record { seq, at, kind, payload, digest, hash }));
+                let digest =
+                    digest.ok_or_else(|| self.error(format!("event {seq} has no payload")))?;
+                return Ok(Some(Record {
+                    seq,
+                    at,
+                    kind,
+                    payload,
+                    digest,
+                    hash,
+                }));
             }
             Err(error) => error,
         };
@@ -164,10 +235,10 @@ impl Reader {
             Err(_) if error.is_eof() => {
                 Err(self.error("the line is cut short, so the file was truncated or wrapped"))
             }
-            Err(_) => {
-                Err(self
-                    .error(format!("this is not an event ({})", error.to_string().replace("line 1 ", ""))))
-            }
+            Err(_) => Err(self.error(format!(
+                "this is not an event ({})",
+                error.to_string().replace("line 1 ", "")
+            ))),
         }
     }
 
@@ -186,6 +257,10 @@ impl Reader {
     }
 
     pub(crate) fn error(&self, problem: impl Into<String>) -> Error {
-        Error::Export { file: self.file.clone(), line: self.line, problem: problem.into() }
+        Error::Export {
+            file: self.file.clone(),
+            line: self.line,
+            problem: problem.into(),
+        }
     }
 }

@@ -73,25 +73,44 @@ impl Entry {
             store::Deed::Conflicted { paths, .. } => {
                 format!("marked conflicts in its copy: {}", paths.join(", "))
             }
-            store::Deed::Carrying { direction, paths, .. } => {
+            store::Deed::Carrying {
+                direction, paths, ..
+            } => {
                 format!("{}: {}", text::name(direction), paths.join(", "))
             }
         };
-        Self { at_ms: afterword.at, what: text::one_line(&what, 160), rule: None, evidence: String::new() }
+        Self {
+            at_ms: afterword.at,
+            what: text::one_line(&what, 160),
+            rule: None,
+            evidence: String::new(),
+        }
     }
 
     /// The entry for a decision.
     pub fn decided(at_ms: Millis, decision: &Decision<impl fmt::Display>) -> Self {
-        let Decision { action, rule, evidence } = decision;
-        Self { at_ms, what: action.to_string(), rule: Some(rule.to_string()), evidence: evidence.clone() }
+        let Decision {
+            action,
+            rule,
+            evidence,
+        } = decision;
+        Self {
+            at_ms,
+            what: action.to_string(),
+            rule: Some(rule.to_string()),
+            evidence: evidence.clone(),
+        }
     }
 
     pub(crate) fn of<M: Narrated>(event: &Stamped<Event<M>>) -> Option<Self> {
         match &event.value {
             Event::Decision(decision) => Some(Self::decided(event.at, decision)),
-            Event::Input(input) => {
-                Some(Self { at_ms: event.at, what: M::describe(input)?, rule: None, evidence: String::new() })
-            }
+            Event::Input(input) => Some(Self {
+                at_ms: event.at,
+                what: M::describe(input)?,
+                rule: None,
+                evidence: String::new(),
+            }),
             _ => None,
         }
     }
@@ -100,7 +119,9 @@ impl Entry {
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:>9.3}s  ", self.at_ms.0 as f64 / 1000.0)?;
-        let Some(rule) = &self.rule else { return write!(f, "> {}", self.what) };
+        let Some(rule) = &self.rule else {
+            return write!(f, "> {}", self.what);
+        };
         write!(f, "{:<36} [{rule}]", self.what)?;
         if self.evidence.is_empty() {
             Ok(())
@@ -153,16 +174,34 @@ impl Narrated for Task {
         if let Some(work) = &view.work {
             summary.add_work(work);
         }
-        summary.alarms.extend(view.warnings.iter().map(|warning| ("Warning", warning.clone())));
+        summary.alarms.extend(
+            view.warnings
+                .iter()
+                .map(|warning| ("Warning", warning.clone())),
+        );
 
         let facts = &mut summary.facts;
         facts.push(("Folder", text::label(view.target.display())));
-        facts.extend(view.copy.iter().map(|copy| ("Copy", text::label(copy.display()))));
-        facts.push(("Started", format!("{:.0}", store::timestamp(view.started_at))));
-        facts.extend(start.follow_up.as_ref().map(|earlier| ("Follows", earlier.task.to_string())));
+        facts.extend(
+            view.copy
+                .iter()
+                .map(|copy| ("Copy", text::label(copy.display()))),
+        );
+        facts.push((
+            "Started",
+            format!("{:.0}", store::timestamp(view.started_at)),
+        ));
+        facts.extend(
+            start
+                .follow_up
+                .as_ref()
+                .map(|earlier| ("Follows", earlier.task.to_string())),
+        );
         facts.push((
             "freebuff",
-            view.freebuff_version.clone().unwrap_or_else(|| "version unknown".to_owned()),
+            view.freebuff_version
+                .clone()
+                .unwrap_or_else(|| "version unknown".to_owned()),
         ));
         facts.extend(
             view.ending
@@ -173,7 +212,9 @@ impl Narrated for Task {
     }
 
     fn step_in(action: &task::Action) -> Option<&task::Step> {
-        let task::Action::Step(step) = action else { return None };
+        let task::Action::Step(step) = action else {
+            return None;
+        };
         Some(step)
     }
 
@@ -193,7 +234,9 @@ impl Narrated for Task {
             }
             Input::UserError(text) => format!("the chat's error: {text}"),
             Input::Questions(_) => "freebuff saved the chat, with its questions".to_owned(),
-            Input::Paused(pause) => format!("pi-freebuff did not run for {pause}, which no timer counts"),
+            Input::Paused(pause) => {
+                format!("pi-freebuff did not run for {pause}, which no timer counts")
+            }
             Input::Command(true) => "a command is running".to_owned(),
             Input::Command(false) => "the command has ended".to_owned(),
             Input::Exited(status) => format!("freebuff exited with status {status}"),
@@ -202,8 +245,15 @@ impl Narrated for Task {
             Input::OwnerDied => "the owner was found dead".to_owned(),
             Input::SpawnFailed(cause) | Input::LogFailed(cause) => cause.clone(),
             Input::Released(it) => {
-                let changed = it.work.as_ref().map(|work| &work.changed_files).or(it.changed_files.as_ref());
-                format!("changed: {}", changed.filter(|it| !it.is_empty())?.join(", "))
+                let changed = it
+                    .work
+                    .as_ref()
+                    .map(|work| &work.changed_files)
+                    .or(it.changed_files.as_ref());
+                format!(
+                    "changed: {}",
+                    changed.filter(|it| !it.is_empty())?.join(", ")
+                )
             }
             Input::Snapshot(it) if it.occasion != machine::files::Occasion::Launch => {
                 format!("snapshot {:.12}", it.id.0)
@@ -214,12 +264,21 @@ impl Narrated for Task {
     }
 
     fn redraw(input: &task::Input) -> Option<&str> {
-        let task::Input::Attached(attached) = input else { return None };
-        Some(attached.keyframe.as_ref().map_or("", |keyframe| keyframe.as_str()))
+        let task::Input::Attached(attached) = input else {
+            return None;
+        };
+        Some(
+            attached
+                .keyframe
+                .as_ref()
+                .map_or("", |keyframe| keyframe.as_str()),
+        )
     }
 
     fn key(action: &task::Action) -> Option<&Key> {
-        let task::Action::Send(key) = action else { return None };
+        let task::Action::Send(key) = action else {
+            return None;
+        };
         Some(key)
     }
 }

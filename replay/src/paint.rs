@@ -26,8 +26,15 @@ pub fn paint(terminal: &Terminal) -> Vec<Vec<Span>> {
         let mut spans: Vec<Span> = Vec::new();
         let mut after_wide = false;
         for cell in (0..COLUMNS).filter_map(|column| terminal.cells().cell(row, column)) {
-            let text = if cell.has_contents() { cell.contents() } else { " " };
-            let text = text.split(machine::text::is_active).next().unwrap_or_default();
+            let text = if cell.has_contents() {
+                cell.contents()
+            } else {
+                " "
+            };
+            let text = text
+                .split(machine::text::is_active)
+                .next()
+                .unwrap_or_default();
             match spans.last_mut() {
                 Some(last) if cell.is_wide_continuation() => last.width += 1,
                 Some(last) if !after_wide && !cell.is_wide() && last.goes_on_in(cell) => {

@@ -17,7 +17,16 @@ impl<M: Machine> Player<M> {
     /// The player at the start, and that start.
     pub fn new(mut recording: Recording) -> Result<(Self, machine::Origin, M::Start), Error> {
         let (origin, start) = recording.start::<M>()?;
-        Ok((Self { recording, machine: M::new(&start), current: None, now: Millis(0) }, origin, start))
+        Ok((
+            Self {
+                recording,
+                machine: M::new(&start),
+                current: None,
+                now: Millis(0),
+            },
+            origin,
+            start,
+        ))
     }
 
     /// Plays up to `end`, and shows each whole event to `played`. It returns the time of the next

@@ -24,7 +24,9 @@ pub enum Error {
         problem: String,
     },
     /// Its frames are gone.
-    #[error("The frames of {0} were pruned, so it can't be played. `show` and its archive still work.")]
+    #[error(
+        "The frames of {0} were pruned, so it can't be played. `show` and its archive still work."
+    )]
     Pruned(StreamName),
     /// No redacted export would be true to it.
     #[error(
@@ -52,18 +54,31 @@ enum Source {
 impl Recording {
     /// A stream of the log.
     pub fn from_log(log: &Log, name: StreamName) -> Self {
-        Self { source: Source::Log(log.records(name.clone())), chain: Chain::new(&name), name, frames: true }
+        Self {
+            source: Source::Log(log.records(name.clone())),
+            chain: Chain::new(&name),
+            name,
+            frames: true,
+        }
     }
 
     /// An export, which errors will call `file`.
     pub fn from_export(file: String, bytes: impl Read + Send + 'static) -> Result<Self, Error> {
         let (name, reader) = Reader::open(file, Box::new(bytes))?;
-        Ok(Self { source: Source::Export(reader), chain: Chain::new(&name), name, frames: true })
+        Ok(Self {
+            source: Source::Export(reader),
+            chain: Chain::new(&name),
+            name,
+            frames: true,
+        })
     }
 
     /// The same stream with its frames skipped, which still works after they were pruned.
     pub fn without_frames(self) -> Self {
-        Self { frames: false, ..self }
+        Self {
+            frames: false,
+            ..self
+        }
     }
 
     /// Whether it comes from the log, rather than from an export.
@@ -78,7 +93,9 @@ impl Recording {
 
     /// The stream's id, if it is an `M`'s.
     pub fn id<M: Machine>(&self) -> Result<Id<M>, Error> {
-        self.name.id().ok_or_else(|| self.flawed(0, format!("does not start a {}", M::KIND)))
+        self.name
+            .id()
+            .ok_or_else(|| self.flawed(0, format!("does not start a {}", M::KIND)))
     }
 
     /// Reads the first event.
@@ -96,12 +113,23 @@ impl Recording {
                 Source::Log(records) => records.next().transpose()?,
                 Source::Export(reader) => reader.next_record(&self.chain)?,
             };
-            let Some(record) = record else { return Ok(None) };
-            self.chain.check(&record).map_err(|flaw| self.flawed(record.seq, flaw))?;
+            let Some(record) = record else {
+                return Ok(None);
+            };
+            self.chain
+                .check(&record)
+                .map_err(|flaw| self.flawed(record.seq, flaw))?;
             match record.kind {
                 Kind::Frames if !self.frames => {}
-                Kind::Frames if record.payload.is_none() => return Err(Error::Pruned(self.name.clone())),
-                _ => return record.decode().map(Some).map_err(|problem| self.flawed(record.seq, problem)),
+                Kind::Frames if record.payload.is_none() => {
+                    return Err(Error::Pruned(self.name.clone()));
+                }
+                _ => {
+                    return record
+                        .decode()
+                        .map(Some)
+                        .map_err(|problem| self.flawed(record.seq, problem));
+                }
             }
         }
     }

@@ -24,7 +24,14 @@ pub(crate) fn rerun<M: Projected>(
     result: Comparison<M>,
     emit: impl FnMut(Stamped<Event<M>>, &M),
 ) -> Result<Comparison<M>, Error> {
-    let mut rerun = Rerun { machine, result, emit, now: Millis(0), theirs: Run::new(), ours: Run::new() };
+    let mut rerun = Rerun {
+        machine,
+        result,
+        emit,
+        now: Millis(0),
+        theirs: Run::new(),
+        ours: Run::new(),
+    };
     while let Some(event) = recording.next_event::<M>()? {
         M::apply(&mut rerun.result.recorded, &event);
         for (at, stimulus) in event.stimuli() {
@@ -32,7 +39,10 @@ pub(crate) fn rerun<M: Projected>(
         }
         if let Event::Decision(value) = event.value {
             rerun.result.decisions += 1;
-            rerun.theirs.decided(&Stamped { at: event.at, value });
+            rerun.theirs.decided(&Stamped {
+                at: event.at,
+                value,
+            });
         }
     }
     Ok(rerun.finish())
@@ -57,7 +67,10 @@ struct Run<M: Projected> {
 
 impl<M: Projected> Run<M> {
     fn new() -> Self {
-        Self { keys: VecDeque::new(), awaits: None }
+        Self {
+            keys: VecDeque::new(),
+            awaits: None,
+        }
     }
 
     fn decided(&mut self, decision: &Decided<M>) {
@@ -70,7 +83,9 @@ impl<M: Projected> Run<M> {
     }
 
     fn is_answered_by(&self, input: &M::Input) -> bool {
-        self.awaits.as_ref().is_some_and(|reply| discriminant(reply) == discriminant(input))
+        self.awaits
+            .as_ref()
+            .is_some_and(|reply| discriminant(reply) == discriminant(input))
     }
 }
 
@@ -93,7 +108,11 @@ impl<M: Projected, E: FnMut(Stamped<Event<M>>, &M)> Rerun<M, E> {
 
     /// Replies to the requests that only today's rules make.
     fn reply(&mut self) {
-        while let Some(reply) = self.ours.awaits.take_if(|reply| !self.theirs.is_answered_by(reply)) {
+        while let Some(reply) = self
+            .ours
+            .awaits
+            .take_if(|reply| !self.theirs.is_answered_by(reply))
+        {
             self.step(self.now, Stimulus::Input(&reply));
         }
     }
@@ -111,7 +130,9 @@ impl<M: Projected, E: FnMut(Stamped<Event<M>>, &M)> Rerun<M, E> {
         match stimulus {
             Stimulus::Tick if decisions.is_empty() => return,
             Stimulus::Tick => self.record(at, Event::Tick),
-            Stimulus::Output(output) => self.record(at, Event::Frames(vec![Frame(at, output.to_owned())])),
+            Stimulus::Output(output) => {
+                self.record(at, Event::Frames(vec![Frame(at, output.to_owned())]))
+            }
             Stimulus::Input(input) => self.record(at, Event::Input(input.clone())),
         }
         for decision in decisions {
@@ -161,12 +182,18 @@ impl<M: Projected, E: FnMut(Stamped<Event<M>>, &M)> Rerun<M, E> {
         }
         self.match_keys(Millis(u64::MAX));
         if has_ended && self.is_going() {
-            self.result.inconclusive = Some(Inconclusive { at: self.now, reason: reason::<M>(None, None) });
+            self.result.inconclusive = Some(Inconclusive {
+                at: self.now,
+                reason: reason::<M>(None, None),
+            });
         }
 
         let reproduced = self.result.inconclusive.is_none()
             && self.theirs.keys.is_empty()
             && M::same_ending(&self.result.recorded, &self.result.replayed);
-        Comparison { reproduced, ..self.result }
+        Comparison {
+            reproduced,
+            ..self.result
+        }
     }
 }

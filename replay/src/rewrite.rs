@@ -12,20 +12,34 @@ pub(crate) struct Rewrite<M: Machine>(Vec<Stamped<Event<M>>>);
 
 impl<M: Machine> Rewrite<M> {
     pub(crate) fn new(origin: Origin, start: M::Start) -> Self {
-        let origin = Origin { format: FORMAT, rules: M::RULES, ..origin };
-        Self(vec![Stamped { at: Millis(0), value: Event::Start(origin, start) }])
+        let origin = Origin {
+            format: FORMAT,
+            rules: M::RULES,
+            ..origin
+        };
+        Self(vec![Stamped {
+            at: Millis(0),
+            value: Event::Start(origin, start),
+        }])
     }
 
     /// Frames go in groups of a second, as in the log.
     pub(crate) fn push(&mut self, event: Stamped<Event<M>>) {
         match (self.0.last_mut(), event.value) {
-            (Some(Stamped { at, value: Event::Frames(group) }), Event::Frames(more))
-                if event.at < group[0].0 + Millis::secs(1) =>
-            {
+            (
+                Some(Stamped {
+                    at,
+                    value: Event::Frames(group),
+                }),
+                Event::Frames(more),
+            ) if event.at < group[0].0 + Millis::secs(1) => {
                 *at = event.at;
                 group.extend(more);
             }
-            (_, value) => self.0.push(Stamped { at: event.at, value }),
+            (_, value) => self.0.push(Stamped {
+                at: event.at,
+                value,
+            }),
         }
     }
 

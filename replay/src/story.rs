@@ -31,13 +31,21 @@ pub struct Summary {
 impl Summary {
     pub(crate) fn add_work(&mut self, work: &Work) {
         let lines = |items: &[String]| {
-            (!items.is_empty()).then(|| items.iter().map(text::label).collect::<Vec<_>>().join("\n"))
+            (!items.is_empty())
+                .then(|| items.iter().map(text::label).collect::<Vec<_>>().join("\n"))
         };
         let changes: Vec<_> = work.changes.iter().map(ToString::to_string).collect();
-        self.alarms.extend(lines(&work.lost_work).map(|files| ("Lost work", files)));
-        self.alarms.extend(lines(&work.unprotected).map(|files| ("No undo", files)));
-        self.facts.extend(lines(&changes).map(|files| ("Changes", files)));
-        self.facts.extend(work.head.as_ref().map(|head| ("HEAD", format!("moved {head}"))));
+        self.alarms
+            .extend(lines(&work.lost_work).map(|files| ("Lost work", files)));
+        self.alarms
+            .extend(lines(&work.unprotected).map(|files| ("No undo", files)));
+        self.facts
+            .extend(lines(&changes).map(|files| ("Changes", files)));
+        self.facts.extend(
+            work.head
+                .as_ref()
+                .map(|head| ("HEAD", format!("moved {head}"))),
+        );
     }
 }
 
@@ -71,8 +79,11 @@ pub struct ToldFile {
 pub(crate) fn add_step(steps: &mut Vec<ToldStep>, at: Millis, step: &Step) {
     let mut told = steps.pop_if(|last| last.at.is_none()).unwrap_or_default();
     told.commands.extend(step.commands.iter().cloned());
-    let named =
-        |path: &String| ToldFile { path: path.clone(), line: format!("wrote {path}"), patch: String::new() };
+    let named = |path: &String| ToldFile {
+        path: path.clone(),
+        line: format!("wrote {path}"),
+        patch: String::new(),
+    };
     told.files.extend(step.paths.iter().map(named));
     if step.main {
         (told.at, told.text) = (Some(at), text::excerpt(&step.text, LONGEST_TEXT));

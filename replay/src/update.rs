@@ -17,7 +17,13 @@ pub fn update(mut recording: Recording) -> Result<(Option<Vec<u8>>, Comparison<T
     let comparison = Comparison::at_start(&recording.id()?, &origin, &start);
 
     let mut rewrite = Rewrite::new(origin, start);
-    let comparison = rerun(recording, machine, comparison, |event, _| rewrite.push(event))?;
-    let export = if comparison.inconclusive.is_some() { None } else { Some(rewrite.export(&name)?) };
+    let comparison = rerun(recording, machine, comparison, |event, _| {
+        rewrite.push(event)
+    })?;
+    let export = if comparison.inconclusive.is_some() {
+        None
+    } else {
+        Some(rewrite.export(&name)?)
+    };
     Ok((export, comparison))
 }

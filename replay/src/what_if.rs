@@ -36,10 +36,14 @@ impl WhatIf {
     /// Adds a setting such as `watchdog.freezeMs=30000`.
     pub fn set(&mut self, setting: &str) -> Result<(), Refusal> {
         let refuse = |cause: &str| Code::BadConfig.because(format!("--set {setting}: {cause}."));
-        let (key, value) = setting.split_once('=').ok_or_else(|| refuse("write it as KEY=VALUE"))?;
+        let (key, value) = setting
+            .split_once('=')
+            .ok_or_else(|| refuse("write it as KEY=VALUE"))?;
         let value = serde_json::from_str(value).unwrap_or_else(|_| json!(value));
-        self.settings.push((format!("/{}", key.trim().replace('.', "/")), value));
-        self.amend(&mut Policy::default()).map_err(|cause| refuse(&cause))
+        self.settings
+            .push((format!("/{}", key.trim().replace('.', "/")), value));
+        self.amend(&mut Policy::default())
+            .map_err(|cause| refuse(&cause))
     }
 
     /// Whether it changes nothing.
@@ -57,8 +61,13 @@ impl WhatIf {
             outside = acts_outside(&recorded, &start.policy);
         })?;
         if let Some(key) = outside {
-            let reason = format!("{key} acts before freebuff starts, so the recording says nothing about it");
-            comparison.inconclusive = Some(Inconclusive { at: Millis(0), reason });
+            let reason = format!(
+                "{key} acts before freebuff starts, so the recording says nothing about it"
+            );
+            comparison.inconclusive = Some(Inconclusive {
+                at: Millis(0),
+                reason,
+            });
             comparison.reproduced = false;
         }
         Ok(comparison)
@@ -68,7 +77,9 @@ impl WhatIf {
         if !self.settings.is_empty() {
             let mut json = json!(policy);
             for (pointer, value) in &self.settings {
-                let slot = json.pointer_mut(pointer).filter(|_| !pointer.starts_with("/signatures"));
+                let slot = json
+                    .pointer_mut(pointer)
+                    .filter(|_| !pointer.starts_with("/signatures"));
                 *slot.ok_or("a policy has no such key. Its keys are those of timings and watchdog, confirmCost, trustAgents and runIn")? = value.clone();
             }
             *policy = serde_path_to_error::deserialize(json).map_err(|cause| cause.to_string())?;
@@ -86,7 +97,12 @@ fn acts_outside(recorded: &Policy, amended: &Policy) -> Option<&'static str> {
         ("runIn", recorded.run_in != amended.run_in),
         ("trustAgents", recorded.trust_agents != amended.trust_agents),
         ("snapshots", recorded.snapshots != amended.snapshots),
-        ("timings.claimMs", recorded.timings.claim_ms != amended.timings.claim_ms),
+        (
+            "timings.claimMs",
+            recorded.timings.claim_ms != amended.timings.claim_ms,
+        ),
     ];
-    changed.into_iter().find_map(|(key, changed)| changed.then_some(key))
+    changed
+        .into_iter()
+        .find_map(|(key, changed)| changed.then_some(key))
 }

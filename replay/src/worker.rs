@@ -12,7 +12,12 @@ impl Narrated for Worker {
         let mut summary = Summary {
             name: format!("Worker {}", view.id),
             asked: start.task.clone(),
-            state: format!("{} ({}, revision {})", view.state.in_words(), view.state, view.state.revision),
+            state: format!(
+                "{} ({}, revision {})",
+                view.state.in_words(),
+                view.state,
+                view.state.revision
+            ),
             ..Summary::default()
         };
         if let Some(work) = &view.work {
@@ -22,13 +27,21 @@ impl Narrated for Worker {
             ("Title", view.title.clone()),
             ("Role", name(&view.role)),
             ("Folder", label(view.cwd.display())),
-            ("Started", format!("{:.0}", store::timestamp(view.started_at))),
+            (
+                "Started",
+                format!("{:.0}", store::timestamp(view.started_at)),
+            ),
             ("Model", label(&view.model)),
         ]);
         summary.facts.extend(
-            (!start.allowed_paths.is_empty()).then(|| ("Allowed", label(start.allowed_paths.join(", ")))),
+            (!start.allowed_paths.is_empty())
+                .then(|| ("Allowed", label(start.allowed_paths.join(", ")))),
         );
-        summary.facts.extend(start.isolation().map(|(copy, _)| ("Copy", label(copy.display()))));
+        summary.facts.extend(
+            start
+                .isolation()
+                .map(|(copy, _)| ("Copy", label(copy.display()))),
+        );
         summary
     }
 
@@ -36,19 +49,28 @@ impl Narrated for Worker {
         let line = match input {
             Input::Spawned(agent) => format!("the agent started, pid {}", agent.pid),
             Input::Letter(letter) => match &letter.content {
-                Content::Send(kind, message) => format!("the controller's {}: {message}", name(kind)),
+                Content::Send(kind, message) => {
+                    format!("the controller's {}: {message}", name(kind))
+                }
                 Content::Stop => "the controller asked for a stop".to_owned(),
                 Content::Close(disposition) => {
                     format!("the controller asked to close as {}", name(disposition))
                 }
                 Content::Kill => "a person asked for a kill".to_owned(),
                 Content::Report(report) => {
-                    format!("the agent reported {}: {}", name(&report.status), report.summary)
+                    format!(
+                        "the agent reported {}: {}",
+                        name(&report.status),
+                        report.summary
+                    )
                 }
                 _ => return None,
             },
             Input::Changes(files) => {
-                format!("changed: {}", files.as_ref().filter(|it| !it.is_empty())?.join(", "))
+                format!(
+                    "changed: {}",
+                    files.as_ref().filter(|it| !it.is_empty())?.join(", ")
+                )
             }
             Input::Exited(status) => format!("the agent exited with status {status}"),
             Input::HungUp => "the host was hung up on".to_owned(),
@@ -57,18 +79,24 @@ impl Narrated for Worker {
             Input::Applied(None) => "its changes are in the Target".to_owned(),
             Input::Silent => "the heartbeats have stopped".to_owned(),
             Input::Applied(_) | Input::Work(_) | Input::Heard => return None,
-            Input::SpawnFailed(_) | Input::Resized(..) | Input::Typed(_) | Input::Killed => return None,
+            Input::SpawnFailed(_) | Input::Resized(..) | Input::Typed(_) | Input::Killed => {
+                return None;
+            }
         };
         Some(one_line(&line, 160))
     }
 
     fn size(input: &Input) -> Option<(u16, u16)> {
-        let &Input::Resized(columns, rows) = input else { return None };
+        let &Input::Resized(columns, rows) = input else {
+            return None;
+        };
         Some((columns, rows))
     }
 
     fn key(action: &Action) -> Option<&Key> {
-        let Action::Send(key) = action else { return None };
+        let Action::Send(key) = action else {
+            return None;
+        };
         Some(key)
     }
 }

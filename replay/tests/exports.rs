@@ -12,7 +12,9 @@ const EXPORT: &str = include_str!("../../fixtures/tasks/0.0.142/not-logged-in.js
 fn replay(bytes: impl Into<Vec<u8>>) -> Result<bool, String> {
     let recording = Recording::from_export("task.jsonl".to_owned(), Cursor::new(bytes.into()));
     let comparison = recording.and_then(|recording| compare::<Task>(recording, |_| {}));
-    comparison.map(|it| it.reproduced && it.decisions > 0).map_err(|error| error.to_string())
+    comparison
+        .map(|it| it.reproduced && it.decisions > 0)
+        .map_err(|error| error.to_string())
 }
 
 fn edited(edit: impl FnOnce(&mut Vec<String>)) -> String {
@@ -26,12 +28,22 @@ fn what_windows_and_jq_do_to_a_file_changes_nothing() {
     let crlf = format!("\u{feff}{}\r\n", EXPORT.replace('\n', "\r\n"));
     let utf16: Vec<_> = crlf.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let respelled = edited(|lines| {
-        lines.iter_mut().for_each(|line| *line = line.parse::<serde_json::Value>().unwrap().to_string())
+        lines
+            .iter_mut()
+            .for_each(|line| *line = line.parse::<serde_json::Value>().unwrap().to_string())
     });
-    let reordered =
-        EXPORT.replace(r#"{"ackMs":40000,"claimMs":30000,"#, r#"{"claimMs":30000,"ackMs":40000,"#);
+    let reordered = EXPORT.replace(
+        r#"{"ackMs":40000,"claimMs":30000,"#,
+        r#"{"claimMs":30000,"ackMs":40000,"#,
+    );
     assert!(EXPORT.is_ascii() && !respelled.is_ascii() && reordered != EXPORT);
-    for bytes in [EXPORT.into(), crlf.into_bytes(), utf16, respelled.into_bytes(), reordered.into_bytes()] {
+    for bytes in [
+        EXPORT.into(),
+        crlf.into_bytes(),
+        utf16,
+        respelled.into_bytes(),
+        reordered.into_bytes(),
+    ] {
         assert_eq!(replay(bytes), Ok(true));
     }
 }
@@ -41,21 +53,51 @@ fn a_fault_is_named_with_its_line() {
     let last = EXPORT.lines().count();
     for (export, error) in [
         (String::new(), "line 1: the file is empty".to_owned()),
-        ("{\"version\": 2}".to_owned(), "line 1: this is not the heading".to_owned()),
-        (EXPORT.replacen("\"format\":", "\"format\":9", 1), "line 1: it has format 9".to_owned()),
-        (EXPORT.replacen("Say hello", "Say howdy", 1), "line 2: event 0 was changed".to_owned()),
-        (edited(|lines| lines[2].truncate(30)), "line 3: the line is cut short".to_owned()),
-        (edited(|lines| lines[2] = "[1]".to_owned()), "line 3: this is not an event".to_owned()),
-        (edited(|lines| lines.swap(3, 4)), "line 4: event 3 comes where event 2 should".to_owned()),
-        (edited(|lines| lines.truncate(5)), "line 6: the file ends early".to_owned()),
+        (
+            "{\"version\": 2}".to_owned(),
+            "line 1: this is not the heading".to_owned(),
+        ),
+        (
+            EXPORT.replacen("\"format\":", "\"format\":9", 1),
+            "line 1: it has format 9".to_owned(),
+        ),
+        (
+            EXPORT.replacen("Say hello", "Say howdy", 1),
+            "line 2: event 0 was changed".to_owned(),
+        ),
+        (
+            edited(|lines| lines[2].truncate(30)),
+            "line 3: the line is cut short".to_owned(),
+        ),
+        (
+            edited(|lines| lines[2] = "[1]".to_owned()),
+            "line 3: this is not an event".to_owned(),
+        ),
+        (
+            edited(|lines| lines.swap(3, 4)),
+            "line 4: event 3 comes where event 2 should".to_owned(),
+        ),
+        (
+            edited(|lines| lines.truncate(5)),
+            "line 6: the file ends early".to_owned(),
+        ),
         (
             edited(|lines| drop(lines.remove(last - 2))),
-            format!("line {}: events before this last line are missing", last - 1),
+            format!(
+                "line {}: events before this last line are missing",
+                last - 1
+            ),
         ),
-        (EXPORT.repeat(2), format!("line {}: there is more after the end", last + 1)),
+        (
+            EXPORT.repeat(2),
+            format!("line {}: there is more after the end", last + 1),
+        ),
     ] {
         let message = replay(export).unwrap_err();
-        assert!(message.starts_with(&format!("task.jsonl, {error}")), "{message}");
+        assert!(
+            message.starts_with(&format!("task.jsonl, {error}")),
+            "{message}"
+        );
     }
 }
 

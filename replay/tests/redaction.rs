@@ -22,7 +22,10 @@ fn course(export: &[u8]) -> Vec<(Millis, String)> {
     while let Some(event) = recording.next_event::<Task>().unwrap() {
         if let Event::Decision(it) = event.value
             && (it.action.steers()
-                || matches!(it.action, Action::Phase(..) | Action::Saw(..) | Action::Halt(_)))
+                || matches!(
+                    it.action,
+                    Action::Phase(..) | Action::Saw(..) | Action::Halt(_)
+                ))
         {
             course.push((event.at, it.rule.into_owned()));
         }
@@ -43,21 +46,39 @@ fn every_task_of_the_corpus_keeps_its_keys_its_times_and_its_ending() {
         let redacted = redact(|| open(&export)).unwrap_or_else(|error| panic!("{path:?}: {error}"));
         assert_eq!(course(&redacted), course(&export), "{path:?}");
 
-        let [was, is] =
-            [&export, &redacted].map(|it| compare::<Task>(open(it).unwrap(), |_| {}).unwrap().replayed);
-        assert_eq!(was.outcome().unwrap().to_string(), is.outcome().unwrap().to_string(), "{path:?}");
-        assert!(!String::from_utf8(redacted).unwrap().contains("demo"), "{path:?} has its Target");
+        let [was, is] = [&export, &redacted]
+            .map(|it| compare::<Task>(open(it).unwrap(), |_| {}).unwrap().replayed);
+        assert_eq!(
+            was.outcome().unwrap().to_string(),
+            is.outcome().unwrap().to_string(),
+            "{path:?}"
+        );
+        assert!(
+            !String::from_utf8(redacted).unwrap().contains("demo"),
+            "{path:?} has its Target"
+        );
     }
 }
 
 #[test]
 fn a_worker_of_the_first_format_is_redacted_and_a_task_whose_ending_has_moved_is_not() {
     let frozen = |name| {
-        fs::read(format!("{}/../tests/formats/1/exports/{name}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap()
+        fs::read(format!(
+            "{}/../tests/formats/1/exports/{name}.jsonl",
+            env!("CARGO_MANIFEST_DIR")
+        ))
+        .unwrap()
     };
     let worker = redact(|| open(&frozen("worker"))).unwrap();
-    assert!(compare::<Worker>(open(&worker).unwrap(), |_| {}).unwrap().replayed.has_ended());
-    let refusal = redact(|| open(&frozen("step-limit"))).unwrap_err().to_string();
+    assert!(
+        compare::<Worker>(open(&worker).unwrap(), |_| {})
+            .unwrap()
+            .replayed
+            .has_ended()
+    );
+    let refusal = redact(|| open(&frozen("step-limit")))
+        .unwrap_err()
+        .to_string();
     assert!(
         refusal.contains("is done, and a redacted export would replay as no_answer (unfinished)"),
         "{refusal}"
@@ -77,10 +98,17 @@ impl<M: Projected> Stream<M> {
         let scratch = tempfile::tempdir().unwrap();
         let owner = json!({"pid": 1, "started": 1});
         let origin = json!({"startedAt": 0, "productVersion": "0", "format": store::FORMAT, "rules": M::RULES, "owner": owner});
-        let (origin, log): (Origin, _) =
-            (read(origin), Log::open(&PluginDir(scratch.path().to_owned())).unwrap());
+        let (origin, log): (Origin, _) = (
+            read(origin),
+            Log::open(&PluginDir(scratch.path().to_owned())).unwrap(),
+        );
         let journal = Journal::open(log, "1".parse().unwrap(), origin, read(start)).unwrap();
-        Self { journal, now: Millis(0), reads: reads.into_iter().cycle(), _scratch: scratch }
+        Self {
+            journal,
+            now: Millis(0),
+            reads: reads.into_iter().cycle(),
+            _scratch: scratch,
+        }
     }
 
     fn feed(&mut self, stimulus: Stimulus<'_, M::Input>) {
@@ -105,7 +133,10 @@ impl<M: Projected> Stream<M> {
         let output = format!("\x1b[2J\x1b[H{}", rows.join("\r\n"));
         let mut characters = output.chars().peekable();
         while characters.peek().is_some() {
-            let read: String = characters.by_ref().take(self.reads.next().unwrap()).collect();
+            let read: String = characters
+                .by_ref()
+                .take(self.reads.next().unwrap())
+                .collect();
             self.feed(Stimulus::Output(&read));
         }
     }
@@ -114,12 +145,20 @@ impl<M: Projected> Stream<M> {
     fn redacted(mut self) -> String {
         self.journal.flush().unwrap();
         let recording = || {
-            Ok::<_, replay::Error>(Recording::from_log(self.journal.log(), StreamName::of(self.journal.id())))
+            Ok::<_, replay::Error>(Recording::from_log(
+                self.journal.log(),
+                StreamName::of(self.journal.id()),
+            ))
         };
         let export = redact(recording).unwrap();
         let lines = str::from_utf8(&export).unwrap().lines();
-        let mut decoded: String = lines.map(|line| line.parse::<Value>().unwrap().to_string()).collect();
-        let (mut player, mut next) = (Player::<M>::new(open(&export).unwrap()).unwrap().0, Some(Millis(0)));
+        let mut decoded: String = lines
+            .map(|line| line.parse::<Value>().unwrap().to_string())
+            .collect();
+        let (mut player, mut next) = (
+            Player::<M>::new(open(&export).unwrap()).unwrap().0,
+            Some(Millis(0)),
+        );
         while let Some(at) = next {
             next = player.play(at, |_| {}).unwrap();
             decoded += &player.terminal().text();
@@ -151,9 +190,15 @@ fn wrap(text: &str, width: usize, margin: &str) -> Vec<String> {
 fn screen(transcript: &str, corners: &str, inside: &str, width: usize) -> Vec<String> {
     let (corners, line) = (Vec::from_iter(corners.chars()), "─".repeat(150));
     let status = format!(" {:140}✕ End session", "41m left");
-    let dock = [format!("{}{line}{}", corners[0], corners[1]), format!("{}{line}{}", corners[2], corners[3])];
-    let inside =
-        if inside.starts_with('▍') { wrap(inside, 150, "│ ") } else { wrap(inside, width, "│ ") };
+    let dock = [
+        format!("{}{line}{}", corners[0], corners[1]),
+        format!("{}{line}{}", corners[2], corners[3]),
+    ];
+    let inside = if inside.starts_with('▍') {
+        wrap(inside, 150, "│ ")
+    } else {
+        wrap(inside, width, "│ ")
+    };
     [
         wrap(transcript, width, "  "),
         vec![status, dock[0].clone()],
@@ -172,9 +217,15 @@ fn words() -> impl Strategy<Value = [String; 16]> {
 }
 
 fn survivor<'a>(words: &'a [String], decoded: &str) -> Option<&'a String> {
-    let parts =
-        |word: &String| Vec::from_iter(word.chars()).windows(3).map(String::from_iter).collect::<Vec<_>>();
-    words.iter().find(|word| parts(word).iter().any(|part| decoded.contains(part)))
+    let parts = |word: &String| {
+        Vec::from_iter(word.chars())
+            .windows(3)
+            .map(String::from_iter)
+            .collect::<Vec<_>>()
+    };
+    words
+        .iter()
+        .find(|word| parts(word).iter().any(|part| decoded.contains(part)))
 }
 
 fn work(path: &str, branch: &str) -> Value {
@@ -186,7 +237,8 @@ fn work(path: &str, branch: &str) -> Value {
 }
 
 fn snapshot(branch: &str) -> Value {
-    let refs = json!({"head": {"branch": branch}, "branches": {branch: branch}, "stashes": [branch]});
+    let refs =
+        json!({"head": {"branch": branch}, "branches": {branch: branch}, "stashes": [branch]});
     json!({"id": branch, "occasion": "paste", "begunAt": 0, "steps": 0, "refs": refs})
 }
 

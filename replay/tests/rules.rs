@@ -10,7 +10,10 @@ fn recording(export: impl Into<Vec<u8>>) -> Recording {
 }
 
 fn frozen(name: &str) -> Recording {
-    let path = format!("{}/../tests/formats/1/exports/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
+    let path = format!(
+        "{}/../tests/formats/1/exports/{name}.jsonl",
+        env!("CARGO_MANIFEST_DIR")
+    );
     recording(std::fs::read(path).unwrap())
 }
 
@@ -28,12 +31,21 @@ fn an_update_replays_exactly_and_tells_whether_its_ending_moved() {
         ("step-limit", "no_answer (unfinished)", false),
     ] {
         let (export, moved) = update(frozen(name)).unwrap();
-        assert_eq!((ending(&moved).as_str(), moved.reproduced), (today, is_same));
+        assert_eq!(
+            (ending(&moved).as_str(), moved.reproduced),
+            (today, is_same)
+        );
 
         let export = export.unwrap();
         let exact = compare::<Task>(recording(export.clone()), |_| {}).unwrap();
-        assert!(exact.reproduced && !exact.rules_changed && ending(&exact) == today, "{name}");
-        assert!(update(recording(export.clone())).unwrap().0 == Some(export), "{name}");
+        assert!(
+            exact.reproduced && !exact.rules_changed && ending(&exact) == today,
+            "{name}"
+        );
+        assert!(
+            update(recording(export.clone())).unwrap().0 == Some(export),
+            "{name}"
+        );
     }
 }
 
@@ -43,6 +55,11 @@ fn other_keys_make_no_ending() {
         |start: &mut machine::task::Start| start.prompt = machine::Prompt::new("Other").unwrap();
     let comparison = compare::<Task>(frozen("done"), other_prompt).unwrap();
     assert!(
-        !comparison.reproduced && comparison.inconclusive.unwrap().reason.contains("would send the prompt")
+        !comparison.reproduced
+            && comparison
+                .inconclusive
+                .unwrap()
+                .reason
+                .contains("would send the prompt")
     );
 }

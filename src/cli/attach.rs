@@ -22,16 +22,28 @@ const ENTER_SCREEN: &str = "\x1b[?1049h\x1b[?2004h\x1b[?25l";
 
 pub(super) fn attach(log: &Log, worker: &WorkerView, context: &Context) -> anyhow::Result<Reply> {
     if worker.has_ended() || worker.has_first_format {
-        let why = if worker.has_ended() { "has exited" } else { "was started by an older release" };
+        let why = if worker.has_ended() {
+            "has exited"
+        } else {
+            "was started by an older release"
+        };
         return Err(Code::InvalidState
-            .because(format!("Worker {} {why}, so it can't be attached to.", worker.id))
+            .because(format!(
+                "Worker {} {why}, so it can't be attached to.",
+                worker.id
+            ))
             .into());
     }
-    let (player, _, start) = Player::<Worker>::new(Recording::from_log(log, StreamName::of(&worker.id)))?;
+    let (player, _, start) =
+        Player::<Worker>::new(Recording::from_log(log, StreamName::of(&worker.id)))?;
     let is_agents = person::is_agents(&context.environment)
-        || Tree::of(start.controller.as_slice()).members.contains(&processes::this());
+        || Tree::of(start.controller.as_slice())
+            .members
+            .contains(&processes::this());
     if is_agents {
-        return Err(for_a_person("this was started by an agent. Run it in a terminal of your own").into());
+        return Err(
+            for_a_person("this was started by an agent. Run it in a terminal of your own").into(),
+        );
     }
 
     block_on(async {
@@ -53,10 +65,13 @@ async fn relay(
     mut player: Player<Worker>,
     mut console: Console,
 ) -> anyhow::Result<()> {
-    let (spool, mut out) =
-        (Spool::of(log.dir(), &worker.id), io::BufWriter::with_capacity(1 << 16, io::stdout()));
+    let (spool, mut out) = (
+        Spool::of(log.dir(), &worker.id),
+        io::BufWriter::with_capacity(1 << 16, io::stdout()),
+    );
     // The last row is the caption's.
-    let resized = |(columns, rows): (u16, u16)| Typed::Resized((columns, rows.saturating_sub(1).max(1)));
+    let resized =
+        |(columns, rows): (u16, u16)| Typed::Resized((columns, rows.saturating_sub(1).max(1)));
     spool.send(&resized(console.size()))?;
     out.write_all(ENTER_SCREEN.as_bytes())?;
 
@@ -75,7 +90,9 @@ async fn relay(
         }
 
         match tokio::time::timeout(REFRESH, console.next()).await {
-            Ok(Some(Typed::Keys(keys))) if !keys.contains(&LEAVE) => spool.send(&Typed::Keys(keys))?,
+            Ok(Some(Typed::Keys(keys))) if !keys.contains(&LEAVE) => {
+                spool.send(&Typed::Keys(keys))?
+            }
             Ok(Some(Typed::Resized(size))) => spool.send(&resized(size))?,
             Ok(_) => return Ok(()),
             Err(_) => continue,

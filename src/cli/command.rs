@@ -10,11 +10,25 @@ use crate::workers::host;
 /// The commands by job, as the help lists them.
 const GROUPS: [(&str, &[&str]); 6] = [
     ("Run Tasks", &["run", "wait", "cancel", "watch", "status"]),
-    ("Review what a Task did to your files", &["diff", "undo", "apply", "discard", "restore"]),
-    ("Look back", &["tasks", "show", "screen", "stats", "export", "replay", "forget"]),
-    ("When freebuff gives trouble", &["doctor", "capture", "resume", "stop"]),
+    (
+        "Review what a Task did to your files",
+        &["diff", "undo", "apply", "discard", "restore"],
+    ),
+    (
+        "Look back",
+        &[
+            "tasks", "show", "screen", "stats", "export", "replay", "forget",
+        ],
+    ),
+    (
+        "When freebuff gives trouble",
+        &["doctor", "capture", "resume", "stop"],
+    ),
     ("Other agents", &["workers"]),
-    ("Setup and upkeep", &["demo", "completions", "keeper", "log"]),
+    (
+        "Setup and upkeep",
+        &["demo", "completions", "keeper", "log"],
+    ),
 ];
 
 const FOOTER: &str = "\
@@ -163,13 +177,19 @@ pub(super) enum Command {
 impl Arguments {
     /// Reads this process's arguments, or prints the help or the error and exits.
     pub(super) fn from_process() -> Self {
-        let parsed =
-            with_grouped_help().try_get_matches().and_then(|matches| Self::from_arg_matches(&matches));
+        let parsed = with_grouped_help()
+            .try_get_matches()
+            .and_then(|matches| Self::from_arg_matches(&matches));
         parsed.unwrap_or_else(|error| {
             // clap's own message would not say which argument it is.
-            match std::env::args_os().skip(1).find(|word| word.to_str().is_none()) {
+            match std::env::args_os()
+                .skip(1)
+                .find(|word| word.to_str().is_none())
+            {
                 Some(word) if error.kind() == clap::error::ErrorKind::InvalidUtf8 => {
-                    Self::command().error(error.kind(), format!("{word:?} is not UTF-8")).exit()
+                    Self::command()
+                        .error(error.kind(), format!("{word:?} is not UTF-8"))
+                        .exit()
                 }
                 _ => error.exit(),
             }
@@ -180,9 +200,16 @@ impl Arguments {
 pub(super) fn completions(shell: clap_complete::Shell) -> String {
     // The generator would offer the hidden commands too.
     let all = Arguments::command();
-    let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let shown = all
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set())
+        .cloned();
     // The script for bash completes no options if the program's name has a hyphen.
-    let name = if shell == clap_complete::Shell::Bash { "pifreebuff" } else { "pi-freebuff" };
+    let name = if shell == clap_complete::Shell::Bash {
+        "pifreebuff"
+    } else {
+        "pi-freebuff"
+    };
     let mut command = clap::Command::new(name)
         .version(env!("CARGO_PKG_VERSION"))
         .args(all.get_arguments())
@@ -197,18 +224,28 @@ fn with_grouped_help() -> clap::Command {
     let heading = *command.get_styles().get_header();
     for (job, names) in GROUPS {
         groups += &format!("{heading}{job}:{heading:#}\n");
-        for it in names.iter().filter_map(|name| command.find_subcommand(name)) {
-            groups += &format!("  {:<12} {}\n", it.get_name(), it.get_about().unwrap_or_default());
+        for it in names
+            .iter()
+            .filter_map(|name| command.find_subcommand(name))
+        {
+            groups += &format!(
+                "  {:<12} {}\n",
+                it.get_name(),
+                it.get_about().unwrap_or_default()
+            );
         }
         groups += "\n";
     }
     let options = format!("{heading}Options:{heading:#}\n{{options}}");
-    command
-        .help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{groups}{options}\n\n{FOOTER}"))
+    command.help_template(format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{groups}{options}\n\n{FOOTER}"
+    ))
 }
 
 fn examples(lines: &[&str]) -> String {
-    lines.iter().fold("Examples:".to_owned(), |text, line| format!("{text}\n  pi-freebuff {line}"))
+    lines.iter().fold("Examples:".to_owned(), |text, line| {
+        format!("{text}\n  pi-freebuff {line}")
+    })
 }
 
 #[cfg(test)]
@@ -219,16 +256,25 @@ mod tests {
     #[test]
     fn each_command_is_in_one_group_and_each_example_parses() {
         let all = Arguments::command();
-        let shown: Vec<_> = all.get_subcommands().filter(|it| !it.is_hide_set()).collect();
+        let shown: Vec<_> = all
+            .get_subcommands()
+            .filter(|it| !it.is_hide_set())
+            .collect();
         assert_eq!(
             Vec::from_iter(shown.iter().map(|it| it.get_name())),
             GROUPS.map(|(_, names)| names).concat()
         );
 
-        let helps: String =
-            shown.iter().filter_map(|it| it.get_after_help()).map(|it| format!("{it}\n")).collect();
-        let examples: Vec<_> =
-            helps.lines().chain(FOOTER.lines()).filter(|line| line.starts_with("  pi-")).collect();
+        let helps: String = shown
+            .iter()
+            .filter_map(|it| it.get_after_help())
+            .map(|it| format!("{it}\n"))
+            .collect();
+        let examples: Vec<_> = helps
+            .lines()
+            .chain(FOOTER.lines())
+            .filter(|line| line.starts_with("  pi-"))
+            .collect();
         assert!(examples.len() > shown.len());
         for example in examples {
             let arguments = words(example).take_while(|word| !word.starts_with('>'));

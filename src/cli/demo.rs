@@ -24,9 +24,20 @@ pub(super) fn demo(context: &Context) -> anyhow::Result<Reply> {
         {"steps": [{"say": "I'll start with the lexer."}, {"wait": 600}, {"error": {"message": "Internal Server Error", "status": 500}}]},
     ]});
     let setup = StandInSetup::new(&context.environment, &context.program)?;
-    let (environment, notes) = (setup.environment(&script, json!({})), setup.target().join("notes.txt"));
-    let context = Context { environment, directory: setup.target(), owns_terminal: false, ..context.clone() };
-    let mut session = Session { context, text: format!("{INTRODUCTION}\n") };
+    let (environment, notes) = (
+        setup.environment(&script, json!({})),
+        setup.target().join("notes.txt"),
+    );
+    let context = Context {
+        environment,
+        directory: setup.target(),
+        owns_terminal: false,
+        ..context.clone()
+    };
+    let mut session = Session {
+        context,
+        text: format!("{INTRODUCTION}\n"),
+    };
 
     fs::write(&notes, NOTES)?;
     write!(session.text, "\n$ cat notes.txt\n{NOTES}")?;
@@ -41,8 +52,12 @@ pub(super) fn demo(context: &Context) -> anyhow::Result<Reply> {
     session.command("show")?;
     let second_replay = session.command("replay")?;
 
-    let as_scripted = (destructive.phase, failing.phase, first_replay.status, second_replay.status)
-        == (Phase::Done, Phase::Failed, 0, 0)
+    let as_scripted = (
+        destructive.phase,
+        failing.phase,
+        first_replay.status,
+        second_replay.status,
+    ) == (Phase::Done, Phase::Failed, 0, 0)
         && restored == NOTES;
     let tasks = json!([
         {"run": destructive, "undo": undone.json, "replay": first_replay.json},
@@ -59,18 +74,35 @@ struct Session {
 
 impl Session {
     fn run(&mut self, setup: &StandInSetup, prompt: &str) -> anyhow::Result<Report> {
-        let (report, _) =
-            run::drive(self.context.config()?, setup.request(prompt), &self.context, |_, _| {})?;
+        let (report, _) = run::drive(
+            self.context.config()?,
+            setup.request(prompt),
+            &self.context,
+            |_, _| {},
+        )?;
         writeln!(self.text, "\n$ pi-freebuff run {prompt:?}")?;
-        for part in report.answer.as_deref().into_iter().chain([&run::summary(&report)]) {
+        for part in report
+            .answer
+            .as_deref()
+            .into_iter()
+            .chain([&run::summary(&report)])
+        {
             writeln!(self.text, "{part}")?;
         }
         Ok(report)
     }
 
     fn command(&mut self, name: &str) -> anyhow::Result<Reply> {
-        let reply = execute(Arguments::try_parse_from(["pi-freebuff", name])?.command, false, &self.context)?;
-        writeln!(self.text, "\n$ pi-freebuff {name}\n{}", reply.text.trim_end())?;
+        let reply = execute(
+            Arguments::try_parse_from(["pi-freebuff", name])?.command,
+            false,
+            &self.context,
+        )?;
+        writeln!(
+            self.text,
+            "\n$ pi-freebuff {name}\n{}",
+            reply.text.trim_end()
+        )?;
         Ok(reply)
     }
 }

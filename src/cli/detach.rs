@@ -65,28 +65,56 @@ pub(super) fn start(request: &Request, context: &Context) -> anyhow::Result<Repl
         } else {
             String::new()
         };
-        let started = Started { task_id: &id, phase: report.phase, place };
-        Reply { aside: format!("The Task is {state}.{next}"), ..Reply::new(started, &id) }
+        let started = Started {
+            task_id: &id,
+            phase: report.phase,
+            place,
+        };
+        Reply {
+            aside: format!("The Task is {state}.{next}"),
+            ..Reply::new(started, &id)
+        }
     };
     Ok(Reply { notice, ..reply })
 }
 
 /// Inside OMP, signals are not ours to hear.
 async fn interrupted(context: &Context) -> Option<()> {
-    if context.owns_terminal { platform::interrupts().ok()?.recv().await } else { None }
+    if context.owns_terminal {
+        platform::interrupts().ok()?.recv().await
+    } else {
+        None
+    }
 }
 
 fn spawn_host(request: &Request, context: &Context) -> anyhow::Result<TaskId> {
     let mut command = Command::new(&context.program);
-    command.arg(SUBCOMMAND).args(request.follow_up.iter().map(|task| format!("--follow-up={task}")));
-    command.args(request.isolate.map(|isolate| format!("--isolate={isolate}")));
-    command.current_dir(&request.directory).env_clear().envs(context.environment.iter());
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut host =
-        platform::spawn_detached(&mut command).context("The Task's process could not be started")?;
+    command.arg(SUBCOMMAND).args(
+        request
+            .follow_up
+            .iter()
+            .map(|task| format!("--follow-up={task}")),
+    );
+    command.args(
+        request
+            .isolate
+            .map(|isolate| format!("--isolate={isolate}")),
+    );
+    command
+        .current_dir(&request.directory)
+        .env_clear()
+        .envs(context.environment.iter());
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    let mut host = platform::spawn_detached(&mut command)
+        .context("The Task's process could not be started")?;
 
     let (input, output) = (host.stdin.take(), host.stdout.take());
-    thread::Builder::new().name("reaper".to_owned()).spawn(move || host.wait())?;
+    thread::Builder::new()
+        .name("reaper".to_owned())
+        .spawn(move || host.wait())?;
     let (mut input, output) = input.zip(output).expect("both are piped");
     input.write_all(json!(request.prompt).to_string().as_bytes())?;
     drop(input);
@@ -98,7 +126,9 @@ fn spawn_host(request: &Request, context: &Context) -> anyhow::Result<TaskId> {
         Ok(Line::Refused(refusal)) => Err(refusal.into()),
         Ok(Line::Failed(cause)) => bail!(cause),
         Err(_) => {
-            bail!("The Task's process ended without a word. `pi-freebuff tasks` shows whether the Task ran.")
+            bail!(
+                "The Task's process ended without a word. `pi-freebuff tasks` shows whether the Task ran."
+            )
         }
     }
 }
@@ -110,15 +140,29 @@ pub(super) fn host(follow_up: Option<String>, isolate: Option<bool>, context: &C
     };
     let drive = || {
         let prompt = serde_json::from_reader(io::stdin().lock())?;
-        let request =
-            Request { prompt, directory: context.directory.clone(), follow_up, isolate, session: None };
-        run::drive(context.config()?, request, context, |_, task| tell(Line::Queued(task.id.clone())))
+        let request = Request {
+            prompt,
+            directory: context.directory.clone(),
+            follow_up,
+            isolate,
+            session: None,
+        };
+        run::drive(context.config()?, request, context, |_, task| {
+            tell(Line::Queued(task.id.clone()))
+        })
     };
     match drive() {
-        Ok((Report { task_id: Some(_), .. }, _)) => return Reply::printed(),
+        Ok((
+            Report {
+                task_id: Some(_), ..
+            },
+            _,
+        )) => return Reply::printed(),
         Ok((report, _)) => tell(Line::Failed(report.message.unwrap_or_default())),
         Err(error) => tell(
-            super::refusal_in(&error).cloned().map_or_else(|| Line::Failed(error.to_string()), Line::Refused),
+            super::refusal_in(&error)
+                .cloned()
+                .map_or_else(|| Line::Failed(error.to_string()), Line::Refused),
         ),
     }
     Reply::printed().passed(false)

@@ -41,20 +41,34 @@ pub(super) fn doctor(arguments: &Arguments, context: &Context) -> anyhow::Result
         return Ok(Reply::new(Signatures::default(), Signatures::BUILT_IN));
     }
     if let Some(path) = &arguments.screen {
-        let text =
-            File::open(context.directory.join(path)).and_then(text::read).map_err(BadFile::at(path))?;
+        let text = File::open(context.directory.join(path))
+            .and_then(text::read)
+            .map_err(BadFile::at(path))?;
         let reading = context.config()?.policy.signatures.read(text);
-        let json = json!({"screen": reading.screen, "level": reading.level, "missing": reading.missing});
-        return Ok(Reply::new(json, format!("{}: {}", reading.level, doctor::describe(&reading)))
-            .passed(reading.level != Level::Fail));
+        let json =
+            json!({"screen": reading.screen, "level": reading.level, "missing": reading.missing});
+        return Ok(Reply::new(
+            json,
+            format!("{}: {}", reading.level, doctor::describe(&reading)),
+        )
+        .passed(reading.level != Level::Fail));
     }
 
     let diagnosis: Diagnosis = if arguments.platform {
-        block_on(doctor::platform(&context.environment, &context.program))?.into_iter().collect()
+        block_on(doctor::platform(&context.environment, &context.program))?
+            .into_iter()
+            .collect()
     } else {
         let (config, log) = (context.config()?, context.log()?);
-        let probed = if arguments.probe { Some(probe(&config, &log)?) } else { None };
-        doctor::examine(&config, &log)?.into_iter().chain(probed).collect()
+        let probed = if arguments.probe {
+            Some(probe(&config, &log)?)
+        } else {
+            None
+        };
+        doctor::examine(&config, &log)?
+            .into_iter()
+            .chain(probed)
+            .collect()
     };
     Ok(Reply::new(&diagnosis, &diagnosis.text).passed(diagnosis.level != Level::Fail))
 }
@@ -70,7 +84,9 @@ pub(super) fn capture(context: &Context) -> anyhow::Result<Reply> {
     let (config, log) = (context.config()?, context.log()?);
     say(CAPTURE_KEEPS);
     let captured = block_on(async {
-        anyhow::Ok(tasks::capture(&config, &log, &context.directory, platform::terminated()?).await?)
+        anyhow::Ok(
+            tasks::capture(&config, &log, &context.directory, platform::terminated()?).await?,
+        )
     })??;
 
     let mut text = format!("\n{:<15} {:<9} Dump\n", "Screen", "Level");

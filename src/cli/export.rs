@@ -33,12 +33,16 @@ pub(super) fn export(arguments: &Arguments, context: &Context) -> anyhow::Result
         None => subject::find(&context.log()?, None)?.subject().to_owned(),
     };
     let original = || subject::open(Some(&name), context);
-    let redacted: Option<Arc<[u8]>> =
-        if arguments.redact { Some(replay::redact(original)?.into()) } else { None };
+    let redacted: Option<Arc<[u8]>> = if arguments.redact {
+        Some(replay::redact(original)?.into())
+    } else {
+        None
+    };
     let open = || match &redacted {
-        Some(export) => {
-            Ok(Recording::from_export("the redacted export".to_owned(), Cursor::new(Arc::clone(export)))?)
-        }
+        Some(export) => Ok(Recording::from_export(
+            "the redacted export".to_owned(),
+            Cursor::new(Arc::clone(export)),
+        )?),
         None => original(),
     };
 
@@ -77,7 +81,11 @@ fn write_page(
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
     if subject::is_worker(&told) {
-        return Ok(replay::export_page(&replay::timeline::<Worker>(told)?, shown, out)?);
+        return Ok(replay::export_page(
+            &replay::timeline::<Worker>(told)?,
+            shown,
+            out,
+        )?);
     }
     let mut timeline = replay::timeline::<Task>(told)?;
     if shown.is_from_log() {

@@ -64,7 +64,14 @@ impl Subject {
     fn open<'a>(&'a self, context: &'a Context) -> anyhow::Result<(Log, Doer, Paths<'a>)> {
         let log = context.log()?;
         let doer = Doer::find(&log, self.task.as_deref(), context)?;
-        Ok((log, doer, Paths { given: &self.paths, directory: &context.directory }))
+        Ok((
+            log,
+            doer,
+            Paths {
+                given: &self.paths,
+                directory: &context.directory,
+            },
+        ))
     }
 }
 
@@ -117,19 +124,31 @@ pub(super) fn diff(
     let mut patch = Vec::new();
     if *stat {
         for change in diff.changes() {
-            writeln!(patch, "{}", machine::text::one_line(&change.to_string(), usize::MAX))?;
+            writeln!(
+                patch,
+                "{}",
+                machine::text::one_line(&change.to_string(), usize::MAX)
+            )?;
         }
     } else if is_json || !context.owns_terminal {
-        diff.write(if is_json { PatchStyle::Whole } else { PatchStyle::Readable }, |part| {
-            patch.write_all(part)
-        })??;
+        diff.write(
+            if is_json {
+                PatchStyle::Whole
+            } else {
+                PatchStyle::Readable
+            },
+            |part| patch.write_all(part),
+        )??;
         json["patch"] = json!(patch.to_str_lossy());
     } else if io::stdout().is_terminal() {
         diff.write(PatchStyle::Readable, paint)??;
     } else {
         diff.write(PatchStyle::Whole, |part| io::stdout().write_all(part))??;
     }
-    Ok(Reply { aside: aside.join("\n"), ..Reply::new(json, patch.to_str_lossy()) })
+    Ok(Reply {
+        aside: aside.join("\n"),
+        ..Reply::new(json, patch.to_str_lossy())
+    })
 }
 
 /// Shows one file's patch in colour.
@@ -169,9 +188,13 @@ pub(super) fn carry(
     };
     let carried = match doer {
         Doer::Task(task) => job::carry(&log, *task, &carry, &context.environment)?,
-        worker => {
-            carry.run(&log, &worker.job(&log)?, &*worker.work(&log, context)?, &[], &context.environment)?
-        }
+        worker => carry.run(
+            &log,
+            &worker.job(&log)?,
+            &*worker.work(&log, context)?,
+            &[],
+            &context.environment,
+        )?,
     };
     Ok(Reply::new(&carried, &carried))
 }
@@ -201,13 +224,25 @@ pub(super) fn discard(name: Option<&str>, context: &Context) -> anyhow::Result<R
         ids.join(" and "),
         job.id
     );
-    Ok(Reply::new(json!({"taskId": job.id, "discarded": ids}), text))
+    Ok(Reply::new(
+        json!({"taskId": job.id, "discarded": ids}),
+        text,
+    ))
 }
 
 /// The ids of the Tasks and Workers that have not ended.
 pub(super) fn running_jobs(log: &Log) -> store::Result<Vec<String>> {
-    let tasks = log.open_streams::<Task>()?.into_iter().map(|it| it.id.to_string());
-    Ok(tasks.chain(log.open_streams::<Worker>()?.into_iter().map(|it| it.id.to_string())).collect())
+    let tasks = log
+        .open_streams::<Task>()?
+        .into_iter()
+        .map(|it| it.id.to_string());
+    Ok(tasks
+        .chain(
+            log.open_streams::<Worker>()?
+                .into_iter()
+                .map(|it| it.id.to_string()),
+        )
+        .collect())
 }
 
 pub(super) fn restore(
@@ -220,8 +255,22 @@ pub(super) fn restore(
         Doer::Task(task) => job::snapshots(&log, &task)?,
         Doer::Worker(story) => story.snapshots,
     };
-    let written = files::restore(&log, &job, snapshots, *at, &paths, &context.directory.join(to))?;
+    let written = files::restore(
+        &log,
+        &job,
+        snapshots,
+        *at,
+        &paths,
+        &context.directory.join(to),
+    )?;
     let when = at.map_or("before".to_owned(), |at| format!("at {at} in"));
-    let text = format!("Wrote {} into {}, from {when} {job}.", count(written, "file"), to.display());
-    Ok(Reply::new(json!({"taskId": job.id, "to": to.to_string_lossy(), "count": written}), text))
+    let text = format!(
+        "Wrote {} into {}, from {when} {job}.",
+        count(written, "file"),
+        to.display()
+    );
+    Ok(Reply::new(
+        json!({"taskId": job.id, "to": to.to_string_lossy(), "count": written}),
+        text,
+    ))
 }

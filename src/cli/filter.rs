@@ -25,7 +25,15 @@ pub(super) struct Filter {
 
 impl Filter {
     pub(super) fn is_empty(&self) -> bool {
-        matches!(self, Self { search: None, failed: false, here: false, since: None })
+        matches!(
+            self,
+            Self {
+                search: None,
+                failed: false,
+                here: false,
+                since: None
+            }
+        )
     }
 
     pub(super) fn query(&self, directory: &Path) -> std::io::Result<Query> {
@@ -36,10 +44,24 @@ impl Filter {
                 .ancestors()
                 .position(|dir| dir.join(".git").exists())
                 .map_or(usize::MAX, |it| it + 1);
-            targets = Some(directory.ancestors().take(to_root).map(Path::to_owned).collect());
+            targets = Some(
+                directory
+                    .ancestors()
+                    .take(to_root)
+                    .map(Path::to_owned)
+                    .collect(),
+            );
         }
-        let (text, since) = (self.search.clone().unwrap_or_default(), self.since.unwrap_or_default());
-        Ok(Query { text, is_failed: self.failed, targets, since })
+        let (text, since) = (
+            self.search.clone().unwrap_or_default(),
+            self.since.unwrap_or_default(),
+        );
+        Ok(Query {
+            text,
+            is_failed: self.failed,
+            targets,
+            since,
+        })
     }
 }
 
@@ -48,13 +70,29 @@ fn parse_since(text: &str, now: &ZonedDateTime) -> Result<Millis, String> {
     let since = match text.trim().to_lowercase().trim_end_matches(" ago") {
         "today" => now.start_of_day(),
         "yesterday" => now.yesterday().and_then(|day| day.start_of_day()),
-        text => (text.parse::<Span>().and_then(|span| now.checked_sub(span.abs())))
-            .or_else(|_| Ok(text.parse::<Timestamp>()?.to_zoned_datetime(now.time_zone().clone())))
-            .or_else(|_: jiff::Error| text.parse::<DateTime>()?.to_zoned_datetime(now.time_zone().clone())),
+        text => (text
+            .parse::<Span>()
+            .and_then(|span| now.checked_sub(span.abs())))
+        .or_else(|_| {
+            Ok(text
+                .parse::<Timestamp>()?
+                .to_zoned_datetime(now.time_zone().clone()))
+        })
+        .or_else(|_: jiff::Error| {
+            text.parse::<DateTime>()?
+                .to_zoned_datetime(now.time_zone().clone())
+        }),
     };
-    let since =
-        since.map_err(|_| "give a time ago or a date, such as 12h, 3d, yesterday or \"2026-10-18 09:00\"")?;
-    Ok(Millis(since.timestamp().as_millisecond().try_into().unwrap_or_default()))
+    let since = since.map_err(
+        |_| "give a time ago or a date, such as 12h, 3d, yesterday or \"2026-10-18 09:00\"",
+    )?;
+    Ok(Millis(
+        since
+            .timestamp()
+            .as_millisecond()
+            .try_into()
+            .unwrap_or_default(),
+    ))
 }
 
 #[cfg(test)]
@@ -77,6 +115,10 @@ mod tests {
         ] {
             assert_eq!(since(text).as_deref(), Ok(expected), "{text}");
         }
-        assert!(["", "12", "18/10/2026"].into_iter().all(|text| since(text).is_err()));
+        assert!(
+            ["", "12", "18/10/2026"]
+                .into_iter()
+                .all(|text| since(text).is_err())
+        );
     }
 }

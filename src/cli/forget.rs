@@ -17,7 +17,10 @@ pub(super) struct Arguments {
     yes: bool,
 }
 
-pub(super) fn forget(Arguments { task, yes }: &Arguments, context: &Context) -> anyhow::Result<Reply> {
+pub(super) fn forget(
+    Arguments { task, yes }: &Arguments,
+    context: &Context,
+) -> anyhow::Result<Reply> {
     let (config, log) = (context.config()?, context.log()?);
     if log.has_forgotten(task) {
         log.wipe()?;
@@ -30,12 +33,18 @@ pub(super) fn forget(Arguments { task, yes }: &Arguments, context: &Context) -> 
     let mut reach = Reach::of(task, &config, &log)?;
     if !yes {
         let facts = reach.to_string();
-        match context.person.ask(&Question { facts: &facts, question: "Forget that?", is_optional: false }) {
+        match context.person.ask(&Question {
+            facts: &facts,
+            question: "Forget that?",
+            is_optional: false,
+        }) {
             Some(true) => reach = Reach::of(task, &config, &log)?,
             Some(false) => return Err(Code::Declined.because("Nothing was removed.").into()),
             None => {
                 return Err(Code::Unconfirmed
-                    .because(format!("{facts}\nNothing was removed. To go ahead, add --yes."))
+                    .because(format!(
+                        "{facts}\nNothing was removed. To go ahead, add --yes."
+                    ))
                     .into());
             }
         }
@@ -48,8 +57,18 @@ pub(super) fn forget(Arguments { task, yes }: &Arguments, context: &Context) -> 
 
     let damaged = block_on(forget::forget(&reach, &config, &log))??;
     reach.beyond.extend(damaged.map(str::to_owned));
-    let forgotten = if reach.jobs().is_empty() { vec![task.as_str()] } else { reach.jobs() };
-    let text =
-        format!("Forgot {}.\n{}", forgotten.join(", "), list("Its text may still be in", &reach.beyond));
-    Ok(Reply::new(json!({"forgotten": forgotten, "unreachable": reach.beyond}), text))
+    let forgotten = if reach.jobs().is_empty() {
+        vec![task.as_str()]
+    } else {
+        reach.jobs()
+    };
+    let text = format!(
+        "Forgot {}.\n{}",
+        forgotten.join(", "),
+        list("Its text may still be in", &reach.beyond)
+    );
+    Ok(Reply::new(
+        json!({"forgotten": forgotten, "unreachable": reach.beyond}),
+        text,
+    ))
 }

@@ -48,32 +48,51 @@ pub(super) fn keeper(command: &Command, context: &Context) -> anyhow::Result<Rep
             }
             let text = removed
                 .as_ref()
-                .map_or("The Keeper was not registered.".to_owned(), |command| format!("Removed: {command}"));
+                .map_or("The Keeper was not registered.".to_owned(), |command| {
+                    format!("Removed: {command}")
+                });
             Ok(Reply::new(json!({"removed": removed}), text))
         }
     }
 }
 
-fn register(scheduler: Scheduler, send: bool, dry_run: bool, context: &Context) -> anyhow::Result<Reply> {
+fn register(
+    scheduler: Scheduler,
+    send: bool,
+    dry_run: bool,
+    context: &Context,
+) -> anyhow::Result<Reply> {
     // A scheduled run has nobody to tell of a bad configuration.
     let keeper = Keeper::load(&context.environment)?;
-    let program = context.program.to_str().ok_or_else(|| anyhow!("This program's path is not Unicode."))?;
-    let (plan, replaced) =
-        (scheduler.plan(program, send, &keeper.config), scheduler.registered(&context.environment));
-    let by_hand = format!("Have your own scheduler run this every day at 21:00:\n{}", plan.command);
+    let program = context
+        .program
+        .to_str()
+        .ok_or_else(|| anyhow!("This program's path is not Unicode."))?;
+    let (plan, replaced) = (
+        scheduler.plan(program, send, &keeper.config),
+        scheduler.registered(&context.environment),
+    );
+    let by_hand = format!(
+        "Have your own scheduler run this every day at 21:00:\n{}",
+        plan.command
+    );
 
     let registers = !dry_run && scheduler != Scheduler::Manual;
     if registers {
-        plan.register(&context.environment)
-            .map_err(|error| anyhow!("The Keeper was not registered, because {error:#}. {by_hand}"))?;
+        plan.register(&context.environment).map_err(|error| {
+            anyhow!("The Keeper was not registered, because {error:#}. {by_hand}")
+        })?;
     }
     let (mode, does) = if send {
         ("send", "it sends one prompt")
     } else {
         ("remind", "it shows a reminder, and sends nothing")
     };
-    let (verb, replaces) =
-        if dry_run { ("Would register", "Would replace") } else { ("Registered", "Replaced") };
+    let (verb, replaces) = if dry_run {
+        ("Would register", "Would replace")
+    } else {
+        ("Registered", "Replaced")
+    };
     let mut lines = match scheduler {
         Scheduler::Manual => vec![by_hand],
         _ => vec![
@@ -83,11 +102,17 @@ fn register(scheduler: Scheduler, send: bool, dry_run: bool, context: &Context) 
     };
     lines.push(format!("Mode: {mode}. On a day with no prompt, {does}."));
     lines.extend(
-        plan.files.iter().filter(|_| dry_run).map(|(name, text)| format!("\n# {name}\n{}", text.trim_end())),
+        plan.files
+            .iter()
+            .filter(|_| dry_run)
+            .map(|(name, text)| format!("\n# {name}\n{}", text.trim_end())),
     );
 
-    let files: serde_json::Map<_, _> =
-        plan.files.iter().map(|(name, text)| (name.clone(), json!(text))).collect();
+    let files: serde_json::Map<_, _> = plan
+        .files
+        .iter()
+        .map(|(name, text)| (name.clone(), json!(text)))
+        .collect();
     let json = json!({"registered": registers, "mode": mode, "scheduler": scheduler, "command": plan.command, "replaced": replaced, "files": files});
     Ok(Reply::new(json, lines.join("\n")))
 }

@@ -46,9 +46,13 @@ pub(super) fn log(command: &Command, context: &Context) -> anyhow::Result<Reply>
         }
         Command::Prune { older_than } => {
             let cutoff = store::now() - Millis::secs(u64::from(older_than) * 86_400);
-            let (pruned, running, waiting) = (log.prune(cutoff)?, running_jobs(&log)?, log.facts()?.copies);
-            let spared: Vec<_> =
-                running.iter().chain(waiting.iter().map(|copy| &copy.task_id)).map(String::as_str).collect();
+            let (pruned, running, waiting) =
+                (log.prune(cutoff)?, running_jobs(&log)?, log.facts()?.copies);
+            let spared: Vec<_> = running
+                .iter()
+                .chain(waiting.iter().map(|copy| &copy.task_id))
+                .map(String::as_str)
+                .collect();
             copies::sweep(&log, |id| spared.contains(&id))?;
             let freed = match Contents::existing(log.dir())? {
                 Some(mut contents) => contents.prune(cutoff, &spared)?,
@@ -72,31 +76,65 @@ pub(super) fn log(command: &Command, context: &Context) -> anyhow::Result<Reply>
 /// The Tasks and Workers whose snapshots can't be read whole, and were not pruned.
 fn damaged_snapshots(log: &Log) -> anyhow::Result<Vec<Problem>> {
     // The Tasks are read first, since a snapshot is stored before it is logged.
-    let tasks = log.ids::<Task>("", usize::MAX).unwrap_or_default().into_iter();
+    let tasks = log
+        .ids::<Task>("", usize::MAX)
+        .unwrap_or_default()
+        .into_iter();
     let tasks: Vec<_> = tasks
-        .filter(|id| log.view(id).is_ok_and(|task| task.is_some_and(|it| it.first_snapshot.is_some())))
+        .filter(|id| {
+            log.view(id)
+                .is_ok_and(|task| task.is_some_and(|it| it.first_snapshot.is_some()))
+        })
         .collect();
     let holders = match Contents::existing(log.dir())? {
         Some(mut contents) => contents.verify()?,
         None => BTreeMap::new(),
     };
     let problem = "has snapshots whose contents are damaged or missing. Run `pi-freebuff log rebuild`, so that later Tasks store those files again";
-    let damaged = tasks.iter().filter(|id| holders.get(id.as_str()) != Some(&true)).map(StreamName::of);
+    let damaged = tasks
+        .iter()
+        .filter(|id| holders.get(id.as_str()) != Some(&true))
+        .map(StreamName::of);
     let workers = log.ids::<Worker>("", usize::MAX).unwrap_or_default();
-    let damaged = damaged
-        .chain(workers.iter().filter(|id| holders.get(id.as_str()) == Some(&false)).map(StreamName::of));
-    Ok(damaged.map(|stream| Problem { stream, seq: 0, problem: problem.to_owned() }).collect())
+    let damaged = damaged.chain(
+        workers
+            .iter()
+            .filter(|id| holders.get(id.as_str()) == Some(&false))
+            .map(StreamName::of),
+    );
+    Ok(damaged
+        .map(|stream| Problem {
+            stream,
+            seq: 0,
+            problem: problem.to_owned(),
+        })
+        .collect())
 }
 
 fn report(verified: &Verified, then: &str) -> Reply {
     let ok = verified.problems.is_empty();
-    let problems =
-        verified.problems.iter().map(|it| format!("Event {} of {} {}.\n", it.seq, it.stream, it.problem));
-    let (events, streams) = (count(verified.events, "event"), count(verified.streams, "stream"));
-    let found = if ok { "all intact".to_owned() } else { count(verified.problems.len(), "problem") };
+    let problems = verified
+        .problems
+        .iter()
+        .map(|it| format!("Event {} of {} {}.\n", it.seq, it.stream, it.problem));
+    let (events, streams) = (
+        count(verified.events, "event"),
+        count(verified.streams, "stream"),
+    );
+    let found = if ok {
+        "all intact".to_owned()
+    } else {
+        count(verified.problems.len(), "problem")
+    };
 
     let mut json = json!(verified);
     json["ok"] = json!(ok);
-    Reply::new(json, format!("{}Checked {events} in {streams}: {found}.{then}", problems.collect::<String>()))
-        .passed(ok)
+    Reply::new(
+        json,
+        format!(
+            "{}Checked {events} in {streams}: {found}.{then}",
+            problems.collect::<String>()
+        ),
+    )
+    .passed(ok)
 }

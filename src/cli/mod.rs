@@ -60,7 +60,11 @@ struct Context {
 
 impl Context {
     fn progress(&self, bar: ProgressBar) -> ProgressBar {
-        if self.owns_terminal { bar } else { ProgressBar::hidden() }
+        if self.owns_terminal {
+            bar
+        } else {
+            ProgressBar::hidden()
+        }
     }
 
     fn config(&self) -> Result<Config, Refusal> {
@@ -80,7 +84,11 @@ impl Context {
 pub fn main() -> ExitCode {
     let mut words = std::env::args_os().skip(1);
     if words.next().is_some_and(|word| word == "stand-in") {
-        return stand_in::main(words.map(|word| word.to_string_lossy().into_owned()).collect());
+        return stand_in::main(
+            words
+                .map(|word| word.to_string_lossy().into_owned())
+                .collect(),
+        );
     }
 
     hush_emulator_panics();
@@ -112,7 +120,10 @@ pub fn main() -> ExitCode {
 fn hush_emulator_panics() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if !panic.location().is_some_and(|location| location.file().contains("vt100")) {
+        if !panic
+            .location()
+            .is_some_and(|location| location.file().contains("vt100"))
+        {
             report(panic);
         }
     }));
@@ -167,7 +178,9 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
 }
 
 fn runtime() -> io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
 }
 
 /// Runs `work` on this thread.

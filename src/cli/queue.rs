@@ -12,19 +12,31 @@ use crate::tasks::{self, Queue, find_task};
 /// The exit status of a `wait` whose time is up.
 const STILL_RUNNING: u8 = 3;
 
-pub(super) fn wait(task: Option<&str>, timeout: Option<Millis>, context: &Context) -> anyhow::Result<Reply> {
+pub(super) fn wait(
+    task: Option<&str>,
+    timeout: Option<Millis>,
+    context: &Context,
+) -> anyhow::Result<Reply> {
     let log = context.log()?;
     let (id, mut progress) = (find_task(&log, task)?.id, Progress::new(context));
-    let report =
-        block_on(tasks::wait(&log, &id, timeout.map_or(Duration::MAX, Duration::from), |report| {
+    let report = block_on(tasks::wait(
+        &log,
+        &id,
+        timeout.map_or(Duration::MAX, Duration::from),
+        |report| {
             progress.show(report);
             false
-        }))??;
+        },
+    ))??;
 
     if report.is_over() {
         return run::ending(&report);
     }
-    Ok(Reply { aside: run::summary(&report), status: STILL_RUNNING, ..Reply::new(&report, "") })
+    Ok(Reply {
+        aside: run::summary(&report),
+        status: STILL_RUNNING,
+        ..Reply::new(&report, "")
+    })
 }
 
 pub(super) fn cancel(task: Option<&str>, context: &Context) -> anyhow::Result<Reply> {
@@ -34,8 +46,10 @@ pub(super) fn cancel(task: Option<&str>, context: &Context) -> anyhow::Result<Re
     let id = match task {
         Some(_) => find_task(&log, task)?.id,
         None => {
-            let none =
-                || Code::NoActiveTask.because("No Task is running. To cancel one that waits, give its id.");
+            let none = || {
+                Code::NoActiveTask
+                    .because("No Task is running. To cancel one that waits, give its id.")
+            };
             Queue::read(&log)?.active.ok_or_else(none)?.id
         }
     };
@@ -46,6 +60,10 @@ pub(super) fn cancel(task: Option<&str>, context: &Context) -> anyhow::Result<Re
         _ if report.is_over() => format!("Task {id} had ended already: {}.", report.state()),
         _ => report.headline(),
     };
-    let lines = report.loss(run::way_back).into_iter().chain([headline]).chain(report.remarks());
+    let lines = report
+        .loss(run::way_back)
+        .into_iter()
+        .chain([headline])
+        .chain(report.remarks());
     Ok(Reply::new(&report, lines.collect::<Vec<_>>().join("\n")))
 }

@@ -51,9 +51,12 @@ pub(super) fn replay(arguments: &Arguments, context: &Context) -> anyhow::Result
         what_if.set(setting)?;
     }
     if let Some(path) = &arguments.signatures {
-        let file =
-            File::open(context.directory.join(path)).and_then(text::read).map_err(BadFile::at(path))?;
-        what_if.signatures = Some(Arc::new(Signatures::overridden_by(&file).map_err(BadFile::at(path))?));
+        let file = File::open(context.directory.join(path))
+            .and_then(text::read)
+            .map_err(BadFile::at(path))?;
+        what_if.signatures = Some(Arc::new(
+            Signatures::overridden_by(&file).map_err(BadFile::at(path))?,
+        ));
     }
 
     let run = |recording| match subject::is_worker(&recording) {
@@ -64,12 +67,19 @@ pub(super) fn replay(arguments: &Arguments, context: &Context) -> anyhow::Result
             .into()),
     };
     let bar = |length: usize| {
-        context.progress(ProgressBar::new(length as u64)).with_finish(ProgressFinish::AndClear)
+        context
+            .progress(ProgressBar::new(length as u64))
+            .with_finish(ProgressFinish::AndClear)
     };
     let results: Vec<_> = match arguments.subjects.as_slice() {
         [] if arguments.all => {
             let log = context.log()?;
-            let mut streams: Vec<_> = log.ids::<Task>("", usize::MAX)?.iter().rev().map(named).collect();
+            let mut streams: Vec<_> = log
+                .ids::<Task>("", usize::MAX)?
+                .iter()
+                .rev()
+                .map(named)
+                .collect();
             if what_if.is_empty() {
                 streams.extend(log.ids::<Worker>("", usize::MAX)?.iter().rev().map(named));
             }
@@ -87,7 +97,13 @@ pub(super) fn replay(arguments: &Arguments, context: &Context) -> anyhow::Result
         }
         many => {
             let each = many.par_iter().progress_with(bar(many.len()));
-            each.map(|name| (name.clone(), subject::open(Some(name), context).and_then(run))).collect()
+            each.map(|name| {
+                (
+                    name.clone(),
+                    subject::open(Some(name), context).and_then(run),
+                )
+            })
+            .collect()
         }
     };
     tabulate(results)
@@ -99,21 +115,37 @@ fn named<M: Projected>(id: &machine::Id<M>) -> (String, StreamName) {
 
 fn describe_worker(comparison: &Comparison<Worker>) -> Replayed {
     let state = |worker: &WorkerView| (worker.state.to_string(), json!(worker.state));
-    describe(comparison, ("Worker", "workerId"), comparison.recorded.id.as_str(), state)
+    describe(
+        comparison,
+        ("Worker", "workerId"),
+        comparison.recorded.id.as_str(),
+        state,
+    )
 }
 
 fn describe_task(comparison: &Comparison<Task>) -> Replayed {
     let state = |task: &TaskView| {
         let mut json = json!({"phase": task.phase.phase});
         match task.outcome() {
-            Some(Outcome::Failed { verdict, .. }) => crate::config::merge(&mut json, json!(verdict)),
+            Some(Outcome::Failed { verdict, .. }) => {
+                crate::config::merge(&mut json, json!(verdict))
+            }
             Some(Outcome::Dropped(refusal)) => json["code"] = json!(refusal.code),
             Some(Outcome::Abandoned) => json["abandoned"] = json!(true),
             Some(Outcome::Done { .. }) | None => {}
         }
-        (task.outcome().map_or(task.phase.phase.to_string(), Outcome::to_string), json)
+        (
+            task.outcome()
+                .map_or(task.phase.phase.to_string(), Outcome::to_string),
+            json,
+        )
     };
-    describe(comparison, ("Task", "taskId"), comparison.recorded.id.as_str(), state)
+    describe(
+        comparison,
+        ("Task", "taskId"),
+        comparison.recorded.id.as_str(),
+        state,
+    )
 }
 
 fn describe<M: Projected>(
@@ -124,7 +156,12 @@ fn describe<M: Projected>(
 ) -> Replayed {
     let ((recorded, recorded_json), (replayed, replayed_json)) =
         (state(&comparison.recorded), state(&comparison.replayed));
-    let Comparison { reproduced, rules_changed, decisions, .. } = *comparison;
+    let Comparison {
+        reproduced,
+        rules_changed,
+        decisions,
+        ..
+    } = *comparison;
     let mut json = json!({
         id_field: id, "reproduced": reproduced, "rulesChanged": rules_changed, "decisions": decisions,
         "recorded": recorded_json, "replayed": replayed_json,
@@ -132,10 +169,13 @@ fn describe<M: Projected>(
 
     let (replayed, today) = match &comparison.inconclusive {
         Some(it) => {
-            (json["inconclusive"], json["replayed"]) = (json!(it), json!({"phase": "inconclusive"}));
+            (json["inconclusive"], json["replayed"]) =
+                (json!(it), json!({"phase": "inconclusive"}));
             (None, format!("inconclusive from {}: {}", it.at, it.reason))
         }
-        None if replayed == recorded && !M::same_ending(&comparison.recorded, &comparison.replayed) => {
+        None if replayed == recorded
+            && !M::same_ending(&comparison.recorded, &comparison.replayed) =>
+        {
             let replayed = format!("{replayed}, with another result");
             (Some(replayed.clone()), replayed)
         }
@@ -156,15 +196,20 @@ fn describe<M: Projected>(
                 "The rules have changed since {noun} {id} ran.\n  Recorded: {recorded}\n  Today:    {today}"
             )
         }
-        (false, false) if replayed.is_none() => format!("{noun} {id} is {today}. Recorded: {recorded}."),
+        (false, false) if replayed.is_none() => {
+            format!("{noun} {id} is {today}. Recorded: {recorded}.")
+        }
         (false, false) => format!("{noun} {id} diverged. Recorded: {recorded}. Replayed: {today}."),
     };
     if let Some(divergence) = &comparison.divergence {
-        let entry =
-            |decision: &Option<Stamped<_>>| decision.as_ref().map(|it| Entry::decided(it.at, &it.value));
+        let entry = |decision: &Option<Stamped<_>>| {
+            decision.as_ref().map(|it| Entry::decided(it.at, &it.value))
+        };
         let (theirs, ours) = (entry(&divergence.recorded), entry(&divergence.replayed));
         let line = |entry: &Option<Entry>| {
-            entry.as_ref().map_or("nothing".to_owned(), |it| it.to_string().trim_start().to_owned())
+            entry.as_ref().map_or("nothing".to_owned(), |it| {
+                it.to_string().trim_start().to_owned()
+            })
         };
         text += &format!(
             "\n\nThe first difference is at {}.\n  Recorded: {}\n  Replayed: {}\n\nThe screen then:\n{}",
@@ -173,16 +218,29 @@ fn describe<M: Projected>(
             line(&ours),
             divergence.screen
         );
-        json["divergence"] =
-            json!({"atMs": divergence.at, "recorded": theirs, "replayed": ours, "screen": divergence.screen});
+        json["divergence"] = json!({"atMs": divergence.at, "recorded": theirs, "replayed": ours, "screen": divergence.screen});
     }
-    Replayed { id: id.to_owned(), reproduced, recorded, replayed, text, json }
+    Replayed {
+        id: id.to_owned(),
+        reproduced,
+        recorded,
+        replayed,
+        text,
+        json,
+    }
 }
 
 /// A table of what didn't reproduce, and the totals.
 fn tabulate(results: Vec<(String, anyhow::Result<Replayed>)>) -> anyhow::Result<Reply> {
-    let (total, mut tasks, mut errors, mut table) = (results.len(), Vec::new(), Vec::new(), String::new());
-    let [mut same, mut changed, mut inconclusive, mut detour, mut pruned] = [0; 5];
+    let (total, mut tasks, mut errors, mut table) =
+        (results.len(), Vec::new(), Vec::new(), String::new());
+    let [
+        mut same,
+        mut changed,
+        mut inconclusive,
+        mut detour,
+        mut pruned,
+    ] = [0; 5];
     for (name, result) in results {
         let it = match result {
             Ok(it) => it,
@@ -202,7 +260,9 @@ fn tabulate(results: Vec<(String, anyhow::Result<Replayed>)>) -> anyhow::Result<
                 &mut inconclusive,
                 Some(format!(
                     "inconclusive: {}",
-                    it.json["inconclusive"]["reason"].as_str().unwrap_or_default()
+                    it.json["inconclusive"]["reason"]
+                        .as_str()
+                        .unwrap_or_default()
                 )),
             ),
             Some(replayed) if replayed == it.recorded => {
@@ -212,7 +272,11 @@ fn tabulate(results: Vec<(String, anyhow::Result<Replayed>)>) -> anyhow::Result<
         };
         *tally += 1;
         if let Some(now) = now {
-            let why = if it.json["rulesChanged"] == true { " (the rules have changed)" } else { "" };
+            let why = if it.json["rulesChanged"] == true {
+                " (the rules have changed)"
+            } else {
+                ""
+            };
             writeln!(table, "{:<23}  {:<32}  {now}{why}", it.id, it.recorded)?;
         }
         tasks.push(it.json);
@@ -241,10 +305,18 @@ fn tabulate(results: Vec<(String, anyhow::Result<Replayed>)>) -> anyhow::Result<
         "reproduced": reproduced, "total": total, "changed": changed, "inconclusive": inconclusive, "pruned": pruned,
         "tasks": tasks, "errors": errors,
     });
-    let counted = match tasks.iter().filter(|it| it.get("workerId").is_some()).count() {
+    let counted = match tasks
+        .iter()
+        .filter(|it| it.get("workerId").is_some())
+        .count()
+    {
         0 => count(total, "Task"),
         workers if workers == total => count(workers, "Worker"),
-        workers => format!("{} and {}", count(total - workers, "Task"), count(workers, "Worker")),
+        workers => format!(
+            "{} and {}",
+            count(total - workers, "Task"),
+            count(workers, "Worker")
+        ),
     };
     Ok(Reply::new(json, format!("{heading}{counted}{}.", tallies.concat())).passed(reproduced))
 }

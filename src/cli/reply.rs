@@ -31,7 +31,11 @@ pub(super) struct Reply {
 
 impl Reply {
     pub(super) fn new(json: impl Serialize, text: impl ToString) -> Self {
-        Self { text: text.to_string(), json: json!(json), ..Self::default() }
+        Self {
+            text: text.to_string(),
+            json: json!(json),
+            ..Self::default()
+        }
     }
 
     /// For a command that has printed its result as it went.
@@ -41,16 +45,24 @@ impl Reply {
 
     /// Exits with 1 unless `passed`.
     pub(super) fn passed(self, passed: bool) -> Self {
-        Self { status: u8::from(!passed), ..self }
+        Self {
+            status: u8::from(!passed),
+            ..self
+        }
     }
 
     pub(super) fn from_error(error: &anyhow::Error) -> Self {
         use ::replay::Error as Replay;
 
-        let (own, replay) = (error.downcast_ref::<Error>(), error.downcast_ref::<Replay>());
+        let (own, replay) = (
+            error.downcast_ref::<Error>(),
+            error.downcast_ref::<Replay>(),
+        );
         let (code, status) = match (own, refusal_in(error), replay) {
             (_, Some(refusal), _) => (refusal.code.to_string(), 2),
-            (.., Some(Replay::Pruned(_) | Replay::Unredactable(..))) => ("not_replayable".to_owned(), 2),
+            (.., Some(Replay::Pruned(_) | Replay::Unredactable(..))) => {
+                ("not_replayable".to_owned(), 2)
+            }
             (.., Some(Replay::Export { .. })) => ("bad_file".to_owned(), 2),
             (Some(Error::Log(_)), ..) | (.., Some(Replay::Log(_))) => ("log_failed".to_owned(), 1),
             _ if error.is::<store::Error>() => ("log_failed".to_owned(), 1),
@@ -73,7 +85,11 @@ impl Reply {
             self.write_json(&mut out)?;
             return writeln!(out).and_then(|()| out.flush());
         }
-        let text = self.answer.as_deref().unwrap_or(&self.text).trim_end_matches('\n');
+        let text = self
+            .answer
+            .as_deref()
+            .unwrap_or(&self.text)
+            .trim_end_matches('\n');
         if self.answer.is_some() && !out.get_ref().is_terminal() {
             writeln!(out, "{text}")?;
         } else if !text.is_empty() {
@@ -97,7 +113,11 @@ impl Reply {
 
         let mut out = serde_json::Serializer::with_formatter(out, InertJson);
         let written = match &self.answer {
-            Some(answer) => Answered { json: &self.json, answer }.serialize(&mut out),
+            Some(answer) => Answered {
+                json: &self.json,
+                answer,
+            }
+            .serialize(&mut out),
             None => self.json.serialize(&mut out),
         };
         Ok(written?)
@@ -126,9 +146,17 @@ impl BadFile {
 struct InertJson;
 
 impl serde_json::ser::Formatter for InertJson {
-    fn write_string_fragment<W: Write + ?Sized>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        fragment: &str,
+    ) -> io::Result<()> {
         for part in fragment.split_inclusive(is_active) {
-            match part.char_indices().next_back().filter(|&(_, c)| is_active(c)) {
+            match part
+                .char_indices()
+                .next_back()
+                .filter(|&(_, c)| is_active(c))
+            {
                 Some((end, c)) => write!(out, "{}\\u{:04x}", &part[..end], u32::from(c))?,
                 None => out.write_all(part.as_bytes())?,
             }

@@ -34,12 +34,27 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(
-    Arguments { prompt, follow_up, isolate, detach }: Arguments,
+    Arguments {
+        prompt,
+        follow_up,
+        isolate,
+        detach,
+    }: Arguments,
     context: &Context,
 ) -> anyhow::Result<Reply> {
     let config = context.config()?;
-    let prompt = if prompt == "-" { read_prompt()? } else { prompt };
-    let request = Request { prompt, directory: context.directory.clone(), follow_up, isolate, session: None };
+    let prompt = if prompt == "-" {
+        read_prompt()?
+    } else {
+        prompt
+    };
+    let request = Request {
+        prompt,
+        directory: context.directory.clone(),
+        follow_up,
+        isolate,
+        session: None,
+    };
     terms::ask_once(&config, &context.person)?;
     if detach {
         return detach::start(&request, context);
@@ -48,7 +63,10 @@ pub(super) fn run(
         // If the log can't take this, the Task is about to say so.
         let _ = terms::show_once(log, say);
     })?;
-    Ok(Reply { _closing: Some(closing), ..ending(&report)? })
+    Ok(Reply {
+        _closing: Some(closing),
+        ..ending(&report)?
+    })
 }
 
 /// What `run` gives for a Task that has ended.
@@ -56,9 +74,19 @@ pub(super) fn ending(report: &Report) -> anyhow::Result<Reply> {
     if let Some(refusal) = report.refusal() {
         return Err(refusal.into());
     }
-    let reply = Reply::new(Report { answer: None, ..report.clone() }, "");
-    Ok(Reply { answer: report.answer.clone(), aside: summary(report), ..reply }
-        .passed(report.phase == Phase::Done))
+    let reply = Reply::new(
+        Report {
+            answer: None,
+            ..report.clone()
+        },
+        "",
+    );
+    Ok(Reply {
+        answer: report.answer.clone(),
+        aside: summary(report),
+        ..reply
+    }
+    .passed(report.phase == Phase::Done))
 }
 
 /// An endless input is refused as soon as it is too long in any encoding.
@@ -69,7 +97,9 @@ fn read_prompt() -> Result<String, machine::Refusal> {
         return Err(Prompt::too_long());
     }
     prompt.map_err(|error| {
-        Code::BadPrompt.because(format!("The prompt can't be read: {error}. Save it as UTF-8."))
+        Code::BadPrompt.because(format!(
+            "The prompt can't be read: {error}. Save it as UTF-8."
+        ))
     })
 }
 
@@ -120,8 +150,14 @@ async fn show_progress<Never>(handle: &Handle, mut progress: Progress) -> Never 
 
 /// What a person should know besides the answer.
 pub(super) fn summary(report: &Report) -> String {
-    let partial = report.partial_answer.as_ref().map(|text| format!("What freebuff had written:\n{text}"));
-    let next = report.task_id.as_ref().filter(|_| report.verdict.is_some() && report.archive_path.is_some());
+    let partial = report
+        .partial_answer
+        .as_ref()
+        .map(|text| format!("What freebuff had written:\n{text}"));
+    let next = report
+        .task_id
+        .as_ref()
+        .filter(|_| report.verdict.is_some() && report.archive_path.is_some());
     let next = next.map(|id| format!("See what happened: pi-freebuff show {id}"));
     let review = report.task_id.as_ref().filter(|_| report.has_changes());
     let review =
@@ -146,8 +182,14 @@ pub(super) fn summary(report: &Report) -> String {
 
 /// The command that brings back these files. Names that a shell could misread are left out, with all others.
 pub(super) fn way_back(task: &TaskId, files: &[String]) -> String {
-    match files.iter().map(|file| text::shell_word(file)).collect::<Option<Vec<_>>>() {
-        Some(words) if words.len() <= MOST_NAMED => format!("pi-freebuff undo {task} -- {}", words.join(" ")),
+    match files
+        .iter()
+        .map(|file| text::shell_word(file))
+        .collect::<Option<Vec<_>>>()
+    {
+        Some(words) if words.len() <= MOST_NAMED => {
+            format!("pi-freebuff undo {task} -- {}", words.join(" "))
+        }
         _ => format!("pi-freebuff undo {task}"),
     }
 }

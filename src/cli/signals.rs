@@ -52,13 +52,15 @@ pub(super) fn forward_to(task: Handle) -> io::Result<Forwarding> {
         say("The Task did not end in time, so it was abandoned and its freebuff ended.");
         std::process::exit(1);
     };
-    let thread = thread::Builder::new().name("signals".to_owned()).spawn(move || {
-        runtime.block_on(async {
-            tokio::select! {
-                _ = stopped => {}
-                () = forward => {}
-            }
-        });
-    })?;
+    let thread = thread::Builder::new()
+        .name("signals".to_owned())
+        .spawn(move || {
+            runtime.block_on(async {
+                tokio::select! {
+                    _ = stopped => {}
+                    () = forward => {}
+                }
+            });
+        })?;
     Ok(Forwarding(Some((stop, thread))))
 }

@@ -13,8 +13,8 @@ use crate::text;
 
 /// Those that need no terminal, and drive no freebuff in OMP's own process.
 const OFFERED: [&str; 18] = [
-    "run", "wait", "cancel", "diff", "undo", "apply", "discard", "restore", "show", "replay", "screen",
-    "status", "tasks", "stats", "doctor", "stop", "resume", "forget",
+    "run", "wait", "cancel", "diff", "undo", "apply", "discard", "restore", "show", "replay",
+    "screen", "status", "tasks", "stats", "doctor", "stop", "resume", "forget",
 ];
 
 /// What the person is shown.
@@ -33,16 +33,26 @@ pub fn slash_command(
     program: PathBuf,
     person: Person,
 ) -> Output {
-    let context = Context { environment, directory, program, person, owns_terminal: false };
+    let context = Context {
+        environment,
+        directory,
+        program,
+        person,
+        owns_terminal: false,
+    };
     let plain = |text: String| Output { text, next: None };
     match first_word(line) {
         ("run", rest) => run(rest, &context),
         (name, _) if OFFERED.contains(&name) => {
             match Arguments::try_parse_from(["/freebuff"].into_iter().chain(words(line))) {
                 Ok(Arguments { json, command }) => {
-                    let reply =
-                        execute(command, json, &context).unwrap_or_else(|error| Reply::from_error(&error));
-                    plain(if json { shown_as_json(&reply) } else { shown(&reply) })
+                    let reply = execute(command, json, &context)
+                        .unwrap_or_else(|error| Reply::from_error(&error));
+                    plain(if json {
+                        shown_as_json(&reply)
+                    } else {
+                        shown(&reply)
+                    })
                 }
                 Err(usage) => plain(usage.to_string()),
             }
@@ -60,14 +70,26 @@ fn run(line: &str, context: &Context) -> Output {
     };
     let (follow_up, prompt) = follow_up_and_prompt(line);
     let (follow_up, directory) = (follow_up.map(str::to_owned), context.directory.clone());
-    let request = Request { prompt: prompt.to_owned(), directory, follow_up, isolate, session: None };
+    let request = Request {
+        prompt: prompt.to_owned(),
+        directory,
+        follow_up,
+        isolate,
+        session: None,
+    };
     let start = || {
         terms::ask_once(&context.config()?, &context.person)?;
         detach::start(&request, context)
     };
     let reply = start().unwrap_or_else(|error| Reply::from_error(&error));
-    let next = reply.json["taskId"].as_str().filter(|_| reply.status == 0).map(|id| format!("wait {id}"));
-    Output { text: shown(&reply), next }
+    let next = reply.json["taskId"]
+        .as_str()
+        .filter(|_| reply.status == 0)
+        .map(|id| format!("wait {id}"));
+    Output {
+        text: shown(&reply),
+        next,
+    }
 }
 
 fn follow_up_and_prompt(line: &str) -> (Option<&str>, &str) {
@@ -76,7 +98,9 @@ fn follow_up_and_prompt(line: &str) -> (Option<&str>, &str) {
             let (task, prompt) = first_word(rest);
             (Some(task), prompt)
         }
-        (word, rest) => word.strip_prefix("--follow-up=").map_or((None, line), |task| (Some(task), rest)),
+        (word, rest) => word
+            .strip_prefix("--follow-up=")
+            .map_or((None, line), |task| (Some(task), rest)),
     }
 }
 
@@ -87,12 +111,17 @@ fn shown(reply: &Reply) -> String {
 
 fn shown_as_json(reply: &Reply) -> String {
     let mut json = Vec::new();
-    reply.write_json(&mut json).expect("memory takes every write");
+    reply
+        .write_json(&mut json)
+        .expect("memory takes every write");
     String::from_utf8_lossy(&json).into_owned()
 }
 
 fn first_word(line: &str) -> (&str, &str) {
-    let (word, rest) = line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
+    let (word, rest) = line
+        .trim()
+        .split_once(char::is_whitespace)
+        .unwrap_or((line.trim(), ""));
     (word, rest.trim_start())
 }
 
@@ -114,13 +143,25 @@ mod tests {
     #[test]
     fn quotes_hold_a_word_together() {
         let found: Vec<_> = words(r#" replay  "C:\my files\a.jsonl" "" it's "open "#).collect();
-        assert_eq!(found, ["replay", r"C:\my files\a.jsonl", "", "it's", "\"open"]);
+        assert_eq!(
+            found,
+            ["replay", r"C:\my files\a.jsonl", "", "it's", "\"open"]
+        );
     }
 
     #[test]
     fn a_prompt_is_not_split() {
-        assert_eq!(follow_up_and_prompt("say  \"a\"\n--json"), (None, "say  \"a\"\n--json"));
-        assert_eq!(follow_up_and_prompt("--follow-up 20 go  on"), (Some("20"), "go  on"));
-        assert_eq!(follow_up_and_prompt("--follow-up=20 go on"), (Some("20"), "go on"));
+        assert_eq!(
+            follow_up_and_prompt("say  \"a\"\n--json"),
+            (None, "say  \"a\"\n--json")
+        );
+        assert_eq!(
+            follow_up_and_prompt("--follow-up 20 go  on"),
+            (Some("20"), "go  on")
+        );
+        assert_eq!(
+            follow_up_and_prompt("--follow-up=20 go on"),
+            (Some("20"), "go on")
+        );
     }
 }

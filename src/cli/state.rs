@@ -19,13 +19,19 @@ pub(super) fn stop(context: &Context) -> anyhow::Result<Reply> {
     let text = pid.map_or("No freebuff of ours was running.".to_owned(), |pid| {
         format!("Ended the idle freebuff, pid {pid}.")
     });
-    Ok(Reply::new(json!({"stopped": pid.is_some(), "instancePid": pid}), text))
+    Ok(Reply::new(
+        json!({"stopped": pid.is_some(), "instancePid": pid}),
+        text,
+    ))
 }
 
 pub(super) fn resume(context: &Context) -> anyhow::Result<Reply> {
     let log = context.log()?;
     let Some(halt) = log.facts()?.halt else {
-        return Ok(Reply::new(json!({"resumed": false}), "pi-freebuff is not halted."));
+        return Ok(Reply::new(
+            json!({"resumed": false}),
+            "pi-freebuff is not halted.",
+        ));
     };
     let facts = format!("Task {} halted pi-freebuff. {}", halt.task_id, halt.message);
     match context.person.ask(&Question {
@@ -46,5 +52,8 @@ pub(super) fn resume(context: &Context) -> anyhow::Result<Reply> {
         "Tasks will run again. The halt came from Task {}; another refusal may cost the account.",
         halt.task_id
     );
-    Ok(Reply::new(json!({"resumed": true, "taskId": halt.task_id}), text))
+    Ok(Reply::new(
+        json!({"resumed": true, "taskId": halt.task_id}),
+        text,
+    ))
 }

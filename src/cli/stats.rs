@@ -43,7 +43,9 @@ struct Spread {
 }
 
 pub(super) fn stats(filter: &Filter, context: &Context) -> anyhow::Result<Reply> {
-    let tasks = context.log()?.search(&filter.query(&context.directory)?, usize::MAX)?;
+    let tasks = context
+        .log()?
+        .search(&filter.query(&context.directory)?, usize::MAX)?;
     // The latest version comes first, as its Tasks do.
     let mut versions = Vec::<(&str, Vec<&Indexed>)>::new();
     for task in &tasks {
@@ -74,8 +76,11 @@ impl<'a> Stats<'a> {
     fn of(tasks: &[&'a Indexed]) -> Self {
         let [mut by_ending, mut by_reason, mut endings] = [const { BTreeMap::new() }; 3];
         for task in tasks {
-            let (ending, reason) =
-                task.ending.trim_end_matches(')').split_once(" (").unwrap_or((&task.ending, ""));
+            let (ending, reason) = task
+                .ending
+                .trim_end_matches(')')
+                .split_once(" (")
+                .unwrap_or((&task.ending, ""));
             *by_ending.entry(ending).or_default() += 1;
             *endings.entry(task.ending.as_str()).or_default() += 1;
             if !reason.is_empty() {
@@ -83,14 +88,25 @@ impl<'a> Stats<'a> {
             }
         }
         let to_end = |is_done| {
-            Spread::of(tasks.iter().filter(|it| (it.ending == "done") == is_done).filter_map(|it| it.to_end))
+            Spread::of(
+                tasks
+                    .iter()
+                    .filter(|it| (it.ending == "done") == is_done)
+                    .filter_map(|it| it.to_end),
+            )
         };
         let times = Times {
             to_ack: Spread::of(tasks.iter().filter_map(|it| it.to_ack)),
             to_answer: to_end(true),
             to_failure: to_end(false),
         };
-        Self { total: tasks.len(), by_ending, by_reason, times, endings }
+        Self {
+            total: tasks.len(),
+            by_ending,
+            by_reason,
+            times,
+            endings,
+        }
     }
 
     fn describe(&self, heading: &str) -> Result<String, std::fmt::Error> {
@@ -98,13 +114,28 @@ impl<'a> Stats<'a> {
         let mut endings = Vec::from_iter(&self.endings);
         endings.sort_by_key(|&(_, number)| std::cmp::Reverse(number));
         for (ending, &number) in endings {
-            writeln!(text, "{number:>7} {:>4.0}%  {ending}", 100.0 * number as f64 / self.total as f64)?;
+            writeln!(
+                text,
+                "{number:>7} {:>4.0}%  {ending}",
+                100.0 * number as f64 / self.total as f64
+            )?;
         }
-        let Times { to_ack, to_answer, to_failure } = &self.times;
-        for (until, spread) in
-            [("freebuff took the prompt", to_ack), ("it answered", to_answer), ("it failed", to_failure)]
-        {
-            if let Some(Spread { median_ms, p90_ms, max_ms }) = spread {
+        let Times {
+            to_ack,
+            to_answer,
+            to_failure,
+        } = &self.times;
+        for (until, spread) in [
+            ("freebuff took the prompt", to_ack),
+            ("it answered", to_answer),
+            ("it failed", to_failure),
+        ] {
+            if let Some(Spread {
+                median_ms,
+                p90_ms,
+                max_ms,
+            }) = spread
+            {
                 writeln!(
                     text,
                     "  Until {until}: median {median_ms}, nine in ten within {p90_ms}, longest {max_ms}"
@@ -121,6 +152,10 @@ impl Spread {
         times.sort();
         let max_ms = *times.last()?;
         let percentile = |percent: usize| times[(times.len() * percent).div_ceil(100) - 1];
-        Some(Self { median_ms: percentile(50), p90_ms: percentile(90), max_ms })
+        Some(Self {
+            median_ms: percentile(50),
+            p90_ms: percentile(90),
+            max_ms,
+        })
     }
 }

@@ -16,7 +16,8 @@ use crate::workers;
 pub(super) fn open(name: Option<&str>, context: &Context) -> anyhow::Result<Recording> {
     match name.filter(|name| is_file(name, context)) {
         Some(name) => {
-            let file = File::open(context.directory.join(name)).map_err(BadFile::at(Path::new(name)))?;
+            let file =
+                File::open(context.directory.join(name)).map_err(BadFile::at(Path::new(name)))?;
             Ok(Recording::from_export(name.to_owned(), file)?)
         }
         None => {

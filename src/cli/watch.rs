@@ -28,9 +28,17 @@ pub(super) fn watch(task: Option<&str>, context: &Context) -> anyhow::Result<Rep
     let id = match task {
         Some(_) => find_task(&log, task)?.id,
         None => {
-            let Queue { active, waiting, .. } = Queue::read(&log)?;
-            let none = || Code::NoActiveTask.because("No Task is running. `screen` shows the last one's.");
-            active.into_iter().chain(waiting).next().ok_or_else(none)?.id
+            let Queue {
+                active, waiting, ..
+            } = Queue::read(&log)?;
+            let none =
+                || Code::NoActiveTask.because("No Task is running. `screen` shows the last one's.");
+            active
+                .into_iter()
+                .chain(waiting)
+                .next()
+                .ok_or_else(none)?
+                .id
         }
     };
     follow(&log, &id)?;
@@ -39,8 +47,10 @@ pub(super) fn watch(task: Option<&str>, context: &Context) -> anyhow::Result<Rep
 
 /// Shows the stream's screen until it ends. There is no mode to restore, so Ctrl-C needs no care.
 fn follow<M: Narrated>(log: &Log, id: &Id<M>) -> anyhow::Result<()> {
-    let (mut player, origin, start) = Player::<M>::new(Recording::from_log(log, StreamName::of(id)))?;
-    let (mut view, mut caption, mut shown) = (M::view(id, &origin, &start), String::new(), String::new());
+    let (mut player, origin, start) =
+        Player::<M>::new(Recording::from_log(log, StreamName::of(id)))?;
+    let (mut view, mut caption, mut shown) =
+        (M::view(id, &origin, &start), String::new(), String::new());
     let mut out = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
     loop {
         player.play(Millis(u64::MAX), |event| {
@@ -51,7 +61,11 @@ fn follow<M: Narrated>(log: &Log, id: &Id<M>) -> anyhow::Result<()> {
         })?;
 
         if out.get_ref().is_terminal() {
-            draw(&mut out, player.terminal(), &format!("{id} {}", caption.trim_start()))?;
+            draw(
+                &mut out,
+                player.terminal(),
+                &format!("{id} {}", caption.trim_start()),
+            )?;
         } else if std::mem::replace(&mut shown, player.terminal().text()) != shown {
             writeln!(out, "{}\n", crate::text::inert(&shown))?;
         }
@@ -72,13 +86,31 @@ pub(super) fn draw(out: &mut impl Write, terminal: &Terminal, caption: &str) -> 
     let mut rows = paint(terminal);
     // A Worker's window may have had fewer rows.
     rows.retain(|row| !row.is_empty());
-    queue!(out, crossterm::terminal::DisableLineWrap, cursor::MoveTo(0, 0))?;
-    for row in &rows[rows.len().saturating_sub(usize::from(height.saturating_sub(1)))..] {
+    queue!(
+        out,
+        crossterm::terminal::DisableLineWrap,
+        cursor::MoveTo(0, 0)
+    )?;
+    for row in &rows[rows
+        .len()
+        .saturating_sub(usize::from(height.saturating_sub(1)))..]
+    {
         queue!(out, Clear(ClearType::CurrentLine))?;
         for span in row {
-            let styled = span.text.as_str().with(colour(span.foreground)).on(colour(span.background));
+            let styled = span
+                .text
+                .as_str()
+                .with(colour(span.foreground))
+                .on(colour(span.background));
             let styled = if span.bold { styled.bold() } else { styled };
-            queue!(out, PrintStyledContent(if span.inverse { styled.reverse() } else { styled }))?;
+            queue!(
+                out,
+                PrintStyledContent(if span.inverse {
+                    styled.reverse()
+                } else {
+                    styled
+                })
+            )?;
         }
         queue!(out, Print("\r\n"))?;
     }

@@ -62,7 +62,10 @@ pub(super) fn workers(arguments: &Arguments, context: &Context) -> anyhow::Resul
         }
         block_on(end(&log, &worker))??;
         let text = format!("Ended Worker {} ({}).", worker.id, worker.title);
-        return Ok(Reply::new(json!({"workerId": worker.id, "ended": true}), text));
+        return Ok(Reply::new(
+            json!({"workerId": worker.id, "ended": true}),
+            text,
+        ));
     }
 
     let views = match arguments.all {
@@ -72,9 +75,9 @@ pub(super) fn workers(arguments: &Arguments, context: &Context) -> anyhow::Resul
             .rev()
             .filter_map(|id| log.view(id).transpose())
             .collect(),
-        false => {
-            log.open_streams::<Worker>().map(|open| open.into_iter().map(|it| it.view).collect::<Vec<_>>())
-        }
+        false => log
+            .open_streams::<Worker>()
+            .map(|open| open.into_iter().map(|it| it.view).collect::<Vec<_>>()),
     };
     let rows: Vec<_> = views?.iter().map(Row::from).collect();
     let text = match rows.as_slice() {
@@ -88,14 +91,20 @@ pub(super) fn workers(arguments: &Arguments, context: &Context) -> anyhow::Resul
 /// A host that doesn't answer is killed too.
 async fn end(log: &store::Log, worker: &store::WorkerView) -> Result<(), Error> {
     workers::post(log, &worker.id, Content::Kill)?;
-    if !workers::until(log, &worker.id, ENDING, |_| false).await?.has_ended() {
+    if !workers::until(log, &worker.id, ENDING, |_| false)
+        .await?
+        .has_ended()
+    {
         processes::kill_tree(std::slice::from_ref(&worker.host));
         adopt_orphaned_workers(log)?;
     }
     match workers::view(log, &worker.id)?.has_ended() {
         true => Ok(()),
         false => Err(Code::ExitUnconfirmed
-            .because(format!("Its host, pid {}, can't be ended.", worker.host.pid))
+            .because(format!(
+                "Its host, pid {}, can't be ended.",
+                worker.host.pid
+            ))
             .into()),
     }
 }

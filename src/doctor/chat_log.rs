@@ -19,7 +19,12 @@ pub(super) fn check(config: &Config, log: &Log) -> Result<Check, replay::Error> 
     let mut findings = Vec::new();
     for (name, export) in corpus::tasks() {
         let reader = read(Recording::from_export(name.clone(), export)?, config)?;
-        findings.extend(reader.drift().iter().map(|drift| (drift.level(), format!("{name}: {drift}"))));
+        findings.extend(
+            reader
+                .drift()
+                .iter()
+                .map(|drift| (drift.level(), format!("{name}: {drift}"))),
+        );
         // One override that is wrong for the corpus is wrong for most of it.
         if !findings.is_empty() {
             break;
@@ -27,19 +32,32 @@ pub(super) fn check(config: &Config, log: &Log) -> Result<Check, replay::Error> 
     }
 
     let Some(task) = latest_turn(config, log)? else {
-        return Ok(Check::of("chat_log", "every line of the corpus is recognised".to_owned(), findings));
+        return Ok(Check::of(
+            "chat_log",
+            "every line of the corpus is recognised".to_owned(),
+            findings,
+        ));
     };
     let recording = || Recording::from_log(log, StreamName::of(&task.id));
     let reader = read(recording(), config)?;
-    findings
-        .extend(reader.drift().iter().map(|drift| (drift.level(), format!("in the latest turn, {drift}"))));
+    findings.extend(
+        reader
+            .drift()
+            .iter()
+            .map(|drift| (drift.level(), format!("in the latest turn, {drift}"))),
+    );
 
     if is_unreadable(&task) && !is_repaired(recording(), config) {
-        let unknown = reader.unknown().iter().map(|msg| format!("\n  {}", text::one_line(msg, 80)));
+        let unknown = reader
+            .unknown()
+            .iter()
+            .map(|msg| format!("\n  {}", text::one_line(msg, 80)));
         let finding = format!(
             "the latest turn has no line that reads as its end, which belongs in turn_ended under [log].\n\
              Its last lines that are not known:{}",
-            Some(unknown.collect::<String>()).filter(|lines| !lines.is_empty()).unwrap_or(" none".to_owned())
+            Some(unknown.collect::<String>())
+                .filter(|lines| !lines.is_empty())
+                .unwrap_or(" none".to_owned())
         );
         findings.push((Level::Fail, finding));
     }
@@ -65,16 +83,28 @@ fn read(recording: Recording, config: &Config) -> Result<Reader, replay::Error> 
             _ => continue,
         }
     }
-    Ok(Reader::new(config.policy.signatures.clone(), paste.as_ref().map(|it| it.as_str())).survey(&lines))
+    Ok(Reader::new(
+        config.policy.signatures.clone(),
+        paste.as_ref().map(|it| it.as_str()),
+    )
+    .survey(&lines))
 }
 
 /// The newest Task on the installed version whose turn freebuff brought to an end.
 fn latest_turn(config: &Config, log: &Log) -> store::Result<Option<TaskView>> {
     let version = Freebuff::of(config).version();
     for id in log.ids::<Task>("", RECENT)? {
-        let Some(task) = log.view(&id)?.filter(|task| task.freebuff_version == version) else { continue };
-        let took_steps =
-            task.steps > 0 && matches!(task.outcome().and_then(Outcome::verdict), Some(Verdict::NoAnswer(_)));
+        let Some(task) = log
+            .view(&id)?
+            .filter(|task| task.freebuff_version == version)
+        else {
+            continue;
+        };
+        let took_steps = task.steps > 0
+            && matches!(
+                task.outcome().and_then(Outcome::verdict),
+                Some(Verdict::NoAnswer(_))
+            );
         if task.phase.phase == Phase::Done || took_steps || is_unreadable(&task) {
             return Ok(Some(task));
         }
@@ -89,5 +119,7 @@ fn is_unreadable(task: &TaskView) -> bool {
 fn is_repaired(recording: Recording, config: &Config) -> bool {
     let mut today = WhatIf::default();
     today.signatures = Some(config.policy.signatures.clone());
-    today.replay(recording).is_ok_and(|it| !is_unreadable(&it.replayed))
+    today
+        .replay(recording)
+        .is_ok_and(|it| !is_unreadable(&it.replayed))
 }

@@ -27,7 +27,11 @@ pub async fn platform(environment: &Environment, program: &Path) -> Vec<Check> {
             "a paste and its Enter arrive whole, and the answer comes back",
             async { paste(&setup()?).await }.await,
         ),
-        ("esc", "Esc arrives, and stops a turn", async { interrupt(&setup()?, KeyKind::Esc).await }.await),
+        (
+            "esc",
+            "Esc arrives, and stops a turn",
+            async { interrupt(&setup()?, KeyKind::Esc).await }.await,
+        ),
         (
             "ctrl-c",
             "Ctrl-C arrives as a key, and closes nothing",
@@ -108,10 +112,20 @@ async fn run(
 async fn paste(setup: &StandInSetup) -> Result<()> {
     const PROMPT: &str = "one\n\ttwo \"é\" 日本語 %PATH% & more";
 
-    let report =
-        run(&environment(setup, json!({}), "target"), setup.request(PROMPT), async |_| Ok(())).await?;
-    let pasted = Note::Key { key: KeyKind::Paste, text: Some(format!("Task: {PROMPT} ")) };
-    ensure!(setup.notes().contains(&pasted), "the prompt did not arrive as one bracketed paste");
+    let report = run(
+        &environment(setup, json!({}), "target"),
+        setup.request(PROMPT),
+        async |_| Ok(()),
+    )
+    .await?;
+    let pasted = Note::Key {
+        key: KeyKind::Paste,
+        text: Some(format!("Task: {PROMPT} ")),
+    };
+    ensure!(
+        setup.notes().contains(&pasted),
+        "the prompt did not arrive as one bracketed paste"
+    );
     ensure!(
         report.answer.is_some_and(|answer| answer.contains(PROMPT)),
         "the answer did not come back whole"
@@ -120,38 +134,59 @@ async fn paste(setup: &StandInSetup) -> Result<()> {
 }
 
 async fn interrupt(setup: &StandInSetup, wanted: KeyKind) -> Result<()> {
-    let script = json!({"ignoreInterrupts": wanted == KeyKind::CtrlC, "turns": [{"steps": ["hang"]}]});
+    let script =
+        json!({"ignoreInterrupts": wanted == KeyKind::CtrlC, "turns": [{"steps": ["hang"]}]});
     let cancel = async |task: &Handle| {
         task.order(Order::Cancel);
         Ok(())
     };
-    let report = run(&environment(setup, script, "target"), setup.request("Wait."), cancel).await?;
+    let report = run(
+        &environment(setup, script, "target"),
+        setup.request("Wait."),
+        cancel,
+    )
+    .await?;
     let notes = setup.notes();
     ensure!(
-        notes.iter().any(|note| matches!(note, Note::Key { key, .. } if *key == wanted)),
+        notes
+            .iter()
+            .any(|note| matches!(note, Note::Key { key, .. } if *key == wanted)),
         "the key never arrived"
     );
     ensure!(
         !notes.contains(&Note::PoliteExit(true)),
         "the key closed the terminal, which would give up the hour"
     );
-    ensure!(report.verdict == Some(Verdict::Cancelled), "the Task was {}", report.state());
+    ensure!(
+        report.verdict == Some(Verdict::Cancelled),
+        "the Task was {}",
+        report.state()
+    );
     Ok(())
 }
 
 async fn link(setup: &StandInSetup) -> Result<()> {
     let script = json!({"turns": [{"steps": [{"write": {"path": "repo/new.txt", "text": "new"}}, {"answer": "Done."}]}]});
-    let (environment, other) = (environment(setup, script, "workspace"), setup.path("another project"));
+    let (environment, other) = (
+        environment(setup, script, "workspace"),
+        setup.path("another project"),
+    );
     fs::create_dir_all(other.join(".git"))?;
     for directory in [setup.target(), other] {
-        let request = tasks::Request { directory: directory.clone(), ..setup.request("Write.") };
+        let request = tasks::Request {
+            directory: directory.clone(),
+            ..setup.request("Write.")
+        };
         let report = run(&environment, request, async |_| Ok(())).await?;
         ensure!(
             report.phase == Phase::Done && directory.join("new.txt").exists(),
             "a file written through the link was lost"
         );
     }
-    ensure!(setup.target().join("README.md").exists(), "moving the link deleted a file of the first Target");
+    ensure!(
+        setup.target().join("README.md").exists(),
+        "moving the link deleted a file of the first Target"
+    );
     Ok(())
 }
 
@@ -174,25 +209,35 @@ async fn lock(setup: &StandInSetup, program: &Path) -> Result<()> {
         );
         Ok(())
     };
-    run(&environment, setup.request("Wait."), compete).await.map(drop)
+    run(&environment, setup.request("Wait."), compete)
+        .await
+        .map(drop)
 }
 
 async fn kill(setup: &StandInSetup) -> Result<()> {
-    let environment =
-        environment(setup, json!({"launcher": true, "turns": [{"steps": [{"command": 60_000}]}]}), "target");
+    let environment = environment(
+        setup,
+        json!({"launcher": true, "turns": [{"steps": [{"command": 60_000}]}]}),
+        "target",
+    );
     let mut tree = Vec::new();
     let stop = async |task: &Handle| {
         let log = Log::open(&Config::load(&environment)?.plugin_dir)?;
         while tree.len() < 3 && task.is_running() && !task.report().is_over() {
             tokio::time::sleep(Duration::from_millis(100)).await;
-            tree = running_instance::find(&log)?.map(|instance| instance.view.processes).unwrap_or_default();
+            tree = running_instance::find(&log)?
+                .map(|instance| instance.view.processes)
+                .unwrap_or_default();
         }
         task.order(Order::Shutdown);
         Ok(())
     };
     run(&environment, setup.request("Work."), stop).await?;
     ensure!(tree.len() >= 3, "the running command was never found");
-    ensure!(!tree.iter().any(processes::is_alive), "a process outlived the kill");
+    ensure!(
+        !tree.iter().any(processes::is_alive),
+        "a process outlived the kill"
+    );
     ensure!(
         !setup.notes().contains(&Note::PoliteExit(true)),
         "freebuff got to exit politely, which would give up the hour"

@@ -22,9 +22,14 @@ impl StandInSetup {
     /// `program` is a `pi-freebuff` binary, which holds the stand-in.
     pub fn new(inherited: &Environment, program: &Path) -> io::Result<Self> {
         let root = tempfile::Builder::new().prefix("pi-freebuff-").tempdir()?;
-        let setup = Self { root, program: std::path::absolute(program)?, inherited: inherited.clone() };
-        if let Some(path) =
-            [setup.root.path(), &setup.program].into_iter().find(|path| path.to_str().is_none())
+        let setup = Self {
+            root,
+            program: std::path::absolute(program)?,
+            inherited: inherited.clone(),
+        };
+        if let Some(path) = [setup.root.path(), &setup.program]
+            .into_iter()
+            .find(|path| path.to_str().is_none())
         {
             return Err(io::Error::other(format!("{path:?} is not UTF-8")));
         }
@@ -53,18 +58,28 @@ impl StandInSetup {
             "env": {SCRIPT_VAR: script.to_string(), NOTES_VAR: self.path("notes.jsonl")},
         });
         merge(&mut config, settings);
-        let git_stays_inside = self.inherited.clone().with("GIT_CEILING_DIRECTORIES", self.root.path());
+        let git_stays_inside = self
+            .inherited
+            .clone()
+            .with("GIT_CEILING_DIRECTORIES", self.root.path());
         git_stays_inside.with(RUNNER_JSON, config.to_string())
     }
 
     /// A request for a Task in the Target.
     pub fn request(&self, prompt: &str) -> Request {
-        Request { prompt: prompt.to_owned(), directory: self.target(), ..Request::default() }
+        Request {
+            prompt: prompt.to_owned(),
+            directory: self.target(),
+            ..Request::default()
+        }
     }
 
     /// What the stand-in has noted so far.
     pub fn notes(&self) -> Vec<Note> {
         let notes = fs::read_to_string(self.path("notes.jsonl")).unwrap_or_default();
-        notes.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+        notes
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
     }
 }

@@ -26,7 +26,10 @@ const LINGERING: Duration = Duration::from_secs(5);
 fn cli(setup: &StandInSetup, program: &Path, environment: &Environment) -> Command {
     let mut command = Command::new(program);
     command.current_dir(setup.target()).envs(environment.iter());
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     command
 }
 
@@ -35,13 +38,17 @@ pub(super) async fn detach(setup: &StandInSetup, program: &Path) -> Result<()> {
     let script = json!({"turns": [{"steps": [{"waitFor": "go"}, {"answer": "Done."}]}]});
     let environment = setup.environment(&script, json!({}));
     let (job, mut caller, prompt) = Job::around(false, || {
-        let mut caller =
-            cli(setup, program, &environment).args(["run", "--detach", "-"]).stdin(Stdio::piped()).spawn()?;
+        let mut caller = cli(setup, program, &environment)
+            .args(["run", "--detach", "-"])
+            .stdin(Stdio::piped())
+            .spawn()?;
         let prompt = caller.stdin.take();
         Ok((Box::new(caller), prompt))
     })?;
     // Only now is the caller in the Job, and it starts nothing before it has its prompt.
-    prompt.context("the caller has no input")?.write_all(b"Wait.")?;
+    prompt
+        .context("the caller has no input")?
+        .write_all(b"Wait.")?;
     ensure!(caller.wait()?.success(), "`run --detach` failed");
     job.kill();
     fs::write(setup.target().join("go"), "")?;
@@ -59,9 +66,26 @@ pub(super) async fn detach(setup: &StandInSetup, program: &Path) -> Result<()> {
 
 pub(super) async fn pid(setup: &StandInSetup, program: &Path) -> Result<()> {
     let environment = setup.environment(&json!({}), json!({}));
-    ensure!(cli(setup, program, &environment).args(["run", "Hello."]).status()?.success(), "`run` failed");
-    let started = |note| if let Note::Started(pid) = note { Some(Pid(pid)) } else { None };
-    let killed = setup.notes().into_iter().filter_map(started).next_back().context("nothing started")?;
+    ensure!(
+        cli(setup, program, &environment)
+            .args(["run", "Hello."])
+            .status()?
+            .success(),
+        "`run` failed"
+    );
+    let started = |note| {
+        if let Note::Started(pid) = note {
+            Some(Pid(pid))
+        } else {
+            None
+        }
+    };
+    let killed = setup
+        .notes()
+        .into_iter()
+        .filter_map(started)
+        .next_back()
+        .context("nothing started")?;
     tokio::time::sleep(LINGERING).await;
     ensure!(
         platform::claim_on(killed).is_some(),
@@ -72,6 +96,10 @@ pub(super) async fn pid(setup: &StandInSetup, program: &Path) -> Result<()> {
 
 pub(super) fn keeper(setup: &StandInSetup, program: &Path) -> Result<()> {
     let environment = setup.environment(&json!({}), json!({}));
-    let plan = Scheduler::TaskScheduler.plan(&program.to_string_lossy(), false, &Config::load(&environment)?);
+    let plan = Scheduler::TaskScheduler.plan(
+        &program.to_string_lossy(),
+        false,
+        &Config::load(&environment)?,
+    );
     plan.prepare_script(&environment)
 }

@@ -26,19 +26,25 @@ impl Baseline {
         let git = Git::at(root, environment)?;
         let edited = edited(&git)?.into_iter().enumerate();
         let edited = edited.map(|(index, name)| (fingerprint(&root.join(&name), index), name));
-        Some(Self { edited: edited.map(|(print, name)| (name, print)).collect(), head: git.commit(), git })
+        Some(Self {
+            edited: edited.map(|(print, name)| (name, print)).collect(),
+            head: git.commit(),
+            git,
+        })
     }
 
     /// The files that differ from then, committed since or not. An earlier edit alone doesn't count.
     pub(crate) fn changes(&self) -> Option<Vec<String>> {
         let mut changed = edited(&self.git)?;
         match (&self.head, self.git.commit()) {
-            (Some(old), Some(new)) if *old != new => {
-                changed.extend(names(&self.git, &["diff-tree", "-r", "--name-only", "-z", old, &new])?)
-            }
-            (None, Some(new)) => {
-                changed.extend(names(&self.git, &["ls-tree", "-r", "--name-only", "-z", &new])?)
-            }
+            (Some(old), Some(new)) if *old != new => changed.extend(names(
+                &self.git,
+                &["diff-tree", "-r", "--name-only", "-z", old, &new],
+            )?),
+            (None, Some(new)) => changed.extend(names(
+                &self.git,
+                &["ls-tree", "-r", "--name-only", "-z", &new],
+            )?),
             _ => {}
         }
         for (index, (name, before)) in self.edited.iter().enumerate() {
@@ -64,8 +70,20 @@ fn fingerprint(path: &Path, index: usize) -> Option<u64> {
 }
 
 fn edited(git: &Git) -> Option<BTreeSet<String>> {
-    let entries = names(git, &["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"])?;
-    entries.iter().map(|entry| entry.get(3..).map(str::to_owned)).collect()
+    let entries = names(
+        git,
+        &[
+            "status",
+            "--porcelain",
+            "-z",
+            "--untracked-files=all",
+            "--no-renames",
+        ],
+    )?;
+    entries
+        .iter()
+        .map(|entry| entry.get(3..).map(str::to_owned))
+        .collect()
 }
 
 fn names(git: &Git, args: &[&str]) -> Option<Vec<String>> {

@@ -76,9 +76,19 @@ impl Carry<'_> {
         }
         let selection = Selection::new(snapshotter.contents(), &job.target, work, &self.paths)?;
         let plan = Plan::new(&mut snapshotter, &selection, self.direction, &earlier)?;
-        if let Some(copy) = job.copy.as_ref().filter(|_| self.marks_conflicts && !plan.conflicts.is_empty()) {
+        if let Some(copy) = job
+            .copy
+            .as_ref()
+            .filter(|_| self.marks_conflicts && !plan.conflicts.is_empty())
+        {
             let paths = plan.mark_conflicts(copy);
-            job.record(log, Deed::Conflicted { before: plan.before.clone(), paths })?;
+            job.record(
+                log,
+                Deed::Conflicted {
+                    before: plan.before.clone(),
+                    paths,
+                },
+            )?;
         }
         plan.check(&mut snapshotter)?;
 
@@ -93,11 +103,16 @@ impl Carry<'_> {
                 };
                 restore_at = Some(job.record(log, deed.clone())?);
                 for id in brought {
-                    Job { id: id.clone(), ..job.clone() }.record(log, deed.clone())?;
+                    Job {
+                        id: id.clone(),
+                        ..job.clone()
+                    }
+                    .record(log, deed.clone())?;
                 }
             }
             plan.write(&mut snapshotter)?;
-            if job.has_ended && self.direction == Direction::Apply && selection.unchosen.is_empty() {
+            if job.has_ended && self.direction == Direction::Apply && selection.unchosen.is_empty()
+            {
                 for id in brought.iter().chain([&job.id]) {
                     copies::close(log, id)?;
                 }
@@ -105,10 +120,18 @@ impl Carry<'_> {
         }
 
         let moved = work.head.as_ref().filter(|_| job.copy.is_none());
-        let head =
-            moved.map(|moved| if self.direction == Direction::Undo { &moved.before } else { &moved.after });
+        let head = moved.map(|moved| {
+            if self.direction == Direction::Undo {
+                &moved.before
+            } else {
+                &moved.after
+            }
+        });
         let refs = head.and_then(|_| Git::at(&job.target, environment)?.refs());
-        let skipped = plan.unprotected.iter().filter(|path| !work.unprotected.contains(path));
+        let skipped = plan
+            .unprotected
+            .iter()
+            .filter(|path| !work.unprotected.contains(path));
         Ok(Carried {
             task_id: job.id.clone(),
             noun: job.noun,
@@ -119,16 +142,29 @@ impl Carry<'_> {
             left_alone: selection.left_alone,
             unprotected: work.unprotected.iter().chain(skipped).cloned().collect(),
             restore_at: restore_at.map(|Millis(at)| format!("{}.{:03}", at / 1000, at % 1000)),
-            git_commands: head.zip(refs).map(|(head, now)| moves_to(head, &now)).unwrap_or_default(),
+            git_commands: head
+                .zip(refs)
+                .map(|(head, now)| moves_to(head, &now))
+                .unwrap_or_default(),
         })
     }
 
     /// What the job's earlier undos and applies mean for this one.
-    fn earlier(&self, log: &Log, job: &Job, snapshotter: &mut Snapshotter) -> Result<Earlier, Error> {
+    fn earlier(
+        &self,
+        log: &Log,
+        job: &Job,
+        snapshotter: &mut Snapshotter,
+    ) -> Result<Earlier, Error> {
         let mut earlier = Earlier::default();
         for afterword in log.afterwords(&job.id)? {
             match afterword.deed {
-                Deed::Carrying { direction, paths, merged, .. } => {
+                Deed::Carrying {
+                    direction,
+                    paths,
+                    merged,
+                    ..
+                } => {
                     earlier.was_applied |= direction == Direction::Apply;
                     if direction == self.direction {
                         earlier.merged.extend(merged);
@@ -155,7 +191,9 @@ impl Carry<'_> {
 /// The right to write to the job's Target, unless an agent is at work in it.
 fn claim(log: &Log, job: &Job, asker: &Process) -> Result<Lease, Error> {
     let busy = |who: String| {
-        Code::TargetBusy.because(format!("{who}, so nothing was written. Try again when it has ended."))
+        Code::TargetBusy.because(format!(
+            "{who}, so nothing was written. Try again when it has ended."
+        ))
     };
     let started = Instant::now();
     let lease = loop {
@@ -176,9 +214,12 @@ fn claim(log: &Log, job: &Job, asker: &Process) -> Result<Lease, Error> {
     }
     for worker in log.open_streams::<Worker>()? {
         let is_in_the_way = worker.id.as_str() == job.id
-            || target::overlap(worker.view.copy.as_ref().unwrap_or(&worker.view.cwd), &job.target);
-        let is_busy =
-            worker.view.state.activity == Activity::Busy && worker.view.agent.as_ref() != Some(asker);
+            || target::overlap(
+                worker.view.copy.as_ref().unwrap_or(&worker.view.cwd),
+                &job.target,
+            );
+        let is_busy = worker.view.state.activity == Activity::Busy
+            && worker.view.agent.as_ref() != Some(asker);
         if is_in_the_way && is_busy && !is_orphan(log, &worker)? {
             return Err(busy(format!("Worker {} is in the middle of a turn", worker.id)).into());
         }
@@ -190,14 +231,19 @@ fn claim(log: &Log, job: &Job, asker: &Process) -> Result<Lease, Error> {
 fn moves_to(wanted: &Head, now: &Refs) -> Vec<String> {
     let Some(branch) = &wanted.branch else {
         let commit = wanted.commit.iter().filter(|_| now.head != *wanted);
-        return commit.map(|commit| format!("git update-ref --no-deref HEAD {commit}")).collect();
+        return commit
+            .map(|commit| format!("git update-ref --no-deref HEAD {commit}"))
+            .collect();
     };
-    let name = shell_word(&format!("refs/heads/{branch}")).unwrap_or("refs/heads/BRANCH".to_owned());
-    let switch = (now.head.branch != wanted.branch).then(|| format!("git symbolic-ref HEAD {name}"));
-    let reset = (now.branches.get(branch) != wanted.commit.as_ref()).then(|| match &wanted.commit {
-        Some(commit) => format!("git reset --soft {commit}"),
-        None => "git update-ref -d HEAD".to_owned(),
-    });
+    let name =
+        shell_word(&format!("refs/heads/{branch}")).unwrap_or("refs/heads/BRANCH".to_owned());
+    let switch =
+        (now.head.branch != wanted.branch).then(|| format!("git symbolic-ref HEAD {name}"));
+    let reset =
+        (now.branches.get(branch) != wanted.commit.as_ref()).then(|| match &wanted.commit {
+            Some(commit) => format!("git reset --soft {commit}"),
+            None => "git update-ref -d HEAD".to_owned(),
+        });
     switch.into_iter().chain(reset).collect()
 }
 
@@ -211,13 +257,26 @@ impl fmt::Display for Carried {
         let verb = if self.dry_run { would } else { did };
         match self.files.as_slice() {
             [] => write!(f, "{already}: no file needs a change for {noun} {id}.")?,
-            paths => write!(f, "{}", list(&format!("{verb} {noun} {id} in {files}"), paths))?,
+            paths => write!(
+                f,
+                "{}",
+                list(&format!("{verb} {noun} {id} in {files}"), paths)
+            )?,
         }
         let lists = [
             ("Merged, with the later edits kept", &self.merged),
-            ("Left alone, as someone else changed them. Name one to include it", &self.left_alone),
-            ("Left as they are, as no snapshot holds them", &self.unprotected),
-            ("HEAD has moved, and was left alone. This moves it without touching a file", &self.git_commands),
+            (
+                "Left alone, as someone else changed them. Name one to include it",
+                &self.left_alone,
+            ),
+            (
+                "Left as they are, as no snapshot holds them",
+                &self.unprotected,
+            ),
+            (
+                "HEAD has moved, and was left alone. This moves it without touching a file",
+                &self.git_commands,
+            ),
         ];
         for (heading, items) in lists.into_iter().filter(|(_, items)| !items.is_empty()) {
             write!(f, "\n{}", list(heading, items))?;

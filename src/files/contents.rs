@@ -43,7 +43,10 @@ impl Content {
     pub(super) fn of(bytes: &[u8]) -> Self {
         let pieces: Vec<_> = bytes.chunks(PIECE as usize).flat_map(hash).collect();
         let size = bytes.len() as u64;
-        Self { hash: hash(if size > PIECE { &pieces } else { bytes }), size }
+        Self {
+            hash: hash(if size > PIECE { &pieces } else { bytes }),
+            size,
+        }
     }
 }
 
@@ -72,16 +75,22 @@ impl Contents {
             .write(true)
             .open(path.with_extension("db-lock"));
         let turnstile = turnstile.map_err(|error| store::Error::io(&path, error))?;
-        let connection = Mutex::new(Connection::open(&path).map_err(|error| failure(&path, error))?);
-        let mut contents = Self { dir: dir.clone(), turnstile, connection };
+        let connection =
+            Mutex::new(Connection::open(&path).map_err(|error| failure(&path, error))?);
+        let mut contents = Self {
+            dir: dir.clone(),
+            turnstile,
+            connection,
+        };
 
         let format = |turn: &Turn<'_>| {
             turn.sql(|db| db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)))
         };
         let found = format(&contents.reading()?)?;
         if found > FORMAT {
-            let why =
-                io::Error::other("a newer pi-freebuff has written it. Update pi-freebuff, and restart OMP");
+            let why = io::Error::other(
+                "a newer pi-freebuff has written it. Update pi-freebuff, and restart OMP",
+            );
             return Err(store::Error::io(&path, why).into());
         } else if found == 0 {
             let turn = contents.turn(File::try_lock)?;
@@ -97,7 +106,11 @@ impl Contents {
 
     /// The same, but there are none if no snapshot was ever taken.
     pub(crate) fn existing(dir: &PluginDir) -> Result<Option<Self>, Error> {
-        if dir.contents().exists() { Self::open(dir).map(Some) } else { Ok(None) }
+        if dir.contents().exists() {
+            Self::open(dir).map(Some)
+        } else {
+            Ok(None)
+        }
     }
 
     /// The size of the contents in `dir`, on the disk.
@@ -126,7 +139,9 @@ impl Contents {
                 Ok(()) => return Ok(Turn(self)),
                 Err(TryLockError::Error(error)) => break error,
                 Err(TryLockError::WouldBlock) if started.elapsed() > PATIENCE => {
-                    break io::Error::other("another process doesn't stop using it, and may be suspended");
+                    break io::Error::other(
+                        "another process doesn't stop using it, and may be suspended",
+                    );
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
             }
@@ -143,7 +158,10 @@ impl Turn<'_> {
     /// Stores one piece, unless it is there already.
     pub(super) fn put(&self, piece: &[u8]) -> Result<Hash, Error> {
         let hash = hash(piece);
-        if !self.sql(|db| db.prepare_cached("SELECT 1 FROM pieces WHERE hash = ?")?.exists([hash]))? {
+        if !self.sql(|db| {
+            db.prepare_cached("SELECT 1 FROM pieces WHERE hash = ?")?
+                .exists([hash])
+        })? {
             let data = zstd::bulk::compress(piece, 1)
                 .map_err(|error| store::Error::io(&self.dir().contents(), error))?;
             self.sql(|db| match db.is_autocommit() {
@@ -158,18 +176,31 @@ impl Turn<'_> {
     }
 
     /// Stores all that `source` gives. There is nothing if it can't be read to its end.
-    pub(super) fn store(&self, mut source: impl Read, expected_size: u64) -> Result<Option<Content>, Error> {
-        let (mut piece, mut pieces, mut size) =
-            (Vec::with_capacity(expected_size.min(PIECE) as usize + 1), Vec::new(), 0);
+    pub(super) fn store(
+        &self,
+        mut source: impl Read,
+        expected_size: u64,
+    ) -> Result<Option<Content>, Error> {
+        let (mut piece, mut pieces, mut size) = (
+            Vec::with_capacity(expected_size.min(PIECE) as usize + 1),
+            Vec::new(),
+            0,
+        );
         loop {
             piece.clear();
-            let Ok(length) = source.by_ref().take(PIECE).read_to_end(&mut piece) else { return Ok(None) };
+            let Ok(length) = source.by_ref().take(PIECE).read_to_end(&mut piece) else {
+                return Ok(None);
+            };
             if length > 0 || pieces.is_empty() {
                 pieces.push(self.put(&piece)?);
             }
             size += length as u64;
             if (length as u64) < PIECE {
-                let hash = if let [only] = pieces[..] { only } else { self.put(pieces.as_flattened())? };
+                let hash = if let [only] = pieces[..] {
+                    only
+                } else {
+                    self.put(pieces.as_flattened())?
+                };
                 return Ok(Some(Content { hash, size }));
             }
         }
@@ -179,10 +210,14 @@ impl Turn<'_> {
     pub(super) fn get(&self, wanted: &Hash) -> Result<Vec<u8>, Error> {
         let query = "SELECT data FROM pieces WHERE hash = ?";
         let data = self.sql(|db| {
-            db.prepare_cached(query)?.query_row([wanted], |row| row.get::<_, Vec<u8>>(0)).optional()
+            db.prepare_cached(query)?
+                .query_row([wanted], |row| row.get::<_, Vec<u8>>(0))
+                .optional()
         })?;
         let piece = data.and_then(|data| zstd::decode_all(data.as_slice()).ok());
-        Ok(piece.filter(|piece| hash(piece) == *wanted).ok_or_else(gone)?)
+        Ok(piece
+            .filter(|piece| hash(piece) == *wanted)
+            .ok_or_else(gone)?)
     }
 
     /// The hashes in a piece that is a list.
@@ -192,13 +227,23 @@ impl Turn<'_> {
 
     /// The pieces that a content's bytes are in.
     pub(super) fn pieces(&self, content: Content) -> Result<Vec<Hash>, Error> {
-        if content.size > PIECE { self.list(&content.hash) } else { Ok(vec![content.hash]) }
+        if content.size > PIECE {
+            self.list(&content.hash)
+        } else {
+            Ok(vec![content.hash])
+        }
     }
 
     /// Writes a content to `out`, which is the file at `path`.
-    pub(super) fn copy(&self, content: Content, out: &mut impl Write, path: &Path) -> Result<(), Error> {
+    pub(super) fn copy(
+        &self,
+        content: Content,
+        out: &mut impl Write,
+        path: &Path,
+    ) -> Result<(), Error> {
         for piece in self.pieces(content)? {
-            out.write_all(&self.get(&piece)?).map_err(|error| store::Error::io(path, error))?;
+            out.write_all(&self.get(&piece)?)
+                .map_err(|error| store::Error::io(path, error))?;
         }
         Ok(())
     }
@@ -212,11 +257,17 @@ impl Turn<'_> {
     /// Keeps a snapshot, and all that is in it, for as long as `holder` isn't pruned.
     pub(super) fn hold(&self, snapshot: &SnapshotId, holder: &str) -> Result<(), Error> {
         let row = params![holder, snapshot.0, store::now().0];
-        self.sql(|db| db.execute("INSERT OR IGNORE INTO holds VALUES (?, ?, ?)", row).map(drop))
+        self.sql(|db| {
+            db.execute("INSERT OR IGNORE INTO holds VALUES (?, ?, ?)", row)
+                .map(drop)
+        })
     }
 
     pub(super) fn is_held(&self, snapshot: &SnapshotId) -> Result<bool, Error> {
-        self.sql(|db| db.prepare_cached("SELECT 1 FROM holds WHERE snapshot = ?")?.exists([&snapshot.0]))
+        self.sql(|db| {
+            db.prepare_cached("SELECT 1 FROM holds WHERE snapshot = ?")?
+                .exists([&snapshot.0])
+        })
     }
 
     /// What was written is on the disk by the time that this returns.
@@ -224,12 +275,18 @@ impl Turn<'_> {
         self.sql(|db| db.execute_batch("COMMIT"))
     }
 
-    pub(super) fn sql<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, Error> {
+    pub(super) fn sql<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, Error> {
         work(&self.connection()).map_err(|error| failure(&self.dir().contents(), error))
     }
 
     fn connection(&self) -> MutexGuard<'_, Connection> {
-        self.0.connection.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0
+            .connection
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -237,7 +294,9 @@ impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let _ = self.connection().execute_batch("ROLLBACK");
         // After a full disk, SQLite only gives the space back at the next read.
-        let _ = self.connection().pragma_query_value(None, "user_version", |_| Ok(()));
+        let _ = self
+            .connection()
+            .pragma_query_value(None, "user_version", |_| Ok(()));
         let _ = self.0.turnstile.unlock();
     }
 }

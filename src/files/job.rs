@@ -23,24 +23,30 @@ pub(crate) struct Job {
 impl Job {
     /// The work that a late snapshot has shown, with the commands of the job.
     pub(crate) fn settled(&self, log: &Log) -> store::Result<Option<(Box<Work>, Vec<String>)>> {
-        Ok(log.afterwords(&self.id)?.into_iter().find_map(|afterword| match afterword.deed {
-            Deed::Settled { work, commands } => Some((work, commands)),
-            _ => None,
-        }))
+        Ok(log
+            .afterwords(&self.id)?
+            .into_iter()
+            .find_map(|afterword| match afterword.deed {
+                Deed::Settled { work, commands } => Some((work, commands)),
+                _ => None,
+            }))
     }
 
     /// Adds a deed to its afterwords, and returns the time by which `restore` finds the deed's snapshot.
     pub(crate) fn record(&self, log: &Log, deed: Deed) -> store::Result<Millis> {
-        let latest =
-            log.afterwords(&self.id)?.last().map_or(self.last_event_at, |it| it.at.max(self.last_event_at));
+        let latest = log
+            .afterwords(&self.id)?
+            .last()
+            .map_or(self.last_event_at, |it| it.at.max(self.last_event_at));
         let at = (store::now() - self.started_at).max(latest + Millis(1));
         log.add_afterword(&self.id, &Afterword { at, deed })?;
         Ok(at)
     }
 
     pub(crate) fn has_no_snapshots(&self) -> Refusal {
-        Code::NoSnapshot
-            .because(format!("{self} has no snapshots: it never got its prompt, or it ran without them."))
+        Code::NoSnapshot.because(format!(
+            "{self} has no snapshots: it never got its prompt, or it ran without them."
+        ))
     }
 }
 

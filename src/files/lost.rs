@@ -34,8 +34,16 @@ impl<'a> Committed<'a> {
         refs: Option<&'a Refs>,
     ) -> Self {
         // No object has this name, and so no file is committed in it.
-        let commit = refs.and_then(|refs| refs.head.commit.as_deref()).unwrap_or("refs/none");
-        Self { root, environment, first, commit, repositories: BTreeMap::new() }
+        let commit = refs
+            .and_then(|refs| refs.head.commit.as_deref())
+            .unwrap_or("refs/none");
+        Self {
+            root,
+            environment,
+            first,
+            commit,
+            repositories: BTreeMap::new(),
+        }
     }
 
     /// Whether `before` was uncommitted, and was then deleted or put back to the committed text. If
@@ -59,23 +67,33 @@ impl<'a> Committed<'a> {
             if version.map_or(Ok(true), is_committed)? {
                 let committed = committed.as_ref().map_or(&[][..], |it| &it.start);
                 let last = versions[versions.len() - 1];
-                return Ok(index + 1 == versions.len() || !keeps_new_lines(turn, committed, before, last)?);
+                return Ok(
+                    index + 1 == versions.len() || !keeps_new_lines(turn, committed, before, last)?
+                );
             }
         }
         Ok(false)
     }
 
     fn read(&mut self, path: &[u8]) -> Option<Digest> {
-        let is_repository =
-            |folder: &&[u8]| self.first.get(&[*folder, b"/.git"].concat()) == Some(Node::Repository);
+        let is_repository = |folder: &&[u8]| {
+            self.first.get(&[*folder, b"/.git"].concat()) == Some(Node::Repository)
+        };
         let (folder, commit, path) = match parents(path).find(is_repository) {
             Some(folder) => (folder, "HEAD", &path[folder.len() + 1..]),
             None => (&[][..], self.commit, path),
         };
         let start = || Git::at(&locate(self.root, folder), self.environment)?.objects();
-        let objects = self.repositories.entry(folder.into()).or_insert_with(start).as_mut()?;
+        let objects = self
+            .repositories
+            .entry(folder.into())
+            .or_insert_with(start)
+            .as_mut()?;
         let mut digest = Digest::default();
-        objects.copy(commit, path, &mut digest).ok()?.then_some(digest)
+        objects
+            .copy(commit, path, &mut digest)
+            .ok()?
+            .then_some(digest)
     }
 }
 
@@ -86,7 +104,8 @@ fn keeps_new_lines(
     before: Content,
     last: Option<Content>,
 ) -> Result<bool, Error> {
-    let Some((before, last)) = lines::text(turn, Some(before))?.zip(lines::text(turn, last)?) else {
+    let Some((before, last)) = lines::text(turn, Some(before))?.zip(lines::text(turn, last)?)
+    else {
         return Ok(false);
     };
     let [committed, before, last] =
@@ -106,7 +125,9 @@ struct Digest {
 impl Digest {
     fn matches(&self, turn: &Turn<'_>, content: Content) -> Result<bool, Error> {
         if self.start.starts_with(LFS_POINTER)
-            && self.start.contains_str(format!("\nsize {}\n", content.size))
+            && self
+                .start
+                .contains_str(format!("\nsize {}\n", content.size))
         {
             return Ok(true);
         }

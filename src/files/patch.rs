@@ -32,13 +32,21 @@ pub(crate) fn write_patch(
     style: PatchStyle,
     mut emit: impl FnMut(&[u8]) -> io::Result<()>,
 ) -> Result<io::Result<()>, Error> {
-    for (path, _) in selection.chosen.iter().filter(|chosen| selection.is_shown(chosen)) {
+    for (path, _) in selection
+        .chosen
+        .iter()
+        .filter(|chosen| selection.is_shown(chosen))
+    {
         let (before, after) = (selection.first.held(path), selection.last.held(path));
         // git takes a file that became a link, or a link that became a file, as two changes.
         let is_retyped = before
             .zip(after)
             .is_some_and(|(a, b)| matches!(a, Node::Link(..)) != matches!(b, Node::Link(..)));
-        let steps = if is_retyped { vec![[before, None], [None, after]] } else { vec![[before, after]] };
+        let steps = if is_retyped {
+            vec![[before, None], [None, after]]
+        } else {
+            vec![[before, after]]
+        };
         for nodes in steps {
             // The turn is over before a pager can make us wait.
             let patch = file_patch(contents, path, nodes, style)?;
@@ -56,7 +64,10 @@ pub(super) fn file_patch(
     nodes: [Option<Node>; 2],
     style: PatchStyle,
 ) -> Result<Vec<u8>, Error> {
-    let (turn, [before, after]) = (contents.reading()?, nodes.map(|node| node.and_then(Node::content)));
+    let (turn, [before, after]) = (
+        contents.reading()?,
+        nodes.map(|node| node.and_then(Node::content)),
+    );
     let (a, b) = (quoted("a/", path), quoted("b/", path));
     let modes = match nodes.map(|node| node.map(git_mode)) {
         [None, Some(new)] => format!("new file mode {new}\n"),
@@ -67,15 +78,21 @@ pub(super) fn file_patch(
         _ => String::new(),
     };
     let mut patch = format!("diff --git {a} {b}\n{modes}").into_bytes();
-    let [a, b] =
-        [(before, a), (after, b)].map(|(content, name)| content.map_or("/dev/null".to_owned(), |_| name));
+    let [a, b] = [(before, a), (after, b)]
+        .map(|(content, name)| content.map_or("/dev/null".to_owned(), |_| name));
 
     match lines::text(&turn, before)?.zip(lines::text(&turn, after)?) {
         _ if before == after => return Ok(patch),
         Some((old, new)) if old == new => return Ok(patch),
         Some((old, new)) => {
             // A tab ends a name that has a space in it.
-            let [a, b] = [a, b].map(|name| if name.contains(' ') { name + "\t" } else { name });
+            let [a, b] = [a, b].map(|name| {
+                if name.contains(' ') {
+                    name + "\t"
+                } else {
+                    name
+                }
+            });
             patch.extend(format!("--- {a}\n+++ {b}\n").bytes());
             write_hunks(&mut patch, &old, &new);
         }
@@ -83,11 +100,16 @@ pub(super) fn file_patch(
             patch.extend(format!("Binary files {a} and {b} differ\n").bytes())
         }
         None => {
-            let [old, new] = [before, after].map(|content| content.map(|content| turn.read(content)));
+            let [old, new] =
+                [before, after].map(|content| content.map(|content| turn.read(content)));
             let (old, new) = (old.transpose()?, new.transpose()?);
             patch.extend(
-                format!("index {}..{}\nGIT binary patch\n", git_id(old.as_deref()), git_id(new.as_deref()))
-                    .bytes(),
+                format!(
+                    "index {}..{}\nGIT binary patch\n",
+                    git_id(old.as_deref()),
+                    git_id(new.as_deref())
+                )
+                .bytes(),
             );
             for bytes in [new, old] {
                 write_literal(&mut patch, &bytes.unwrap_or_default());
@@ -105,14 +127,24 @@ fn write_hunks(patch: &mut Vec<u8>, old: &[u8], new: &[u8]) {
         let lead = first.before.start.min(CONTEXT);
         let tail = (input.before.len() as u32 - last.before.end).min(CONTEXT);
         let span = |from: u32, to: u32| {
-            format!("{},{}", from - lead + u32::from(to + tail > from - lead), to + tail + lead - from)
+            format!(
+                "{},{}",
+                from - lead + u32::from(to + tail > from - lead),
+                to + tail + lead - from
+            )
         };
-        let (before, after) =
-            (span(first.before.start, last.before.end), span(first.after.start, last.after.end));
+        let (before, after) = (
+            span(first.before.start, last.before.end),
+            span(first.after.start, last.after.end),
+        );
         patch.extend(format!("@@ -{before} +{after} @@\n").bytes());
 
         let mut write = |sign: u8, lines: Range<u32>| {
-            let side = if sign == b'+' { &input.after } else { &input.before };
+            let side = if sign == b'+' {
+                &input.after
+            } else {
+                &input.before
+            };
             for line in lines.map(|index| input.interner[side[index as usize]]) {
                 patch.push(sign);
                 patch.extend_from_slice(line);
@@ -135,15 +167,20 @@ fn write_hunks(patch: &mut Vec<u8>, old: &[u8], new: &[u8]) {
 /// A whole file, deflated, in lines of base 85 that each start with their length.
 fn write_literal(patch: &mut Vec<u8>, bytes: &[u8]) {
     let mut deflater = ZlibEncoder::new(Vec::new(), Compression::fast());
-    let deflated =
-        deflater.write_all(bytes).and_then(|()| deflater.finish()).expect("memory takes every write");
+    let deflated = deflater
+        .write_all(bytes)
+        .and_then(|()| deflater.finish())
+        .expect("memory takes every write");
     patch.extend(format!("literal {}\n", bytes.len()).bytes());
     for line in deflated.chunks(52) {
         patch.push(BASE_85[9 + line.len()]);
         for group in line.chunks(4) {
-            let number = (0..4)
-                .fold(0, |number, index| number << 8 | u32::from(group.get(index).copied().unwrap_or(0)));
-            patch.extend([4, 3, 2, 1, 0].map(|place| BASE_85[(number / 85_u32.pow(place) % 85) as usize]));
+            let number = (0..4).fold(0, |number, index| {
+                number << 8 | u32::from(group.get(index).copied().unwrap_or(0))
+            });
+            patch.extend(
+                [4, 3, 2, 1, 0].map(|place| BASE_85[(number / 85_u32.pow(place) % 85) as usize]),
+            );
         }
         patch.push(b'\n');
     }
@@ -151,7 +188,9 @@ fn write_literal(patch: &mut Vec<u8>, bytes: &[u8]) {
 }
 
 fn git_id(bytes: Option<&[u8]>) -> String {
-    let Some(bytes) = bytes else { return "0".repeat(40) };
+    let Some(bytes) = bytes else {
+        return "0".repeat(40);
+    };
     let mut hash = sha1_smol::Sha1::from(format!("blob {}\0", bytes.len()));
     hash.update(bytes);
     hash.digest().to_string()
@@ -176,7 +215,10 @@ fn quoted(prefix: &str, path: &[u8]) -> String {
                 b' '..=b'~' if byte != b'"' && byte != b'\\' => char::from(byte).to_string(),
                 _ => format!("\\{byte:03o}"),
             };
-            format!("\"{prefix}{}\"", path.iter().map(escape).collect::<String>())
+            format!(
+                "\"{prefix}{}\"",
+                path.iter().map(escape).collect::<String>()
+            )
         }
     }
 }

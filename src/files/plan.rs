@@ -80,7 +80,11 @@ impl Plan {
         direction: Direction,
         earlier: &Earlier,
     ) -> Result<Self, Error> {
-        let paths: Vec<_> = selection.chosen.iter().map(|(path, _)| path.clone()).collect();
+        let paths: Vec<_> = selection
+            .chosen
+            .iter()
+            .map(|(path, _)| path.clone())
+            .collect();
         snapshotter.earlier = vec![Arc::clone(&selection.first), Arc::clone(&selection.last)];
         let before = snapshotter.take_rereading(&paths)?;
         let current = snapshotter.tree(&before)?;
@@ -88,8 +92,14 @@ impl Plan {
             Direction::Undo => (&*selection.last, &*selection.first),
             Direction::Apply => (&*selection.first, &*selection.last),
         };
-        let merge =
-            Merge { turn: snapshotter.contents.reading()?, from, to, current: &current, direction, earlier };
+        let merge = Merge {
+            turn: snapshotter.contents.reading()?,
+            from,
+            to,
+            current: &current,
+            direction,
+            earlier,
+        };
 
         let mut plan = Self {
             before,
@@ -103,10 +113,20 @@ impl Plan {
             let current = current.held(&path);
             match merge.step(&path)? {
                 Step::Stay => continue,
-                Step::Become(wanted) => plan.edits.push(Edit { path, current, wanted, merged: None }),
+                Step::Become(wanted) => plan.edits.push(Edit {
+                    path,
+                    current,
+                    wanted,
+                    merged: None,
+                }),
                 Step::Merge(bytes, mode) => {
                     let wanted = Some(Node::File(Content::of(&bytes), mode));
-                    plan.edits.push(Edit { path, current, wanted, merged: Some(bytes) });
+                    plan.edits.push(Edit {
+                        path,
+                        current,
+                        wanted,
+                        merged: Some(bytes),
+                    });
                 }
                 Step::Unprotected => plan.unprotected.push(path.to_string()),
                 Step::Conflict(marked) => {
@@ -116,19 +136,25 @@ impl Plan {
         }
         plan.add_folders(&merge, selection);
         let obstructed = plan.obstructed(&snapshotter.root, &current);
-        plan.conflicts.extend(obstructed.into_iter().map(|path| (path, None)));
+        plan.conflicts
+            .extend(obstructed.into_iter().map(|path| (path, None)));
         Ok(plan)
     }
 
     /// The files that it writes or deletes.
     pub(crate) fn paths(&self) -> Vec<String> {
-        self.edits.iter().map(|edit| edit.path.to_string()).collect()
+        self.edits
+            .iter()
+            .map(|edit| edit.path.to_string())
+            .collect()
     }
 
     /// The files that it merges, each with the hash of its result.
     pub(crate) fn merged(&self) -> Vec<(String, String)> {
         let merged = self.edits.iter().filter(|edit| edit.merged.is_some());
-        merged.filter_map(|edit| Some(fingerprint(&edit.path, edit.wanted?.content()?))).collect()
+        merged
+            .filter_map(|edit| Some(fingerprint(&edit.path, edit.wanted?.content()?)))
+            .collect()
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -136,8 +162,17 @@ impl Plan {
     }
 
     /// A folder goes with the files in it: it is left alone if any of their changes is.
-    fn add_folders(&mut self, Merge { from, to, current, .. }: &Merge<'_>, selection: &Selection) {
-        for path in from.differences(to).into_iter().filter(|path| from.looked_at(path) && to.looked_at(path))
+    fn add_folders(
+        &mut self,
+        Merge {
+            from, to, current, ..
+        }: &Merge<'_>,
+        selection: &Selection,
+    ) {
+        for path in from
+            .differences(to)
+            .into_iter()
+            .filter(|path| from.looked_at(path) && to.looked_at(path))
         {
             let has_chosen = !tree::inside(&selection.chosen, path, |(path, _)| path).is_empty();
             let has_unchosen = !tree::inside(&selection.unchosen, path, |path| path).is_empty();
@@ -147,8 +182,13 @@ impl Plan {
             {
                 continue;
             }
-            let mode =
-                |tree: &Tree| if let Some(Node::Folder(mode)) = tree.get(path) { Some(mode) } else { None };
+            let mode = |tree: &Tree| {
+                if let Some(Node::Folder(mode)) = tree.get(path) {
+                    Some(mode)
+                } else {
+                    None
+                }
+            };
             match (mode(from), mode(to), mode(current)) {
                 (Some(_), None, Some(_)) => self.old_folders.push(path.to_owned()),
                 (None, Some(wanted), now) if now != Some(wanted) => {
@@ -164,14 +204,27 @@ impl Plan {
 
     /// The files that can't be written without harm to something else. Folders in that state are given up.
     fn obstructed(&mut self, root: &Path, current: &Tree) -> Vec<BString> {
-        let deleted = self.edits.iter().filter(|edit| edit.wanted.is_none()).map(|edit| &edit.path);
-        let removed: BTreeSet<_> = deleted.chain(&self.old_folders).map(|path| path.as_slice()).collect();
+        let deleted = self
+            .edits
+            .iter()
+            .filter(|edit| edit.wanted.is_none())
+            .map(|edit| &edit.path);
+        let removed: BTreeSet<_> = deleted
+            .chain(&self.old_folders)
+            .map(|path| path.as_slice())
+            .collect();
         // Where case makes no difference, a file that is about to go may answer to another spelling.
-        let folded: BTreeSet<_> = removed.iter().map(|path| path.to_str_lossy().to_lowercase()).collect();
+        let folded: BTreeSet<_> = removed
+            .iter()
+            .map(|path| path.to_str_lossy().to_lowercase())
+            .collect();
         let is_gone = |path: &[u8]| match current.get(path) {
             Some(_) => {
                 removed.contains(path)
-                    && current.inside(path).iter().all(|it| removed.contains(it.path.as_bytes()))
+                    && current
+                        .inside(path)
+                        .iter()
+                        .all(|it| removed.contains(it.path.as_bytes()))
             }
             None => {
                 locate(root, path).symlink_metadata().is_err()
@@ -179,7 +232,13 @@ impl Plan {
             }
         };
         let can_be_folder = |path: &[u8]| {
-            for folder in [path].into_iter().chain(parents(path)).collect::<Vec<_>>().into_iter().rev() {
+            for folder in [path]
+                .into_iter()
+                .chain(parents(path))
+                .collect::<Vec<_>>()
+                .into_iter()
+                .rev()
+            {
                 if !fs::symlink_metadata(locate(root, folder)).is_ok_and(|it| it.is_dir()) {
                     return is_gone(folder);
                 }
@@ -187,16 +246,21 @@ impl Plan {
             true
         };
         // Behind a link that is about to go, nothing is in the way.
-        let is_behind_removed_link =
-            |path: &[u8]| parents(path).any(|it| removed.contains(it) && current.held(it).is_some());
+        let is_behind_removed_link = |path: &[u8]| {
+            parents(path).any(|it| removed.contains(it) && current.held(it).is_some())
+        };
 
         let is_free = |edit: &&Edit| {
             edit.current.is_some()
                 || parents(&edit.path).next().is_none_or(can_be_folder)
                     && (is_behind_removed_link(&edit.path) || is_gone(&edit.path))
         };
-        let obstructed =
-            self.edits.iter().filter(|edit| !is_free(edit)).map(|edit| edit.path.clone()).collect();
+        let obstructed = self
+            .edits
+            .iter()
+            .filter(|edit| !is_free(edit))
+            .map(|edit| edit.path.clone())
+            .collect();
         self.new_folders.retain(|(path, _)| can_be_folder(path));
         obstructed
     }
@@ -205,7 +269,9 @@ impl Plan {
 impl Merge<'_> {
     fn step(&self, path: &[u8]) -> Result<Step, Error> {
         let [from, to] = [self.from, self.to].map(|tree| tree.held(path));
-        let Some(&shown) = self.earlier.shown.get(path) else { return self.merge(path, from, to) };
+        let Some(&shown) = self.earlier.shown.get(path) else {
+            return self.merge(path, from, to);
+        };
         if self.direction == Direction::Undo {
             return self.merge(path, from, Some(shown));
         }
@@ -229,7 +295,9 @@ impl Merge<'_> {
             _ if current == to => Step::Stay,
             _ if current == from => Step::Become(to),
             // On Windows a link is replaced in two steps, and a kill may have come between them.
-            (Some(Node::Link(..)), Some(_), None) | (Some(_), Some(Node::Link(..)), None) => Step::Become(to),
+            (Some(Node::Link(..)), Some(_), None) | (Some(_), Some(Node::Link(..)), None) => {
+                Step::Become(to)
+            }
             (.., Some(Node::File(content, _))) if was_merged(content) => Step::Stay,
             (
                 Some(Node::File(from, from_mode)),
@@ -241,7 +309,9 @@ impl Merge<'_> {
                     Some(content) if (content, wanted_mode) == (now, mode) => Step::Stay,
                     Some(content) => Step::Become(Some(Node::File(content, wanted_mode))),
                     None => match self.merge_lines(Some(from), to, now)? {
-                        Ok(merged) if (Content::of(&merged), wanted_mode) == (now, mode) => Step::Stay,
+                        Ok(merged) if (Content::of(&merged), wanted_mode) == (now, mode) => {
+                            Step::Stay
+                        }
                         Ok(merged) => Step::Merge(merged, wanted_mode),
                         Err(marked) => Step::Conflict(marked),
                     },
@@ -263,7 +333,8 @@ impl Merge<'_> {
         now: Content,
     ) -> Result<Result<Vec<u8>, Option<Vec<u8>>>, Error> {
         let text = |content| lines::text(&self.turn, content);
-        let (Some(from), Some(to), Some(now)) = (text(from)?, text(Some(to))?, text(Some(now))?) else {
+        let (Some(from), Some(to), Some(now)) = (text(from)?, text(Some(to))?, text(Some(now))?)
+        else {
             return Ok(Err(None));
         };
         Ok(diffy::merge_bytes(&from, &now, &to).map_err(Some))
@@ -272,7 +343,11 @@ impl Merge<'_> {
 
 /// The merge of three contents, if at most one side has changed.
 fn pick(from: Content, to: Content, now: Content) -> Option<Content> {
-    if now == from { Some(to) } else { (to == from || to == now).then_some(now) }
+    if now == from {
+        Some(to)
+    } else {
+        (to == from || to == now).then_some(now)
+    }
 }
 
 fn fingerprint(path: &[u8], content: Content) -> (String, String) {

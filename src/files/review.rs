@@ -21,7 +21,10 @@ pub(crate) struct Diff {
 impl Diff {
     pub(crate) fn of(log: &Log, job: &Job, work: &Work, paths: &Paths<'_>) -> Result<Self, Error> {
         let mut contents = Contents::open(log.dir())?;
-        Ok(Self { selection: Selection::new(&mut contents, &job.target, work, paths)?, contents })
+        Ok(Self {
+            selection: Selection::new(&mut contents, &job.target, work, paths)?,
+            contents,
+        })
     }
 
     pub(crate) fn changes(&self) -> Vec<&Change> {
@@ -40,10 +43,20 @@ impl Diff {
     /// What the patch leaves out, and why.
     pub(crate) fn omissions(&self) -> Vec<String> {
         let kinds = [
-            ("Not shown, as git ignores them or no snapshot holds them", self.selection.unshown()),
-            ("Left out, as someone else changed them. Name one to see it", self.selection.left_alone.clone()),
+            (
+                "Not shown, as git ignores them or no snapshot holds them",
+                self.selection.unshown(),
+            ),
+            (
+                "Left out, as someone else changed them. Name one to see it",
+                self.selection.left_alone.clone(),
+            ),
         ];
-        kinds.iter().filter(|(_, paths)| !paths.is_empty()).map(|(why, paths)| list(why, paths)).collect()
+        kinds
+            .iter()
+            .filter(|(_, paths)| !paths.is_empty())
+            .map(|(why, paths)| list(why, paths))
+            .collect()
     }
 }
 
@@ -57,9 +70,25 @@ pub(crate) fn restore(
     paths: &Paths<'_>,
     to: &Path,
 ) -> Result<usize, Error> {
-    let first = snapshots.first().ok_or_else(|| job.has_no_snapshots())?.1.clone();
-    snapshots.extend(log.afterwords(&job.id)?.iter().map(|it| (it.at, it.snapshot().clone())));
-    let latest =
-        snapshots.into_iter().filter(|(taken, _)| Some(*taken) <= at).max_by_key(|(taken, _)| *taken);
-    write_copy(&mut Contents::open(log.dir())?, &latest.map_or(first, |(_, id)| id), &job.target, paths, to)
+    let first = snapshots
+        .first()
+        .ok_or_else(|| job.has_no_snapshots())?
+        .1
+        .clone();
+    snapshots.extend(
+        log.afterwords(&job.id)?
+            .iter()
+            .map(|it| (it.at, it.snapshot().clone())),
+    );
+    let latest = snapshots
+        .into_iter()
+        .filter(|(taken, _)| Some(*taken) <= at)
+        .max_by_key(|(taken, _)| *taken);
+    write_copy(
+        &mut Contents::open(log.dir())?,
+        &latest.map_or(first, |(_, id)| id),
+        &job.target,
+        paths,
+        to,
+    )
 }

@@ -36,16 +36,18 @@ impl Paths<'_> {
                 target::canonical(&directory.join(given)),
             ];
             let mut meant = whole.iter().filter_map(|path| target::relative(root, path));
-            meant.find(|path| path.is_empty() || known.clone().any(|it| is_within(it, path))).ok_or_else(
-                || {
+            meant
+                .find(|path| path.is_empty() || known.clone().any(|it| is_within(it, path)))
+                .ok_or_else(|| {
                     Code::BadPath.because(format!(
                         "{} is not among {what}. Nothing was written.",
                         crate::text::label(given.display())
                     ))
-                },
-            )
+                })
         };
-        Ok(Filter(self.given.iter().map(resolve).collect::<Result<_, _>>()?))
+        Ok(Filter(
+            self.given.iter().map(resolve).collect::<Result<_, _>>()?,
+        ))
     }
 }
 
@@ -82,11 +84,16 @@ impl Selection {
         paths: &Paths<'_>,
     ) -> Result<Self, Error> {
         let turn = contents.reading()?;
-        let (first, last) =
-            (Arc::new(Tree::load(&turn, &work.first)?), Arc::new(Tree::load(&turn, &work.last)?));
+        let (first, last) = (
+            Arc::new(Tree::load(&turn, &work.first)?),
+            Arc::new(Tree::load(&turn, &work.last)?),
+        );
         // A result has each path as Unicode, and only the snapshots have its very bytes.
-        let recorded: BTreeMap<_, _> =
-            work.changes.iter().map(|change| (change.path.as_str(), change)).collect();
+        let recorded: BTreeMap<_, _> = work
+            .changes
+            .iter()
+            .map(|change| (change.path.as_str(), change))
+            .collect();
         let changes = first
             .differences(&last)
             .into_iter()
@@ -111,7 +118,14 @@ impl Selection {
                 chosen.push((path, change.clone()));
             }
         }
-        Ok(Self { first, last, filter, chosen, unchosen, left_alone })
+        Ok(Self {
+            first,
+            last,
+            filter,
+            chosen,
+            unchosen,
+            left_alone,
+        })
     }
 
     /// The chosen files whose text no patch has.

@@ -23,7 +23,11 @@ use super::walk::{Found, Limits, State, Walk};
 use crate::Error;
 use crate::system::{Environment, platform};
 
-const LIMITS: Limits = Limits { file_bytes: 256 << 20, entries: 600_000, bytes: 16 << 30 };
+const LIMITS: Limits = Limits {
+    file_bytes: 256 << 20,
+    entries: 600_000,
+    bytes: 16 << 30,
+};
 
 /// Takes the snapshots of one Target for one stream.
 pub struct Snapshotter {
@@ -94,23 +98,32 @@ impl Snapshotter {
         let times = times.filter(|times| turn.is_held(&times.id).unwrap_or(false));
 
         let mut unchanged = times.as_ref().map(Times::unchanged_in_order);
-        let known = found.iter().map(move |Found { path, state, .. }| match *state {
-            State::ToRead { stamp, .. }
-                if paths.binary_search_by_key(&path.as_bstr(), |it| it.as_bstr()).is_err() =>
-            {
-                unchanged.as_mut()?(path, stamp)
-            }
-            _ => None,
-        });
+        let known = found
+            .iter()
+            .map(move |Found { path, state, .. }| match *state {
+                State::ToRead { stamp, .. }
+                    if paths
+                        .binary_search_by_key(&path.as_bstr(), |it| it.as_bstr())
+                        .is_err() =>
+                {
+                    unchanged.as_mut()?(path, stamp)
+                }
+                _ => None,
+            });
         let known: Vec<_> = known.collect();
 
-        let reader = Reader { turn: &turn, root: &self.root, longest: self.limits.file_bytes };
+        let reader = Reader {
+            turn: &turn,
+            root: &self.root,
+            longest: self.limits.file_bytes,
+        };
         let read = found.into_par_iter().zip(known).map(|(found, known)| {
             unless_given_up(&self.is_unwanted)?;
             reader.read(found, known)
         });
-        let (entries, stamps): (Vec<_>, Vec<_>) =
-            read.filter_map(Result::transpose).collect::<Result<_, _>>()?;
+        let (entries, stamps): (Vec<_>, Vec<_>) = read
+            .filter_map(Result::transpose)
+            .collect::<Result<_, _>>()?;
 
         let tree = Tree(entries);
         let same = times.filter(|times| *times.tree == tree);
@@ -121,7 +134,11 @@ impl Snapshotter {
         turn.hold(&id, &self.holder)?;
         turn.commit()?;
 
-        let times = self.times.insert(Times { id: id.clone(), tree, stamps });
+        let times = self.times.insert(Times {
+            id: id.clone(),
+            tree,
+            stamps,
+        });
         if same.is_none_or(|same| same.stamps != times.stamps) {
             // Without it, the next Task only reads more.
             let _ = times.save(&self.contents.dir, &self.root);
@@ -131,7 +148,13 @@ impl Snapshotter {
 
     pub(super) fn tree(&mut self, id: &SnapshotId) -> Result<Arc<Tree>, Error> {
         let followed = self.followed.iter().map(|(id, tree)| (id, tree));
-        match self.times.iter().map(|times| (&times.id, &times.tree)).chain(followed).find(|it| it.0 == id) {
+        match self
+            .times
+            .iter()
+            .map(|times| (&times.id, &times.tree))
+            .chain(followed)
+            .find(|it| it.0 == id)
+        {
             Some((_, tree)) => Ok(Arc::clone(tree)),
             None => Ok(Arc::new(Tree::load(&self.contents.reading()?, id)?)),
         }
@@ -139,10 +162,13 @@ impl Snapshotter {
 
     /// A Task that fills new folders past a limit must not cost the snapshot of all else.
     fn walk(&self) -> Result<Vec<Found>, Error> {
-        if let Some(error) =
-            fs::read_dir(&self.root).err().filter(|error| error.kind() != ErrorKind::NotFound)
+        if let Some(error) = fs::read_dir(&self.root)
+            .err()
+            .filter(|error| error.kind() != ErrorKind::NotFound)
         {
-            return Err(Error::Setup(format!("The Target can't be listed: {error}.")));
+            return Err(Error::Setup(format!(
+                "The Target can't be listed: {error}."
+            )));
         }
         let (root, repositories, earlier, limits) =
             (&*self.root, &self.repositories, &*self.earlier, self.limits);
@@ -155,9 +181,26 @@ impl Snapshotter {
             begun: SystemTime::now(),
             is_unwanted: &self.is_unwanted,
         };
-        let roomier = Limits { entries: 2 * limits.entries, bytes: 2 * limits.bytes, ..limits };
-        let without_new_folders = || Walk { enters_new_folders: false, limits: roomier, ..walk }.run();
-        let found = walk.run().or_else(|| if earlier.is_empty() { None } else { without_new_folders() });
+        let roomier = Limits {
+            entries: 2 * limits.entries,
+            bytes: 2 * limits.bytes,
+            ..limits
+        };
+        let without_new_folders = || {
+            Walk {
+                enters_new_folders: false,
+                limits: roomier,
+                ..walk
+            }
+            .run()
+        };
+        let found = walk.run().or_else(|| {
+            if earlier.is_empty() {
+                None
+            } else {
+                without_new_folders()
+            }
+        });
         unless_given_up(&self.is_unwanted)?;
         found.ok_or_else(|| {
             let (entries, bytes) = (HumanCount(limits.entries), HumanBytes(limits.bytes));
@@ -188,10 +231,20 @@ struct Reader<'a> {
 impl Reader<'_> {
     /// A file that is `known` is not opened. There is no entry for one that has vanished since the walk.
     fn read(&self, found: Found, known: Option<Node>) -> Result<Option<(Entry, Stamp)>, Error> {
-        let Found { path, is_ignored, state } = found;
+        let Found {
+            path,
+            is_ignored,
+            state,
+        } = found;
         let (node, stamp) = match state {
             State::Known(node) => (Some(node), Stamp::default()),
-            State::ToRead { is_link, mode, size, stamp, is_lasting } => {
+            State::ToRead {
+                is_link,
+                mode,
+                size,
+                stamp,
+                is_lasting,
+            } => {
                 let node = match known {
                     Some(node) => Some(node),
                     None if is_link => self.link(&locate(self.root, &path))?,
@@ -200,7 +253,16 @@ impl Reader<'_> {
                 (node, if is_lasting { stamp } else { Stamp::default() })
             }
         };
-        Ok(node.map(|node| (Entry { path, node, is_ignored }, stamp)))
+        Ok(node.map(|node| {
+            (
+                Entry {
+                    path,
+                    node,
+                    is_ignored,
+                },
+                stamp,
+            )
+        }))
     }
 
     fn file(&self, path: &Path, mode: u16, size: u64) -> Result<Option<Node>, Error> {
@@ -210,7 +272,9 @@ impl Reader<'_> {
             Err(_) => None,
         };
         let content = content.filter(|content| content.size <= self.longest);
-        Ok(Some(content.map_or(Node::Unread(size), |content| Node::File(content, mode))))
+        Ok(Some(content.map_or(Node::Unread(size), |content| {
+            Node::File(content, mode)
+        })))
     }
 
     fn link(&self, path: &Path) -> Result<Option<Node>, Error> {
@@ -219,6 +283,8 @@ impl Reader<'_> {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             Err(_) => None,
         };
-        Ok(Some(content.map_or(Node::Unread(0), |content| Node::Link(content, platform::link_kind(path)))))
+        Ok(Some(content.map_or(Node::Unread(0), |content| {
+            Node::Link(content, platform::link_kind(path))
+        })))
     }
 }

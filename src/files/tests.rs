@@ -30,14 +30,19 @@ struct Scene {
 impl Scene {
     fn new() -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        let [root, plugin] =
-            ["target", "plugin"].map(|name| dunce::canonicalize(scratch.path()).unwrap().join(name));
+        let [root, plugin] = ["target", "plugin"]
+            .map(|name| dunce::canonicalize(scratch.path()).unwrap().join(name));
         for dir in [&root, &plugin] {
             fs::create_dir(dir).unwrap();
         }
         let environment = Environment::current().with("XDG_CONFIG_HOME", &plugin);
-        let snapshotter = Snapshotter::new(&PluginDir(plugin), &root, "test", &environment).unwrap();
-        Self { root, snapshotter, _scratch: scratch }
+        let snapshotter =
+            Snapshotter::new(&PluginDir(plugin), &root, "test", &environment).unwrap();
+        Self {
+            root,
+            snapshotter,
+            _scratch: scratch,
+        }
     }
 
     fn write(&self, path: &str, text: impl AsRef<[u8]>) {
@@ -52,7 +57,10 @@ impl Scene {
         self.snapshotter.follow(&first).unwrap();
         let begun = SystemTime::now();
         change(self);
-        let intervals = vec![Interval { end: self.snapshotter.take().unwrap(), may_have_run_commands: true }];
+        let intervals = vec![Interval {
+            end: self.snapshotter.take().unwrap(),
+            may_have_run_commands: true,
+        }];
         Trail {
             first,
             begun,
@@ -67,13 +75,21 @@ impl Scene {
     }
 
     fn select(&mut self, work: &Work) -> Selection {
-        let paths = Paths { given: &[], directory: &self.root };
+        let paths = Paths {
+            given: &[],
+            directory: &self.root,
+        };
         Selection::new(self.snapshotter.contents(), &self.root, work, &paths).unwrap()
     }
 
     fn carry(&mut self, work: &Work, direction: Direction) -> Result<(), Error> {
         let selection = self.select(work);
-        let plan = Plan::new(&mut self.snapshotter, &selection, direction, &Default::default())?;
+        let plan = Plan::new(
+            &mut self.snapshotter,
+            &selection,
+            direction,
+            &Default::default(),
+        )?;
         plan.check(&mut self.snapshotter)?;
         plan.write(&mut self.snapshotter)
     }
@@ -89,8 +105,11 @@ impl Scene {
             }
         }
         path.push(rng.choice(NAMES).unwrap());
-        let old =
-            path.symlink_metadata().ok().filter(fs::Metadata::is_file).map(|_| fs::read(&path).unwrap());
+        let old = path
+            .symlink_metadata()
+            .ok()
+            .filter(fs::Metadata::is_file)
+            .map(|_| fs::read(&path).unwrap());
         clear(&path);
         match rng.u8(..10) {
             0 | 1 => return,
@@ -103,12 +122,20 @@ impl Scene {
                 )
                 .unwrap();
             }
-            4 => {
-                fs::write(&path, std::iter::repeat_with(|| rng.u8(..)).take(200).collect::<Vec<_>>()).unwrap()
-            }
+            4 => fs::write(
+                &path,
+                std::iter::repeat_with(|| rng.u8(..))
+                    .take(200)
+                    .collect::<Vec<_>>(),
+            )
+            .unwrap(),
             _ => fs::write(&path, edited(&old.unwrap_or_default(), rng)).unwrap(),
         }
-        platform::set_mode(&path, rng.choice([0o644, 0o644, 0o755, 0o600, 0o444]).unwrap()).unwrap();
+        platform::set_mode(
+            &path,
+            rng.choice([0o644, 0o644, 0o755, 0o600, 0o444]).unwrap(),
+        )
+        .unwrap();
     }
 }
 
@@ -122,10 +149,22 @@ fn clear(path: &Path) {
 }
 
 fn edited(text: &[u8], rng: &mut Rng) -> Vec<u8> {
-    let mut lines: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').filter(|_| rng.u8(..8) > 0).collect();
+    let mut lines: Vec<_> = text
+        .split_inclusive(|&byte| byte == b'\n')
+        .filter(|_| rng.u8(..8) > 0)
+        .collect();
     for _ in 0..rng.usize(..if lines.is_empty() { 30 } else { 3 }) {
-        let line =
-            rng.choice([&b"1\n"[..], b"2\n", b"3\r\n", b"\n", b"-- 4\n", b"\xe9\n", b"no end"]).unwrap();
+        let line = rng
+            .choice([
+                &b"1\n"[..],
+                b"2\n",
+                b"3\r\n",
+                b"\n",
+                b"-- 4\n",
+                b"\xe9\n",
+                b"no end",
+            ])
+            .unwrap();
         lines.insert(rng.usize(..=lines.len()), line);
     }
     lines.concat()
@@ -137,15 +176,26 @@ fn listing(dir: &Path) -> Listing {
         let (path, file) = (entry.path(), entry.metadata().unwrap());
         let (kind, bytes) = if file.is_dir() {
             found.extend(
-                listing(&path).into_iter().map(|(inner, it)| (Path::new(&entry.file_name()).join(inner), it)),
+                listing(&path)
+                    .into_iter()
+                    .map(|(inner, it)| (Path::new(&entry.file_name()).join(inner), it)),
             );
             ('d', Vec::new())
         } else if file.is_symlink() {
-            ('l', fs::read_link(&path).unwrap().into_os_string().into_encoded_bytes())
+            (
+                'l',
+                fs::read_link(&path)
+                    .unwrap()
+                    .into_os_string()
+                    .into_encoded_bytes(),
+            )
         } else {
             ('f', fs::read(&path).unwrap())
         };
-        found.insert(entry.file_name().into(), (kind, platform::mode(&file), bytes));
+        found.insert(
+            entry.file_name().into(),
+            (kind, platform::mode(&file), bytes),
+        );
     }
     found
 }
@@ -173,14 +223,31 @@ fn seeds() -> std::ops::Range<u64> {
 fn undo_gives_the_first_tree_and_apply_the_second() {
     for seed in seeds() {
         let (mut scene, work, [before, after]) = random_work(seed);
-        for (direction, wanted) in
-            [(Direction::Undo, &before), (Direction::Undo, &before), (Direction::Apply, &after)]
-        {
-            scene.carry(&work, direction).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        for (direction, wanted) in [
+            (Direction::Undo, &before),
+            (Direction::Undo, &before),
+            (Direction::Apply, &after),
+        ] {
+            scene
+                .carry(&work, direction)
+                .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
             assert_eq!(listing(&scene.root), *wanted, "seed {seed}, {direction:?}");
         }
-        let (copy, paths) = (scene.root.with_file_name("copy"), Paths { given: &[], directory: &scene.root });
-        write_copy(scene.snapshotter.contents(), &work.first, &scene.root, &paths, &copy).unwrap();
+        let (copy, paths) = (
+            scene.root.with_file_name("copy"),
+            Paths {
+                given: &[],
+                directory: &scene.root,
+            },
+        );
+        write_copy(
+            scene.snapshotter.contents(),
+            &work.first,
+            &scene.root,
+            &paths,
+            &copy,
+        )
+        .unwrap();
         assert_eq!(listing(&copy), before, "seed {seed}");
     }
 }
@@ -193,21 +260,39 @@ fn after_later_changes_an_undo_touches_only_the_tasks_files_or_nothing() {
         for _ in 0..3 {
             scene.stir(&mut rng);
         }
-        let (then, outside) = (listing(&scene.root), fs::read_dir(scene.root.join("..")).unwrap().count());
+        let (then, outside) = (
+            listing(&scene.root),
+            fs::read_dir(scene.root.join("..")).unwrap().count(),
+        );
         let result = scene.carry(&work, Direction::Undo);
         let now = listing(&scene.root);
         outcomes[usize::from(result.is_ok())] += 1;
         match result {
             Err(Error::Refused(refusal)) => {
-                assert_eq!((refusal.code, &now), (machine::Code::Conflict, &then), "seed {seed}")
+                assert_eq!(
+                    (refusal.code, &now),
+                    (machine::Code::Conflict, &then),
+                    "seed {seed}"
+                )
             }
             result => result.unwrap_or_else(|error| panic!("seed {seed}: {error}")),
         }
-        let is_the_tasks = |path: &Path| work.changes.iter().any(|change| Path::new(&change.path) == path);
-        for (path, was) in then.iter().filter(|(path, was)| was.0 != 'd' && !is_the_tasks(path)) {
+        let is_the_tasks = |path: &Path| {
+            work.changes
+                .iter()
+                .any(|change| Path::new(&change.path) == path)
+        };
+        for (path, was) in then
+            .iter()
+            .filter(|(path, was)| was.0 != 'd' && !is_the_tasks(path))
+        {
             assert_eq!(now.get(path), Some(was), "seed {seed}: {path:?}");
         }
-        assert_eq!(fs::read_dir(scene.root.join("..")).unwrap().count(), outside, "seed {seed}");
+        assert_eq!(
+            fs::read_dir(scene.root.join("..")).unwrap().count(),
+            outside,
+            "seed {seed}"
+        );
     }
     assert!(outcomes.iter().all(|&count| count > 0), "{outcomes:?}");
 }
@@ -221,9 +306,12 @@ fn git_applies_every_patch() {
     for seed in seeds() {
         let (mut scene, work, [_, after]) = random_work(seed);
         let (selection, mut patch) = (scene.select(&work), Vec::new());
-        super::patch::write_patch(scene.snapshotter.contents(), &selection, PatchStyle::Whole, |part| {
-            patch.write_all(part)
-        })
+        super::patch::write_patch(
+            scene.snapshotter.contents(),
+            &selection,
+            PatchStyle::Whole,
+            |part| patch.write_all(part),
+        )
         .unwrap()
         .unwrap();
         scene.carry(&work, Direction::Undo).unwrap();
@@ -240,14 +328,22 @@ fn git_applies_every_patch() {
             .env("GIT_DIR", "/nowhere");
         let mut git = git.stdin(Stdio::piped()).spawn().unwrap();
         git.stdin.take().unwrap().write_all(&patch).unwrap();
-        assert!(git.wait().unwrap().success(), "seed {seed}: {}", String::from_utf8_lossy(&patch));
+        assert!(
+            git.wait().unwrap().success(),
+            "seed {seed}: {}",
+            String::from_utf8_lossy(&patch)
+        );
         let as_git_sees = |all: Listing| -> Vec<_> {
             all.into_iter()
                 .filter(|(_, it)| it.0 != 'd')
                 .map(|(path, (kind, mode, bytes))| (path, kind, mode & 0o100, bytes))
                 .collect()
         };
-        assert_eq!(as_git_sees(listing(&scene.root)), as_git_sees(after), "seed {seed}");
+        assert_eq!(
+            as_git_sees(listing(&scene.root)),
+            as_git_sees(after),
+            "seed {seed}"
+        );
     }
 }
 
@@ -262,7 +358,13 @@ fn a_file_of_many_pieces_comes_back_whole() {
         assert!(fs::read(scene.root.join("large")).unwrap() == bytes);
 
         let id = scene.snapshotter.take().unwrap();
-        let stored = scene.snapshotter.tree(&id).unwrap().held(b"large").unwrap().content();
+        let stored = scene
+            .snapshotter
+            .tree(&id)
+            .unwrap()
+            .held(b"large")
+            .unwrap()
+            .content();
         assert_eq!(stored, Some(contents::Content::of(&bytes)));
     }
 }
@@ -283,7 +385,11 @@ fn a_change_within_one_tick_of_a_snapshot_is_seen() {
 #[test]
 fn a_task_that_changes_the_ignore_rules_cannot_make_undo_delete_or_miss_a_file() {
     let mut scene = Scene::new();
-    for (path, text) in [(".gitignore", "data/\n"), ("data/precious", "mine"), ("src/a", "mine")] {
+    for (path, text) in [
+        (".gitignore", "data/\n"),
+        ("data/precious", "mine"),
+        ("src/a", "mine"),
+    ] {
         scene.write(path, text);
     }
     let before = listing(&scene.root);
@@ -292,7 +398,10 @@ fn a_task_that_changes_the_ignore_rules_cannot_make_undo_delete_or_miss_a_file()
         scene.write("src/a", "theirs");
     });
     assert_eq!(
-        work.changes.iter().map(|it| (&*it.path, it.private)).collect::<Vec<_>>(),
+        work.changes
+            .iter()
+            .map(|it| (&*it.path, it.private))
+            .collect::<Vec<_>>(),
         [(".gitignore", false), ("src/a", true)]
     );
     scene.carry(&work, Direction::Undo).unwrap();
@@ -302,7 +411,11 @@ fn a_task_that_changes_the_ignore_rules_cannot_make_undo_delete_or_miss_a_file()
 #[test]
 fn past_the_limits_a_target_is_refused_and_a_task_loses_only_its_new_folders() {
     let mut scene = Scene::new();
-    scene.snapshotter.limits = Limits { file_bytes: 10, entries: 5, bytes: 100 };
+    scene.snapshotter.limits = Limits {
+        file_bytes: 10,
+        entries: 5,
+        bytes: 100,
+    };
     scene.write("small", "mine");
     scene.write("grows", "mine");
     let work = scene.work(|scene| {
@@ -318,7 +431,14 @@ fn past_the_limits_a_target_is_refused_and_a_task_loses_only_its_new_folders() {
     assert_eq!([read("small"), read("grows")], ["mine", "past the limit"]);
 
     scene.snapshotter.earlier.clear();
-    assert!(scene.snapshotter.take().unwrap_err().to_string().contains("\"snapshots\": false"));
+    assert!(
+        scene
+            .snapshotter
+            .take()
+            .unwrap_err()
+            .to_string()
+            .contains("\"snapshots\": false")
+    );
 }
 
 #[test]
@@ -329,8 +449,13 @@ fn a_snapshot_that_is_given_up_leaves_its_changes_to_the_next() {
     scene.snapshotter.follow(&first).unwrap();
     scene.write("folder/notes", "theirs");
 
-    scene.snapshotter.give_up_at(std::sync::Arc::new(true.into()));
-    assert_eq!(scene.snapshotter.take().unwrap_err().to_string(), "The snapshot was given up.");
+    scene
+        .snapshotter
+        .give_up_at(std::sync::Arc::new(true.into()));
+    assert_eq!(
+        scene.snapshotter.take().unwrap_err().to_string(),
+        "The snapshot was given up."
+    );
     scene.snapshotter.give_up_at(std::sync::Arc::default());
     let last = scene.snapshotter.take().unwrap();
     let [first, last] = [first, last].map(|id| scene.snapshotter.tree(&id).unwrap());

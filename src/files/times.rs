@@ -26,17 +26,23 @@ pub(super) struct Stamp([u8; 8]);
 
 impl Stamp {
     pub(super) fn of(file: &Metadata) -> Self {
-        let hash = hash(platform::identity(file).map(u64::to_le_bytes).as_flattened());
+        let hash = hash(
+            platform::identity(file)
+                .map(u64::to_le_bytes)
+                .as_flattened(),
+        );
         Self(*hash.first_chunk().expect("a hash is longer"))
     }
 
     /// Whether the file's next change is sure to alter its stamp. Within one tick of `now`, it may not.
     pub(super) fn is_lasting(file: &Metadata, now: SystemTime) -> bool {
         let changed = platform::changed_at(file);
-        let is_fine = file
-            .modified()
-            .is_ok_and(|at| at.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|it| it.subsec_nanos() > 0));
-        now.duration_since(changed).is_ok_and(|age| age > if is_fine { FINE_TICK } else { COARSE_TICK })
+        let is_fine = file.modified().is_ok_and(|at| {
+            at.duration_since(SystemTime::UNIX_EPOCH)
+                .is_ok_and(|it| it.subsec_nanos() > 0)
+        });
+        now.duration_since(changed)
+            .is_ok_and(|age| age > if is_fine { FINE_TICK } else { COARSE_TICK })
     }
 }
 
@@ -55,7 +61,13 @@ impl Times {
 
     /// The same with no search, for paths that are asked in their order.
     pub(super) fn unchanged_in_order(&self) -> impl FnMut(&EntryPath, Stamp) -> Option<Node> {
-        let mut paths = self.tree.0.iter().map(|entry| &entry.path).enumerate().peekable();
+        let mut paths = self
+            .tree
+            .0
+            .iter()
+            .map(|entry| &entry.path)
+            .enumerate()
+            .peekable();
         move |path, stamp| {
             while paths.next_if(|(_, earlier)| *earlier < path).is_some() {}
             let (index, _) = paths.next_if(|(_, next)| *next == path)?;
@@ -64,21 +76,33 @@ impl Times {
     }
 
     fn unchanged_at(&self, index: usize, stamp: Stamp) -> Option<Node> {
-        Some(self.tree.0[index].node).filter(|node| self.stamps[index] == stamp && node.content().is_some())
+        Some(self.tree.0[index].node)
+            .filter(|node| self.stamps[index] == stamp && node.content().is_some())
     }
 
     /// A cache that is missing, torn or of a pruned snapshot counts as none.
     pub(super) fn load(turn: &Turn<'_>, target: &Path) -> Option<Self> {
         let bytes = fs::read(file(turn.dir(), target)).ok()?;
         let (id, stamps) = bytes.split_first_chunk::<32>()?;
-        let (id, stamps) = (SnapshotId(hex::encode(id)), stamps.as_chunks().0.iter().copied().map(Stamp));
-        let tree = Tree::load(turn, &id).ok().filter(|tree| tree.0.len() == stamps.len())?;
-        Some(Self { id, tree: tree.into(), stamps: stamps.collect() })
+        let (id, stamps) = (
+            SnapshotId(hex::encode(id)),
+            stamps.as_chunks().0.iter().copied().map(Stamp),
+        );
+        let tree = Tree::load(turn, &id)
+            .ok()
+            .filter(|tree| tree.0.len() == stamps.len())?;
+        Some(Self {
+            id,
+            tree: tree.into(),
+            stamps: stamps.collect(),
+        })
     }
 
     pub(super) fn save(&self, dir: &PluginDir, target: &Path) -> Result<(), Error> {
-        let bytes: Vec<_> =
-            tree::root(&self.id)?.into_iter().chain(self.stamps.iter().flat_map(|stamp| stamp.0)).collect();
+        let bytes: Vec<_> = tree::root(&self.id)?
+            .into_iter()
+            .chain(self.stamps.iter().flat_map(|stamp| stamp.0))
+            .collect();
         let path = file(dir, target);
         let write = || -> io::Result<()> {
             fs::create_dir_all(dir.file_times())?;
@@ -91,5 +115,7 @@ impl Times {
 }
 
 fn file(dir: &PluginDir, target: &Path) -> PathBuf {
-    dir.file_times().join(hex::encode(&hash(target.as_os_str().as_encoded_bytes())[..16]))
+    dir.file_times().join(hex::encode(
+        &hash(target.as_os_str().as_encoded_bytes())[..16],
+    ))
 }

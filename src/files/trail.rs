@@ -61,15 +61,26 @@ struct History {
 impl Trail {
     /// The Target must still be as the last snapshot has it, since file times are read too.
     pub(crate) fn work(&self, snapshotter: &mut Snapshotter) -> Result<Work, Error> {
-        let last_id = self.intervals.last().map_or(&self.first, |interval| &interval.end);
+        let last_id = self
+            .intervals
+            .last()
+            .map_or(&self.first, |interval| &interval.end);
         let (first, last) = (snapshotter.tree(&self.first)?, snapshotter.tree(last_id)?);
-        let Snapshotter { contents, root, environment, .. } = snapshotter;
+        let Snapshotter {
+            contents,
+            root,
+            environment,
+            ..
+        } = snapshotter;
         let turn = contents.reading()?;
         let (histories, (named, outside)) = (self.histories(&turn)?, self.named_paths(root));
 
         let is_changed = |path: &&BStr| match (first.get(path), last.get(path)) {
             (Some(Node::File(..)), Some(Node::Unread(size))) => {
-                first.held(path).and_then(Node::content).is_some_and(|it| it.size != size)
+                first
+                    .held(path)
+                    .and_then(Node::content)
+                    .is_some_and(|it| it.size != size)
                     || unheld::is_newer(&locate(root, path), self.begun)
             }
             (before, after) => {
@@ -84,18 +95,33 @@ impl Trail {
             .filter(|path| first.get(path) != last.get(path))
             .filter(is_changed)
             .collect();
-        let secrets: BTreeSet<_> =
-            first.0.iter().filter(|it| it.is_ignored).filter_map(|it| it.node.content()).collect();
-        let arrived: BTreeSet<_> = paths.iter().filter_map(|path| last.held(path)?.content()).collect();
+        let secrets: BTreeSet<_> = first
+            .0
+            .iter()
+            .filter(|it| it.is_ignored)
+            .filter_map(|it| it.node.content())
+            .collect();
+        let arrived: BTreeSet<_> = paths
+            .iter()
+            .filter_map(|path| last.held(path)?.content())
+            .collect();
         let mut committed = Committed::new(root, environment, &first, self.refs.as_ref());
 
         let mut work = Work::between(&self.first, last_id);
-        for (path, history) in paths.into_iter().filter_map(|path| Some((path, histories.get(path)?))) {
-            let [before, after] = [&first, &last].map(|tree| tree.held(path).and_then(Node::content));
-            let is_late = self.over_at.is_some_and(|over| unheld::is_newer(&locate(root, path), over));
+        for (path, history) in paths
+            .into_iter()
+            .filter_map(|path| Some((path, histories.get(path)?)))
+        {
+            let [before, after] =
+                [&first, &last].map(|tree| tree.held(path).and_then(Node::content));
+            let is_late = self
+                .over_at
+                .is_some_and(|over| unheld::is_newer(&locate(root, path), over));
             let change = match (before, last.get(path)) {
                 (None, _) => ChangeKind::Added,
-                (_, Some(Node::File(..) | Node::Link(..) | Node::Unread(_))) => ChangeKind::Modified,
+                (_, Some(Node::File(..) | Node::Link(..) | Node::Unread(_))) => {
+                    ChangeKind::Modified
+                }
                 _ => ChangeKind::Deleted,
             };
             let by = match (self.blame, named.contains(path)) {
@@ -108,23 +134,43 @@ impl Trail {
             let private = history.was_ignored
                 || after.is_some_and(|it| it.size > 0 && after != before && secrets.contains(&it));
             let is_shown = !private && (after.is_some() || change == ChangeKind::Deleted);
-            let lines = if is_shown { lines::count(&turn, before, after)? } else { None };
+            let lines = if is_shown {
+                lines::count(&turn, before, after)?
+            } else {
+                None
+            };
 
             if let Some(before) = before.filter(|&before| Some(before) != after && !is_late)
                 && !(change == ChangeKind::Deleted && arrived.contains(&before))
-                && (history.was_ignored || committed.is_lost(&turn, path, before, &history.versions)?)
+                && (history.was_ignored
+                    || committed.is_lost(&turn, path, before, &history.versions)?)
             {
                 work.lost_work.push(path.to_string());
             }
             if !history.was_ignored {
                 work.changed_files.push(path.to_string());
             }
-            work.changes.push(Change { path: path.to_string(), change, by, lines, private });
+            work.changes.push(Change {
+                path: path.to_string(),
+                change,
+                by,
+                lines,
+                private,
+            });
         }
         drop(turn);
 
-        let search = unheld::Search { root, first: &first, last: &last, since: self.begun, named: &named };
-        let is_deep = self.intervals.iter().any(|interval| interval.may_have_run_commands)
+        let search = unheld::Search {
+            root,
+            first: &first,
+            last: &last,
+            since: self.begun,
+            named: &named,
+        };
+        let is_deep = self
+            .intervals
+            .iter()
+            .any(|interval| interval.may_have_run_commands)
             || matches!(self.blame, Blame::All(..));
         search.report(is_deep, &mut work);
         work.unprotected.extend(outside);
@@ -143,12 +189,25 @@ impl Trail {
             for path in before.differences(&after) {
                 let history = histories.entry(path.to_owned()).or_default();
                 history.changed_during_command |= interval.may_have_run_commands;
-                if after.get(path).is_none_or(|node| !matches!(node, Node::Unread(_))) {
-                    history.versions.push(after.held(path).and_then(Node::content));
+                if after
+                    .get(path)
+                    .is_none_or(|node| !matches!(node, Node::Unread(_)))
+                {
+                    history
+                        .versions
+                        .push(after.held(path).and_then(Node::content));
                 }
             }
-            for entry in before.0.into_iter().chain(after.0).filter(|entry| entry.is_ignored) {
-                histories.entry((*entry.path).to_owned()).or_default().was_ignored = true;
+            for entry in before
+                .0
+                .into_iter()
+                .chain(after.0)
+                .filter(|entry| entry.is_ignored)
+            {
+                histories
+                    .entry((*entry.path).to_owned())
+                    .or_default()
+                    .was_ignored = true;
             }
             start = &interval.end;
         }
@@ -160,7 +219,11 @@ impl Trail {
         let (mut inside, mut outside) = (BTreeSet::new(), BTreeSet::new());
         for path in &self.named {
             let real = target::canonical(path);
-            inside.extend([path, &real].into_iter().filter_map(|path| target::relative(root, path)));
+            inside.extend(
+                [path, &real]
+                    .into_iter()
+                    .filter_map(|path| target::relative(root, path)),
+            );
             if target::relative(root, &real).is_none() && unheld::is_newer(&real, self.begun) {
                 outside.insert(real.display().to_string());
             }
@@ -171,23 +234,40 @@ impl Trail {
     /// Nothing is lost while it is only in a copy. But an apply would lose it, and carries nothing but files.
     fn warn_of_copy(&self, after: Refs, work: &mut Work) {
         let before = self.refs.clone().unwrap_or_default();
-        let branches =
-            after.branches.iter().filter(|(_, commit)| !before.branches.values().any(|old| old == *commit));
-        let mut commits: Vec<_> = branches.map(|(branch, commit)| format!("{branch} at {commit}")).collect();
+        let branches = after
+            .branches
+            .iter()
+            .filter(|(_, commit)| !before.branches.values().any(|old| old == *commit));
+        let mut commits: Vec<_> = branches
+            .map(|(branch, commit)| format!("{branch} at {commit}"))
+            .collect();
         if after.head.branch.is_none()
             && after.head.commit.is_some()
             && after.head.commit != before.head.commit
         {
             commits.push(after.head.to_string());
         }
-        let stashes: Vec<_> = after.stashes.into_iter().filter(|it| !before.stashes.contains(it)).collect();
+        let stashes: Vec<_> = after
+            .stashes
+            .into_iter()
+            .filter(|it| !before.stashes.contains(it))
+            .collect();
         let lists = [
-            ("An apply would remove uncommitted content from", std::mem::take(&mut work.lost_work)),
-            ("An apply carries files, and not these commits in the copy", commits),
+            (
+                "An apply would remove uncommitted content from",
+                std::mem::take(&mut work.lost_work),
+            ),
+            (
+                "An apply carries files, and not these commits in the copy",
+                commits,
+            ),
             ("An apply doesn't carry these stashes in the copy", stashes),
         ];
         work.warnings.extend(
-            lists.iter().filter(|(_, items)| !items.is_empty()).map(|(heading, items)| list(heading, items)),
+            lists
+                .iter()
+                .filter(|(_, items)| !items.is_empty())
+                .map(|(heading, items)| list(heading, items)),
         );
     }
 
@@ -197,20 +277,27 @@ impl Trail {
             if !work.unprotected.iter().any(|path| path == ".git") {
                 work.unprotected.push(".git".to_owned());
             }
-            return work
-                .warnings
-                .push(format!("The git repository is gone or broken. It was on {}.", before.head));
+            return work.warnings.push(format!(
+                "The git repository is gone or broken. It was on {}.",
+                before.head
+            ));
         };
-        for (branch, commit) in
-            before.branches.iter().filter(|(branch, _)| !after.branches.contains_key(*branch))
+        for (branch, commit) in before
+            .branches
+            .iter()
+            .filter(|(branch, _)| !after.branches.contains_key(*branch))
         {
             work.unprotected.push(format!("refs/heads/{branch}"));
             work.warnings.push(format!(
                 "The branch {branch} is gone. It was at {commit}, which `git branch` can name again."
             ));
         }
-        let dropped: Vec<_> =
-            before.stashes.iter().filter(|it| !after.stashes.contains(it)).map(String::as_str).collect();
+        let dropped: Vec<_> = before
+            .stashes
+            .iter()
+            .filter(|it| !after.stashes.contains(it))
+            .map(String::as_str)
+            .collect();
         if !dropped.is_empty() {
             work.unprotected.push("refs/stash".to_owned());
             work.warnings.push(format!(
@@ -218,7 +305,9 @@ impl Trail {
                 dropped.join(", ")
             ));
         }
-        work.head =
-            (before.head != after.head).then(|| HeadMove { before: before.head.clone(), after: after.head });
+        work.head = (before.head != after.head).then(|| HeadMove {
+            before: before.head.clone(),
+            after: after.head,
+        });
     }
 }

@@ -46,7 +46,10 @@ impl Node {
 
     /// Whether the snapshot knows no more than that it is there.
     pub(super) fn is_closed(self) -> bool {
-        matches!(self, Self::Unread(_) | Self::Unseen | Self::Unlisted | Self::Repository)
+        matches!(
+            self,
+            Self::Unread(_) | Self::Unseen | Self::Unlisted | Self::Repository
+        )
     }
 }
 
@@ -75,7 +78,9 @@ pub(super) struct Tree(pub(super) Vec<Entry>);
 
 impl Tree {
     pub(super) fn index_of(&self, path: &[u8]) -> Option<usize> {
-        self.0.binary_search_by(|entry| entry.path.as_bytes().cmp(path)).ok()
+        self.0
+            .binary_search_by(|entry| entry.path.as_bytes().cmp(path))
+            .ok()
     }
 
     pub(super) fn get(&self, path: &[u8]) -> Option<Node> {
@@ -99,27 +104,44 @@ impl Tree {
 
     /// The same for a path that an earlier snapshot held, and that this one looked for even in an ignored folder.
     pub(super) fn looked_for(&self, path: &[u8]) -> bool {
-        self.looked_at(path) || self.get(path).is_none() && self.nearest(path) != Some(Node::Unlisted)
+        self.looked_at(path)
+            || self.get(path).is_none() && self.nearest(path) != Some(Node::Unlisted)
     }
 
     /// What is at `path`, or else the nearest folder that leads to it.
     fn nearest(&self, path: &[u8]) -> Option<Node> {
         let is_folder = |node: &Node| !matches!(node, Node::Unread(_));
-        self.get(path).or_else(|| parents(path).find_map(|parent| self.get(parent)).filter(is_folder))
+        self.get(path).or_else(|| {
+            parents(path)
+                .find_map(|parent| self.get(parent))
+                .filter(is_folder)
+        })
     }
 
     /// The paths at which the two differ, in order.
     pub(super) fn differences<'a>(&'a self, other: &'a Self) -> Vec<&'a BStr> {
-        let changed = self.0.iter().filter(|entry| other.get(&entry.path) != Some(entry.node));
-        let added = other.0.iter().filter(|entry| self.get(&entry.path).is_none());
-        let mut paths: Vec<_> = changed.chain(added).map(|entry| entry.path.as_bstr()).collect();
+        let changed = self
+            .0
+            .iter()
+            .filter(|entry| other.get(&entry.path) != Some(entry.node));
+        let added = other
+            .0
+            .iter()
+            .filter(|entry| self.get(&entry.path).is_none());
+        let mut paths: Vec<_> = changed
+            .chain(added)
+            .map(|entry| entry.path.as_bstr())
+            .collect();
         paths.sort();
         paths
     }
 
     pub(super) fn save(&self, turn: &Turn<'_>) -> Result<SnapshotId, Error> {
         let (mut runs, mut bytes) = (Vec::new(), Vec::new());
-        for run in self.0.split_inclusive(|entry| checksum(&entry.path).is_multiple_of(RUN)) {
+        for run in self
+            .0
+            .split_inclusive(|entry| checksum(&entry.path).is_multiple_of(RUN))
+        {
             bytes.clear();
             for entry in run {
                 entry.encode(&mut bytes);
@@ -134,12 +156,19 @@ impl Tree {
     }
 
     /// Both snapshots, less the runs that they share.
-    pub(super) fn load_unshared(turn: &Turn<'_>, ids: [&SnapshotId; 2]) -> Result<[Self; 2], Error> {
+    pub(super) fn load_unshared(
+        turn: &Turn<'_>,
+        ids: [&SnapshotId; 2],
+    ) -> Result<[Self; 2], Error> {
         let (a, b) = (runs(turn, ids[0])?, runs(turn, ids[1])?);
         let only_in = |these: &[Hash], those: &[Hash]| {
             Self::from_runs(
                 turn,
-                &these.iter().filter(|run| !those.contains(run)).copied().collect::<Vec<_>>(),
+                &these
+                    .iter()
+                    .filter(|run| !those.contains(run))
+                    .copied()
+                    .collect::<Vec<_>>(),
             )
         };
         Ok([only_in(&a, &b)?, only_in(&b, &a)?])
@@ -170,7 +199,10 @@ pub(super) fn runs(turn: &Turn<'_>, id: &SnapshotId) -> Result<Vec<Hash>, Error>
 impl Entry {
     /// The path, a zero, the kind, whether it is ignored, the mode, the size and the hash.
     fn encode(&self, out: &mut Vec<u8>) {
-        let nothing = Content { hash: Hash::default(), size: 0 };
+        let nothing = Content {
+            hash: Hash::default(),
+            size: 0,
+        };
         let (kind, mode, content) = match self.node {
             Node::File(content, mode) => (b'f', mode, content),
             Node::Link(content, kind) => (b'l', kind, content),
@@ -207,7 +239,11 @@ impl Entry {
             b'g' => Node::Repository,
             _ => return None,
         };
-        Some(Self { path: EntryPath(run.slice_ref(path)), node, is_ignored: is_ignored != 0 })
+        Some(Self {
+            path: EntryPath(run.slice_ref(path)),
+            node,
+            is_ignored: is_ignored != 0,
+        })
     }
 }
 
@@ -232,6 +268,10 @@ pub(super) fn parents(path: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// Where `path` is on the disk.
 pub(super) fn locate(root: &Path, path: &[u8]) -> PathBuf {
     let mut located = root.to_owned();
-    located.extend(path.split_str(b"/").filter(|name| !name.is_empty()).map(ByteSlice::to_os_str_lossy));
+    located.extend(
+        path.split_str(b"/")
+            .filter(|name| !name.is_empty())
+            .map(ByteSlice::to_os_str_lossy),
+    );
     located
 }

@@ -28,16 +28,24 @@ impl Search<'_> {
     /// Adds its findings to `work`. Only a `deep` search looks inside folders, as is needed after a command.
     pub(super) fn report(&self, deep: bool, work: &mut Work) {
         let is_unheld = |entry: &&Entry| entry.node.is_closed();
-        let is_new = |entry: &&Entry| self.first.looked_at(&entry.path) && entry.node != Node::Repository;
-        let candidates =
-            self.first.0.iter().filter(is_unheld).chain(self.last.0.iter().filter(is_unheld).filter(is_new));
-        let outermost =
-            |entry: &&Entry| parents(&entry.path).all(|parent| self.first.get(parent) != Some(Node::Unseen));
+        let is_new =
+            |entry: &&Entry| self.first.looked_at(&entry.path) && entry.node != Node::Repository;
+        let candidates = self
+            .first
+            .0
+            .iter()
+            .filter(is_unheld)
+            .chain(self.last.0.iter().filter(is_unheld).filter(is_new));
+        let outermost = |entry: &&Entry| {
+            parents(&entry.path).all(|parent| self.first.get(parent) != Some(Node::Unseen))
+        };
         let candidates: Vec<_> = candidates.filter(outermost).collect();
 
         let until = deep.then(|| Instant::now() + PATIENCE);
-        let mut changed: Vec<_> =
-            candidates.into_par_iter().filter(|entry| self.has_changed(entry, until)).collect();
+        let mut changed: Vec<_> = candidates
+            .into_par_iter()
+            .filter(|entry| self.has_changed(entry, until))
+            .collect();
         changed.sort_by_key(|entry| &entry.path);
         for entry in changed {
             work.unprotected.push(entry.path.to_string());
@@ -50,8 +58,11 @@ impl Search<'_> {
     }
 
     fn has_changed(&self, entry: &Entry, until: Option<Instant>) -> bool {
-        let (before, after, path) =
-            (self.first.get(&entry.path), self.last.get(&entry.path), locate(self.root, &entry.path));
+        let (before, after, path) = (
+            self.first.get(&entry.path),
+            self.last.get(&entry.path),
+            locate(self.root, &entry.path),
+        );
         let size = |node: Option<Node>| match node? {
             Node::Unread(size) => Some(size),
             node => node.content().map(|content| content.size),
@@ -82,7 +93,9 @@ impl Search<'_> {
                 break;
             }
             for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-                let path = BString::new([&folder[..], b"/", entry.file_name().as_encoded_bytes()].concat());
+                let path = BString::new(
+                    [&folder[..], b"/", entry.file_name().as_encoded_bytes()].concat(),
+                );
                 let Ok(file) = entry.metadata() else { continue };
                 if file.is_dir() {
                     folders.push_back(path);

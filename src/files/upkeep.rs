@@ -51,7 +51,9 @@ impl Contents {
         let release = "UPDATE holds SET snapshot = NULL
                        WHERE snapshot NOT NULL AND holder NOT IN (SELECT value FROM json_each(?2))
                        AND holder IN (SELECT holder FROM holds GROUP BY holder HAVING max(at) <= ?1)";
-        if turn.sql(|db| db.execute(release, (cutoff.0, serde_json::json!(spared).to_string())))? == 0 {
+        if turn.sql(|db| db.execute(release, (cutoff.0, serde_json::json!(spared).to_string())))?
+            == 0
+        {
             return Ok(0);
         }
 
@@ -75,13 +77,19 @@ impl Contents {
 /// Deletes the pieces that no snapshot needs, and the cache that vouches for them. It says whether it could tell which.
 fn free_unheld(turn: &Turn<'_>) -> Result<bool, Error> {
     let mut kept = Reach::default();
-    for snapshot in holds(turn)?.into_iter().filter_map(|(_, snapshot)| snapshot) {
+    for snapshot in holds(turn)?
+        .into_iter()
+        .filter_map(|(_, snapshot)| snapshot)
+    {
         // What a damaged snapshot holds can't be told, and may be all that is left of a file.
         if !is_whole(kept.add(turn, &snapshot, |_| Ok(())))? {
             return Ok(false);
         }
     }
-    for piece in pieces(turn)?.iter().filter(|piece| !kept.pieces.contains(*piece)) {
+    for piece in pieces(turn)?
+        .iter()
+        .filter(|piece| !kept.pieces.contains(*piece))
+    {
         delete(turn, piece)?;
     }
     let _ = fs::remove_dir_all(turn.dir().file_times());
@@ -108,7 +116,11 @@ impl Reach {
             if self.runs.contains(&run) {
                 continue;
             }
-            for content in Tree::from_runs(turn, &[run])?.0.iter().filter_map(|entry| entry.node.content()) {
+            for content in Tree::from_runs(turn, &[run])?
+                .0
+                .iter()
+                .filter_map(|entry| entry.node.content())
+            {
                 for piece in turn.pieces(content)?.into_iter().chain([content.hash]) {
                     if !self.pieces.contains(&piece) {
                         check(&piece)?;
@@ -133,14 +145,27 @@ fn is_whole(read: Result<(), Error>) -> Result<bool, Error> {
 }
 
 fn holds(turn: &Turn<'_>) -> Result<Vec<(String, Option<SnapshotId>)>, Error> {
-    let read = |row: &rusqlite::Row<'_>| Ok((row.get(0)?, row.get::<_, Option<_>>(1)?.map(SnapshotId)));
-    turn.sql(|db| db.prepare("SELECT holder, snapshot FROM holds")?.query_map([], read)?.collect())
+    let read =
+        |row: &rusqlite::Row<'_>| Ok((row.get(0)?, row.get::<_, Option<_>>(1)?.map(SnapshotId)));
+    turn.sql(|db| {
+        db.prepare("SELECT holder, snapshot FROM holds")?
+            .query_map([], read)?
+            .collect()
+    })
 }
 
 fn pieces(turn: &Turn<'_>) -> Result<Vec<Hash>, Error> {
-    turn.sql(|db| db.prepare("SELECT hash FROM pieces")?.query_map([], |row| row.get(0))?.collect())
+    turn.sql(|db| {
+        db.prepare("SELECT hash FROM pieces")?
+            .query_map([], |row| row.get(0))?
+            .collect()
+    })
 }
 
 fn delete(turn: &Turn<'_>, piece: &Hash) -> Result<(), Error> {
-    turn.sql(|db| db.prepare_cached("DELETE FROM pieces WHERE hash = ?")?.execute([piece]).map(drop))
+    turn.sql(|db| {
+        db.prepare_cached("DELETE FROM pieces WHERE hash = ?")?
+            .execute([piece])
+            .map(drop)
+    })
 }

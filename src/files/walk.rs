@@ -36,7 +36,13 @@ pub(super) enum State {
     /// There is nothing to read.
     Known(Node),
     /// A file or a link, unless its stamp shows that it was read before.
-    ToRead { is_link: bool, mode: u16, size: u64, stamp: Stamp, is_lasting: bool },
+    ToRead {
+        is_link: bool,
+        mode: u16,
+        size: u64,
+        stamp: Stamp,
+        is_lasting: bool,
+    },
 }
 
 /// One walk.
@@ -78,8 +84,10 @@ impl Walk<'_> {
             rules: None,
         }];
         while !level.is_empty() {
-            let listed: Vec<_> =
-                level.into_par_iter().map(|folder| self.list(folder, &totals)).collect::<Option<_>>()?;
+            let listed: Vec<_> = level
+                .into_par_iter()
+                .map(|folder| self.list(folder, &totals))
+                .collect::<Option<_>>()?;
             level = Vec::new();
             for (paths, folders) in listed {
                 found.extend(paths);
@@ -97,12 +105,18 @@ impl Walk<'_> {
         let listing = match folder.node {
             Node::Unlisted => Ok(Vec::new()),
             Node::Unseen
-                if !folder.rules.as_ref().is_some_and(|rules| self.wants_inside(&folder.path, rules)) =>
+                if !folder
+                    .rules
+                    .as_ref()
+                    .is_some_and(|rules| self.wants_inside(&folder.path, rules)) =>
             {
                 Ok(Vec::new())
             }
-            _ => fs::read_dir(&dir)
-                .and_then(|entries| entries.map(|entry| entry.map(|it| (it.file_name(), it))).collect()),
+            _ => fs::read_dir(&dir).and_then(|entries| {
+                entries
+                    .map(|entry| entry.map(|it| (it.file_name(), it)))
+                    .collect()
+            }),
         };
         let entries = match listing {
             Ok(entries) => entries,
@@ -114,8 +128,11 @@ impl Walk<'_> {
         };
 
         let has = |name: &str| entries.iter().any(|(found, _)| found == name);
-        let prefix =
-            if folder.path.is_empty() { Vec::new() } else { [folder.path.as_bytes(), b"/"].concat() };
+        let prefix = if folder.path.is_empty() {
+            Vec::new()
+        } else {
+            [folder.path.as_bytes(), b"/"].concat()
+        };
         let mut rules = match folder.rules.take() {
             Some(rules) if !has(".git") || folder.node == Node::Unseen => rules,
             _ => self.repositories.enter(&dir, prefix.len()),
@@ -124,23 +141,41 @@ impl Walk<'_> {
             rules = rules.with_file(&dir, prefix.len());
         }
 
-        let mut paths =
-            BytesMut::with_capacity(entries.iter().map(|(name, _)| prefix.len() + name.len()).sum());
-        for (name, entry) in entries.iter().filter(|(name, _)| !(prefix.is_empty() && name == DRAFTS)) {
+        let mut paths = BytesMut::with_capacity(
+            entries
+                .iter()
+                .map(|(name, _)| prefix.len() + name.len())
+                .sum(),
+        );
+        for (name, entry) in entries
+            .iter()
+            .filter(|(name, _)| !(prefix.is_empty() && name == DRAFTS))
+        {
             paths.extend_from_slice(&prefix);
             paths.extend_from_slice(name.as_encoded_bytes());
             let path = EntryPath(paths.split().freeze());
-            if folder.node == Node::Unseen && !self.wants(&path, &rules) && !self.wants_inside(&path, &rules)
+            if folder.node == Node::Unseen
+                && !self.wants(&path, &rules)
+                && !self.wants_inside(&path, &rules)
             {
                 continue;
             }
             if name == ".git" {
-                found.push(Found { path, is_ignored: false, state: State::Known(Node::Repository) });
+                found.push(Found {
+                    path,
+                    is_ignored: false,
+                    state: State::Known(Node::Repository),
+                });
             } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 folders.push(self.subfolder(path, entry, &folder, &rules));
             } else if let Some(state) = self.file(entry, totals) {
-                let is_ignored = (folder.is_ignored || rules.ignore(&path, false)) && !rules.tracks(&path);
-                found.push(Found { path, is_ignored, state });
+                let is_ignored =
+                    (folder.is_ignored || rules.ignore(&path, false)) && !rules.tracks(&path);
+                found.push(Found {
+                    path,
+                    is_ignored,
+                    state,
+                });
             }
             if totals.entries.fetch_add(1, Relaxed) >= self.limits.entries
                 || totals.bytes.load(Relaxed) > self.limits.bytes
@@ -159,7 +194,13 @@ impl Walk<'_> {
         Some((found, folders))
     }
 
-    fn subfolder(&self, path: EntryPath, entry: &DirEntry, parent: &Folder, rules: &Arc<Rules>) -> Folder {
+    fn subfolder(
+        &self,
+        path: EntryPath,
+        entry: &DirEntry,
+        parent: &Folder,
+        rules: &Arc<Rules>,
+    ) -> Folder {
         let is_ignored = (parent.is_ignored || rules.ignore(&path, true)) && !rules.tracks(&path);
         let earlier = self.earlier.iter().filter_map(|tree| tree.get(&path));
         let is_entered = match earlier.clone().next() {
@@ -168,20 +209,29 @@ impl Walk<'_> {
             _ => !is_ignored && self.enters_new_folders,
         };
         let node = match entry.metadata() {
-            Ok(folder) if is_entered && entry.file_name().as_encoded_bytes().to_os_str().is_ok() => {
+            Ok(folder)
+                if is_entered && entry.file_name().as_encoded_bytes().to_os_str().is_ok() =>
+            {
                 Node::Folder(platform::mode(&folder))
             }
             _ if earlier.clone().next() == Some(Node::Unlisted) => Node::Unlisted,
             _ => Node::Unseen,
         };
-        Folder { path, node, is_ignored, rules: Some(Arc::clone(rules)) }
+        Folder {
+            path,
+            node,
+            is_ignored,
+            rules: Some(Arc::clone(rules)),
+        }
     }
 
     /// A FIFO, a socket or a device holds nothing to lose, and so is left out.
     fn file(&self, entry: &DirEntry, totals: &Totals) -> Option<State> {
         let file = match entry.metadata() {
             Ok(file) if file.is_file() || file.is_symlink() => file,
-            Err(error) if error.kind() != ErrorKind::NotFound => return Some(State::Known(Node::Unread(0))),
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                return Some(State::Known(Node::Unread(0)));
+            }
             _ => return None,
         };
         let size = file.len();
@@ -204,6 +254,9 @@ impl Walk<'_> {
     }
 
     fn wants_inside(&self, folder: &[u8], rules: &Rules) -> bool {
-        self.earlier.iter().any(|tree| !tree.inside(folder).is_empty()) || rules.tracks_inside(folder)
+        self.earlier
+            .iter()
+            .any(|tree| !tree.inside(folder).is_empty())
+            || rules.tracks_inside(folder)
     }
 }

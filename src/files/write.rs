@@ -28,27 +28,41 @@ impl Plan {
     pub(crate) fn check(&self, snapshotter: &mut Snapshotter) -> Result<(), Error> {
         if !self.conflicts.is_empty() {
             let paths: Vec<_> = self.conflicts.keys().collect();
-            let files = list("These files have changed since, in a way that can't be merged", &paths);
+            let files = list(
+                "These files have changed since, in a way that can't be merged",
+                &paths,
+            );
             return Err(Code::Conflict
                 .because(format!("{files}\nNothing was written to the Target."))
                 .into());
         }
         let turn = snapshotter.contents.reading()?;
         for edit in &self.edits {
-            if let Some(content) = edit.wanted.and_then(Node::content).filter(|_| edit.merged.is_none()) {
+            if let Some(content) = edit
+                .wanted
+                .and_then(Node::content)
+                .filter(|_| edit.merged.is_none())
+            {
                 turn.copy(content, &mut io::sink(), Path::new(""))?;
             }
-            platform::check_replaceable(&locate(&snapshotter.root, &edit.path)).map_err(|error| {
-                Code::BadPath
-                    .because(format!("{} can't be changed: {error}. Nothing was written.", label(&edit.path)))
-            })?;
+            platform::check_replaceable(&locate(&snapshotter.root, &edit.path)).map_err(
+                |error| {
+                    Code::BadPath.because(format!(
+                        "{} can't be changed: {error}. Nothing was written.",
+                        label(&edit.path)
+                    ))
+                },
+            )?;
         }
         Ok(())
     }
 
     /// Writes the texts with their conflicts marked into a job's copy, and returns the paths of those that are there.
     pub(super) fn mark_conflicts(&self, copy: &Path) -> Vec<String> {
-        let marked = self.conflicts.iter().filter_map(|(path, marked)| Some((path, marked.as_ref()?)));
+        let marked = self
+            .conflicts
+            .iter()
+            .filter_map(|(path, marked)| Some((path, marked.as_ref()?)));
         marked
             .filter(|(path, text)| fs::write(locate(copy, path), text).is_ok())
             .map(|(path, _)| path.to_string())
@@ -63,15 +77,21 @@ impl Plan {
         if self.is_empty() {
             return Ok(());
         }
-        let drafted = snapshotter.contents.reading().and_then(|turn| self.draft(&turn, &drafts));
+        let drafted = snapshotter
+            .contents
+            .reading()
+            .and_then(|turn| self.draft(&turn, &drafts));
         let result = drafted.and_then(|()| self.put_in_place(root, &drafts));
         let _ = fs::remove_dir_all(&drafts);
         result
     }
 
     fn draft(&self, turn: &Turn<'_>, drafts: &Path) -> Result<(), Error> {
-        let unwritten =
-            |error| Error::Setup(format!("Nothing was written, because of a draft in {DRAFTS}: {error}."));
+        let unwritten = |error| {
+            Error::Setup(format!(
+                "Nothing was written, because of a draft in {DRAFTS}: {error}."
+            ))
+        };
         let make_folder = || {
             fs::create_dir_all(drafts.parent().unwrap_or(drafts))?;
             fs::create_dir(drafts)?;
@@ -79,11 +99,20 @@ impl Plan {
             fs::write(drafts.join(".gitignore"), "*\n")
         };
         make_folder().map_err(unwritten)?;
-        let drafted = self.edits.par_iter().enumerate().map(|(number, edit)| match edit.wanted {
-            Some(node) => create(turn, &drafts.join(number.to_string()), node, edit.merged.as_deref())?
+        let drafted = self
+            .edits
+            .par_iter()
+            .enumerate()
+            .map(|(number, edit)| match edit.wanted {
+                Some(node) => create(
+                    turn,
+                    &drafts.join(number.to_string()),
+                    node,
+                    edit.merged.as_deref(),
+                )?
                 .map_err(unwritten),
-            None => Ok(()),
-        });
+                None => Ok(()),
+            });
         drafted.collect()
     }
 
@@ -106,12 +135,18 @@ impl Plan {
         for (path, _) in &self.new_folders {
             at(path, fs::create_dir_all(locate(root, path)))?;
         }
-        for (number, Edit { path, .. }) in
-            self.edits.iter().enumerate().filter(|(_, edit)| edit.wanted.is_some())
+        for (number, Edit { path, .. }) in self
+            .edits
+            .iter()
+            .enumerate()
+            .filter(|(_, edit)| edit.wanted.is_some())
         {
             let place = locate(root, path);
             at(path, fs::create_dir_all(place.parent().unwrap_or(root)))?;
-            at(path, platform::replace(&drafts.join(number.to_string()), &place))?;
+            at(
+                path,
+                platform::replace(&drafts.join(number.to_string()), &place),
+            )?;
         }
         for (path, mode) in self.new_folders.iter().rev() {
             at(path, platform::set_mode(&locate(root, path), *mode))?;
@@ -141,22 +176,35 @@ pub(crate) fn write_copy(
         Code::BadPath.because(format!("{} can't be used: {why}.", to.display()))
     };
     fs::create_dir_all(to).map_err(|error| refuse(&error))?;
-    if fs::read_dir(to).map_err(|error| refuse(&error))?.next().is_some() {
+    if fs::read_dir(to)
+        .map_err(|error| refuse(&error))?
+        .next()
+        .is_some()
+    {
         return Err(refuse(&"it is not empty. Name a new folder").into());
     }
     let root = fs::canonicalize(to).map_err(|error| refuse(&error))?;
     let at = |path: &[u8], error| {
-        Error::Setup(format!("{} can't be written in {}: {error}.", label(path.as_bstr()), to.display()))
+        Error::Setup(format!(
+            "{} can't be written in {}: {error}.",
+            label(path.as_bstr()),
+            to.display()
+        ))
     };
 
     // Links come last. Where case makes no difference, one could otherwise stand in for a folder.
-    let (links, files): (Vec<_>, Vec<_>) =
-        tree.0.iter().partition(|entry| matches!(entry.node, Node::Link(..)));
+    let (links, files): (Vec<_>, Vec<_>) = tree
+        .0
+        .iter()
+        .partition(|entry| matches!(entry.node, Node::Link(..)));
     for entries in [files, links] {
         let written = entries.into_par_iter().map(|entry| {
             let place = locate(&root, &entry.path);
-            let folder =
-                if matches!(entry.node, Node::Folder(_)) { &place } else { place.parent().unwrap_or(&root) };
+            let folder = if matches!(entry.node, Node::Folder(_)) {
+                &place
+            } else {
+                place.parent().unwrap_or(&root)
+            };
             fs::create_dir_all(folder).map_err(|error| at(&entry.path, error))?;
             create(&turn, &place, entry.node, None)?.map_err(|error| at(&entry.path, error))
         });
@@ -164,10 +212,15 @@ pub(crate) fn write_copy(
     }
     for entry in tree.0.iter().rev() {
         if let Node::Folder(mode) = entry.node {
-            platform::set_mode(&locate(&root, &entry.path), mode).map_err(|error| at(&entry.path, error))?;
+            platform::set_mode(&locate(&root, &entry.path), mode)
+                .map_err(|error| at(&entry.path, error))?;
         }
     }
-    Ok(tree.0.iter().filter(|entry| entry.node.content().is_some()).count())
+    Ok(tree
+        .0
+        .iter()
+        .filter(|entry| entry.node.content().is_some())
+        .count())
 }
 
 /// Makes a file or a link where there is none. The outer error is that of the contents.
@@ -178,7 +231,11 @@ pub(super) fn create(
     merged: Option<&[u8]>,
 ) -> Result<io::Result<()>, Error> {
     match node {
-        Node::Link(text, kind) => Ok(platform::make_link(&turn.read(text)?.to_path_lossy(), path, kind)),
+        Node::Link(text, kind) => Ok(platform::make_link(
+            &turn.read(text)?.to_path_lossy(),
+            path,
+            kind,
+        )),
         Node::File(content, mode) => {
             let mut file = match platform::create_private(path) {
                 Ok(file) => file,

@@ -26,7 +26,11 @@ const CLOSING: Duration = Duration::from_secs(10);
 const DAMAGED: &str = "The contents of its snapshots, since another snapshot is damaged and may need them. `log verify` names it";
 
 /// Returns what could not be removed, besides what `reach` knew to be beyond it.
-pub(crate) async fn forget(reach: &Reach, config: &Config, log: &Log) -> Result<Option<&'static str>, Error> {
+pub(crate) async fn forget(
+    reach: &Reach,
+    config: &Config,
+    log: &Log,
+) -> Result<Option<&'static str>, Error> {
     end_instances(reach, log).await?;
     let (dir, jobs) = (log.dir(), reach.jobs());
     for job in &jobs {
@@ -39,13 +43,17 @@ pub(crate) async fn forget(reach: &Reach, config: &Config, log: &Log) -> Result<
         let spool = dir.spool(&worker.id);
         absent(&spool, fs::remove_dir_all(&spool))?;
     }
-    for dump in Freebuff::of(config).all_dumps().filter(|dump| reach.has_dumped(dump)) {
+    for dump in Freebuff::of(config)
+        .all_dumps()
+        .filter(|dump| reach.has_dumped(dump))
+    {
         absent(&dump, fs::remove_file(&dump))?;
     }
     for file in [dir.errors(), dir.keeper_log()] {
         absent(&file, drop_lines(&file, &jobs))?;
     }
-    let is_freed = Contents::existing(dir)?.map_or(Ok(true), |mut contents| contents.forget(&jobs))?;
+    let is_freed =
+        Contents::existing(dir)?.map_or(Ok(true), |mut contents| contents.forget(&jobs))?;
 
     log.forget(&reach.streams())?;
     log.wipe()?;
@@ -54,8 +62,13 @@ pub(crate) async fn forget(reach: &Reach, config: &Config, log: &Log) -> Result<
 
 /// An idle freebuff still shows the Task, and its stream is still being written.
 async fn end_instances(reach: &Reach, log: &Log) -> Result<(), Error> {
-    let is_open =
-        || Ok::<_, Error>(log.open_streams::<Instance>()?.iter().any(|it| reach.instances.contains(&it.id)));
+    let is_open = || {
+        Ok::<_, Error>(
+            log.open_streams::<Instance>()?
+                .iter()
+                .any(|it| reach.instances.contains(&it.id)),
+        )
+    };
     let started = Instant::now();
     while is_open()? {
         if started.elapsed() > CLOSING {
@@ -71,9 +84,17 @@ async fn end_instances(reach: &Reach, log: &Log) -> Result<(), Error> {
 fn drop_lines(path: &Path, ids: &[&str]) -> io::Result<()> {
     let old = fs::read(path)?;
     let is_kept = |line: &&[u8]| !ids.iter().any(|id| line.contains_str(id));
-    let new = old.lines_with_terminator().filter(is_kept).collect::<Vec<_>>().concat();
+    let new = old
+        .lines_with_terminator()
+        .filter(is_kept)
+        .collect::<Vec<_>>()
+        .concat();
     let draft = path.with_extension("tmp");
-    if new == old { Ok(()) } else { fs::write(&draft, new).and_then(|()| fs::rename(&draft, path)) }
+    if new == old {
+        Ok(())
+    } else {
+        fs::write(&draft, new).and_then(|()| fs::rename(&draft, path))
+    }
 }
 
 /// What was never there is as good as removed.

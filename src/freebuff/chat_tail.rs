@@ -112,8 +112,12 @@ impl ChatTail {
 
     /// The next whole line that a process of the Instance has written.
     pub(crate) fn next(&mut self, mut is_ours: impl FnMut(Pid) -> bool) -> Option<Logged> {
-        let mut read = |Self { followed, account, .. }: &mut Self| {
-            followed.iter_mut().find_map(|chat| chat.next(&mut is_ours, account))
+        let mut read = |Self {
+                            followed, account, ..
+                        }: &mut Self| {
+            followed
+                .iter_mut()
+                .find_map(|chat| chat.next(&mut is_ours, account))
         };
         let logged = read(self).or_else(|| self.discover().then(|| read(self))?);
         self.forget(|chat| chat.owner == Owner::Another);
@@ -122,16 +126,23 @@ impl ChatTail {
 
     /// Follows the chats that are new, and says whether there were any.
     fn discover(&mut self) -> bool {
-        let Some(modified) = modified(&self.dir) else { return false };
+        let Some(modified) = modified(&self.dir) else {
+            return false;
+        };
         if !self.watches_dir {
             self.watches_dir = watch(&mut self.watcher, &self.dir);
         }
         if self.listed == Some(modified) {
             return false;
         }
-        self.listed = modified.elapsed().is_ok_and(|age| age > SETTLED).then_some(modified);
+        self.listed = modified
+            .elapsed()
+            .is_ok_and(|age| age > SETTLED)
+            .then_some(modified);
 
-        let new: BTreeSet<_> = names(&self.dir).filter(|name| !self.seen.contains(name)).collect();
+        let new: BTreeSet<_> = names(&self.dir)
+            .filter(|name| !self.seen.contains(name))
+            .collect();
         for chat in new.iter().filter_map(|name| name.to_str()?.parse().ok()) {
             self.follow(chat);
         }
@@ -170,11 +181,19 @@ impl Followed {
         self.reader.as_mut()
     }
 
-    fn next(&mut self, is_ours: &mut impl FnMut(Pid) -> bool, account: &mut Account) -> Option<Logged> {
+    fn next(
+        &mut self,
+        is_ours: &mut impl FnMut(Pid) -> bool,
+        account: &mut Account,
+    ) -> Option<Logged> {
         while self.owner != Owner::Another {
             self.reader()?;
             let room = (LINE_LIMIT + 1 - self.line.len()) as u64;
-            self.reader.as_mut()?.take(room).read_until(b'\n', &mut self.line).ok()?;
+            self.reader
+                .as_mut()?
+                .take(room)
+                .read_until(b'\n', &mut self.line)
+                .ok()?;
             if self.line.last() != Some(&b'\n') {
                 if self.line.len() <= LINE_LIMIT {
                     return None;
@@ -205,11 +224,17 @@ impl Followed {
 }
 
 fn names(dir: &Path) -> impl Iterator<Item = OsString> + use<> {
-    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.file_name())
+    fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name())
 }
 
 fn watch(watcher: &mut Option<RecommendedWatcher>, dir: &Path) -> bool {
-    watcher.as_mut().is_some_and(|watcher| watcher.watch(dir, RecursiveMode::NonRecursive).is_ok())
+    watcher
+        .as_mut()
+        .is_some_and(|watcher| watcher.watch(dir, RecursiveMode::NonRecursive).is_ok())
 }
 
 #[cfg(test)]
@@ -220,8 +245,11 @@ mod tests {
 
     fn append(dir: &Path, chat: &str, text: &str) {
         fs::create_dir_all(dir.join(chat)).unwrap();
-        let mut log =
-            File::options().create(true).append(true).open(dir.join(chat).join("log.jsonl")).unwrap();
+        let mut log = File::options()
+            .create(true)
+            .append(true)
+            .open(dir.join(chat).join("log.jsonl"))
+            .unwrap();
         log.write_all(text.as_bytes()).unwrap();
     }
 
@@ -234,7 +262,9 @@ mod tests {
             Logged::Line(chat, line) => format!("{chat} {}", line.msg),
             Logged::TooLong => "too long".to_owned(),
         };
-        std::iter::from_fn(|| tail.next(|pid| pid == Pid(1))).map(describe).collect()
+        std::iter::from_fn(|| tail.next(|pid| pid == Pid(1)))
+            .map(describe)
+            .collect()
     }
 
     #[test]
@@ -245,7 +275,11 @@ mod tests {
         let mut tail = ChatTail::new(dir.path().to_owned(), Some(&"continued".parse().unwrap()));
 
         append(dir.path(), "old", &line(1, "unrelated"));
-        append(dir.path(), "continued", &(line(2, "theirs") + &line(1, "ours")));
+        append(
+            dir.path(),
+            "continued",
+            &(line(2, "theirs") + &line(1, "ours")),
+        );
         append(dir.path(), "theirs", &line(2, "theirs"));
         append(dir.path(), "new", "not JSON\n{\"pid\":1,\"ms");
         assert_eq!(drain(&mut tail), ["continued ours"]);
@@ -259,8 +293,14 @@ mod tests {
     fn a_line_past_the_limit_is_reported_and_skipped() {
         let dir = tempfile::tempdir().unwrap();
         let mut tail = ChatTail::new(dir.path().to_owned(), None);
-        let padded = |length: usize| line(1, "x").replacen('{', &format!("{{{}", " ".repeat(length - 19)), 1);
-        append(dir.path(), "a", &(padded(LINE_LIMIT) + &padded(LINE_LIMIT + 1) + &line(1, "after")));
+        let padded = |length: usize| {
+            line(1, "x").replacen('{', &format!("{{{}", " ".repeat(length - 19)), 1)
+        };
+        append(
+            dir.path(),
+            "a",
+            &(padded(LINE_LIMIT) + &padded(LINE_LIMIT + 1) + &line(1, "after")),
+        );
         assert_eq!(drain(&mut tail), ["a x", "too long", "a after"]);
     }
 }

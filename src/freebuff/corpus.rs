@@ -20,8 +20,12 @@ pub(crate) fn tasks() -> Vec<(String, &'static [u8])> {
 }
 
 fn files(dir: &'static Dir<'static>) -> Vec<(String, &'static [u8])> {
-    let named =
-        |file: &'static File<'static>| (file.path().to_string_lossy().replace('\\', "/"), file.contents());
+    let named = |file: &'static File<'static>| {
+        (
+            file.path().to_string_lossy().replace('\\', "/"),
+            file.contents(),
+        )
+    };
     let mut files: Vec<_> = dir.dirs().flat_map(Dir::files).map(named).collect();
     files.sort();
     files
@@ -46,14 +50,18 @@ impl Coverage {
         Ok(match Freebuff::of(config).version() {
             None => Self::Unknown,
             Some(version) if TASKS.get_dir(&version).is_some() => Self::Corpus(version),
-            Some(version) if log.facts()?.proven_versions.contains(&version) => Self::Proven(version),
+            Some(version) if log.facts()?.proven_versions.contains(&version) => {
+                Self::Proven(version)
+            }
             Some(version) => Self::Untried(version),
         })
     }
 
     /// What a Task on this version should say.
     pub fn warning(&self) -> Option<String> {
-        let Self::Untried(version) = self else { return None };
+        let Self::Untried(version) = self else {
+            return None;
+        };
         Some(format!(
             "No Task has finished on freebuff {version} yet. If this one fails, run `pi-freebuff doctor`."
         ))

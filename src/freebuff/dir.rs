@@ -49,7 +49,12 @@ impl Freebuff {
     pub(crate) fn saved_model(&self) -> Option<String> {
         let settings = self.settings();
         let is_stale = settings["freebuffModelKey"].is_string() || self.uses_own_key();
-        Some(settings["freebuffModel"].as_str().filter(|_| !is_stale)?.to_owned())
+        Some(
+            settings["freebuffModel"]
+                .as_str()
+                .filter(|_| !is_stale)?
+                .to_owned(),
+        )
     }
 
     /// Whether the user has selected a connection with `/byok`.
@@ -58,20 +63,28 @@ impl Freebuff {
     }
 
     fn settings(&self) -> Value {
-        let text = text::read_optional(&self.0.join("settings.json")).ok().flatten();
+        let text = text::read_optional(&self.0.join("settings.json"))
+            .ok()
+            .flatten();
         text.and_then(|text| text.parse().ok()).unwrap_or_default()
     }
 
     /// The folder of the chats that were run in `cwd`. Directories with one name share it.
     pub(crate) fn chats(&self, cwd: &Path) -> PathBuf {
-        self.0.join("projects").join(cwd.file_name().unwrap_or_default()).join("chats")
+        self.0
+            .join("projects")
+            .join(cwd.file_name().unwrap_or_default())
+            .join("chats")
     }
 
     /// Every chat log, of every project, that was written at `time` or later.
     pub(crate) fn logs_since(&self, time: SystemTime) -> impl Iterator<Item = PathBuf> {
-        let chats =
-            list(&self.0.join("projects")).into_iter().flat_map(|project| list(&project.join("chats")));
-        chats.map(|chat| ChatDir(chat).log()).filter(move |log| modified(log) >= Some(time))
+        let chats = list(&self.0.join("projects"))
+            .into_iter()
+            .flat_map(|project| list(&project.join("chats")));
+        chats
+            .map(|chat| ChatDir(chat).log())
+            .filter(move |log| modified(log) >= Some(time))
     }
 
     /// The dumped screens of the installed version, as `signatures` read them now.
@@ -93,11 +106,15 @@ impl Freebuff {
 
     /// The dumps of every version.
     pub(crate) fn all_dumps(&self) -> impl Iterator<Item = PathBuf> {
-        list(&self.0.join("screen-dumps")).into_iter().flat_map(|version| list(&version))
+        list(&self.0.join("screen-dumps"))
+            .into_iter()
+            .flat_map(|version| list(&version))
     }
 
     fn dump_dir(&self) -> PathBuf {
-        self.0.join("screen-dumps").join(self.version().as_deref().unwrap_or("unknown"))
+        self.0
+            .join("screen-dumps")
+            .join(self.version().as_deref().unwrap_or("unknown"))
     }
 }
 
@@ -117,22 +134,32 @@ impl ChatDir {
 
     /// Whether `--continue` would bring back the model's memory. If not, it starts blank silently.
     pub(crate) fn can_continue(&self) -> bool {
-        self.run_state().is_some_and(|state| state.session_state.is_some())
+        self.run_state()
+            .is_some_and(|state| state.session_state.is_some())
     }
 
     /// Whether a kill would cost a follow-up nothing of the turn that ended at `time`. freebuff saves
     /// a placeholder error as a turn starts, so a chat with no memory file is not being saved at all.
     pub(crate) fn is_saved_since(&self, time: Option<SystemTime>) -> bool {
-        let is_final =
-            || self.run_state().and_then(|state| state.output).is_none_or(|output| output.r#type != "error");
+        let is_final = || {
+            self.run_state()
+                .and_then(|state| state.output)
+                .is_none_or(|output| output.r#type != "error")
+        };
         self.written(RUN_STATE).is_none() || self.written(MESSAGES) > time && is_final()
     }
 
     /// From the folder's listing. On Windows any other look opens the file, and freebuff can't
     /// replace a file that is open.
     fn written(&self, name: &str) -> Option<SystemTime> {
-        let entry = fs::read_dir(&self.0).ok()?.flatten().find(|entry| entry.file_name() == name)?;
-        entry.metadata().and_then(|metadata| metadata.modified()).ok()
+        let entry = fs::read_dir(&self.0)
+            .ok()?
+            .flatten()
+            .find(|entry| entry.file_name() == name)?;
+        entry
+            .metadata()
+            .and_then(|metadata| metadata.modified())
+            .ok()
     }
 
     fn run_state(&self) -> Option<RunState> {
@@ -154,9 +181,11 @@ impl LastMessage {
     /// The questions that wait for a person. Once they are answered, their block has another type.
     pub(crate) fn questions(&self) -> Option<Vec<Question>> {
         fn find(blocks: &Value) -> Option<&Value> {
-            blocks.as_array()?.iter().rev().find_map(|block| match block["toolName"] == "ask_user" {
-                true => Some(&block["input"]["questions"]),
-                false => find(&block["blocks"]),
+            blocks.as_array()?.iter().rev().find_map(|block| {
+                match block["toolName"] == "ask_user" {
+                    true => Some(&block["input"]["questions"]),
+                    false => find(&block["blocks"]),
+                }
             })
         }
 
@@ -182,12 +211,18 @@ pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
 }
 
 pub(super) fn list(dir: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> =
-        fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }
 
 pub(crate) fn modified(path: &Path) -> Option<SystemTime> {
-    fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
+    fs::metadata(path)
+        .and_then(|metadata| metadata.modified())
+        .ok()
 }

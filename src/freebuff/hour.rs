@@ -46,7 +46,10 @@ impl LiveRecord {
 impl Freebuff {
     /// The records of running processes with unexpired hours. A kill leaves its record behind.
     pub fn live_records(&self) -> Vec<LiveRecord> {
-        let mut records: Vec<_> = self.record_files().filter_map(|path| read_live_record(&path)).collect();
+        let mut records: Vec<_> = self
+            .record_files()
+            .filter_map(|path| read_live_record(&path))
+            .collect();
         records.sort_by_key(|record| (record.pid, record.expires_at.is_none()));
         records.dedup_by_key(|record| record.pid);
         records
@@ -64,13 +67,16 @@ impl Freebuff {
     pub(crate) fn resumable_hours(&self) -> Vec<PathBuf> {
         let is_resumable =
             |record: LiveRecord| record.is_unexpired() && processes::identify(record.pid).is_none();
-        self.record_files().filter(|path| read_json(path).is_some_and(is_resumable)).collect()
+        self.record_files()
+            .filter(|path| read_json(path).is_some_and(is_resumable))
+            .collect()
     }
 
     /// The file and the process of a running hour that belongs to one of `pids`.
     pub(crate) fn hour_of(&self, pids: &BTreeSet<Pid>) -> Option<(PathBuf, Pid)> {
         self.record_files().find_map(|path| {
-            let record = read_live_record(&path).filter(|it| it.is_unexpired() && pids.contains(&it.pid))?;
+            let record =
+                read_live_record(&path).filter(|it| it.is_unexpired() && pids.contains(&it.pid))?;
             Some((path, record.pid))
         })
     }
@@ -80,9 +86,11 @@ impl Freebuff {
             name == "freebuff-instance-owner.json"
                 || name.starts_with("freebuff-live-") && name.ends_with(".json")
         };
-        list(&self.0)
-            .into_iter()
-            .filter(move |path| path.file_name().and_then(|it| it.to_str()).is_some_and(is_record))
+        list(&self.0).into_iter().filter(move |path| {
+            path.file_name()
+                .and_then(|it| it.to_str())
+                .is_some_and(is_record)
+        })
     }
 }
 
@@ -90,14 +98,17 @@ impl Freebuff {
 fn read_live_record(path: &Path) -> Option<LiveRecord> {
     let record: LiveRecord = read_json(path)?;
     let written = modified(path)?;
-    (record.minutes_left() != Some(0) && processes::was_running_at(record.pid, written)).then_some(record)
+    (record.minutes_left() != Some(0) && processes::was_running_at(record.pid, written))
+        .then_some(record)
 }
 
 /// Keeps `pid` from being reused until `record` is gone or has expired, where the system needs that.
 pub(crate) fn hold_pid(record: &Path, pid: Pid, config: &Config) -> io::Result<()> {
-    let (Some(claim), Some(cli), Some(data)) =
-        (platform::claim_on(pid), &config.cli, config.environment.local_data())
-    else {
+    let (Some(claim), Some(cli), Some(data)) = (
+        platform::claim_on(pid),
+        &config.cli,
+        config.environment.local_data(),
+    ) else {
         return Ok(());
     };
     // It runs from a copy, because a running program can't be updated.

@@ -30,7 +30,12 @@ pub(crate) struct Launch {
 impl Launch {
     pub(crate) fn new(config: &Config, target: &Path) -> Self {
         let mut command = config.command.clone();
-        command.args.extend(config.policy.trust_agents.then(|| "--trust-agents".to_owned()));
+        command.args.extend(
+            config
+                .policy
+                .trust_agents
+                .then(|| "--trust-agents".to_owned()),
+        );
         Self {
             target: target.to_owned(),
             cwd: match config.policy.run_in {
@@ -55,12 +60,19 @@ impl Launch {
         let environment = self.environment(inherited);
         let (program, script) = behind_shim(find(&self.command, &environment)?, &environment);
         let mut args = self.command.args.clone();
-        args.extend(continues.into_iter().flat_map(|chat| ["--continue".to_owned(), chat.to_string()]));
+        args.extend(
+            continues
+                .into_iter()
+                .flat_map(|chat| ["--continue".to_owned(), chat.to_string()]),
+        );
         platform::check_launch(&program, &args, &self.cwd)?;
 
         // The PTY library would silently use the home directory instead.
         if !self.target.is_dir() {
-            return Err(format!("The Target {} no longer exists.", self.target.display()));
+            return Err(format!(
+                "The Target {} no longer exists.",
+                self.target.display()
+            ));
         }
         if self.cwd != self.target {
             workspace::mount(&self.cwd, &self.target)
@@ -80,19 +92,32 @@ impl Launch {
     }
 
     fn environment(&self, inherited: &Environment) -> Environment {
-        let terminal = inherited.clone().with("TERM", "xterm-256color").with("PWD", &self.cwd);
-        let added =
-            self.added.iter().fold(terminal, |environment, (name, value)| environment.with(name, value));
+        let terminal = inherited
+            .clone()
+            .with("TERM", "xterm-256color")
+            .with("PWD", &self.cwd);
+        let added = self
+            .added
+            .iter()
+            .fold(terminal, |environment, (name, value)| {
+                environment.with(name, value)
+            });
         added.with("FREEBUFF_CONFIG_DIR", &self.freebuff.0)
     }
 }
 
 /// The path of the freebuff that Tasks would run, or how to install one.
 pub fn find_freebuff(config: &Config) -> Result<PathBuf, String> {
-    find(&config.command, &Launch::new(config, Path::new("")).environment(&config.environment))
+    find(
+        &config.command,
+        &Launch::new(config, Path::new("")).environment(&config.environment),
+    )
 }
 
-fn find(Command { application, .. }: &Command, environment: &Environment) -> Result<PathBuf, String> {
+fn find(
+    Command { application, .. }: &Command,
+    environment: &Environment,
+) -> Result<PathBuf, String> {
     environment.find(application).ok_or_else(|| {
         format!(
             "`{application}` was not found. Install freebuff with `npm install -g freebuff` and run it once to \
@@ -104,8 +129,13 @@ fn find(Command { application, .. }: &Command, environment: &Environment) -> Res
 /// Node and the launcher's script, if `program` is npm's batch file for them. `cmd.exe` would break on `&`, `(` or `^`
 /// in a path, and can't run on a network share.
 fn behind_shim(program: PathBuf, environment: &Environment) -> (PathBuf, Option<PathBuf>) {
-    let is_shim = program.file_name().is_some_and(|name| name.eq_ignore_ascii_case("freebuff.cmd"));
-    let script = program.with_file_name("node_modules").join("freebuff").join("index.js");
+    let is_shim = program
+        .file_name()
+        .is_some_and(|name| name.eq_ignore_ascii_case("freebuff.cmd"));
+    let script = program
+        .with_file_name("node_modules")
+        .join("freebuff")
+        .join("index.js");
     // The batch file looks in these two places, in this order.
     let node = || {
         Some(program.with_file_name("node.exe"))
@@ -127,8 +157,8 @@ mod tests {
     #[test]
     fn only_a_shim_with_npms_files_beside_it_is_passed_over() {
         let dir = tempfile::tempdir().unwrap();
-        let [shim, node, script] =
-            ["Freebuff.CMD", "node.exe", "node_modules/freebuff/index.js"].map(|name| dir.path().join(name));
+        let [shim, node, script] = ["Freebuff.CMD", "node.exe", "node_modules/freebuff/index.js"]
+            .map(|name| dir.path().join(name));
         let behind = |program: &PathBuf| behind_shim(program.clone(), &Environment::default());
 
         fs::write(&node, "").unwrap();

@@ -23,20 +23,33 @@ const RECENT: usize = 50;
 /// The later of two turns of the day: the allowance resets at 21:00 UTC, and the streak counts
 /// dates in Los Angeles.
 pub fn day_start(now: Timestamp) -> Result<Timestamp, jiff::Error> {
-    let reset = now.to_zoned_datetime(TimeZone::UTC).with().time(time(21, 0, 0, 0)).build()?;
-    let reset = if reset.timestamp() > now { reset.yesterday()? } else { reset };
+    let reset = now
+        .to_zoned_datetime(TimeZone::UTC)
+        .with()
+        .time(time(21, 0, 0, 0))
+        .build()?;
+    let reset = if reset.timestamp() > now {
+        reset.yesterday()?
+    } else {
+        reset
+    };
     let midnight = now.in_tz("America/Los_Angeles")?.start_of_day()?;
     Ok(reset.timestamp().max(midnight.timestamp()))
 }
 
 /// When a prompt was sent at `since` or later, by us or by the person. A chat's folder is no proof,
 /// because every start of freebuff makes one.
-pub(super) fn prompt_since(since: Timestamp, config: &Config, log: &Log) -> store::Result<Option<Timestamp>> {
+pub(super) fn prompt_since(
+    since: Timestamp,
+    config: &Config,
+    log: &Log,
+) -> store::Result<Option<Timestamp>> {
     for id in log.ids::<Task>("", RECENT)? {
         let Some(task) = log.view(&id)? else { continue };
         let ack = task.phases().find(|change| change.phase == Phase::Working);
-        if let Some(sent) =
-            ack.map(|ack| store::timestamp(task.started_at + ack.at_ms)).filter(|&sent| sent >= since)
+        if let Some(sent) = ack
+            .map(|ack| store::timestamp(task.started_at + ack.at_ms))
+            .filter(|&sent| sent >= since)
         {
             return Ok(Some(sent));
         }
@@ -52,9 +65,12 @@ fn sent_in(chat_log: &Path, since: Timestamp, signatures: &Signatures) -> Option
         timestamp: Timestamp,
     }
 
-    let lines = BufReader::new(File::open(chat_log).ok()?).split(b'\n').map_while(Result::ok);
+    let lines = BufReader::new(File::open(chat_log).ok()?)
+        .split(b'\n')
+        .map_while(Result::ok);
     let sends = lines.filter(|raw| {
-        ChatLine::reduce(raw, &mut Account::default()).is_some_and(|line| line.begins_turn(signatures))
+        ChatLine::reduce(raw, &mut Account::default())
+            .is_some_and(|line| line.begins_turn(signatures))
     });
     sends
         .filter_map(|raw| serde_json::from_slice::<Dated>(&raw).ok())
@@ -79,7 +95,11 @@ mod tests {
             ("2026-11-01T12:00:00Z", "2026-11-01T07:00:00Z"),
             ("2026-11-02T07:30:00Z", "2026-11-01T21:00:00Z"),
         ] {
-            assert_eq!(day_start(now.parse().unwrap()).unwrap().to_string(), start, "at {now}");
+            assert_eq!(
+                day_start(now.parse().unwrap()).unwrap().to_string(),
+                start,
+                "at {now}"
+            );
         }
     }
 }

@@ -24,12 +24,14 @@ use crate::tasks::{self, Driver, Request, running_instance};
 /// The variable whose JSON overrides the configuration for the Keeper alone.
 pub const KEEPER_JSON: &str = "PI_FREEBUFF_KEEPER_JSON";
 /// The one prompt that `--send` sends. It is never varied.
-pub const PROMPT: &str = "In one sentence, what does README.md do? Read only — do not edit anything.";
+pub const PROMPT: &str =
+    "In one sentence, what does README.md do? Read only — do not edit anything.";
 /// What a person is told whenever they choose `--send`.
 pub const SEND_WARNING: &str = "--send sends the same prompt by script every day. freebuff's terms are reported to \
 forbid scripted use, and its refusal names repeated messages. It can cost you the account.";
 
-const REMINDER: &str = "freebuff has had no prompt today. Open it and send one to keep your streak.";
+const REMINDER: &str =
+    "freebuff has had no prompt today. Open it and send one to keep your streak.";
 
 /// The Keeper's configuration.
 pub struct Keeper {
@@ -47,13 +49,20 @@ impl Keeper {
             None => None,
             Some(Value::String(path)) if PathBuf::from(&path).is_absolute() => Some(path.into()),
             Some(other) => {
-                return Err(Code::BadConfig
-                    .because(format!("{KEEPER_JSON}: target: {other} is not an absolute path")));
+                return Err(Code::BadConfig.because(format!(
+                    "{KEEPER_JSON}: target: {other} is not an absolute path"
+                )));
             }
         };
         let mut overrides = config::parse(RUNNER_JSON, variable(RUNNER_JSON)?)?;
-        config::merge(&mut overrides, config::parse(KEEPER_JSON, &own.to_string())?);
-        Ok(Self { config: Config::with_overrides(environment, overrides)?, target })
+        config::merge(
+            &mut overrides,
+            config::parse(KEEPER_JSON, &own.to_string())?,
+        );
+        Ok(Self {
+            config: Config::with_overrides(environment, overrides)?,
+            target,
+        })
     }
 
     /// One run, as if it were `now`. Whatever comes of it is appended to the log and to `keeper.log`.
@@ -62,13 +71,19 @@ impl Keeper {
         tasks::abandon_orphaned_tasks(&log)?;
         let (outcome, message) = match self.act(send, now, &log).await {
             Ok(result) => result,
-            Err(Error::Refused(Refusal { code: code @ (Code::LockBusy | Code::Halted), message })) => {
-                skipped(&code.to_string(), message)
-            }
+            Err(Error::Refused(Refusal {
+                code: code @ (Code::LockBusy | Code::Halted),
+                message,
+            })) => skipped(&code.to_string(), message),
             Err(error) => (KeeperOutcome::Failed { task_id: None }, error.to_string()),
         };
 
-        let run = KeeperRun { at: now, outcome, message, abandoned: log.facts()?.abandoned };
+        let run = KeeperRun {
+            at: now,
+            outcome,
+            message,
+            abandoned: log.facts()?.abandoned,
+        };
         let path = log.dir().keeper_log();
         let append = File::options()
             .create(true)
@@ -76,10 +91,17 @@ impl Keeper {
             .open(&path)
             .and_then(|mut file| writeln!(file, "{run}"));
         log.note(&Note::Keeper(run.clone()))?;
-        append.map(|()| run).map_err(|error| store::Error::io(&path, error))
+        append
+            .map(|()| run)
+            .map_err(|error| store::Error::io(&path, error))
     }
 
-    async fn act(&self, send: bool, now: Timestamp, log: &Log) -> Result<(KeeperOutcome, String), Error> {
+    async fn act(
+        &self,
+        send: bool,
+        now: Timestamp,
+        log: &Log,
+    ) -> Result<(KeeperOutcome, String), Error> {
         if let Some(skip) = self.probe(now, log)? {
             return Ok(skip);
         } else if !send {
@@ -93,22 +115,37 @@ impl Keeper {
 
         // While we waited for the Lock, its holder may have sent a prompt or left an Instance.
         let mut driver = Driver::new(HolderKind::Keeper);
-        driver.claim(log, self.config.policy.timings.claim_ms).await?;
+        driver
+            .claim(log, self.config.policy.timings.claim_ms)
+            .await?;
         if let Some(skip) = self.probe(now, log)? {
             return Ok(skip);
         }
-        let directory = self.target.clone().map_or_else(|| log.dir().practice_target(), Ok)?;
+        let directory = self
+            .target
+            .clone()
+            .map_or_else(|| log.dir().practice_target(), Ok)?;
         let (task, _) = tasks::submit(
             self.config.clone(),
-            Request { prompt: PROMPT.to_owned(), directory, isolate: Some(false), ..Request::default() },
+            Request {
+                prompt: PROMPT.to_owned(),
+                directory,
+                isolate: Some(false),
+                ..Request::default()
+            },
         )?;
         let report = driver.run_claimed(task).await;
         driver.close().await;
 
-        let message =
-            [Some(report.headline()), report.message].into_iter().flatten().collect::<Vec<_>>().join(" ");
+        let message = [Some(report.headline()), report.message]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" ");
         Ok(match report.task_id {
-            Some(task_id) if report.phase == Phase::Done => (KeeperOutcome::Sent { task_id }, message),
+            Some(task_id) if report.phase == Phase::Done => {
+                (KeeperOutcome::Sent { task_id }, message)
+            }
             task_id => (KeeperOutcome::Failed { task_id }, message),
         })
     }
@@ -123,15 +160,25 @@ impl Keeper {
                 format!("A prompt was sent at {sent:.0}, after the day began at {since}."),
             )));
         }
-        let ours =
-            running_instance::find(log)?.and_then(|instance| Some(instance.view.processes.first()?.pid));
+        let ours = running_instance::find(log)?
+            .and_then(|instance| Some(instance.view.processes.first()?.pid));
         let live = ours.or_else(|| Some(Freebuff::of(&self.config).live_records().first()?.pid));
-        Ok(live.map(|pid| skipped("freebuff_live", format!("A freebuff is running, with pid {pid}."))))
+        Ok(live.map(|pid| {
+            skipped(
+                "freebuff_live",
+                format!("A freebuff is running, with pid {pid}."),
+            )
+        }))
     }
 }
 
 fn skipped(reason: &str, message: String) -> (KeeperOutcome, String) {
-    (KeeperOutcome::Skipped { reason: reason.to_owned() }, message)
+    (
+        KeeperOutcome::Skipped {
+            reason: reason.to_owned(),
+        },
+        message,
+    )
 }
 
 /// Shows the reminder with the desktop's own program, and says whether that worked.
@@ -143,7 +190,10 @@ fn remind(environment: &Environment) -> bool {
     );
     let banner = format!("display notification \"{REMINDER}\" with title \"freebuff\"");
     let (program, args): (_, &[&str]) = match std::env::consts::OS {
-        "windows" => ("powershell", &["-NoProfile", "-NonInteractive", "-Command", &balloon]),
+        "windows" => (
+            "powershell",
+            &["-NoProfile", "-NonInteractive", "-Command", &balloon],
+        ),
         "macos" => ("osascript", &["-e", &banner]),
         _ => ("notify-send", &["freebuff", REMINDER]),
     };

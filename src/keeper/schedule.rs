@@ -23,7 +23,13 @@ const SCRIPT: &str = "keeper.js";
 const SCRIPT_HOST: [&str; 2] = ["//B", "//E:JScript"];
 const UNIT: &str = "pi-freebuff-keeper";
 /// What a systemd service doesn't inherit from the person's shell, and the Keeper needs.
-const PASSED_ON: [&str; 5] = ["PATH", "XDG_DATA_HOME", "FREEBUFF_CONFIG_DIR", RUNNER_JSON, KEEPER_JSON];
+const PASSED_ON: [&str; 5] = [
+    "PATH",
+    "XDG_DATA_HOME",
+    "FREEBUFF_CONFIG_DIR",
+    RUNNER_JSON,
+    KEEPER_JSON,
+];
 
 /// What can run a command every day.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -64,24 +70,41 @@ impl Scheduler {
     /// How `program` would be registered.
     pub fn plan(self, program: &str, send: bool, config: &Config) -> Plan {
         let script = config.plugin_dir.0.join(SCRIPT);
-        let words = if send { "keeper run --send" } else { "keeper run" };
+        let words = if send {
+            "keeper run --send"
+        } else {
+            "keeper run"
+        };
         let (command, files) = match self {
             Self::TaskScheduler => {
                 let command = format!("\"{program}\" {words}");
                 let task = (format!("{TASK_NAME}.xml"), task_xml(&script, &command));
-                (command, vec![task, (SCRIPT.to_owned(), WINDOWLESS.to_owned())])
+                (
+                    command,
+                    vec![task, (SCRIPT.to_owned(), WINDOWLESS.to_owned())],
+                )
             }
             Self::Systemd | Self::Manual => {
-                let units =
-                    [("service", service(program, words, &config.environment)), ("timer", TIMER.to_owned())];
+                let units = [
+                    ("service", service(program, words, &config.environment)),
+                    ("timer", TIMER.to_owned()),
+                ];
                 let units = units
                     .into_iter()
                     .filter(|_| self == Self::Systemd)
                     .map(|(kind, text)| (format!("{UNIT}.{kind}"), text));
-                (format!("'{}' {words}", program.replace('\'', r"'\''")), units.collect())
+                (
+                    format!("'{}' {words}", program.replace('\'', r"'\''")),
+                    units.collect(),
+                )
             }
         };
-        Plan { scheduler: self, command, files, windowless: (program.to_owned(), script) }
+        Plan {
+            scheduler: self,
+            command,
+            files,
+            windowless: (program.to_owned(), script),
+        }
     }
 
     /// The command that is registered now.
@@ -89,10 +112,15 @@ impl Scheduler {
         match self {
             Self::TaskScheduler => {
                 // `schtasks` may print UTF-16 with no mark.
-                let xml = run(environment, "schtasks", &["/Query", "/TN", TASK_NAME, "/XML"])
-                    .ok()?
-                    .replace('\0', "");
-                let element = |name: &str| Some(xml.split_once(&format!("<{name}>"))?.1.split_once("</")?.0);
+                let xml = run(
+                    environment,
+                    "schtasks",
+                    &["/Query", "/TN", TASK_NAME, "/XML"],
+                )
+                .ok()?
+                .replace('\0', "");
+                let element =
+                    |name: &str| Some(xml.split_once(&format!("<{name}>"))?.1.split_once("</")?.0);
                 let words = [element("Command"), element("Arguments")]
                     .into_iter()
                     .flatten()
@@ -102,8 +130,12 @@ impl Scheduler {
             }
             Self::Systemd => {
                 let service =
-                    fs::read_to_string(unit_dir(environment).ok()?.join(format!("{UNIT}.service"))).ok()?;
-                service.lines().find_map(|line| line.strip_prefix("ExecStart=")).map(str::to_owned)
+                    fs::read_to_string(unit_dir(environment).ok()?.join(format!("{UNIT}.service")))
+                        .ok()?;
+                service
+                    .lines()
+                    .find_map(|line| line.strip_prefix("ExecStart="))
+                    .map(str::to_owned)
             }
             Self::Manual => None,
         }
@@ -112,13 +144,19 @@ impl Scheduler {
     /// Removes the registration.
     pub fn unregister(self, environment: &Environment) -> Result<()> {
         match self {
-            Self::TaskScheduler => {
-                run(environment, "schtasks", &["/Delete", "/TN", TASK_NAME, "/F"]).map(drop)
-            }
+            Self::TaskScheduler => run(
+                environment,
+                "schtasks",
+                &["/Delete", "/TN", TASK_NAME, "/F"],
+            )
+            .map(drop),
             Self::Systemd => {
                 // Without its files the timer can start nothing, whether or not systemd answers.
-                let _ =
-                    run(environment, "systemctl", &["--user", "disable", "--now", &format!("{UNIT}.timer")]);
+                let _ = run(
+                    environment,
+                    "systemctl",
+                    &["--user", "disable", "--now", &format!("{UNIT}.timer")],
+                );
                 let service = unit_dir(environment)?.join(format!("{UNIT}.service"));
                 fs::remove_file(&service)
                     .with_context(|| format!("{} can't be removed", service.display()))?;
@@ -151,7 +189,14 @@ impl Plan {
                     run(
                         environment,
                         "schtasks",
-                        &["/Create", "/TN", TASK_NAME, "/XML", &path.to_string_lossy(), "/F"],
+                        &[
+                            "/Create",
+                            "/TN",
+                            TASK_NAME,
+                            "/XML",
+                            &path.to_string_lossy(),
+                            "/F",
+                        ],
                     )?;
                 }
                 Ok(())
@@ -165,8 +210,12 @@ impl Plan {
                     write_private(&dir, name, text)?;
                 }
                 run(environment, "systemctl", &["--user", "daemon-reload"])?;
-                run(environment, "systemctl", &["--user", "enable", "--now", &format!("{UNIT}.timer")])
-                    .map(drop)
+                run(
+                    environment,
+                    "systemctl",
+                    &["--user", "enable", "--now", &format!("{UNIT}.timer")],
+                )
+                .map(drop)
             }
             Scheduler::Manual => Ok(()),
         }
@@ -179,20 +228,38 @@ impl Plan {
         let (program, script) = &self.windowless;
         store::create_private_dir(script.parent().unwrap_or(script))?;
         fs::write(script, WINDOWLESS)?;
-        let mut host = Command::new(environment.find("wscript").context("wscript was not found")?);
-        let status = host.args(SCRIPT_HOST).arg(script).args([program, "keeper"]).status()?;
-        ensure!(status.code() == Some(USAGE_ERROR), "Windows Script Host can't run {}", script.display());
+        let mut host = Command::new(
+            environment
+                .find("wscript")
+                .context("wscript was not found")?,
+        );
+        let status = host
+            .args(SCRIPT_HOST)
+            .arg(script)
+            .args([program, "keeper"])
+            .status()?;
+        ensure!(
+            status.code() == Some(USAGE_ERROR),
+            "Windows Script Host can't run {}",
+            script.display()
+        );
         Ok(())
     }
 }
 
 /// Whether the TypeScript extension's task is still scheduled.
 pub fn is_old_task_scheduled(environment: &Environment) -> bool {
-    Scheduler::TaskScheduler.registered(environment).is_some_and(|command| command.contains("keeper.ts"))
+    Scheduler::TaskScheduler
+        .registered(environment)
+        .is_some_and(|command| command.contains("keeper.ts"))
 }
 
 fn task_xml(script: &Path, command: &str) -> String {
-    let arguments = format!("{} \"{}\" {command}", SCRIPT_HOST.join(" "), script.display());
+    let arguments = format!(
+        "{} \"{}\" {command}",
+        SCRIPT_HOST.join(" "),
+        script.display()
+    );
     let arguments = html_escape::encode_text(&arguments);
     format!(
         r#"<?xml version="1.0" encoding="UTF-16"?>
@@ -247,11 +314,17 @@ fn service(program: &str, words: &str, environment: &Environment) -> String {
     };
     // systemd takes these characters in an argument, but not in a program's own path.
     let start = match program.contains(['"', '\'', '\\', '$', '\n']) {
-        true => format!(r#"/bin/sh -c 'exec "$$0" "$$@"' {}"#, quoted(&program.replace('$', "$$"))),
+        true => format!(
+            r#"/bin/sh -c 'exec "$$0" "$$@"' {}"#,
+            quoted(&program.replace('$', "$$"))
+        ),
         false => quoted(program),
     };
     let variable = |name| {
-        Some(format!("Environment={}\n", quoted(&format!("{name}={}", environment.get(name)?.to_str()?))))
+        Some(format!(
+            "Environment={}\n",
+            quoted(&format!("{name}={}", environment.get(name)?.to_str()?))
+        ))
     };
     let variables: String = PASSED_ON.into_iter().filter_map(variable).collect();
     format!(
@@ -264,7 +337,9 @@ fn unit_dir(environment: &Environment) -> Result<PathBuf> {
         .get("XDG_CONFIG_HOME")
         .map(PathBuf::from)
         .or_else(|| Some(environment.home()?.join(".config")));
-    Ok(config.context("there is no home directory")?.join("systemd/user"))
+    Ok(config
+        .context("there is no home directory")?
+        .join("systemd/user"))
 }
 
 /// The configuration in it can hold secrets.
@@ -275,13 +350,20 @@ fn write_private(dir: &Path, name: &str, text: &str) -> Result<()> {
 }
 
 fn run(environment: &Environment, program: &str, args: &[&str]) -> Result<String> {
-    let mut command =
-        Command::new(environment.find(program).with_context(|| format!("{program} was not found"))?);
+    let mut command = Command::new(
+        environment
+            .find(program)
+            .with_context(|| format!("{program} was not found"))?,
+    );
     let output = platform::hide_window(&mut command)
         .args(args)
         .envs(environment.iter())
         .stdin(Stdio::null())
         .output()?;
-    ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    ensure!(
+        output.status.success(),
+        "{program} failed: {}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -51,15 +51,23 @@ impl Console {
         let (typing, keys) = mpsc::channel(16);
         let mut measure = tokio::time::interval(MEASURE_EVERY);
         measure.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let console = Self { keys, size: measured(), measure, title: None, _modes: EscapeModes::enable() };
+        let console = Self {
+            keys,
+            size: measured(),
+            measure,
+            title: None,
+            _modes: EscapeModes::enable(),
+        };
         terminal::enable_raw_mode()?;
 
-        std::thread::Builder::new().name("console".to_owned()).spawn(move || {
-            let mut buffer = [0; 4096];
-            while let Ok(length @ 1..) = io::stdin().read(&mut buffer)
-                && typing.blocking_send(buffer[..length].to_vec()).is_ok()
-            {}
-        })?;
+        std::thread::Builder::new()
+            .name("console".to_owned())
+            .spawn(move || {
+                let mut buffer = [0; 4096];
+                while let Ok(length @ 1..) = io::stdin().read(&mut buffer)
+                    && typing.blocking_send(buffer[..length].to_vec()).is_ok()
+                {}
+            })?;
         Ok(console)
     }
 
@@ -88,10 +96,18 @@ impl Console {
 
     pub(crate) fn echo(&self, event: &PtyEvent) {
         if let PtyEvent::Output(output) = event {
-            let retitles = ["\x1b]0;", "\x1b]2;"].into_iter().filter_map(|start| output.rfind(start)).max();
+            let retitles = ["\x1b]0;", "\x1b]2;"]
+                .into_iter()
+                .filter_map(|start| output.rfind(start))
+                .max();
             // Right behind the child's own, since the output may end inside another sequence.
-            match retitles.and_then(|at| Some(at + output[at..].find('\x07')? + 1)).zip(self.title.as_ref()) {
-                Some((end, title)) => write(&format!("{}{title}{}", &output[..end], &output[end..])),
+            match retitles
+                .and_then(|at| Some(at + output[at..].find('\x07')? + 1))
+                .zip(self.title.as_ref())
+            {
+                Some((end, title)) => {
+                    write(&format!("{}{title}{}", &output[..end], &output[end..]))
+                }
                 None => write(output),
             }
         }
@@ -107,8 +123,12 @@ impl Drop for Console {
 
 /// The terminal's size, but no more than the emulator's, so that a recording shows all of it.
 fn measured() -> (u16, u16) {
-    let size = terminal::size().ok().filter(|&(columns, rows)| columns > 0 && rows > 0);
-    size.map_or((COLUMNS, ROWS), |(columns, rows)| (columns.min(COLUMNS), rows.min(ROWS)))
+    let size = terminal::size()
+        .ok()
+        .filter(|&(columns, rows)| columns > 0 && rows > 0);
+    size.map_or((COLUMNS, ROWS), |(columns, rows)| {
+        (columns.min(COLUMNS), rows.min(ROWS))
+    })
 }
 
 fn write(output: &str) {

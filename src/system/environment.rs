@@ -24,22 +24,35 @@ impl Environment {
 
     /// A variable's value. An empty one counts as unset.
     pub fn get(&self, name: &str) -> Option<&OsStr> {
-        let is_named = |key: &OsStr| if cfg!(windows) { key.eq_ignore_ascii_case(name) } else { key == name };
+        let is_named = |key: &OsStr| {
+            if cfg!(windows) {
+                key.eq_ignore_ascii_case(name)
+            } else {
+                key == name
+            }
+        };
         let (_, value) = self.0.iter().rfind(|(key, _)| is_named(key))?;
         Some(value.as_os_str()).filter(|value| !value.is_empty())
     }
 
     /// Every variable. Of two with one name, the later counts.
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
-        self.0.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+        self.0
+            .iter()
+            .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
     }
 
     /// The path of a program on PATH. The PTY library's own search would pick npm's shell script on
     /// Windows. A relative entry is skipped, since the Target could then supply the program.
     pub fn find(&self, program: &str) -> Option<PathBuf> {
-        let dirs =
-            std::env::split_paths(self.get("PATH").unwrap_or_default()).filter(|dir| dir.is_absolute());
-        which::which_in(program, std::env::join_paths(dirs).ok(), self.home().unwrap_or_default()).ok()
+        let dirs = std::env::split_paths(self.get("PATH").unwrap_or_default())
+            .filter(|dir| dir.is_absolute());
+        which::which_in(
+            program,
+            std::env::join_paths(dirs).ok(),
+            self.home().unwrap_or_default(),
+        )
+        .ok()
     }
 
     /// The user's home directory.
@@ -51,12 +64,20 @@ impl Environment {
 
     /// Where programs keep the user's data on this machine.
     pub fn local_data(&self) -> Option<PathBuf> {
-        self.get("LOCALAPPDATA").filter(|_| cfg!(windows)).map(PathBuf::from).or_else(dirs::data_local_dir)
+        self.get("LOCALAPPDATA")
+            .filter(|_| cfg!(windows))
+            .map(PathBuf::from)
+            .or_else(dirs::data_local_dir)
     }
 }
 
 impl<N: Into<OsString>, V: Into<OsString>> FromIterator<(N, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(variables: I) -> Self {
-        Self(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+        Self(
+            variables
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        )
     }
 }

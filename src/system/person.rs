@@ -56,7 +56,11 @@ pub(crate) fn is_agents(environment: &Environment) -> bool {
     environment.get("OMPCODE").is_some()
 }
 
-fn ask_on_terminal(Question { facts, question, .. }: &Question<'_>) -> Option<bool> {
+fn ask_on_terminal(
+    Question {
+        facts, question, ..
+    }: &Question<'_>,
+) -> Option<bool> {
     write!(io::stderr(), "{}\n\n{question} [y/N] ", text::inert(facts)).ok()?;
     let mut answer = String::new();
     let is_read = io::stdin().read_line(&mut answer).is_ok();

@@ -27,7 +27,11 @@ pub fn identify(pid: Pid) -> Option<Process> {
 
 /// One that has exited already gets a start that no later holder of its pid can match.
 pub(crate) fn identify_or_guess(pid: Pid) -> Process {
-    identify(pid).unwrap_or(Process { pid, started: u64::MAX, boot: None })
+    identify(pid).unwrap_or(Process {
+        pid,
+        started: u64::MAX,
+        boot: None,
+    })
 }
 
 /// Whether this very process is still running.
@@ -38,8 +42,9 @@ pub fn is_alive(process: &Process) -> bool {
 /// Whether this process has surely ended. From a container, one that is older than the container may
 /// only be out of sight.
 pub(crate) fn is_known_dead(process: &Process) -> bool {
-    let predates_init =
-        |init: Process| process.boot.is_some() && init.boot == process.boot && init.started > process.started;
+    let predates_init = |init: Process| {
+        process.boot.is_some() && init.boot == process.boot && init.started > process.started
+    };
     !is_alive(process) && !identify(Pid(1)).is_some_and(predates_init)
 }
 
@@ -56,8 +61,9 @@ pub(crate) fn is_stopped(process: &Process) -> bool {
 /// Whether the process that has this pid now had it at `time` already.
 pub(crate) fn was_running_at(pid: Pid, time: SystemTime) -> bool {
     let table = Table::read(ProcessesToUpdate::Some(&[native(pid)]));
-    let started =
-        table.running(pid).map(|process| SystemTime::UNIX_EPOCH + Duration::from_secs(process.start_time()));
+    let started = table
+        .running(pid)
+        .map(|process| SystemTime::UNIX_EPOCH + Duration::from_secs(process.start_time()));
     // Both times are rough: one is in whole seconds, and Linux works it out from the boot's.
     started.is_some_and(|started| started <= time + Duration::from_secs(2))
 }
@@ -65,7 +71,10 @@ pub(crate) fn was_running_at(pid: Pid, time: SystemTime) -> bool {
 /// Whether the process with this pid is dead, and waits for its parent to notice.
 pub(crate) fn is_unreaped(pid: Pid) -> bool {
     let table = Table::read(ProcessesToUpdate::Some(&[native(pid)]));
-    table.running(pid).is_none() && table.0.is_some_and(|system| system.process(native(pid)).is_some())
+    table.running(pid).is_none()
+        && table
+            .0
+            .is_some_and(|system| system.process(native(pid)).is_some())
 }
 
 /// A variable that a process passes on to all its descendants, and so to those that lose their parent.
@@ -91,8 +100,11 @@ impl Tree {
     /// With a mark, also those that have left the tree. On Windows its Job Object holds them.
     fn search(known: &[Process], mark: Option<&Mark>) -> Self {
         let mut table = Table::read(ProcessesToUpdate::All);
-        let mut members: Vec<_> =
-            known.iter().filter(|it| table.identify(it.pid).as_ref() == Some(it)).cloned().collect();
+        let mut members: Vec<_> = known
+            .iter()
+            .filter(|it| table.identify(it.pid).as_ref() == Some(it))
+            .cloned()
+            .collect();
         if let Some(mark) = mark.filter(|_| cfg!(unix)) {
             let strays = table.strays(mark, &members);
             members.extend(strays);
@@ -114,23 +126,33 @@ impl Tree {
     /// if none was.
     pub(crate) fn commands_under(&mut self, argument: &str) -> Option<Vec<String>> {
         let system = self.table.0.as_mut()?;
-        let pids: Vec<_> = self.members.iter().map(|member| native(member.pid)).collect();
+        let pids: Vec<_> = self
+            .members
+            .iter()
+            .map(|member| native(member.pid))
+            .collect();
         system.refresh_processes_specifics(
             ProcessesToUpdate::Some(&pids),
             false,
             basics().with_cmd(UpdateKind::Always),
         );
         let members = || pids.iter().filter_map(|&pid| system.process(pid));
-        let parents: Vec<_> =
-            members().filter(|it| it.cmd().iter().any(|arg| arg == argument)).map(|it| it.pid()).collect();
+        let parents: Vec<_> = members()
+            .filter(|it| it.cmd().iter().any(|arg| arg == argument))
+            .map(|it| it.pid())
+            .collect();
 
-        let children = members().filter(|it| it.parent().is_some_and(|parent| parents.contains(&parent)));
+        let children =
+            members().filter(|it| it.parent().is_some_and(|parent| parents.contains(&parent)));
         let lines = children.map(|child| match child.cmd() {
             [_shell, flag, line] if flag == "-c" => line.clone(),
             words => words.join(" ".as_ref()),
         });
         (!parents.is_empty()).then(|| {
-            lines.map(|line| line.to_string_lossy().into_owned()).filter(|it| !it.is_empty()).collect()
+            lines
+                .map(|line| line.to_string_lossy().into_owned())
+                .filter(|it| !it.is_empty())
+                .collect()
         })
     }
 }
@@ -193,7 +215,11 @@ impl Table {
 
     fn running(&self, pid: Pid) -> Option<&sysinfo::Process> {
         let process = self.0.as_ref()?.process(native(pid))?;
-        (!matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead)).then_some(process)
+        (!matches!(
+            process.status(),
+            ProcessStatus::Zombie | ProcessStatus::Dead
+        ))
+        .then_some(process)
     }
 
     fn identify(&self, pid: Pid) -> Option<Process> {
@@ -204,27 +230,38 @@ impl Table {
     /// Those outside `members` that have the mark, or share a session with a member or a marked one.
     /// The session gives away a job that has cleared its environment.
     fn strays(&mut self, mark: &Mark, members: &[Process]) -> Vec<Process> {
-        let Some(system) = &mut self.0 else { return Vec::new() };
+        let Some(system) = &mut self.0 else {
+            return Vec::new();
+        };
         system.refresh_processes_specifics(
             ProcessesToUpdate::All,
             false,
             basics().with_environ(UpdateKind::Always),
         );
         let variable = OsString::from(format!("{}={}", mark.name, mark.value));
-        let is_member = |it: &sysinfo::Process| members.iter().any(|member| native(member.pid) == it.pid());
+        let is_member =
+            |it: &sysinfo::Process| members.iter().any(|member| native(member.pid) == it.pid());
         let is_marked = |it: &sysinfo::Process| it.environ().contains(&variable);
 
         let all = || system.processes().values();
-        let mut sessions: BTreeSet<_> =
-            all().filter(|it| is_member(it) || is_marked(it)).filter_map(|it| it.session_id()).collect();
+        let mut sessions: BTreeSet<_> = all()
+            .filter(|it| is_member(it) || is_marked(it))
+            .filter_map(|it| it.session_id())
+            .collect();
         sessions.retain(|&session| {
-            Some(session) != system.process(native(this().pid)).and_then(|it| it.session_id())
+            Some(session)
+                != system
+                    .process(native(this().pid))
+                    .and_then(|it| it.session_id())
         });
         let strays = all().filter(|it| {
-            !is_member(it) && (is_marked(it) || it.session_id().is_some_and(|id| sessions.contains(&id)))
+            !is_member(it)
+                && (is_marked(it) || it.session_id().is_some_and(|id| sessions.contains(&id)))
         });
         let pids: Vec<_> = strays.map(|it| Pid(it.pid().as_u32())).collect();
-        pids.into_iter().filter_map(|pid| self.identify(pid)).collect()
+        pids.into_iter()
+            .filter_map(|pid| self.identify(pid))
+            .collect()
     }
 
     fn children(&self, parent: Pid) -> impl Iterator<Item = Process> {

@@ -84,13 +84,18 @@ impl Pty {
             command.env(name, value);
         }
         let (job, child, (master, reader, writer)) = Job::around(mark.is_some(), || {
-            let size = PtySize { rows, cols, ..PtySize::default() };
+            let size = PtySize {
+                rows,
+                cols,
+                ..PtySize::default()
+            };
             let PtyPair { master, slave } = portable_pty::native_pty_system().openpty(size)?;
             let (reader, writer) = (master.try_clone_reader()?, master.take_writer()?);
             Ok((slave.spawn_command(command)?, (master, reader, writer)))
         })?;
-        let process =
-            processes::identify_or_guess(Pid(child.process_id().context("the child has no pid")?));
+        let process = processes::identify_or_guess(Pid(child
+            .process_id()
+            .context("the child has no pid")?));
 
         let (happened, events) = channel(BACKLOG);
         let bell = Arc::<Bell>::default();
@@ -127,8 +132,14 @@ impl Pty {
     pub(crate) fn survey(&mut self) -> Tree {
         let (tree, child) = (Tree::of(&self.known), self.pid());
         self.known.truncate(1);
-        self.known.extend(tree.members.iter().filter(|member| member.pid != child).cloned());
-        self.ever_known.extend(self.known.iter().map(|process| process.pid));
+        self.known.extend(
+            tree.members
+                .iter()
+                .filter(|member| member.pid != child)
+                .cloned(),
+        );
+        self.ever_known
+            .extend(self.known.iter().map(|process| process.pid));
         tree
     }
 
@@ -143,7 +154,11 @@ impl Pty {
     }
 
     pub(crate) fn resize(&self, (cols, rows): (u16, u16)) {
-        let _ = self.master.resize(PtySize { rows, cols, ..PtySize::default() });
+        let _ = self.master.resize(PtySize {
+            rows,
+            cols,
+            ..PtySize::default()
+        });
     }
 
     /// The next event. After the exit there may be none, and then this never returns.
@@ -165,7 +180,9 @@ impl Pty {
 
     /// The events that are waiting now.
     pub(crate) fn pending(&mut self) -> Vec<Arrival> {
-        (0..self.events.len()).map_while(|_| self.events.try_recv().ok()).collect()
+        (0..self.events.len())
+            .map_while(|_| self.events.try_recv().ok())
+            .collect()
     }
 }
 
@@ -177,7 +194,10 @@ impl Drop for Pty {
 }
 
 fn start(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
-    thread::Builder::new().name(name.to_owned()).spawn(work).map(drop)
+    thread::Builder::new()
+        .name(name.to_owned())
+        .spawn(work)
+        .map(drop)
 }
 
 /// Reads to the end even when nobody listens any more, and then drops `_reading`.

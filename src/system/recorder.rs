@@ -55,7 +55,10 @@ impl<M: Projected> Recorder<M> {
 
     /// Feeds output with the time at which it was read.
     pub(crate) fn output(&mut self, read_at: Duration, output: &str) -> store::Result<()> {
-        self.feed_at(read_at.saturating_sub(self.started).into(), Stimulus::Output(output))
+        self.feed_at(
+            read_at.saturating_sub(self.started).into(),
+            Stimulus::Output(output),
+        )
     }
 
     fn feed_at(&mut self, at: Millis, stimulus: Stimulus<'_, M::Input>) -> store::Result<()> {
@@ -66,10 +69,12 @@ impl<M: Projected> Recorder<M> {
 
     fn report_pause(&mut self, at: Millis) -> store::Result<()> {
         let last = self.journal.now();
-        if let Some(paused) =
-            self.paused.filter(|_| at - last > PAUSE && self.machine().next_timer().is_some())
+        if let Some(paused) = self
+            .paused
+            .filter(|_| at - last > PAUSE && self.machine().next_timer().is_some())
         {
-            self.actions.extend(self.journal.input(last, paused(at - last))?);
+            self.actions
+                .extend(self.journal.input(last, paused(at - last))?);
         }
         Ok(())
     }
@@ -89,7 +94,9 @@ impl<M: Projected> Recorder<M> {
 
     /// How long the host may sleep before it must feed a tick.
     pub(crate) fn patience(&self) -> Duration {
-        self.journal.next_wake().map_or(Duration::MAX, |wake| (wake - self.now()).into())
+        self.journal
+            .next_wake()
+            .map_or(Duration::MAX, |wake| (wake - self.now()).into())
     }
 
     pub(crate) fn machine(&self) -> &M {
@@ -101,8 +108,9 @@ impl<M: Projected> Recorder<M> {
 pub(crate) fn new_id<M: Projected>(log: &Log, prefix: &str) -> store::Result<Id<M>> {
     let date = store::timestamp(store::now()).strftime("%Y%m%dT%H%M%S%3f");
     loop {
-        let id: Id<M> =
-            format!("{prefix}{date}-{:04x}", fastrand::u16(..)).try_into().expect("it is digits and letters");
+        let id: Id<M> = format!("{prefix}{date}-{:04x}", fastrand::u16(..))
+            .try_into()
+            .expect("it is digits and letters");
         if log.view(&id)?.is_none() && !log.dir().archives().join(id.as_str()).exists() {
             return Ok(id);
         }

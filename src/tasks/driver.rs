@@ -25,12 +25,26 @@ pub struct Driver {
 impl Driver {
     /// A driver with no Instance yet.
     pub fn new(kind: HolderKind) -> Self {
-        Self { kind, instance: None, lock: None, isolated: None }
+        Self {
+            kind,
+            instance: None,
+            lock: None,
+            isolated: None,
+        }
     }
 
     /// Takes the Lock with no Task, and so only while no Task runs or waits. It gives up after `patience`.
     pub async fn claim(&mut self, log: &Log, patience: Millis) -> Result<(), Error> {
-        self.wait_for_lock(Waiter { log, kind: self.kind, task: None, patience }, |_| {}).await
+        self.wait_for_lock(
+            Waiter {
+                log,
+                kind: self.kind,
+                task: None,
+                patience,
+            },
+            |_| {},
+        )
+        .await
     }
 
     /// Waits for the turn of `task`, unless the Lock was claimed for it. Nothing is lost if this is cancelled.
@@ -38,9 +52,18 @@ impl Driver {
         if self.lock.is_some() {
             return Ok(());
         }
-        let (id, patience) = (task.recorder.journal.id(), task.config.policy.timings.claim_ms);
-        let waiter = Waiter { log: task.log(), kind: self.kind, task: Some(id), patience };
-        self.wait_for_lock(waiter, |place| task.publish_place(place)).await
+        let (id, patience) = (
+            task.recorder.journal.id(),
+            task.config.policy.timings.claim_ms,
+        );
+        let waiter = Waiter {
+            log: task.log(),
+            kind: self.kind,
+            task: Some(id),
+            patience,
+        };
+        self.wait_for_lock(waiter, |place| task.publish_place(place))
+            .await
     }
 
     async fn wait_for_lock(
@@ -83,7 +106,10 @@ impl Driver {
             instance.share_log(task.log());
         }
         let view = task.recorder.journal.view();
-        self.isolated = view.copy.is_some().then(|| (task.log().clone(), view.id.clone()));
+        self.isolated = view
+            .copy
+            .is_some()
+            .then(|| (task.log().clone(), view.id.clone()));
         let result = tokio::select! {
             biased;
             never = task.attend() => never,

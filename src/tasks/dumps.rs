@@ -25,7 +25,12 @@ impl Dumps {
         mask.knows_all_typing = true;
         mask.hide(&launch.target.to_string_lossy());
         mask.allow_model(&launch.freebuff.saved_model().unwrap_or_default());
-        Self { freebuff: launch.freebuff.clone(), mask, stage: Stage::Fresh, typed: String::new() }
+        Self {
+            freebuff: launch.freebuff.clone(),
+            mask,
+            stage: Stage::Fresh,
+            typed: String::new(),
+        }
     }
 
     pub(super) fn hide(&mut self, text: &str) {
@@ -56,6 +61,7 @@ impl Dumps {
             true => self.mask.screen(screen, &mut Stage::InTurn),
             false => self.mask.screen(screen, &mut self.stage),
         };
-        self.freebuff.dump(self.mask.signatures().freeze_key(screen), &masked)
+        self.freebuff
+            .dump(self.mask.signatures().freeze_key(screen), &masked)
     }
 }

@@ -25,7 +25,12 @@ pub(super) struct Hour {
 impl Hour {
     pub(super) fn before_start(config: &Config) -> Self {
         let inherited = Freebuff::of(config).resumable_hours();
-        Self { config: config.clone(), started: Instant::now(), inherited, owner: None }
+        Self {
+            config: config.clone(),
+            started: Instant::now(),
+            inherited,
+            owner: None,
+        }
     }
 
     /// Whether the hour is on no record now, but soon may be.

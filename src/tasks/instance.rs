@@ -29,7 +29,10 @@ const INSTALLING: Duration = Duration::from_secs(1);
 
 /// What every process that an Instance starts has in its environment.
 pub(super) fn mark(id: &InstanceId) -> Mark {
-    Mark { name: "PI_FREEBUFF_INSTANCE", value: id.to_string() }
+    Mark {
+        name: "PI_FREEBUFF_INSTANCE",
+        value: id.to_string(),
+    }
 }
 
 /// What an Instance did next.
@@ -96,13 +99,18 @@ impl HostedInstance {
         user: User<'_>,
     ) -> Result<Self, NoInstance> {
         let (purpose, wanted, continues, console) = match user {
-            User::Task(task, continues) => {
-                (Purpose::Tasks, Input::Wanted(task.clone(), Memory::Blank), continues, None)
-            }
+            User::Task(task, continues) => (
+                Purpose::Tasks,
+                Input::Wanted(task.clone(), Memory::Blank),
+                continues,
+                None,
+            ),
             User::Probe => (Purpose::Probe, Input::Opened, None, None),
             User::Person(console) => (Purpose::Capture, Input::Opened, None, Some(console)),
         };
-        let command = launch.prepare(&config.environment, continues).map_err(NoInstance::SpawnFailed)?;
+        let command = launch
+            .prepare(&config.environment, continues)
+            .map_err(NoInstance::SpawnFailed)?;
         let size = console.as_ref().map_or((COLUMNS, ROWS), Console::size);
         let start = Start {
             target: launch.target.clone(),
@@ -169,7 +177,9 @@ impl HostedInstance {
     }
 
     pub(crate) fn is_running(&self) -> bool {
-        self.pty.as_ref().is_some_and(|pty| processes::is_alive(&pty.known[0]))
+        self.pty
+            .as_ref()
+            .is_some_and(|pty| processes::is_alive(&pty.known[0]))
     }
 
     pub(crate) fn has_ended(&self) -> bool {
@@ -194,8 +204,14 @@ impl HostedInstance {
     }
 
     /// Takes the Instance back from a Task that is done.
-    pub(crate) fn take_back(&mut self, chat: Option<ChatId>, keyframe: Keyframe) -> store::Result<()> {
-        self.turn_ended = chat.as_ref().and_then(|chat| modified(&self.chat_dir(chat).log()));
+    pub(crate) fn take_back(
+        &mut self,
+        chat: Option<ChatId>,
+        keyframe: Keyframe,
+    ) -> store::Result<()> {
+        self.turn_ended = chat
+            .as_ref()
+            .and_then(|chat| modified(&self.chat_dir(chat).log()));
         self.chat = chat;
         if let Some(pty) = &self.pty {
             self.hour.secure(pty);
@@ -211,15 +227,26 @@ impl HostedInstance {
 
     /// Returns once a kill would not cost the hour that it is resuming. Nothing is lost if this is cancelled.
     pub(crate) async fn regain_hour(&mut self) -> store::Result<()> {
-        while self.is_running() && self.pty.as_mut().is_some_and(|pty| self.hour.is_at_risk(pty)) {
-            tokio::time::timeout(POLL_UNWATCHED, self.idle()).await.unwrap_or(Ok(()))?;
+        while self.is_running()
+            && self
+                .pty
+                .as_mut()
+                .is_some_and(|pty| self.hour.is_at_risk(pty))
+        {
+            tokio::time::timeout(POLL_UNWATCHED, self.idle())
+                .await
+                .unwrap_or(Ok(()))?;
         }
         Ok(())
     }
 
     /// A launcher installs its update however freebuff has ended, so a kill of freebuff alone keeps the hour too.
     fn let_launcher_install(&self, pty: &Pty) {
-        if let Some(launcher) = pty.known.iter().find(|it| self.launch.freebuff.has_update_in(it.pid)) {
+        if let Some(launcher) = pty
+            .known
+            .iter()
+            .find(|it| self.launch.freebuff.has_update_in(it.pid))
+        {
             processes::kill_descendants(launcher);
             processes::outwait(std::slice::from_ref(launcher), INSTALLING);
         }
@@ -247,14 +274,19 @@ impl HostedInstance {
 
     /// Looks at the process tree. If commands are running in it, returns those of their lines that can be read.
     pub(crate) fn running_commands(&mut self) -> store::Result<Option<Vec<String>>> {
-        let running = self.pty.as_mut().and_then(|pty| pty.survey().commands_under(COMMAND_BROKER));
+        let running = self
+            .pty
+            .as_mut()
+            .and_then(|pty| pty.survey().commands_under(COMMAND_BROKER));
         self.log_processes()?;
         Ok(running)
     }
 
     /// Serves the Instance's own stream for one happening. Nothing is lost if it is cancelled.
     pub(crate) async fn idle(&mut self) -> store::Result<()> {
-        let happening = self.next(self.recorder.patience(), self.recorder.machine().is_idle()).await?;
+        let happening = self
+            .next(self.recorder.patience(), self.recorder.machine().is_idle())
+            .await?;
         self.take(happening)?;
         self.check_saved()
     }
@@ -262,18 +294,27 @@ impl HostedInstance {
     /// The next happening, within `patience`. Each wake-up gives the output so far, then the new
     /// lines, then [`Happening::Nothing`]. Output can wait for a `patient` caller. Nothing is lost if
     /// this is cancelled.
-    pub(crate) async fn next(&mut self, patience: Duration, patient: bool) -> store::Result<Happening> {
+    pub(crate) async fn next(
+        &mut self,
+        patience: Duration,
+        patient: bool,
+    ) -> store::Result<Happening> {
         // A flood must not keep a cancel from being heard.
         tokio::task::coop::consume_budget().await;
 
         if !self.awake {
-            self.sleep(patience, patient && self.console.is_none()).await?;
+            self.sleep(patience, patient && self.console.is_none())
+                .await?;
             (self.backlog, self.awake) = (self.pending().into(), true);
         }
         if let Some(arrival) = self.backlog.pop_front() {
             return Ok(Happening::Pty(arrival));
         }
-        let logged = if self.until_poll().is_zero() { self.read_line()? } else { None };
+        let logged = if self.until_poll().is_zero() {
+            self.read_line()?
+        } else {
+            None
+        };
         self.awake = logged.is_some();
         Ok(logged.map_or(Happening::Nothing, Happening::Logged))
     }
@@ -304,7 +345,9 @@ impl HostedInstance {
             true => POLL_WATCHED,
             false => POLL_UNWATCHED,
         };
-        self.drained_at.map_or(Duration::ZERO, |at| (at + interval).saturating_sub(platform::awake_time()))
+        self.drained_at.map_or(Duration::ZERO, |at| {
+            (at + interval).saturating_sub(platform::awake_time())
+        })
     }
 
     /// The output that has arrived and not been taken. A person's terminal gets it now, and as it is.
@@ -324,10 +367,12 @@ impl HostedInstance {
 
     /// The next line that is on disk now.
     pub(crate) fn read_line(&mut self) -> store::Result<Option<Logged>> {
-        let Some(pty) = &mut self.pty else { return Ok(None) };
-        let logged = self
-            .tail
-            .next(|pid| pty.knows(pid) || pty.survey().members.iter().any(|member| member.pid == pid));
+        let Some(pty) = &mut self.pty else {
+            return Ok(None);
+        };
+        let logged = self.tail.next(|pid| {
+            pty.knows(pid) || pty.survey().members.iter().any(|member| member.pid == pid)
+        });
         self.drained_at = logged.is_none().then(platform::awake_time);
         self.log_processes()?;
         Ok(logged)
@@ -336,7 +381,9 @@ impl HostedInstance {
     /// The errors that it logged last, and that were still unread when it was killed.
     pub(crate) fn unread_errors(&mut self) -> Vec<Logged> {
         let lines = std::iter::from_fn(|| self.tail.next(|pid| self.killed.contains(&pid)));
-        lines.filter(|logged| matches!(logged, Logged::Line(_, line) if line.error.is_some())).collect()
+        lines
+            .filter(|logged| matches!(logged, Logged::Line(_, line) if line.error.is_some()))
+            .collect()
     }
 
     /// Logs how the tree has changed, so that another process could kill it.
@@ -344,7 +391,11 @@ impl HostedInstance {
         let Some(pty) = &self.pty else { return Ok(()) };
         let logged = &self.recorder.journal.view().processes;
         let only_in = |these: &[Process], those: &[Process]| -> Vec<_> {
-            these.iter().filter(|it| !those.contains(it)).cloned().collect()
+            these
+                .iter()
+                .filter(|it| !those.contains(it))
+                .cloned()
+                .collect()
         };
         let (joined, left) = (only_in(&pty.known, logged), only_in(logged, &pty.known));
         if !joined.is_empty() {
@@ -367,9 +418,15 @@ impl HostedInstance {
     fn take(&mut self, happening: Happening) -> store::Result<()> {
         match happening {
             Happening::Pty((at, PtyEvent::Output(output))) => self.recorder.output(at, &output),
-            Happening::Pty((_, PtyEvent::Exited(_))) => self.recorder.input(Input::Stop(Why::Exited)),
-            Happening::Logged(Logged::Line(chat, line)) => self.recorder.input(Input::Chat(chat, line)),
-            Happening::Logged(Logged::TooLong) | Happening::Nothing => self.recorder.feed(Stimulus::Tick),
+            Happening::Pty((_, PtyEvent::Exited(_))) => {
+                self.recorder.input(Input::Stop(Why::Exited))
+            }
+            Happening::Logged(Logged::Line(chat, line)) => {
+                self.recorder.input(Input::Chat(chat, line))
+            }
+            Happening::Logged(Logged::TooLong) | Happening::Nothing => {
+                self.recorder.feed(Stimulus::Tick)
+            }
         }
     }
 
@@ -422,9 +479,10 @@ impl HostedInstance {
                     self.observed.push(action);
                 }
                 // From a composer, a person can open their earlier chats.
-                Action::Saw(Screen::Welcome | Screen::Ready | Screen::Lapsed | Screen::Draft, _)
-                    if self.console.is_some() =>
-                {
+                Action::Saw(
+                    Screen::Welcome | Screen::Ready | Screen::Lapsed | Screen::Draft,
+                    _,
+                ) if self.console.is_some() => {
                     self.dumps.note_use();
                     self.observed.push(action);
                 }

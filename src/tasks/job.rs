@@ -22,7 +22,8 @@ pub(crate) fn newest_in(log: &Log, directory: &Path) -> Result<TaskView, Error> 
     let directory = dunce::canonicalize(directory).unwrap_or_default();
     for id in log.ids::<Task>("", RECENT)? {
         let is_meant = |task: &TaskView| {
-            let has_run = task.instance.is_some() && !matches!(task.outcome(), Some(Outcome::Dropped(_)));
+            let has_run =
+                task.instance.is_some() && !matches!(task.outcome(), Some(Outcome::Dropped(_)));
             has_run && directory.starts_with(&task.target)
         };
         if let Some(task) = log.view(&id)?.filter(is_meant) {
@@ -30,7 +31,9 @@ pub(crate) fn newest_in(log: &Log, directory: &Path) -> Result<TaskView, Error> 
         }
     }
     Err(Code::UnknownTask
-        .because("No Task has run in this folder lately. Give its id: `pi-freebuff tasks` lists them.")
+        .because(
+            "No Task has run in this folder lately. Give its id: `pi-freebuff tasks` lists them.",
+        )
         .into())
 }
 
@@ -47,7 +50,11 @@ pub(crate) fn of(log: &Log, task: &TaskView) -> store::Result<Job> {
 }
 
 /// For a Task that is still running, this is its work so far.
-pub(crate) fn work(log: &Log, mut task: TaskView, environment: &Environment) -> Result<Box<Work>, Error> {
+pub(crate) fn work(
+    log: &Log,
+    mut task: TaskView,
+    environment: &Environment,
+) -> Result<Box<Work>, Error> {
     work::settle(log, &mut task, environment)?;
     let job = of(log, &task)?;
     Ok(task.work.ok_or_else(|| job.has_no_snapshots())?)
@@ -68,7 +75,9 @@ pub(crate) fn carry(
 ) -> Result<Carried, Error> {
     let job = of(log, &task)?;
     if !job.has_ended {
-        return Err(Code::TargetBusy.because(format!("{job} has not ended, so nothing was written.")).into());
+        return Err(Code::TargetBusy
+            .because(format!("{job} has not ended, so nothing was written."))
+            .into());
     }
     if !carry.is_dry_run {
         recovery::end_orphans_in(log, task.root())?;
@@ -83,9 +92,16 @@ pub(crate) fn carry(
         let task = find_task(log, Some(&earlier.task_id))?;
         if task.first_snapshot.is_some() {
             let Work { first, changes, .. } = *work(log, task, environment)?;
-            let by_path: BTreeMap<_, _> =
-                changes.into_iter().chain(whole.changes).map(|it| (it.path.clone(), it)).collect();
-            *whole = Work { first, changes: by_path.into_values().collect(), ..*whole };
+            let by_path: BTreeMap<_, _> = changes
+                .into_iter()
+                .chain(whole.changes)
+                .map(|it| (it.path.clone(), it))
+                .collect();
+            *whole = Work {
+                first,
+                changes: by_path.into_values().collect(),
+                ..*whole
+            };
         }
         brought.push(earlier.task_id.clone());
     }
@@ -95,13 +111,16 @@ pub(crate) fn carry(
 /// Lets go of the copy of an ended Task that has left nothing in it.
 pub(super) fn close_if_unused(log: &Log, id: &TaskId) -> store::Result<()> {
     let is_unused = |task: TaskView| match task.work {
-        Some(work) => work.changes.is_empty() && work.unprotected.is_empty() && work.warnings.is_empty(),
+        Some(work) => {
+            work.changes.is_empty() && work.unprotected.is_empty() && work.warnings.is_empty()
+        }
         None => task.first_snapshot.is_none(),
     };
     // A follow-up stays for as long as the Tasks before it, since applying it applies them.
     let waiting = log.facts()?.copies;
     let own = waiting.iter().find(|it| it.task_id == id.as_str());
-    let is_alone = own.is_some_and(|own| waiting.iter().filter(|it| it.path == own.path).count() == 1);
+    let is_alone =
+        own.is_some_and(|own| waiting.iter().filter(|it| it.path == own.path).count() == 1);
     if is_alone && log.view(id)?.is_some_and(is_unused) {
         copies::close(log, id.as_str())?;
     }

@@ -58,7 +58,14 @@ pub struct LockRecord {
 }
 
 impl From<Holder> for LockRecord {
-    fn from(Holder { owner_pid, instance_pid, kind, started_at }: Holder) -> Self {
+    fn from(
+        Holder {
+            owner_pid,
+            instance_pid,
+            kind,
+            started_at,
+        }: Holder,
+    ) -> Self {
         Self {
             owner_pid,
             instance_pid: json!(instance_pid),
@@ -76,7 +83,9 @@ impl LockState {
                 .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
         };
         match log.facts()?.lock {
-            Some(holder) if log.is_leased(Leased::Lock)? || is_file_locked() => Ok(Self::Held(holder.into())),
+            Some(holder) if log.is_leased(Leased::Lock)? || is_file_locked() => {
+                Ok(Self::Held(holder.into()))
+            }
             dead => Ok(Self::shown(log.dir(), dead.as_ref())),
         }
     }
@@ -85,10 +94,12 @@ impl LockState {
     /// with it may be another process's by now.
     fn shown(dir: &PluginDir, died: Option<&Holder>) -> Self {
         let has_died = |found: &LockRecord| {
-            died.is_some_and(|it| it.owner_pid == found.owner_pid && found.started_at == json!(it.started_at))
-                || processes::identify(found.owner_pid).is_none()
+            died.is_some_and(|it| {
+                it.owner_pid == found.owner_pid && found.started_at == json!(it.started_at)
+            }) || processes::identify(found.owner_pid).is_none()
         };
-        match text::read_optional(&dir.lock_record()).map(|json| json.map(|json| serde_json::from_str(&json)))
+        match text::read_optional(&dir.lock_record())
+            .map(|json| json.map(|json| serde_json::from_str(&json)))
         {
             Ok(None) => Self::Free,
             Ok(Some(Ok(record))) if has_died(&record) => Self::Stale(record),
@@ -109,7 +120,12 @@ impl fmt::Display for LockState {
         match self {
             Self::Free => write!(f, "free"),
             Self::Held(it) => {
-                write!(f, "held by pid {} ({})", it.owner_pid, it.kind.as_str().unwrap_or("another program"))
+                write!(
+                    f,
+                    "held by pid {} ({})",
+                    it.owner_pid,
+                    it.kind.as_str().unwrap_or("another program")
+                )
             }
             Self::Stale(it) => write!(f, "free; its last holder, pid {}, died", it.owner_pid),
             Self::Malformed => write!(f, "free; lock.json is unreadable"),
@@ -120,9 +136,16 @@ impl fmt::Display for LockState {
 impl Lock {
     /// Takes the Lock if it is free, whoever waits for it.
     pub(super) fn try_claim(log: &Log, kind: HolderKind) -> store::Result<Option<Self>> {
-        let Some(lease) = log.lease(Leased::Lock)? else { return Ok(None) };
+        let Some(lease) = log.lease(Leased::Lock)? else {
+            return Ok(None);
+        };
         let (path, record) = (log.dir().lock(), log.dir().lock_record());
-        let file = File::options().create(true).truncate(false).write(true).open(&path).map_err(at(&path))?;
+        let file = File::options()
+            .create(true)
+            .truncate(false)
+            .write(true)
+            .open(&path)
+            .map_err(at(&path))?;
         match file.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Ok(None),
@@ -131,8 +154,10 @@ impl Lock {
 
         // We have the kernel's locks, so a holder that the log still shows has died.
         let dead = log.facts()?.lock;
-        let is_young =
-            || modified(&record).is_some_and(|time| time.elapsed().is_ok_and(|age| age < WRITTEN_WITHIN));
+        let is_young = || {
+            modified(&record)
+                .is_some_and(|time| time.elapsed().is_ok_and(|age| age < WRITTEN_WITHIN))
+        };
         let reclaimed = match LockState::shown(log.dir(), dead.as_ref()) {
             LockState::Held(_) => return Ok(None),
             LockState::Malformed if is_young() => return Ok(None),
@@ -163,8 +188,15 @@ impl Lock {
                 };
             }
         };
-        let lock = Self { log: log.clone(), holder, _file: file, _lease: lease };
-        shown.write_all(lock.json().as_bytes()).map_err(at(&record))?;
+        let lock = Self {
+            log: log.clone(),
+            holder,
+            _file: file,
+            _lease: lease,
+        };
+        shown
+            .write_all(lock.json().as_bytes())
+            .map_err(at(&record))?;
         Ok(Some(lock))
     }
 
@@ -172,7 +204,10 @@ impl Lock {
         self.holder.instance_pid = Some(pid);
         self.log.note(&Note::LockHeld(self.holder.clone()))?;
         // On Windows, a reader can make the rename fail. The record is then only less complete.
-        let (record, draft) = (self.log.dir().lock_record(), self.log.dir().lock().with_extension("tmp"));
+        let (record, draft) = (
+            self.log.dir().lock_record(),
+            self.log.dir().lock().with_extension("tmp"),
+        );
         let _ = fs::write(&draft, self.json()).and_then(|()| fs::rename(&draft, record));
         Ok(())
     }
@@ -192,8 +227,13 @@ impl Drop for Lock {
 }
 
 fn remove(path: &Path) -> io::Result<()> {
-    fs::remove_file(path)
-        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    fs::remove_file(path).or_else(|error| {
+        if error.kind() == io::ErrorKind::NotFound {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 fn at(path: &Path) -> impl FnOnce(io::Error) -> store::Error {

@@ -64,13 +64,25 @@ pub async fn probe(config: &Config, log: &Log) -> Result<Reading, Error> {
 async fn first_screen(config: &Config, log: &Log) -> Result<Reading, Error> {
     let directory = config.plugin_dir.practice_target()?;
     let (began, started) = (SystemTime::now(), Instant::now());
-    let mut driver = start(HolderKind::Doctor, config, log, &directory, || Ok(User::Probe)).await?;
+    let mut driver = start(HolderKind::Doctor, config, log, &directory, || {
+        Ok(User::Probe)
+    })
+    .await?;
 
-    let (mut screen, mut since, mut patience) =
-        (Screen::Blank, started, Duration::from(config.policy.timings.ready_ms));
+    let (mut screen, mut since, mut patience) = (
+        Screen::Blank,
+        started,
+        Duration::from(config.policy.timings.ready_ms),
+    );
     let mut text = String::new();
-    while let Some(instance) = driver.instance.as_mut().filter(|instance| !instance.has_ended()) {
-        timeout(Duration::from_millis(100), instance.idle()).await.unwrap_or(Ok(()))?;
+    while let Some(instance) = driver
+        .instance
+        .as_mut()
+        .filter(|instance| !instance.has_ended())
+    {
+        timeout(Duration::from_millis(100), instance.idle())
+            .await
+            .unwrap_or(Ok(()))?;
         text = instance.screen();
         for action in instance.observed.drain(..) {
             if let Action::Saw(seen, _) = action {
@@ -78,7 +90,10 @@ async fn first_screen(config: &Config, log: &Log) -> Result<Reading, Error> {
             }
         }
         if Freebuff::of(config).is_downloading(began) && started.elapsed() < LONGEST_DOWNLOAD {
-            (since, patience) = (Instant::now(), started.elapsed() + config.policy.timings.ready_ms.into());
+            (since, patience) = (
+                Instant::now(),
+                started.elapsed() + config.policy.timings.ready_ms.into(),
+            );
         }
         let is_starting = matches!(screen, Screen::Blank | Screen::Connecting | Screen::Waiting);
         if started.elapsed() >= patience || !is_starting && since.elapsed() >= FIRST_SCREEN {
@@ -99,11 +114,15 @@ pub async fn capture(
 ) -> Result<Captured, Error> {
     let person = || match Console::open() {
         Ok(console) => Ok(User::Person(console)),
-        Err(error) => Err(Error::Setup(format!("`capture` is for a person to type in, and {error}."))),
+        Err(error) => Err(Error::Setup(format!(
+            "`capture` is for a person to type in, and {error}."
+        ))),
     };
     let mut driver = start(HolderKind::Capture, config, log, directory, person).await?;
-    let mut captured =
-        Captured { id: driver.instance.as_ref().map(|it| it.id().clone()), ..Captured::default() };
+    let mut captured = Captured {
+        id: driver.instance.as_ref().map(|it| it.id().clone()),
+        ..Captured::default()
+    };
     let result = tokio::select! {
         result = record(&mut driver, config, log, &mut captured) => result,
         () = stop => Ok(()),
@@ -123,10 +142,11 @@ async fn start(
     let mut driver = Driver::new(kind);
     driver.claim(log, config.policy.timings.claim_ms).await?;
     driver.clear_machine(log)?;
-    let instance = HostedInstance::spawn(log, config, launch, user()?).map_err(|error| match error {
-        NoInstance::SpawnFailed(cause) => Error::Setup(cause),
-        NoInstance::Log(error) => error.into(),
-    })?;
+    let instance =
+        HostedInstance::spawn(log, config, launch, user()?).map_err(|error| match error {
+            NoInstance::SpawnFailed(cause) => Error::Setup(cause),
+            NoInstance::Log(error) => error.into(),
+        })?;
     if let (Some(lock), Some(pid)) = (&mut driver.lock, instance.pid()) {
         lock.show_instance(pid)?;
     }
@@ -140,17 +160,25 @@ async fn record(
     log: &Log,
     captured: &mut Captured,
 ) -> Result<(), Error> {
-    while let Some(instance) = driver.instance.as_mut().filter(|instance| !instance.has_ended()) {
+    while let Some(instance) = driver
+        .instance
+        .as_mut()
+        .filter(|instance| !instance.has_ended())
+    {
         instance.idle().await?;
         let (target, mut turn) = (instance.launch.target.clone(), false);
         for action in std::mem::take(&mut instance.observed) {
             match action {
                 Action::Saw(_, Level::Pass) => {
                     let screen = instance.screen();
-                    captured.note(config, screen, Level::Pass, |it| instance.dumps.write(it, false));
+                    captured.note(config, screen, Level::Pass, |it| {
+                        instance.dumps.write(it, false)
+                    });
                 }
                 Action::Dump(_, screen) => {
-                    captured.note(config, screen, Level::Fail, |it| instance.dumps.write(it, false));
+                    captured.note(config, screen, Level::Fail, |it| {
+                        instance.dumps.write(it, false)
+                    });
                 }
                 _ => turn |= action == Action::TurnBegan,
             }
@@ -170,7 +198,11 @@ async fn record(
             }
             captured.tasks.push(report);
             // The Task took the news of the exit.
-            if !driver.instance.as_ref().is_some_and(HostedInstance::is_running) {
+            if !driver
+                .instance
+                .as_ref()
+                .is_some_and(HostedInstance::is_running)
+            {
                 driver.end_instance(machine::instance::Why::Exited);
             }
         }
@@ -187,7 +219,9 @@ fn screens_of(log: &Log, id: &Id<Task>) -> Vec<(String, Level)> {
         return screens;
     };
     for event in log.events(id).map_while(Result::ok) {
-        let Event::Decision(decision) = event.value else { continue };
+        let Event::Decision(decision) = event.value else {
+            continue;
+        };
         match decision.action {
             task::Action::Saw(_, Level::Pass) if player.play(event.at, |_| {}).is_ok() => {
                 screens.push((player.terminal().text(), Level::Pass));
@@ -208,13 +242,28 @@ impl Captured {
         worst: Level,
         dump: impl FnOnce(&str) -> io::Result<PathBuf>,
     ) {
-        let Reading { screen, level, missing, text, .. } = config.policy.signatures.read(screen);
-        let is_known =
-            level == Level::Pass && self.screens.iter().any(|it| (it.screen, it.level) == (screen, level));
+        let Reading {
+            screen,
+            level,
+            missing,
+            text,
+            ..
+        } = config.policy.signatures.read(screen);
+        let is_known = level == Level::Pass
+            && self
+                .screens
+                .iter()
+                .any(|it| (it.screen, it.level) == (screen, level));
         if level <= worst && !is_known && screen != Screen::Blank {
             let file = dump(&text).ok();
-            self.screens.retain(|it| it.file != file || file.is_none() || it.screen != screen);
-            self.screens.push(Sighting { screen, level, missing, file });
+            self.screens
+                .retain(|it| it.file != file || file.is_none() || it.screen != screen);
+            self.screens.push(Sighting {
+                screen,
+                level,
+                missing,
+                file,
+            });
         }
     }
 }

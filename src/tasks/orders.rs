@@ -31,7 +31,12 @@ pub(super) struct Orders {
 
 impl Orders {
     pub(super) fn new(task: TaskId, log: Log) -> Self {
-        Self { task, log, highest: watch::Sender::new(Order::Run), obeyed: Order::Run }
+        Self {
+            task,
+            log,
+            highest: watch::Sender::new(Order::Run),
+            obeyed: Order::Run,
+        }
     }
 
     /// An order can't be taken back. It also cuts short the Task's waits for the log.
@@ -41,7 +46,8 @@ impl Orders {
             Order::Cancel => self.log.hurry(Duration::from_secs(2)),
             Order::Shutdown => self.log.hurry(Duration::from_millis(300)),
         }
-        self.highest.send_modify(|highest| *highest = order.max(*highest));
+        self.highest
+            .send_modify(|highest| *highest = order.max(*highest));
     }
 
     /// Looks for another process's cancel, and says whether there is an order to obey.
@@ -60,12 +66,20 @@ impl Orders {
     /// The input for the order that was given.
     pub(super) fn obey(&mut self) -> Input {
         self.obeyed = *self.highest.borrow();
-        if self.obeyed == Order::Shutdown { Input::Shutdown } else { Input::Cancel }
+        if self.obeyed == Order::Shutdown {
+            Input::Shutdown
+        } else {
+            Input::Cancel
+        }
     }
 
     /// Waits until a higher order than `floor` stands, obeyed or not.
     pub(super) async fn above(&self, floor: Order) {
-        let _ = self.highest.subscribe().wait_for(|&order| order > floor).await;
+        let _ = self
+            .highest
+            .subscribe()
+            .wait_for(|&order| order > floor)
+            .await;
     }
 }
 
@@ -73,7 +87,9 @@ impl Orders {
 pub(super) fn ask_cancel(dir: &PluginDir, task: &TaskId) -> store::Result<()> {
     let path = dir.cancels().join(task.as_str());
     let created = fs::create_dir_all(dir.cancels()).and_then(|()| File::create(&path));
-    created.map(drop).map_err(|error| store::Error::io(&path, error))
+    created
+        .map(drop)
+        .map_err(|error| store::Error::io(&path, error))
 }
 
 pub(super) fn is_cancel_asked(dir: &PluginDir, task: &TaskId) -> bool {

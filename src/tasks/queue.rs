@@ -22,7 +22,11 @@ impl Queue {
     /// A waiting Task that is to be cancelled has left the queue, even if its process can't say so yet.
     pub(crate) fn read(log: &Log) -> store::Result<Self> {
         let mut queue = Self::default();
-        for task in log.open_streams::<Task>()?.into_iter().filter(|task| task.view.ending.is_none()) {
+        for task in log
+            .open_streams::<Task>()?
+            .into_iter()
+            .filter(|task| task.view.ending.is_none())
+        {
             if is_orphan(log, &task)? {
                 queue.orphans.push(task.id);
             } else if task.view.phase.phase != Phase::Queued {
@@ -35,8 +39,13 @@ impl Queue {
     }
 
     /// The waiting Tasks that come before `task`. Whoever has no Task comes last.
-    pub(super) fn ahead_of(&self, task: Option<&TaskId>) -> impl Iterator<Item = &OpenStream<Task>> {
-        self.waiting.iter().take_while(move |it| Some(&it.id) != task)
+    pub(super) fn ahead_of(
+        &self,
+        task: Option<&TaskId>,
+    ) -> impl Iterator<Item = &OpenStream<Task>> {
+        self.waiting
+            .iter()
+            .take_while(move |it| Some(&it.id) != task)
     }
 
     /// Where `task` waits, unless nothing is in its way.
@@ -54,6 +63,9 @@ impl Queue {
             (None, _) if index > 0 => format!("Task {}", self.waiting[0].id),
             (None, _) => return None,
         };
-        Some(Place { position: index + usize::from(self.active.is_some()), waiting_for })
+        Some(Place {
+            position: index + usize::from(self.active.is_some()),
+            waiting_for,
+        })
     }
 }

@@ -30,9 +30,17 @@ pub fn abandon_orphaned_tasks(log: &Log) -> store::Result<()> {
 
 /// Ends every Instance that the log shows we started, apart from `spare`, and returns their pids.
 /// With the Lock in hand, each of them is idle or an orphan.
-pub(super) fn end_instances(log: &Log, _: &Lock, spare: Option<&InstanceId>) -> store::Result<Vec<Pid>> {
+pub(super) fn end_instances(
+    log: &Log,
+    _: &Lock,
+    spare: Option<&InstanceId>,
+) -> store::Result<Vec<Pid>> {
     let mut ended = Vec::new();
-    for instance in log.open_streams::<Instance>()?.into_iter().filter(|it| spare != Some(&it.id)) {
+    for instance in log
+        .open_streams::<Instance>()?
+        .into_iter()
+        .filter(|it| spare != Some(&it.id))
+    {
         let tree = &instance.view.processes;
         if kill(&instance) {
             ended.extend(tree.first().map(|process| process.pid));
@@ -49,7 +57,10 @@ pub(super) fn end_instances(log: &Log, _: &Lock, spare: Option<&InstanceId>) -> 
 /// Ends the Instance that `task` has, and says whether there was one. It writes nothing to the log.
 pub(super) fn end_instance_of(log: &Log, task: &TaskId) -> store::Result<bool> {
     let instances = log.open_streams::<Instance>()?;
-    Ok(instances.iter().find(|it| it.view.lent && it.view.task.as_ref() == Some(task)).is_some_and(kill))
+    Ok(instances
+        .iter()
+        .find(|it| it.view.lent && it.view.task.as_ref() == Some(task))
+        .is_some_and(kill))
 }
 
 /// Ends the Instances in `target` whose owners have died, so that they change no more files.
@@ -64,12 +75,21 @@ pub(super) fn end_orphans_in(log: &Log, target: &Path) -> store::Result<()> {
 
 /// Ends the idle or orphaned Instance, and returns its pid.
 pub async fn stop(log: &Log) -> Result<Option<Pid>, Error> {
-    let lock =
-        Waiter { log, kind: HolderKind::Cli, task: None, patience: STOP_PATIENCE }.wait(|_| {}).await?;
+    let lock = Waiter {
+        log,
+        kind: HolderKind::Cli,
+        task: None,
+        patience: STOP_PATIENCE,
+    }
+    .wait(|_| {})
+    .await?;
     abandon_orphaned_tasks(log)?;
     Ok(end_instances(log, &lock, None)?.pop())
 }
 
 fn kill(instance: &OpenStream<Instance>) -> bool {
-    processes::kill_marked_tree(&instance.view.processes, Some(&instance::mark(&instance.id)))
+    processes::kill_marked_tree(
+        &instance.view.processes,
+        Some(&instance::mark(&instance.id)),
+    )
 }

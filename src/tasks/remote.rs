@@ -35,9 +35,17 @@ pub fn find_task(log: &Log, name: Option<&str>) -> Result<TaskView, Error> {
             let mut problem =
                 format!("More than one Task's id starts or ends with {name:?}. Give more of it:");
             for id in ids.iter().take(MOST_CANDIDATES) {
-                problem += &format!("\n  {id}  {}", log.view(id)?.map(|task| task.title).unwrap_or_default());
+                problem += &format!(
+                    "\n  {id}  {}",
+                    log.view(id)?.map(|task| task.title).unwrap_or_default()
+                );
             }
-            problem + if ids.len() > MOST_CANDIDATES { "\n  and older ones" } else { "" }
+            problem
+                + if ids.len() > MOST_CANDIDATES {
+                    "\n  and older ones"
+                } else {
+                    ""
+                }
         }
     };
     Err(Code::UnknownTask.because(problem).into())
@@ -52,16 +60,26 @@ pub fn look(log: &Log, id: &TaskId) -> Result<Report, Error> {
         settle_or_warn(log, &mut task);
     }
     let mut report = Report::new(&task, log.dir());
-    report.is_waiting = report.is_waiting && log.facts()?.copies.iter().any(|it| it.task_id == id.as_str());
+    report.is_waiting = report.is_waiting
+        && log
+            .facts()?
+            .copies
+            .iter()
+            .any(|it| it.task_id == id.as_str());
     if !report.is_over() {
         report.place = queue.place(id, &LockState::read(log)?);
         if queue.orphans.contains(id) {
             report.abandon();
         }
     } else if !is_open(log, id)?
-        && report.archive_path.take_if(|it| !it.join("meta.json").is_file()).is_some()
+        && report
+            .archive_path
+            .take_if(|it| !it.join("meta.json").is_file())
+            .is_some()
     {
-        report.warnings.push("Its archive is missing. `pi-freebuff log rebuild` writes it.".to_owned());
+        report
+            .warnings
+            .push("Its archive is missing. `pi-freebuff log rebuild` writes it.".to_owned());
     }
     Ok(report)
 }
@@ -77,7 +95,9 @@ pub async fn wait(
     loop {
         let report = look(log, id)?;
         let is_done = match report.is_over() {
-            true => !is_open(log, id)? || ended.get_or_insert_with(Instant::now).elapsed() >= ARCHIVING,
+            true => {
+                !is_open(log, id)? || ended.get_or_insert_with(Instant::now).elapsed() >= ARCHIVING
+            }
             false => enough(&report) || started.elapsed() >= patience,
         };
         if is_done {
@@ -92,7 +112,17 @@ pub async fn wait(
 /// answer, this one ends the Task's Instance, and the Task is cancelled when that process goes on.
 pub async fn cancel(log: &Log, id: &TaskId) -> Result<Report, Error> {
     let asked = orders::ask_cancel(log.dir(), id);
-    let mut report = wait(log, id, if asked.is_ok() { ANSWER } else { Duration::ZERO }, |_| false).await?;
+    let mut report = wait(
+        log,
+        id,
+        if asked.is_ok() {
+            ANSWER
+        } else {
+            Duration::ZERO
+        },
+        |_| false,
+    )
+    .await?;
     if report.is_over() {
         orders::forget_cancel(log.dir(), id);
         return Ok(report);
@@ -104,12 +134,18 @@ pub async fn cancel(log: &Log, id: &TaskId) -> Result<Report, Error> {
         (false, Ok(())) => "The Task is cancelled when that process goes on.",
         (false, Err(error)) => return Err(error.into()),
     };
-    report.warnings.push(format!("Its process did not answer. {fate}"));
+    report
+        .warnings
+        .push(format!("Its process did not answer. {fate}"));
     Ok(report)
 }
 
 /// Whether a process is still at work on the Task's stream.
 fn is_open(log: &Log, id: &TaskId) -> store::Result<bool> {
     let is_leased = log.is_leased(Leased::Stream(&StreamName::of(id)))?;
-    Ok(is_leased && log.open_streams::<Task>()?.iter().any(|task| task.id == *id))
+    Ok(is_leased
+        && log
+            .open_streams::<Task>()?
+            .iter()
+            .any(|task| task.id == *id))
 }

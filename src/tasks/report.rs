@@ -83,7 +83,11 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.position {
             0 => write!(f, "first in the queue, waiting for {}", self.waiting_for),
-            position => write!(f, "at position {position} in the queue, waiting for {}", self.waiting_for),
+            position => write!(
+                f,
+                "at position {position} in the queue, waiting for {}",
+                self.waiting_for
+            ),
         }
     }
 }
@@ -108,15 +112,20 @@ impl Report {
             copy: task.copy.clone(),
             is_waiting: task.copy.is_some(),
             work: task.work.clone(),
-            commands: (task.work.is_some() || !task.commands.is_empty()).then(|| task.commands.clone()),
+            commands: (task.work.is_some() || !task.commands.is_empty())
+                .then(|| task.commands.clone()),
             warnings: task.warnings.clone(),
             freebuff_version: task.freebuff_version.clone(),
             ..Self::blank()
         };
 
-        let Some(ending) = &task.ending else { return report };
+        let Some(ending) = &task.ending else {
+            return report;
+        };
         report.elapsed_ms = ending.at;
-        report.partial_answer.clone_from(&ending.value.partial_answer);
+        report
+            .partial_answer
+            .clone_from(&ending.value.partial_answer);
         report.model.clone_from(&ending.value.model);
         report.screen_excerpt = filled(ending.value.screen.clone());
         report.archive_path = dir.into().map(|dir| dir.archive(&task.id));
@@ -126,7 +135,8 @@ impl Report {
                 (report.verdict, report.message) = (Some(verdict), Some(message))
             }
             Outcome::Dropped(Refusal { code, message }) => {
-                (report.code, report.message, report.archive_path) = (Some(code), Some(message), None);
+                (report.code, report.message, report.archive_path) =
+                    (Some(code), Some(message), None);
             }
             Outcome::Abandoned => report.abandon(),
         }
@@ -141,7 +151,11 @@ impl Report {
     /// A Task that failed because the log couldn't be written.
     pub fn log_failed(cause: &store::Error) -> Self {
         let verdict = Some(Verdict::DriverError(DriverError::LogFailed));
-        Self { verdict, message: Some(cause.to_string()), ..Self::blank() }
+        Self {
+            verdict,
+            message: Some(cause.to_string()),
+            ..Self::blank()
+        }
     }
 
     fn blank() -> Self {
@@ -197,7 +211,10 @@ impl Report {
 
     /// One sentence with the Task's id and state.
     pub fn headline(&self) -> String {
-        let task = self.task_id.as_ref().map_or("The Task".to_owned(), |id| format!("Task {id}"));
+        let task = self
+            .task_id
+            .as_ref()
+            .map_or("The Task".to_owned(), |id| format!("Task {id}"));
         let (time, steps) = (self.elapsed_ms, count(self.steps, "step"));
         match self.phase {
             Phase::Failed => format!("{task} failed after {time}: {}.", self.state()),
@@ -207,9 +224,15 @@ impl Report {
 
     /// The work that the Task destroyed. `way_back` words the call that undoes the Task in these files.
     pub fn loss(&self, way_back: impl FnOnce(&TaskId, &[String]) -> String) -> Option<String> {
-        let lost = &self.work.as_ref().filter(|work| !work.lost_work.is_empty())?.lost_work;
-        let files =
-            list("LOST WORK. These files had content that was not committed, and it is gone from them", lost);
+        let lost = &self
+            .work
+            .as_ref()
+            .filter(|work| !work.lost_work.is_empty())?
+            .lost_work;
+        let files = list(
+            "LOST WORK. These files had content that was not committed, and it is gone from them",
+            lost,
+        );
         Some(format!(
             "{files}\nA snapshot has it. To bring it back: {}",
             way_back(self.task_id.as_ref()?, lost)
@@ -218,8 +241,16 @@ impl Report {
 
     /// The place in the queue, the warnings, what became of the files, and the model.
     pub fn remarks(&self) -> Vec<String> {
-        let mut remarks: Vec<_> = self.place.iter().map(|place| format!("It is {place}.")).collect();
-        remarks.extend(self.warnings.iter().map(|warning| format!("Warning: {warning}")));
+        let mut remarks: Vec<_> = self
+            .place
+            .iter()
+            .map(|place| format!("It is {place}."))
+            .collect();
+        remarks.extend(
+            self.warnings
+                .iter()
+                .map(|warning| format!("Warning: {warning}")),
+        );
         if let Some(work) = &self.work {
             remarks.extend(self.copy.iter().map(|_| {
                 "It worked in a private copy, and by itself changed none of your files.".to_owned()
@@ -241,7 +272,10 @@ impl Report {
             });
         }
         remarks.extend(
-            self.commands.iter().filter(|it| !it.is_empty()).map(|commands| list("Commands", commands)),
+            self.commands
+                .iter()
+                .filter(|it| !it.is_empty())
+                .map(|commands| list("Commands", commands)),
         );
         remarks.extend(self.model.iter().map(|model| format!("Model: {model}")));
         remarks
@@ -268,13 +302,18 @@ impl Report {
 
     /// Whether it has changes to review, and then to undo or, from a copy, to apply.
     pub fn has_changes(&self) -> bool {
-        self.work.as_ref().is_some_and(|work| !work.changes.is_empty())
+        self.work
+            .as_ref()
+            .is_some_and(|work| !work.changes.is_empty())
             && (self.copy.is_none() || self.is_waiting)
     }
 }
 
 /// The fields that callers are promised, of all that the log has.
-fn serialize_work<S: Serializer>(work: &Option<Box<Work>>, serializer: S) -> Result<S::Ok, S::Error> {
+fn serialize_work<S: Serializer>(
+    work: &Option<Box<Work>>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     let fields = work.as_ref().map(|work| {
         let mut fields = json!({"changes": work.changes_as_promised(), "lostWork": work.lost_work, "unprotected": work.unprotected});
         if let Some(head) = &work.head {

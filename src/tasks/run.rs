@@ -90,12 +90,20 @@ impl<'a> Run<'a> {
     /// Does the slow part of knowing the files, before freebuff is started.
     async fn record_files(&mut self) -> store::Result<()> {
         if !self.task.config.policy.snapshots {
-            let (target, environment) =
-                (self.task.launch.target.clone(), self.task.config.environment.clone());
-            self.baseline = self.ask_git(move || Baseline::take(&target, &environment)).await;
+            let (target, environment) = (
+                self.task.launch.target.clone(),
+                self.task.config.environment.clone(),
+            );
+            self.baseline = self
+                .ask_git(move || Baseline::take(&target, &environment))
+                .await;
             return Ok(());
         }
-        let earlier = self.task.follow_up.as_ref().map(|earlier| earlier.task.clone());
+        let earlier = self
+            .task
+            .follow_up
+            .as_ref()
+            .map(|earlier| earlier.task.clone());
         let prepared = tokio::select! {
             biased;
             () = self.task.orders.given() => return Ok(()),
@@ -118,10 +126,14 @@ impl<'a> Run<'a> {
     }
 
     fn begin_snapshot(&mut self, occasion: Occasion) {
-        self.snapshots.begin(occasion, self.task.recorder.journal.view().steps);
+        self.snapshots
+            .begin(occasion, self.task.recorder.journal.view().steps);
     }
 
-    fn on_snapshot(&mut self, (occasion, taken): (Occasion, Result<Snapshot, Error>)) -> store::Result<()> {
+    fn on_snapshot(
+        &mut self,
+        (occasion, taken): (Occasion, Result<Snapshot, Error>),
+    ) -> store::Result<()> {
         // The steps that it may show must come before it in the stream.
         if occasion == Occasion::Step {
             self.read_lines()?;
@@ -163,7 +175,9 @@ impl<'a> Run<'a> {
         if let Some(earlier) = &self.task.follow_up {
             let chats = self.task.launch.freebuff.chats(&self.task.launch.cwd);
             if !ChatDir(chats.join(earlier.chat.as_str())).can_continue() {
-                return Err(cannot_follow(&earlier.task, "has no chat that freebuff could load").into());
+                return Err(
+                    cannot_follow(&earlier.task, "has no chat that freebuff could load").into(),
+                );
             }
         }
         self.driver.clear_machine(&log)?;
@@ -172,8 +186,15 @@ impl<'a> Run<'a> {
 
     /// Gives the Task the idle Instance if that can serve it, or else a new one.
     async fn attach(&mut self) -> store::Result<()> {
-        let (id, log) = (self.task.recorder.journal.id().clone(), self.task.log().clone());
-        let chat = self.task.follow_up.as_ref().map(|earlier| earlier.chat.clone());
+        let (id, log) = (
+            self.task.recorder.journal.id().clone(),
+            self.task.log().clone(),
+        );
+        let chat = self
+            .task
+            .follow_up
+            .as_ref()
+            .map(|earlier| earlier.chat.clone());
 
         self.saved_model = self.task.launch.freebuff.saved_model();
 
@@ -181,7 +202,14 @@ impl<'a> Run<'a> {
             it.launch == self.task.launch && it.is_running() && (chat.is_none() || chat == it.chat)
         };
         if let Some(instance) = self.driver.instance.as_mut().filter(suits) {
-            instance.want(&id, if chat.is_some() { Memory::Kept } else { Memory::Blank })?;
+            instance.want(
+                &id,
+                if chat.is_some() {
+                    Memory::Kept
+                } else {
+                    Memory::Blank
+                },
+            )?;
             while !instance.has_ended() {
                 if let Some(loan) = instance.take_loan() {
                     return self.lend(loan);
@@ -228,14 +256,28 @@ impl<'a> Run<'a> {
             lock.show_instance(loan.pid)?;
         }
         let records = self.task.launch.freebuff.live_records();
-        let is_ours = |pid| self.driver.instance.as_ref().is_some_and(|instance| instance.knows(pid));
-        let rival = records.into_iter().map(|record| record.pid).find(|&pid| !is_ours(pid));
-        self.input(Input::Attached(Attached { rival, saved_model: self.saved_model.clone(), ..loan }))
+        let is_ours = |pid| {
+            self.driver
+                .instance
+                .as_ref()
+                .is_some_and(|instance| instance.knows(pid))
+        };
+        let rival = records
+            .into_iter()
+            .map(|record| record.pid)
+            .find(|&pid| !is_ours(pid));
+        self.input(Input::Attached(Attached {
+            rival,
+            saved_model: self.saved_model.clone(),
+            ..loan
+        }))
     }
 
     /// Waits for one thing to happen, and tells the machine.
     async fn listen(&mut self) -> store::Result<()> {
-        let Some(instance) = &mut self.driver.instance else { return self.input(Input::Shutdown) };
+        let Some(instance) = &mut self.driver.instance else {
+            return self.input(Input::Shutdown);
+        };
         // During a turn, no key depends on the screen.
         let in_turn = self.task.recorder.machine().quiet_since().is_some();
         tokio::select! {
@@ -260,7 +302,9 @@ impl<'a> Run<'a> {
 
     fn take(&mut self, happening: Happening) -> store::Result<()> {
         match happening {
-            Happening::Pty((at, PtyEvent::Output(output))) => self.task.recorder.output(at, &output),
+            Happening::Pty((at, PtyEvent::Output(output))) => {
+                self.task.recorder.output(at, &output)
+            }
             Happening::Pty((_, PtyEvent::Exited(status))) => {
                 self.read_lines()?;
                 // A canceller that got no answer has ended the Instance itself.
@@ -272,7 +316,9 @@ impl<'a> Run<'a> {
             }
             Happening::Logged(Logged::Line(chat, line)) => self.input(Input::Chat(chat, line)),
             Happening::Logged(Logged::TooLong) => self.input(Input::LongLine),
-            Happening::Nothing => self.look_around().and_then(|()| self.task.recorder.feed(Stimulus::Tick)),
+            Happening::Nothing => self
+                .look_around()
+                .and_then(|()| self.task.recorder.feed(Stimulus::Tick)),
         }
     }
 
@@ -293,25 +339,36 @@ impl<'a> Run<'a> {
 
     /// Finds out the things that don't announce themselves, when they could matter.
     fn look_around(&mut self) -> store::Result<()> {
-        let (now, quiet_since) = (self.task.recorder.now(), self.task.recorder.machine().quiet_since());
+        let (now, quiet_since) = (
+            self.task.recorder.now(),
+            self.task.recorder.machine().quiet_since(),
+        );
         let interval = COMMAND_CHECK.min(Millis(self.task.config.policy.watchdog.freeze_ms.0 / 3));
         if quiet_since.is_some_and(|since| now >= since.max(self.command.0) + interval) {
             self.look_for_commands()?;
         }
 
-        let (Some(instance), recorder) = (&mut self.driver.instance, &mut self.task.recorder) else {
+        let (Some(instance), recorder) = (&mut self.driver.instance, &mut self.task.recorder)
+        else {
             return Ok(());
         };
         // On Windows a reader makes a save fail, so each is opened once, after it has landed.
-        if let Some(chat) = recorder.machine().unexplained_chat().map(|chat| instance.chat_dir(chat))
+        if let Some(chat) = recorder
+            .machine()
+            .unexplained_chat()
+            .map(|chat| instance.chat_dir(chat))
             && let Some(saved_at) = chat.saved_at()
             && self.save_read.replace(saved_at) != Some(saved_at)
             && let Some(message) = chat.last_message()
         {
             let redact = |text| instance.account().remove_from(text);
-            let questions = message.questions().map(|all| all.into_iter().map(|it| it.map(redact)).collect());
-            let inputs =
-                [questions.map(Input::Questions), message.user_error.map(redact).map(Input::UserError)];
+            let questions = message
+                .questions()
+                .map(|all| all.into_iter().map(|it| it.map(redact)).collect());
+            let inputs = [
+                questions.map(Input::Questions),
+                message.user_error.map(redact).map(Input::UserError),
+            ];
             for input in inputs.into_iter().flatten() {
                 recorder.input(input)?;
             }
@@ -320,11 +377,21 @@ impl<'a> Run<'a> {
     }
 
     fn look_for_commands(&mut self) -> store::Result<()> {
-        let Some(instance) = &mut self.driver.instance else { return Ok(()) };
+        let Some(instance) = &mut self.driver.instance else {
+            return Ok(());
+        };
         let running = instance.running_commands()?;
-        let running = running
-            .map(|lines| Vec::from_iter(lines.into_iter().map(|it| instance.account().remove_from(it))));
-        let (_, before) = std::mem::replace(&mut self.command, (self.task.recorder.now(), running.clone()));
+        let running = running.map(|lines| {
+            Vec::from_iter(
+                lines
+                    .into_iter()
+                    .map(|it| instance.account().remove_from(it)),
+            )
+        });
+        let (_, before) = std::mem::replace(
+            &mut self.command,
+            (self.task.recorder.now(), running.clone()),
+        );
         if before.is_some() != running.is_some() {
             self.input(Input::Command(running.is_some()))?;
         }
@@ -340,7 +407,12 @@ impl<'a> Run<'a> {
         match action {
             Action::CatchUp => {
                 self.read_lines()?;
-                let pending = self.driver.instance.as_mut().map(HostedInstance::pending).unwrap_or_default();
+                let pending = self
+                    .driver
+                    .instance
+                    .as_mut()
+                    .map(HostedInstance::pending)
+                    .unwrap_or_default();
                 for event in pending {
                     self.take(Happening::Pty(event))?;
                 }
@@ -391,7 +463,10 @@ impl<'a> Run<'a> {
             _ => self.kill().await?,
         }
         let released = self.survey_files().await?;
-        self.input(Input::Released(Released { freebuff_version, ..released }))
+        self.input(Input::Released(Released {
+            freebuff_version,
+            ..released
+        }))
     }
 
     /// What became of the files.
@@ -410,7 +485,10 @@ impl<'a> Run<'a> {
         }
 
         let story = Story::read(self.task.log(), self.task.recorder.journal.id())?;
-        let mut released = Released { commands: story.commands.clone(), ..Released::default() };
+        let mut released = Released {
+            commands: story.commands.clone(),
+            ..Released::default()
+        };
         if has_first {
             released.work = tokio::select! {
                 work = self.snapshots.conclude(story) => work.ok().map(Box::new),
@@ -427,7 +505,9 @@ impl<'a> Run<'a> {
 
     /// A refusal counts even if it was logged in the last moment.
     async fn kill(&mut self) -> store::Result<()> {
-        let Some(mut instance) = self.driver.instance.take() else { return Ok(()) };
+        let Some(mut instance) = self.driver.instance.take() else {
+            return Ok(());
+        };
         if !self.task.recorder.journal.view().was_acked() {
             tokio::select! {
                 biased;

@@ -55,8 +55,10 @@ pub(crate) struct Entry {
 
 impl State {
     fn entries(&self) -> impl Iterator<Item = &Entry> {
-        let driven =
-            self.driven.iter().filter(|entry| entry.handle.is_running() && !entry.handle.report().is_over());
+        let driven = self
+            .driven
+            .iter()
+            .filter(|entry| entry.handle.is_running() && !entry.handle.report().is_over());
         driven.chain(self.queue.iter().map(|(entry, _)| entry))
     }
 }
@@ -105,7 +107,10 @@ impl TaskRunner {
         request: Request,
         before: impl FnOnce(&Log),
     ) -> Result<Handle, Error> {
-        let _submitting = self.submitting.lock().unwrap_or_else(PoisonError::into_inner);
+        let _submitting = self
+            .submitting
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         self.check_open()?;
         if self.entries().len() > MOST_WAITING {
             let message = format!(
@@ -125,7 +130,13 @@ impl TaskRunner {
             task.withdraw(Some(refusal.clone()));
             return Err(refusal.into());
         }
-        state.queue.push_back((Entry { handle: handle.clone(), session }, task));
+        state.queue.push_back((
+            Entry {
+                handle: handle.clone(),
+                session,
+            },
+            task,
+        ));
         drop(state);
         self.work.notify_one();
         self.nudge();
@@ -138,7 +149,9 @@ impl TaskRunner {
         }
         if !state.serving {
             let runner = Arc::clone(self);
-            let started = thread::Builder::new().name("freebuff".to_owned()).spawn(move || runner.work());
+            let started = thread::Builder::new()
+                .name("freebuff".to_owned())
+                .spawn(move || runner.work());
             started.map_err(|_| {
                 Code::Busy.because("This process can't start another thread. Try again later.")
             })?;
@@ -178,14 +191,17 @@ impl TaskRunner {
         self.work.notify_one();
         self.withdraw(|_| true, Some(dropped()));
         let patience = SHUTDOWN.saturating_sub(started.elapsed());
-        let _stopped = self.stopped.wait_timeout_while(self.state(), patience, |state| state.serving);
+        let _stopped = self
+            .stopped
+            .wait_timeout_while(self.state(), patience, |state| state.serving);
     }
 
     /// Ends Tasks that the driver doesn't have yet: as dropped with `refusal`, or else as cancelled.
     fn withdraw(&self, unwanted: impl Fn(&Entry) -> bool, refusal: Option<Refusal>) {
         let mut state = self.state();
-        let (withdrawn, kept): (VecDeque<_>, _) =
-            std::mem::take(&mut state.queue).into_iter().partition(|(entry, _)| unwanted(entry));
+        let (withdrawn, kept): (VecDeque<_>, _) = std::mem::take(&mut state.queue)
+            .into_iter()
+            .partition(|(entry, _)| unwanted(entry));
         state.queue = kept;
         drop(state);
         for (_, task) in withdrawn {
@@ -196,7 +212,10 @@ impl TaskRunner {
 
     /// A panic costs the driven Task, which loses its lease and so is Abandoned, and nothing else.
     fn work(&self) {
-        if let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_time().build() {
+        if let Ok(runtime) = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()
+        {
             while catch_unwind(AssertUnwindSafe(|| runtime.block_on(self.serve()))).is_err() {
                 self.nudge();
             }
@@ -278,5 +297,6 @@ fn torn_down() -> Refusal {
 }
 
 fn dropped() -> Refusal {
-    Code::TornDown.because("The session closed while this Task was still queued, so it was never sent.")
+    Code::TornDown
+        .because("The session closed while this Task was still queued, so it was never sent.")
 }

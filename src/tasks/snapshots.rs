@@ -48,7 +48,11 @@ impl Snapshots {
             snapshotter: Mutex::default(),
             is_unwanted: Arc::default(),
         };
-        Self { shared: Arc::new(shared), running: None, is_due: false }
+        Self {
+            shared: Arc::new(shared),
+            running: None,
+            is_due: false,
+        }
     }
 
     /// Gets the files ready for the first snapshot, and returns what the caller should know of them.
@@ -56,7 +60,9 @@ impl Snapshots {
     pub(super) async fn prepare(&self, earlier: Option<TaskId>) -> Result<Option<String>, Error> {
         let shared = Arc::clone(&self.shared);
         let prepared = tokio::task::spawn_blocking(move || shared.prepare(earlier.as_ref()));
-        prepared.await.unwrap_or_else(|panic| Err(Error::Setup(panic.to_string())))
+        prepared
+            .await
+            .unwrap_or_else(|panic| Err(Error::Setup(panic.to_string())))
     }
 
     /// Begins a snapshot, or one after that which is running. `steps` is how many have ended.
@@ -64,8 +70,10 @@ impl Snapshots {
         self.is_due = self.running.is_some();
         if !self.is_due {
             let shared = Arc::clone(&self.shared);
-            self.running =
-                Some((occasion, tokio::task::spawn_blocking(move || shared.take(occasion, steps))));
+            self.running = Some((
+                occasion,
+                tokio::task::spawn_blocking(move || shared.take(occasion, steps)),
+            ));
         }
     }
 
@@ -79,8 +87,15 @@ impl Snapshots {
 
     /// Waits for the running snapshot, and for ever if there is none. Nothing is lost if it is cancelled.
     pub(super) async fn taken(&mut self) -> (Occasion, Result<Snapshot, Error>) {
-        let Some((occasion, thread)) = &mut self.running else { return std::future::pending().await };
-        let taken = (*occasion, thread.await.unwrap_or_else(|panic| Err(Error::Setup(panic.to_string()))));
+        let Some((occasion, thread)) = &mut self.running else {
+            return std::future::pending().await;
+        };
+        let taken = (
+            *occasion,
+            thread
+                .await
+                .unwrap_or_else(|panic| Err(Error::Setup(panic.to_string()))),
+        );
         self.running = None;
         self.shared.is_unwanted.store(false, Relaxed);
         taken
@@ -97,9 +112,11 @@ impl Snapshots {
     /// Takes the last snapshot, and works out what became of the files.
     pub(super) async fn conclude(&self, story: Story) -> Result<Work, Error> {
         let shared = Arc::clone(&self.shared);
-        let work =
-            tokio::task::spawn_blocking(move || shared.with(|snapshotter| story.conclude(snapshotter, None)));
-        work.await.unwrap_or_else(|panic| Err(Error::Setup(panic.to_string())))
+        let work = tokio::task::spawn_blocking(move || {
+            shared.with(|snapshotter| story.conclude(snapshotter, None))
+        });
+        work.await
+            .unwrap_or_else(|panic| Err(Error::Setup(panic.to_string())))
     }
 }
 
@@ -115,19 +132,39 @@ impl Shared {
         self.wait_for_undo()?;
         work::settle_all_in(log, &self.root, &config.environment)?;
         let task = find_task(log, Some(self.task.as_str()))?;
-        let Some(copy) = &task.copy else { return Ok(None) };
+        let Some(copy) = &task.copy else {
+            return Ok(None);
+        };
 
         // A follow-up goes on from the Target only if the earlier work is in there.
-        let is_apply = |it: &Afterword| matches!(it.deed, Deed::Carrying { direction: Direction::Apply, .. });
+        let is_apply = |it: &Afterword| {
+            matches!(
+                it.deed,
+                Deed::Carrying {
+                    direction: Direction::Apply,
+                    ..
+                }
+            )
+        };
         let mut again = None;
         if let Some(earlier) = earlier {
             let is_waiting = log.facts()?.copies.iter().any(|it| it.path == *copy);
             if is_waiting || !log.afterwords(earlier.as_str())?.iter().any(is_apply) {
-                let work = job::work(log, find_task(log, Some(earlier.as_str()))?, &config.environment)?;
+                let work = job::work(
+                    log,
+                    find_task(log, Some(earlier.as_str()))?,
+                    &config.environment,
+                )?;
                 again = (is_waiting || !work.changes.is_empty()).then_some(work.last);
             }
         }
-        copies::open(log, config, task.id.as_str(), [&task.target, copy], again.as_ref())
+        copies::open(
+            log,
+            config,
+            task.id.as_str(),
+            [&task.target, copy],
+            again.as_ref(),
+        )
     }
 
     fn take(&self, occasion: Occasion, steps: u32) -> Result<Snapshot, Error> {
@@ -138,7 +175,13 @@ impl Shared {
                 snapshotter.follow(&id)?;
                 refs = Git::at(&self.root, &self.config.environment).and_then(|git| git.refs());
             }
-            Ok(Snapshot { id, occasion, begun_at, steps, refs })
+            Ok(Snapshot {
+                id,
+                occasion,
+                begun_at,
+                steps,
+                refs,
+            })
         })
     }
 
@@ -157,12 +200,18 @@ impl Shared {
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Snapshotter) -> Result<T, Error>) -> Result<T, Error> {
-        let mut kept = self.snapshotter.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self
+            .snapshotter
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         let mut snapshotter = match kept.take() {
             Some(snapshotter) => snapshotter,
-            None => {
-                Snapshotter::new(self.log.dir(), &self.root, self.task.as_str(), &self.config.environment)?
-            }
+            None => Snapshotter::new(
+                self.log.dir(),
+                &self.root,
+                self.task.as_str(),
+                &self.config.environment,
+            )?,
         };
         snapshotter.give_up_at(Arc::clone(&self.is_unwanted));
         work(kept.insert(snapshotter))
@@ -173,7 +222,8 @@ impl Shared {
 pub(super) fn refusal(error: Error) -> Refusal {
     match error {
         Error::Refused(refusal) if refusal.code != Code::NoSnapshot => refusal,
-        error => Code::SnapshotFailed
-            .because(format!("The Target's files could not be recorded, so nothing was sent. {error}")),
+        error => Code::SnapshotFailed.because(format!(
+            "The Target's files could not be recorded, so nothing was sent. {error}"
+        )),
     }
 }

@@ -101,21 +101,32 @@ impl Status {
         }
         facts.abandoned.splice(
             ..0,
-            old.iter().rev().filter(|archive| archive.verdict.is_none()).map(|archive| archive.id.clone()),
+            old.iter()
+                .rev()
+                .filter(|archive| archive.verdict.is_none())
+                .map(|archive| archive.id.clone()),
         );
 
         let instance = running_instance::find(log)?.map(|open| open.view);
-        let is_ours =
-            |record: &LiveRecord| instance.iter().flat_map(|it| &it.processes).any(|it| it.pid == record.pid);
-        let (ours, live): (Vec<_>, Vec<_>) =
-            Freebuff::of(config).live_records().into_iter().partition(is_ours);
+        let is_ours = |record: &LiveRecord| {
+            instance
+                .iter()
+                .flat_map(|it| &it.processes)
+                .any(|it| it.pid == record.pid)
+        };
+        let (ours, live): (Vec<_>, Vec<_>) = Freebuff::of(config)
+            .live_records()
+            .into_iter()
+            .partition(is_ours);
 
         let queue = Queue::read(log)?;
         facts.abandoned.extend(queue.orphans);
 
         Ok(Self {
             lock: LockState::read(log)?,
-            instance_pid: instance.as_ref().and_then(|view| Some(view.processes.first()?.pid)),
+            instance_pid: instance
+                .as_ref()
+                .and_then(|view| Some(view.processes.first()?.pid)),
             target: instance.map(|view| view.target),
             hour_minutes_left: ours.iter().find_map(LiveRecord::minutes_left),
             halted: facts.halt,
@@ -124,17 +135,23 @@ impl Status {
                 .iter()
                 .any(|(_, it)| it.level != Level::Pass),
             foreign: Foreign { live },
-            archive: Archive { totals: facts.archive, not_replayable: old.len() },
-            snapshots: Snapshots { total_bytes: Contents::size(log.dir()) },
+            archive: Archive {
+                totals: facts.archive,
+                not_replayable: old.len(),
+            },
+            snapshots: Snapshots {
+                total_bytes: Contents::size(log.dir()),
+            },
             copies: facts.copies,
             abandoned: facts.abandoned,
             queue: Waiting {
                 depth: queue.waiting.len(),
                 task_ids: queue.waiting.into_iter().map(|task| task.id).collect(),
             },
-            active_task: queue
-                .active
-                .map(|task| ActiveTask { task_id: task.id, phase: task.view.phase.phase }),
+            active_task: queue.active.map(|task| ActiveTask {
+                task_id: task.id,
+                phase: task.view.phase.phase,
+            }),
             freebuff_version: Freebuff::of(config).version(),
             keeper: facts.keeper,
             plugin_dir: log.dir().0.clone(),
@@ -144,11 +161,20 @@ impl Status {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut row = |name: &str, value: &dyn fmt::Display| writeln!(f, "{name:<10} {}", label(value));
-        let ids = |ids: &[TaskId]| ids.iter().map(TaskId::as_str).collect::<Vec<_>>().join(", ");
+        let mut row =
+            |name: &str, value: &dyn fmt::Display| writeln!(f, "{name:<10} {}", label(value));
+        let ids = |ids: &[TaskId]| {
+            ids.iter()
+                .map(TaskId::as_str)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
 
         if let Some(halt) = &self.halted {
-            row("Halted", &format_args!("by Task {}. {}", halt.task_id, halt.message))?;
+            row(
+                "Halted",
+                &format_args!("by Task {}. {}", halt.task_id, halt.message),
+            )?;
         }
         match &self.active_task {
             Some(task) => row("Task", &format_args!("{} is {}", task.task_id, task.phase))?,
@@ -159,16 +185,28 @@ impl fmt::Display for Status {
         }
         row("Lock", &self.lock)?;
         match self.instance_pid.zip(self.target.as_ref()) {
-            Some((pid, target)) => row("Instance", &format_args!("pid {pid}, on {}", target.display()))?,
+            Some((pid, target)) => row(
+                "Instance",
+                &format_args!("pid {pid}, on {}", target.display()),
+            )?,
             None => row("Instance", &"none")?,
         }
         if let Some(minutes) = self.hour_minutes_left {
             row("Hour", &format_args!("{minutes} min left"))?;
         }
         for other in &self.foreign.live {
-            row("Foreign", &format_args!("another freebuff, pid {}, has an hour running", other.pid))?;
+            row(
+                "Foreign",
+                &format_args!("another freebuff, pid {}, has an hour running", other.pid),
+            )?;
         }
-        row("freebuff", &self.freebuff_version.as_deref().unwrap_or("version unknown"))?;
+        row(
+            "freebuff",
+            &self
+                .freebuff_version
+                .as_deref()
+                .unwrap_or("version unknown"),
+        )?;
         if self.screen_drift {
             row(
                 "Drift",
@@ -179,26 +217,53 @@ impl fmt::Display for Status {
             let newest = &self.abandoned[self.abandoned.len().saturating_sub(5)..];
             row(
                 "Abandoned",
-                &format_args!("{}, lately {}", count(self.abandoned.len(), "Task"), ids(newest)),
+                &format_args!(
+                    "{}, lately {}",
+                    count(self.abandoned.len(), "Task"),
+                    ids(newest)
+                ),
             )?;
         }
         if let Some(run) = &self.keeper {
             row("Keeper", run)?;
         }
-        for (index, WaitingCopy { task_id, path, target, bytes }) in self.copies.iter().enumerate() {
-            if self.copies[index + 1..].iter().all(|later| later.path != *path) {
+        for (
+            index,
+            WaitingCopy {
+                task_id,
+                path,
+                target,
+                bytes,
+            },
+        ) in self.copies.iter().enumerate()
+        {
+            if self.copies[index + 1..]
+                .iter()
+                .all(|later| later.path != *path)
+            {
                 let (size, target) = (HumanBytes(*bytes), target.display());
                 row(
                     "Copy",
-                    &format_args!("{task_id}, {size}, of {target}. It waits for `apply` or `discard`."),
+                    &format_args!(
+                        "{task_id}, {size}, of {target}. It waits for `apply` or `discard`."
+                    ),
                 )?;
             }
         }
         row("Snapshots", &HumanBytes(self.snapshots.total_bytes))?;
-        let Archive { totals, not_replayable } = &self.archive;
-        let old =
-            if *not_replayable > 0 { format!(" ({not_replayable} not replayable)") } else { String::new() };
+        let Archive {
+            totals,
+            not_replayable,
+        } = &self.archive;
+        let old = if *not_replayable > 0 {
+            format!(" ({not_replayable} not replayable)")
+        } else {
+            String::new()
+        };
         let (tasks, size) = (count(totals.count, "Task"), HumanBytes(totals.total_bytes));
-        row("Archive", &format_args!("{tasks}{old}, {size}, in {}", self.plugin_dir.display()))
+        row(
+            "Archive",
+            &format_args!("{tasks}{old}, {size}, in {}", self.plugin_dir.display()),
+        )
     }
 }

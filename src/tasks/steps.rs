@@ -20,18 +20,30 @@ const LONGEST_PATCH: usize = 64 << 10;
 const LONGEST_IN_ALL: usize = 1 << 20;
 
 /// Adds what only the log's own machine knows: a late last snapshot, undos, and each step's changes.
-pub(crate) fn complete(log: &Log, timeline: &mut Timeline<Task>, with_patches: bool) -> store::Result<()> {
+pub(crate) fn complete(
+    log: &Log,
+    timeline: &mut Timeline<Task>,
+    with_patches: bool,
+) -> store::Result<()> {
     settle_or_warn(log, &mut timeline.view);
-    timeline.entries.extend(log.afterwords(timeline.view.id.as_str())?.iter().map(replay::Entry::afterword));
+    timeline.entries.extend(
+        log.afterwords(timeline.view.id.as_str())?
+            .iter()
+            .map(replay::Entry::afterword),
+    );
 
     // What was seen running, in a step that was never logged.
-    let unlogged = timeline
-        .view
-        .commands
-        .iter()
-        .filter(|it| timeline.steps.iter().all(|step| !step.commands.contains(it)));
+    let unlogged = timeline.view.commands.iter().filter(|it| {
+        timeline
+            .steps
+            .iter()
+            .all(|step| !step.commands.contains(it))
+    });
     let unlogged: Vec<_> = unlogged.cloned().collect();
-    let mut last = timeline.steps.pop_if(|step| step.at.is_none()).unwrap_or_default();
+    let mut last = timeline
+        .steps
+        .pop_if(|step| step.at.is_none())
+        .unwrap_or_default();
     last.commands.extend(unlogged);
     timeline.steps.push(last);
 
@@ -41,7 +53,9 @@ pub(crate) fn complete(log: &Log, timeline: &mut Timeline<Task>, with_patches: b
             step.files = files;
         }
     }
-    timeline.steps.pop_if(|last| last.commands.is_empty() && last.files.is_empty());
+    timeline
+        .steps
+        .pop_if(|last| last.commands.is_empty() && last.files.is_empty());
     Ok(())
 }
 
@@ -51,7 +65,9 @@ fn changes_by_step(
     with_patches: bool,
 ) -> Result<Option<Vec<Vec<ToldFile>>>, Error> {
     let Timeline { view, steps, .. } = timeline;
-    let Some(work) = &view.work else { return Ok(None) };
+    let Some(work) = &view.work else {
+        return Ok(None);
+    };
     let mut files: Vec<_> = steps.iter().map(|_| Vec::new()).collect();
     if work.changes.is_empty() {
         return Ok(Some(files));
@@ -59,7 +75,10 @@ fn changes_by_step(
 
     let (mut stretches, story) = (Stretches::of(log.dir(), work)?, Story::read(log, &view.id)?);
     let (mut start, mut room) = (work.first.clone(), LONGEST_IN_ALL);
-    for (end, range) in story.intervals.into_iter().chain([(work.last.clone(), story.latest.0..=steps.len())])
+    for (end, range) in story
+        .intervals
+        .into_iter()
+        .chain([(work.last.clone(), story.latest.0..=steps.len())])
     {
         for (change, patch) in stretches.between([&start, &end], with_patches && room > 0)? {
             let mut patch = excerpt(&patch, LONGEST_PATCH.min(room));
@@ -91,6 +110,8 @@ fn author(steps: &[ToldStep], range: &RangeInclusive<usize>, change: &Change) ->
         &|step| step.commands.iter().any(|command| command.contains(name)),
         &|step| !step.commands.is_empty(),
     ];
-    let found = signs.iter().find_map(|sign| candidates().find(|&number| sign(&steps[number])));
+    let found = signs
+        .iter()
+        .find_map(|sign| candidates().find(|&number| sign(&steps[number])));
     found.or_else(|| candidates().next()).unwrap_or(current)
 }

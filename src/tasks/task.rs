@@ -58,7 +58,11 @@ impl Handle {
 
     /// Waits until the Task has ended, or `enough` holds.
     pub async fn until(&self, enough: impl Fn(&Report) -> bool) -> Report {
-        let _ = self.reports.clone().wait_for(|report| report.is_over() || enough(report)).await;
+        let _ = self
+            .reports
+            .clone()
+            .wait_for(|report| report.is_over() || enough(report))
+            .await;
         self.report()
     }
 
@@ -89,9 +93,12 @@ pub fn submit(mut config: Config, request: Request) -> Result<(HostedTask, Handl
     let id = new_id::<Task>(&log, "")?;
     let (follow_up, copy) = match &request.follow_up {
         Some(earlier) => follow(find_task(&log, Some(earlier))?, &target, &request)?,
-        None => {
-            (None, config.isolates(request.isolate)?.then(|| copies::place(log.dir(), id.as_str(), &target)))
-        }
+        None => (
+            None,
+            config
+                .isolates(request.isolate)?
+                .then(|| copies::place(log.dir(), id.as_str(), &target)),
+        ),
     };
     // A path into the Target would lead freebuff out of its copy.
     let prompt = match &copy {
@@ -102,7 +109,12 @@ pub fn submit(mut config: Config, request: Request) -> Result<(HostedTask, Handl
     };
 
     let coverage = Coverage::of(&config, &log)?;
-    let start = Start { copy, follow_up, session: request.session, ..start(id, prompt, target, &config) };
+    let start = Start {
+        copy,
+        follow_up,
+        session: request.session,
+        ..start(id, prompt, target, &config)
+    };
     let (mut task, handle) = open(&log, config, start)?;
     if let Some(warning) = coverage.warning() {
         task.recorder.input(Input::Warning(warning))?;
@@ -114,8 +126,17 @@ pub fn submit(mut config: Config, request: Request) -> Result<(HostedTask, Handl
 /// Opens the Task that records a person's turn.
 pub(super) fn capture(log: &Log, config: &Config, target: PathBuf) -> Result<HostedTask, Error> {
     let prompt = Prompt::new("(typed by a person)")?;
-    let config = Config { policy: Policy { snapshots: false, ..config.policy.clone() }, ..config.clone() };
-    let start = Start { captured: true, ..start(new_id(log, "")?, prompt, target, &config) };
+    let config = Config {
+        policy: Policy {
+            snapshots: false,
+            ..config.policy.clone()
+        },
+        ..config.clone()
+    };
+    let start = Start {
+        captured: true,
+        ..start(new_id(log, "")?, prompt, target, &config)
+    };
     Ok(open(log, config, start)?.0)
 }
 
@@ -135,21 +156,39 @@ fn start(id: TaskId, prompt: Prompt, target: PathBuf, config: &Config) -> Start 
 }
 
 fn open(log: &Log, config: Config, start: Start) -> store::Result<(HostedTask, Handle)> {
-    let (launch, follow_up) =
-        (Launch::new(&config, start.copy.as_ref().unwrap_or(&start.target)), start.follow_up.clone());
+    let (launch, follow_up) = (
+        Launch::new(&config, start.copy.as_ref().unwrap_or(&start.target)),
+        start.follow_up.clone(),
+    );
     let mut recorder = Recorder::open_as(log, start.id.clone(), start)?;
     recorder.report_pauses(Input::Paused);
 
     let (reports, watched) = watch::channel(Report::new(recorder.journal.view(), log.dir()));
     let id = recorder.journal.id().clone();
     let orders = Orders::new(id.clone(), log.clone());
-    let handle = Handle { id, reports: watched, orders: orders.clone() };
-    Ok((HostedTask { recorder, config, launch, follow_up, orders, reports }, handle))
+    let handle = Handle {
+        id,
+        reports: watched,
+        orders: orders.clone(),
+    };
+    Ok((
+        HostedTask {
+            recorder,
+            config,
+            launch,
+            follow_up,
+            orders,
+            reports,
+        },
+        handle,
+    ))
 }
 
 /// Refuses while the product is halted.
 pub fn check_halt(log: &Log) -> Result<(), Error> {
-    let Some(Halt { task_id, .. }) = log.facts()?.halt else { return Ok(()) };
+    let Some(Halt { task_id, .. }) = log.facts()?.halt else {
+        return Ok(());
+    };
     let message = format!(
         "freebuff's service refused a request of Task {task_id} under its usage policy, so no Task will run. Don't retry. Only a \
          person can end this, with `pi-freebuff resume` or `/freebuff resume`, after reading freebuff's terms."
@@ -165,20 +204,33 @@ fn follow(
 ) -> Result<(Option<FollowUp>, Option<PathBuf>), Refusal> {
     let (id, session) = (earlier.id, request.session.as_deref());
     if session.is_some() && earlier.session.as_deref() != session {
-        return Err(Code::NotOwner
-            .because(format!("Task {id} belongs to another session, so it can't be followed up here.")));
+        return Err(Code::NotOwner.because(format!(
+            "Task {id} belongs to another session, so it can't be followed up here."
+        )));
     }
     let ending = earlier.ending.map(|ending| ending.value);
     let why = match ending {
         None => "has not ended yet".to_owned(),
         Some(_) if earlier.target != target => {
-            format!("ran in {}, which is not this Target", earlier.target.display())
+            format!(
+                "ran in {}, which is not this Target",
+                earlier.target.display()
+            )
         }
-        Some(_) if request.isolate == Some(true) && earlier.copy.is_none() => "was not isolated".to_owned(),
+        Some(_) if request.isolate == Some(true) && earlier.copy.is_none() => {
+            "was not isolated".to_owned()
+        }
         Some(ending) if ending.outcome == Outcome::Abandoned => "was abandoned".to_owned(),
         Some(ending) => match ending.chat {
             Some(chat) => {
-                return Ok((Some(FollowUp { task: id, chat, question: ending.question }), earlier.copy));
+                return Ok((
+                    Some(FollowUp {
+                        task: id,
+                        chat,
+                        question: ending.question,
+                    }),
+                    earlier.copy,
+                ));
             }
             None => "never reached a chat".to_owned(),
         },
@@ -200,7 +252,9 @@ impl HostedTask {
 
     /// Ends a Task that is still queued: as dropped with `refusal`, or else as cancelled.
     pub fn withdraw(mut self, refusal: Option<Refusal>) -> Report {
-        let result = self.recorder.input(refusal.map_or(Input::Cancel, Input::Dropped));
+        let result = self
+            .recorder
+            .input(refusal.map_or(Input::Cancel, Input::Dropped));
         self.conclude(result)
     }
 
@@ -214,7 +268,8 @@ impl HostedTask {
 
     /// Tells the callers where the Task waits.
     pub(super) fn publish_place(&self, place: Option<Place>) {
-        self.reports.send_if_modified(|report| std::mem::replace(&mut report.place, place) != report.place);
+        self.reports
+            .send_if_modified(|report| std::mem::replace(&mut report.place, place) != report.place);
     }
 
     /// Does what other processes need of a running Task: it hears their cancels, and shows them that it
@@ -226,7 +281,8 @@ impl HostedTask {
             loop {
                 if reports.borrow().phase != Phase::Queued {
                     // Without it, waiters give up after `claimMs`.
-                    let _ = File::create(&heartbeat).and_then(|file| file.set_modified(SystemTime::now()));
+                    let _ = File::create(&heartbeat)
+                        .and_then(|file| file.set_modified(SystemTime::now()));
                 }
                 for _ in 0..LOOKS_PER_BEAT {
                     orders.check();
@@ -244,7 +300,10 @@ impl HostedTask {
                 answer = Some(text.to_string());
             }
             // The fault may have passed. If so, the log gets the whole story.
-            for input in [Input::LogFailed(error.to_string()), Input::Released(Released::default())] {
+            for input in [
+                Input::LogFailed(error.to_string()),
+                Input::Released(Released::default()),
+            ] {
                 if !self.recorder.machine().is_finished() {
                     let _ = self.recorder.input(input);
                 }
@@ -264,11 +323,17 @@ impl HostedTask {
             Ok(()) => {}
             Err(error) if report.is_over() => {
                 report.archive_path = None;
-                report.warnings.push(format!("The archive was not written. {error}"));
+                report
+                    .warnings
+                    .push(format!("The archive was not written. {error}"));
             }
             Err(error) => {
                 let partial_answer = answer.or(report.partial_answer);
-                report = Report { task_id: report.task_id, partial_answer, ..Report::log_failed(&error) };
+                report = Report {
+                    task_id: report.task_id,
+                    partial_answer,
+                    ..Report::log_failed(&error)
+                };
             }
         }
         self.reports.send_replace(report.clone());

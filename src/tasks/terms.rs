@@ -18,12 +18,19 @@ your data. An account that is set to spend without asking does so, whatever conf
 pub(crate) fn ask_once(config: &Config, person: &Person) -> Result<(), Error> {
     // If the log can't be used, the Task is about to say so.
     let is_due = |log: &Log| log.facts().is_ok_and(|facts| !facts.terms_shown);
-    let Some(log) = person.is_present().then(|| Log::open(&config.plugin_dir).ok()).flatten().filter(is_due)
+    let Some(log) = person
+        .is_present()
+        .then(|| Log::open(&config.plugin_dir).ok())
+        .flatten()
+        .filter(is_due)
     else {
         return Ok(());
     };
-    match person.ask(&Question { facts: NOTICE, question: "Send this Task to freebuff?", is_optional: true })
-    {
+    match person.ask(&Question {
+        facts: NOTICE,
+        question: "Send this Task to freebuff?",
+        is_optional: true,
+    }) {
         Some(true) => Ok(log.note(&Note::TermsShown)?),
         Some(false) => {
             let why = "The user did not accept the notice on freebuff's terms, so nothing was sent. Don't retry unless they ask.";

@@ -40,7 +40,8 @@ pub(super) struct Waiter<'a> {
 impl Waiter<'_> {
     /// `tell` gets the Task's place at every look. Nothing is lost if this is cancelled.
     pub(super) async fn wait(self, mut tell: impl FnMut(Option<Place>)) -> Result<Lock, Error> {
-        let (mut left_free, mut silent, mut stuck) = (Spell::default(), Spell::default(), Spell::default());
+        let (mut left_free, mut silent, mut stuck) =
+            (Spell::default(), Spell::default(), Spell::default());
         let mut elapsed = Duration::ZERO;
         loop {
             if self.task.is_some() {
@@ -49,7 +50,9 @@ impl Waiter<'_> {
             let scene = Scene::read(self.log)?;
 
             let ahead = scene.is_free().then(|| self.contenders(&scene.queue));
-            let grace = ahead.as_ref().map_or(Duration::MAX, |ahead| GRACE * ahead.len() as u32);
+            let grace = ahead
+                .as_ref()
+                .map_or(Duration::MAX, |ahead| GRACE * ahead.len() as u32);
             let is_our_turn = left_free.lasted(ahead, elapsed) >= grace;
             if is_our_turn && let Some(lock) = Lock::try_claim(self.log, self.kind)? {
                 return Ok(lock);
@@ -61,7 +64,10 @@ impl Waiter<'_> {
                 return Err(self.busy(&scene).into());
             }
 
-            tell(self.task.and_then(|task| scene.queue.place(task, &scene.lock)));
+            tell(
+                self.task
+                    .and_then(|task| scene.queue.place(task, &scene.lock)),
+            );
             elapsed = self.sleep(&scene).await?;
         }
     }
@@ -83,7 +89,12 @@ impl Waiter<'_> {
     /// Sleeps until the next look, and returns for how long, less any time for which we were stopped.
     async fn sleep(&self, scene: &Scene) -> store::Result<Duration> {
         let started = platform::awake_time();
-        tokio::time::sleep(if scene.is_leased || scene.is_free() { PROBE } else { LOOK }).await;
+        tokio::time::sleep(if scene.is_leased || scene.is_free() {
+            PROBE
+        } else {
+            LOOK
+        })
+        .await;
         while platform::awake_time() < started + SURVEY && self.log.is_leased(Leased::Lock)? {
             tokio::time::sleep(PROBE).await;
         }
@@ -148,7 +159,11 @@ struct Spell<T>(Option<T>, Duration);
 impl<T: PartialEq> Spell<T> {
     /// `elapsed` is the time since the last call.
     fn lasted(&mut self, now: T, elapsed: Duration) -> Duration {
-        let length = if self.0.as_ref() == Some(&now) { self.1 + elapsed } else { Duration::ZERO };
+        let length = if self.0.as_ref() == Some(&now) {
+            self.1 + elapsed
+        } else {
+            Duration::ZERO
+        };
         *self = Self(Some(now), length);
         length
     }

@@ -48,7 +48,9 @@ impl Story {
             match (event.value, &start) {
                 (Event::Start(_, first), _) => story.copy.clone_from(&start.insert(first).copy),
                 (Event::Input(input), _) => story.take(event.at, input),
-                (Event::Decision(decision), Some(start)) => story.follow(decision.action, start, log),
+                (Event::Decision(decision), Some(start)) => {
+                    story.follow(decision.action, start, log)
+                }
                 _ => continue,
             }
         }
@@ -72,7 +74,9 @@ impl Story {
             }
             // A shell that has become its last command must not hide its whole line.
             Input::Running(lines) if self.unlogged.is_empty() => self.unlogged = lines,
-            Input::Released(released) => self.snapshots.extend(released.work.map(|work| (at, work.last))),
+            Input::Released(released) => self
+                .snapshots
+                .extend(released.work.map(|work| (at, work.last))),
             input => self.current_step |= matches!(input, Input::Command(true) | Input::LongLine),
         }
     }
@@ -96,11 +100,13 @@ impl Story {
                     root.clone()
                 };
                 // The Workspace's link may lead to another Target by now.
-                let resolve = |path: PathBuf| match path.strip_prefix(log.dir().workspace().join("repo")) {
-                    Ok(inside) => root.join(inside),
-                    Err(_) => path,
-                };
-                self.named.extend(step.paths.iter().map(|path| resolve(cwd.join(path))));
+                let resolve =
+                    |path: PathBuf| match path.strip_prefix(log.dir().workspace().join("repo")) {
+                        Ok(inside) => root.join(inside),
+                        Err(_) => path,
+                    };
+                self.named
+                    .extend(step.paths.iter().map(|path| resolve(cwd.join(path))));
                 if !step.commands.is_empty() {
                     self.unlogged.clear();
                 }
@@ -117,7 +123,9 @@ impl Story {
         snapshotter: &mut Snapshotter,
         last_event: Option<Millis>,
     ) -> Result<Work, Error> {
-        let first = self.first.ok_or_else(|| Error::Setup("The Task has no first snapshot.".to_owned()))?;
+        let first = self
+            .first
+            .ok_or_else(|| Error::Setup("The Task has no first snapshot.".to_owned()))?;
         let (from, clock_ahead) = self.latest;
         // A copy that somebody has removed doesn't mean that the Task deleted every file.
         let is_copy_gone = self.copy.as_ref().is_some_and(|copy| !copy.is_dir());
@@ -131,7 +139,10 @@ impl Story {
 
         let interval = |(end, steps): (SnapshotId, RangeInclusive<usize>)| Interval {
             end,
-            may_have_run_commands: self.steps.get(steps).is_none_or(|steps| steps.contains(&true)),
+            may_have_run_commands: self
+                .steps
+                .get(steps)
+                .is_none_or(|steps| steps.contains(&true)),
         };
         let trail = Trail {
             first: first.id,
@@ -152,8 +163,14 @@ impl Story {
 
 /// Fills in the work of a Task that has no last snapshot, by taking one now. That is kept as its last
 /// one, unless the files may yet change: its freebuff still runs, or its Target is out of sight.
-pub(super) fn settle(log: &Log, task: &mut TaskView, environment: &Environment) -> Result<(), Error> {
-    let Some(first) = task.first_snapshot.clone().filter(|_| task.is_unsettled()) else { return Ok(()) };
+pub(super) fn settle(
+    log: &Log,
+    task: &mut TaskView,
+    environment: &Environment,
+) -> Result<(), Error> {
+    let Some(first) = task.first_snapshot.clone().filter(|_| task.is_unsettled()) else {
+        return Ok(());
+    };
     let job = job::of(log, task)?;
     let (work, commands) = match job.settled(log)? {
         Some(settled) => settled,
@@ -162,18 +179,26 @@ pub(super) fn settle(log: &Log, task: &mut TaskView, environment: &Environment) 
             let mut snapshotter = Snapshotter::new(log.dir(), task.root(), &job.id, environment)?;
             snapshotter.follow(&first)?;
             let commands = story.commands.clone();
-            let work =
-                Box::new(story.conclude(&mut snapshotter, job.has_ended.then_some(job.last_event_at))?);
+            let work = Box::new(
+                story.conclude(&mut snapshotter, job.has_ended.then_some(job.last_event_at))?,
+            );
 
             let is_lent_to_it = |instance: OpenStream<Instance>| {
                 instance.view.lent && instance.view.task.as_ref() == Some(&task.id)
             };
             if job.has_ended && running_instance::find(log)?.is_some_and(is_lent_to_it) {
                 task.warnings.push(
-                    "Its freebuff still runs, and may change more. `pi-freebuff stop` ends it.".to_owned(),
+                    "Its freebuff still runs, and may change more. `pi-freebuff stop` ends it."
+                        .to_owned(),
                 );
             } else if job.has_ended && task.root().is_dir() {
-                job.record(log, Deed::Settled { work: work.clone(), commands: commands.clone() })?;
+                job.record(
+                    log,
+                    Deed::Settled {
+                        work: work.clone(),
+                        commands: commands.clone(),
+                    },
+                )?;
             }
             (work, commands)
         }
@@ -186,8 +211,9 @@ pub(super) fn settle(log: &Log, task: &mut TaskView, environment: &Environment) 
 /// Fills in the work of a Task whose last snapshot was taken late. It takes none.
 pub(crate) fn recall_settlement(log: &Log, task: &mut TaskView) {
     if task.is_unsettled()
-        && let Ok(Some((work, commands))) =
-            job::of(log, task).map_err(Error::from).and_then(|job| Ok(job.settled(log)?))
+        && let Ok(Some((work, commands))) = job::of(log, task)
+            .map_err(Error::from)
+            .and_then(|job| Ok(job.settled(log)?))
     {
         task.commands = commands;
         task.settle(work);
@@ -199,18 +225,27 @@ pub(crate) fn settle_or_warn(log: &Log, task: &mut TaskView) {
     if task.ending.is_none() || !task.is_unsettled() {
         return;
     }
-    let is_recorded = log.facts().is_ok_and(|facts| !facts.unsettled.contains(&task.id));
+    let is_recorded = log
+        .facts()
+        .is_ok_and(|facts| !facts.unsettled.contains(&task.id));
     let result = match is_recorded || task.target.is_dir() {
         true => settle(log, task, &Environment::current()),
-        false => Err(Error::Setup("Its Target is gone, or can't be seen from here.".to_owned())),
+        false => Err(Error::Setup(
+            "Its Target is gone, or can't be seen from here.".to_owned(),
+        )),
     };
     if let Err(error) = result {
-        task.warnings.push(format!("What it did to the files is not known. {error}"));
+        task.warnings
+            .push(format!("What it did to the files is not known. {error}"));
     }
 }
 
 /// Takes the last snapshots that earlier Tasks in `target` lack, before another Task changes the files.
-pub(super) fn settle_all_in(log: &Log, target: &Path, environment: &Environment) -> Result<(), Error> {
+pub(super) fn settle_all_in(
+    log: &Log,
+    target: &Path,
+    environment: &Environment,
+) -> Result<(), Error> {
     for id in log.facts()?.unsettled {
         if let Ok(mut task) = find_task(log, Some(id.as_str()))
             && target::overlap(task.root(), target)

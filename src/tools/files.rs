@@ -22,7 +22,15 @@ pub(super) fn diff(
     (named, offset): (Option<Vec<String>>, Option<usize>),
 ) -> Result<Message, Error> {
     let (given, offset) = (paths(named), offset.unwrap_or_default());
-    let mut diff = Diff::of(log, job, work, &Paths { given: &given, directory: &caller.cwd })?;
+    let mut diff = Diff::of(
+        log,
+        job,
+        work,
+        &Paths {
+            given: &given,
+            directory: &caller.cwd,
+        },
+    )?;
 
     // Only as much of the patch is made as this page needs.
     let mut patch = String::new();
@@ -42,7 +50,9 @@ pub(super) fn diff(
     let start = patch.floor_char_boundary(offset);
     let mut end = patch.floor_char_boundary(start + LONGEST_RESULT);
     if end < patch.len() {
-        end = patch[start..end].rfind('\n').map_or(end, |last| start + last + 1);
+        end = patch[start..end]
+            .rfind('\n')
+            .map_or(end, |last| start + last + 1);
     }
 
     let mut notes = diff.omissions();
@@ -54,8 +64,10 @@ pub(super) fn diff(
         None if patch.is_empty() => format!("{job} has no changes to show."),
         None => format!("That is the end of {job}'s patch."),
     });
-    let text =
-        [patch[start..end].to_owned(), notes.join("\n")].into_iter().filter(|it| !it.is_empty()).collect();
+    let text = [patch[start..end].to_owned(), notes.join("\n")]
+        .into_iter()
+        .filter(|it| !it.is_empty())
+        .collect();
     Ok(Message {
         text,
         details: json!({"taskId": job.id, "changes": diff.changes(), "nextOffset": next}),
@@ -65,5 +77,10 @@ pub(super) fn diff(
 
 /// Models fill an optional argument with an empty string.
 pub(super) fn paths(given: Option<Vec<String>>) -> Vec<PathBuf> {
-    given.into_iter().flatten().filter(|path| !path.is_empty()).map(PathBuf::from).collect()
+    given
+        .into_iter()
+        .flatten()
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from)
+        .collect()
 }

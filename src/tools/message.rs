@@ -20,11 +20,18 @@ pub struct Message {
 
 impl Message {
     pub(super) fn new(text: impl Into<String>, details: impl Serialize) -> Self {
-        Self { text: vec![text.into()], details: json!(details), is_error: false }
+        Self {
+            text: vec![text.into()],
+            details: json!(details),
+            is_error: false,
+        }
     }
 
     pub(super) fn error(text: impl Into<String>, details: impl Serialize) -> Self {
-        Self { is_error: true, ..Self::new(text, details) }
+        Self {
+            is_error: true,
+            ..Self::new(text, details)
+        }
     }
 
     pub(super) fn refused(refusal: &Refusal) -> Self {
@@ -42,8 +49,14 @@ impl Message {
     /// A push reaches the model as if the user had written it. So `preface` says whose words these
     /// are, and they stand in an element that they can't close.
     pub(super) fn into_push(self, preface: &str, element: &str) -> Self {
-        let body = self.text.join("\n\n").replace(&format!("</{element}"), &format!("<\\/{element}"));
-        Self { text: vec![format!("{preface}\n<{element}>\n{body}\n</{element}>")], ..self }
+        let body = self
+            .text
+            .join("\n\n")
+            .replace(&format!("</{element}"), &format!("<\\/{element}"));
+        Self {
+            text: vec![format!("{preface}\n<{element}>\n{body}\n</{element}>")],
+            ..self
+        }
     }
 }
 

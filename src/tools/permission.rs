@@ -29,7 +29,11 @@ impl Permissions {
     /// Refuses `tool`, which sets another agent to work, unless the session may edit and run commands.
     pub(super) fn check_delegating(&self, tool: &str) -> Result<(), Refusal> {
         self.check_editing(tool)?;
-        if self.may_run_commands() { Ok(()) } else { Err(refuse(tool, "has no tool that runs commands")) }
+        if self.may_run_commands() {
+            Ok(())
+        } else {
+            Err(refuse(tool, "has no tool that runs commands"))
+        }
     }
 
     fn may_run_commands(&self) -> bool {
@@ -42,5 +46,7 @@ impl Permissions {
 }
 
 fn refuse(tool: &str, why: &str) -> Refusal {
-    Code::ReadOnly.because(format!("This session {why}, and {tool} would get round that. Nothing was done."))
+    Code::ReadOnly.because(format!(
+        "This session {why}, and {tool} would get round that. Nothing was done."
+    ))
 }

@@ -12,11 +12,16 @@ use serde_json::{Value, json};
 /// `arguments`. A variant's title is its label, and its `approval` says what it may do.
 pub(super) fn describe<Tools: JsonSchema>() -> Vec<Value> {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    let generator = settings.with_transform(RecursiveTransform(simplify)).into_generator();
+    let generator = settings
+        .with_transform(RecursiveTransform(simplify))
+        .into_generator();
     let schema = generator.into_root_schema_for::<Tools>().to_value();
 
     let describe = |tool: &Value| {
-        let (name, arguments) = (&tool["properties"]["name"], &tool["properties"]["arguments"]);
+        let (name, arguments) = (
+            &tool["properties"]["name"],
+            &tool["properties"]["arguments"],
+        );
         json!({
             "name": name["const"],
             "label": tool["title"],
@@ -30,12 +35,19 @@ pub(super) fn describe<Tools: JsonSchema>() -> Vec<Value> {
             },
         })
     };
-    schema["oneOf"].as_array().into_iter().flatten().map(describe).collect()
+    schema["oneOf"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(describe)
+        .collect()
 }
 
 /// Keeps to the part of JSON Schema that every provider of models takes.
 fn simplify(schema: &mut Schema) {
-    let Some(keys) = schema.as_object_mut() else { return };
+    let Some(keys) = schema.as_object_mut() else {
+        return;
+    };
     keys.retain(|key, _| key != "default" && key != "format");
 
     // An optional argument is left out, and is never null.
@@ -47,7 +59,10 @@ fn simplify(schema: &mut Schema) {
         choices.and_then(|all| all.iter().map(|it| it.get("const").cloned()).collect());
     if let Some(names) = names {
         keys.shift_remove("oneOf");
-        keys.extend([("type".to_owned(), json!("string")), ("enum".to_owned(), json!(names))]);
+        keys.extend([
+            ("type".to_owned(), json!("string")),
+            ("enum".to_owned(), json!(names)),
+        ]);
     }
     if keys.contains_key("properties") {
         keys.insert("additionalProperties".to_owned(), json!(false));

@@ -38,13 +38,17 @@ pub(crate) struct LastPosted {
 
 /// The Worker whose agent this process is. A program that the agent runs has its variables too.
 pub(crate) fn own(environment: &Environment, log: &Log) -> Result<WorkerView, Error> {
-    let worker = match environment.get(ID_VAR).and_then(|id| id.to_str()?.parse::<WorkerId>().ok()) {
+    let worker = match environment
+        .get(ID_VAR)
+        .and_then(|id| id.to_str()?.parse::<WorkerId>().ok())
+    {
         Some(id) => log.view(&id)?,
         None => None,
     };
     let worker = worker.filter(|worker| worker.agent == Some(processes::this()));
-    Ok(worker
-        .ok_or_else(|| Code::Forbidden.because("This agent is not a Worker, so it has no controller."))?)
+    Ok(worker.ok_or_else(|| {
+        Code::Forbidden.because("This agent is not a Worker, so it has no controller.")
+    })?)
 }
 
 /// Posts what has changed, and returns the order to carry out now. An order is given out once.
@@ -59,7 +63,13 @@ pub(crate) fn pulse(
         return Ok(None);
     }
     let say = |content| post(&lead.log, &worker.id, content);
-    let Pulse { turns, busy, model, wrote, approval } = pulse;
+    let Pulse {
+        turns,
+        busy,
+        model,
+        wrote,
+        approval,
+    } = pulse;
 
     if posted.is_none() {
         say(Content::Ready(model.clone()))?;
@@ -92,9 +102,15 @@ pub(crate) fn pulse(
         }
     }
     if !busy {
-        let has_children =
-            lead.supervised()?.iter().any(|child| !child.worker.has_ended() || child.has_news());
-        let activity = if has_children { Activity::WaitingChildren } else { Activity::Idle };
+        let has_children = lead
+            .supervised()?
+            .iter()
+            .any(|child| !child.worker.has_ended() || child.has_news());
+        let activity = if has_children {
+            Activity::WaitingChildren
+        } else {
+            Activity::Idle
+        };
         if posted.activity != activity {
             say(Content::Activity(activity))?;
             posted.activity = activity;
@@ -111,7 +127,9 @@ pub(crate) fn pulse(
     }
 
     match &worker.order {
-        Some((number, order)) if *number > posted.taken && !(busy && matches!(order, Order::Prompt(_))) => {
+        Some((number, order))
+            if *number > posted.taken && !(busy && matches!(order, Order::Prompt(_))) =>
+        {
             say(Content::Took(*number))?;
             posted.taken = *number;
             Ok(Some(order.clone()))

@@ -38,7 +38,13 @@ impl Controller<'_> {
     /// Its Workers, oldest first. Those that exited by themselves stay until they are closed.
     pub(crate) fn supervised(&self) -> Result<Vec<SupervisedWorker>, Error> {
         let mut workers = Vec::new();
-        for cursors in self.log.facts()?.workers.into_iter().filter(|it| it.session == self.session) {
+        for cursors in self
+            .log
+            .facts()?
+            .workers
+            .into_iter()
+            .filter(|it| it.session == self.session)
+        {
             match view(&self.log, &cursors.worker) {
                 Ok(worker) => workers.push(SupervisedWorker { worker, cursors }),
                 // Its host has not started yet.
@@ -51,7 +57,12 @@ impl Controller<'_> {
 
     /// Its Workers that have not exited.
     pub(crate) fn live(&self) -> Result<Vec<WorkerView>, Error> {
-        Ok(self.supervised()?.into_iter().map(|it| it.worker).filter(|worker| !worker.has_ended()).collect())
+        Ok(self
+            .supervised()?
+            .into_iter()
+            .map(|it| it.worker)
+            .filter(|worker| !worker.has_ended())
+            .collect())
     }
 
     /// The one with exactly this id.
@@ -59,16 +70,29 @@ impl Controller<'_> {
         let mut all = self.log.facts()?.workers.into_iter();
         let cursors = all.find(|it| it.session == self.session && it.worker.as_str() == id.trim());
         let cursors = cursors.ok_or_else(|| not_found(id))?;
-        Ok(SupervisedWorker { worker: view(&self.log, &cursors.worker)?, cursors })
+        Ok(SupervisedWorker {
+            worker: view(&self.log, &cursors.worker)?,
+            cursors,
+        })
     }
 
-    pub(crate) async fn send(&self, id: &str, kind: Sending, message: &str) -> Result<WorkerView, Error> {
+    pub(crate) async fn send(
+        &self,
+        id: &str,
+        kind: Sending,
+        message: &str,
+    ) -> Result<WorkerView, Error> {
         let SupervisedWorker { worker, cursors } = self.get(id)?;
-        let worker =
-            ask(&self.log, &worker.id, Content::Send(kind, checked_text("message", message)?)).await?;
+        let worker = ask(
+            &self.log,
+            &worker.id,
+            Content::Send(kind, checked_text("message", message)?),
+        )
+        .await?;
         // A wait from now on is for what comes of the message, not for what led to it.
         if cursors.delivered > cursors.consumed {
-            self.log.note(&Note::WorkerConsumed(cursors.worker, cursors.delivered))?;
+            self.log
+                .note(&Note::WorkerConsumed(cursors.worker, cursors.delivered))?;
         }
         Ok(worker)
     }
@@ -86,29 +110,46 @@ impl Controller<'_> {
     ) -> Result<(WorkerView, Option<Notice>), Error> {
         let SupervisedWorker { worker, cursors } = self.get(id)?;
         let after = after.unwrap_or(cursors.consumed);
-        let worker = until(&self.log, &worker.id, patience, |worker| worker.last_key > after).await?;
-        let notice =
-            self.log.inbox(&worker.id)?.into_iter().find(|it| it.cursor > after && it.topic.is_key());
+        let worker = until(&self.log, &worker.id, patience, |worker| {
+            worker.last_key > after
+        })
+        .await?;
+        let notice = self
+            .log
+            .inbox(&worker.id)?
+            .into_iter()
+            .find(|it| it.cursor > after && it.topic.is_key());
         if let Some(notice) = &notice {
-            self.log.note(&Note::WorkerConsumed(worker.id.clone(), notice.cursor))?;
+            self.log
+                .note(&Note::WorkerConsumed(worker.id.clone(), notice.cursor))?;
         }
         Ok((view(&self.log, &worker.id)?, notice))
     }
 
     /// Settles the task, waits for the agent to exit, and only then releases the Worker.
-    pub(crate) async fn close(&self, id: &str, disposition: Disposition) -> Result<WorkerView, Error> {
+    pub(crate) async fn close(
+        &self,
+        id: &str,
+        disposition: Disposition,
+    ) -> Result<WorkerView, Error> {
         let mut worker = self.get(id)?.worker;
         let id = worker.id.clone();
-        if !matches!(worker.state.lifecycle_state, Lifecycle::Closing | Lifecycle::Closed) {
+        if !matches!(
+            worker.state.lifecycle_state,
+            Lifecycle::Closing | Lifecycle::Closed
+        ) {
             worker = ask(&self.log, &id, Content::Close(disposition)).await?;
-        } else if disposition == Disposition::Accepted && worker.state.task_state != TaskState::Accepted {
+        } else if disposition == Disposition::Accepted
+            && worker.state.task_state != TaskState::Accepted
+        {
             let edits = if worker.copy.is_some() {
                 format!("`pi-freebuff apply {id}` can still fetch its edits")
             } else {
                 "its edits stay".to_owned()
             };
-            let why =
-                format!("Worker {id} ended before its work was accepted. Close it as abandoned; {edits}.");
+            let why = format!(
+                "Worker {id} ended before its work was accepted. Close it as abandoned; {edits}."
+            );
             return Err(Code::NotAcceptable.because(why).into());
         }
 
@@ -122,8 +163,15 @@ impl Controller<'_> {
             self.release(&worker)?;
             return Ok(worker);
         }
-        let overdue = self.log.inbox(&id)?.into_iter().rfind(|it| it.topic == Topic::ChildExitUnconfirmed);
-        let why = overdue.map_or_else(|| format!("Worker {id} has not exited yet."), |notice| notice.summary);
+        let overdue = self
+            .log
+            .inbox(&id)?
+            .into_iter()
+            .rfind(|it| it.topic == Topic::ChildExitUnconfirmed);
+        let why = overdue.map_or_else(
+            || format!("Worker {id} has not exited yet."),
+            |notice| notice.summary,
+        );
         Err(Code::ExitUnconfirmed.because(why).into())
     }
 

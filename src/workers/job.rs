@@ -39,8 +39,21 @@ pub(super) fn begin(
     let (root, begun_at) = (copy.as_ref().unwrap_or(&target), store::now());
     let id = Snapshotter::new(log.dir(), root, id.as_str(), &config.environment)?.take()?;
     let refs = Git::at(root, &config.environment).and_then(|git| git.refs());
-    let first = Snapshot { id, occasion: Occasion::Paste, begun_at, steps: 0, refs };
-    Ok((Some(Files { target, copy, first }), warning))
+    let first = Snapshot {
+        id,
+        occasion: Occasion::Paste,
+        begun_at,
+        steps: 0,
+        refs,
+    };
+    Ok((
+        Some(Files {
+            target,
+            copy,
+            first,
+        }),
+        warning,
+    ))
 }
 
 /// What a Worker's stream says about its files.
@@ -56,17 +69,24 @@ pub(crate) struct Story {
 
 impl Story {
     pub(crate) fn read(log: &Log, worker: &WorkerView) -> Result<Self, Error> {
-        let (mut files, mut snapshots, mut named, mut at_rest) = (None, Vec::new(), Vec::new(), None);
+        let (mut files, mut snapshots, mut named, mut at_rest) =
+            (None, Vec::new(), Vec::new(), None);
         for event in log.events(&worker.id) {
             let event = event?;
             match event.value {
                 Event::Start(_, start) => {
-                    snapshots.extend(start.files.iter().map(|files| (event.at, files.first.id.clone())));
+                    snapshots.extend(
+                        start
+                            .files
+                            .iter()
+                            .map(|files| (event.at, files.first.id.clone())),
+                    );
                     files = start.files;
                 }
-                Event::Input(Input::Letter(Letter { content: Content::Wrote(paths), .. })) => {
-                    named.extend(paths)
-                }
+                Event::Input(Input::Letter(Letter {
+                    content: Content::Wrote(paths),
+                    ..
+                })) => named.extend(paths),
                 Event::Input(Input::Work(work)) => {
                     snapshots.push((event.at, work.last.clone()));
                     at_rest = Some(work);
@@ -79,8 +99,9 @@ impl Story {
                 _ => continue,
             }
         }
-        let files: Files = files
-            .ok_or_else(|| Code::NoSnapshot.because(format!("Worker {} has no snapshots.", worker.id)))?;
+        let files: Files = files.ok_or_else(|| {
+            Code::NoSnapshot.because(format!("Worker {} has no snapshots.", worker.id))
+        })?;
         let job = Job {
             id: worker.id.to_string(),
             noun: "Worker",
@@ -90,12 +111,21 @@ impl Story {
             started_at: worker.started_at,
             last_event_at: log.last_event_at(&StreamName::of(&worker.id))?,
         };
-        Ok(Self { at_rest, job, files, snapshots, named })
+        Ok(Self {
+            at_rest,
+            job,
+            files,
+            snapshots,
+            named,
+        })
     }
 
     /// Its work so far. In a shared tree that ends with its latest turn, since later edits are somebody else's.
     pub(crate) fn work(&self, log: &Log, environment: &Environment) -> Result<Box<Work>, Error> {
-        let at_rest = self.at_rest.clone().filter(|_| self.job.has_ended || self.job.copy.is_none());
+        let at_rest = self
+            .at_rest
+            .clone()
+            .filter(|_| self.job.has_ended || self.job.copy.is_none());
         match at_rest.or(self.job.settled(log)?.map(|(work, _)| work)) {
             Some(work) => Ok(work),
             None => self.work_now(log, environment),
@@ -103,8 +133,21 @@ impl Story {
     }
 
     /// Its work as of a new snapshot.
-    pub(super) fn work_now(&self, log: &Log, environment: &Environment) -> Result<Box<Work>, Error> {
-        let Self { job, files: Files { target, copy, first }, .. } = self;
+    pub(super) fn work_now(
+        &self,
+        log: &Log,
+        environment: &Environment,
+    ) -> Result<Box<Work>, Error> {
+        let Self {
+            job,
+            files:
+                Files {
+                    target,
+                    copy,
+                    first,
+                },
+            ..
+        } = self;
         let root = copy.as_ref().unwrap_or(target);
         let mut snapshotter = Snapshotter::new(log.dir(), root, &job.id, environment)?;
         snapshotter.follow(&first.id)?;
@@ -118,18 +161,32 @@ impl Story {
             first: first.id.clone(),
             begun: date(first.begun_at + Millis(1)),
             refs: first.refs.clone(),
-            intervals: ends.into_iter().map(|end| Interval { end, may_have_run_commands: false }).collect(),
+            intervals: ends
+                .into_iter()
+                .map(|end| Interval {
+                    end,
+                    may_have_run_commands: false,
+                })
+                .collect(),
             blame: if copy.is_some() {
                 Blame::All(Author::Worker, Author::Worker)
             } else {
                 Blame::Guess(Author::Worker)
             },
             named: self.named.clone(),
-            over_at: job.has_ended.then(|| date(job.started_at + job.last_event_at + AFTERGLOW)),
+            over_at: job
+                .has_ended
+                .then(|| date(job.started_at + job.last_event_at + AFTERGLOW)),
         };
         let work = Box::new(trail.work(&mut snapshotter)?);
         if job.has_ended && root.is_dir() {
-            job.record(log, Deed::Settled { work: work.clone(), commands: Vec::new() })?;
+            job.record(
+                log,
+                Deed::Settled {
+                    work: work.clone(),
+                    commands: Vec::new(),
+                },
+            )?;
         }
         Ok(work)
     }

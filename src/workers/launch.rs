@@ -74,28 +74,50 @@ impl Controller<'_> {
             (None, _) => false,
             (Some(own), Role::Worker) if own == "lead" => true,
             _ => {
-                let why = "Only a top-level agent starts leads, and only it or a lead starts Workers.";
+                let why =
+                    "Only a top-level agent starts leads, and only it or a lead starts Workers.";
                 return Err(Code::Forbidden.because(why).into());
             }
         };
-        let (task, cwd) = (checked_text("task", &new.task)?, directory(&launcher.cwd.join(&new.cwd))?);
-        let allowed_paths: Vec<_> = new.allowed_paths.iter().filter_map(|path| given(path)).collect();
-        let opener =
-            Opener::find(&environment, launcher.cli).map_err(|why| Code::LaunchFailed.because(why))?;
-        let (id, model) = (new_id::<Worker>(&self.log, ID_PREFIX)?, model(new, &environment)?);
+        let (task, cwd) = (
+            checked_text("task", &new.task)?,
+            directory(&launcher.cwd.join(&new.cwd))?,
+        );
+        let allowed_paths: Vec<_> = new
+            .allowed_paths
+            .iter()
+            .filter_map(|path| given(path))
+            .collect();
+        let opener = Opener::find(&environment, launcher.cli)
+            .map_err(|why| Code::LaunchFailed.because(why))?;
+        let (id, model) = (
+            new_id::<Worker>(&self.log, ID_PREFIX)?,
+            model(new, &environment)?,
+        );
         let begin = {
-            let (log, config, id, cwd, isolate) =
-                (self.log.clone(), Config::load(&environment)?, id.clone(), cwd.clone(), new.isolate);
+            let (log, config, id, cwd, isolate) = (
+                self.log.clone(),
+                Config::load(&environment)?,
+                id.clone(),
+                cwd.clone(),
+                new.isolate,
+            );
             tokio::task::spawn_blocking(move || job::begin(&log, &config, &id, &cwd, isolate))
         };
-        let (files, warning) = begin.await.map_err(|panic| Error::Setup(panic.to_string()))??;
+        let (files, warning) = begin
+            .await
+            .map_err(|panic| Error::Setup(panic.to_string()))??;
         let start = Start {
             id,
             files,
             controller: Some(processes::this()),
             role: new.role,
-            title: given(&one_line(&new.title, LONGEST_TITLE)).unwrap_or_else(|| one_line(&task, 40)),
-            scope: allowed_paths.iter().map(|path| from_root(&cwd, path)).collect(),
+            title: given(&one_line(&new.title, LONGEST_TITLE))
+                .unwrap_or_else(|| one_line(&task, 40)),
+            scope: allowed_paths
+                .iter()
+                .map(|path| from_root(&cwd, path))
+                .collect(),
             model,
             window: opener.window,
             lead: is_lead.then(processes::this),
@@ -105,13 +127,20 @@ impl Controller<'_> {
         };
 
         let (id, title) = (start.id.clone(), start.title.clone());
-        self.log.note(&Note::WorkerStarted(id.clone(), self.session.to_owned()))?;
+        self.log
+            .note(&Note::WorkerStarted(id.clone(), self.session.to_owned()))?;
         let plugin_dir = self.log.dir().0.clone();
-        let ticket = Ticket { start, plugin_dir, agent: launcher.agent.to_vec(), env: launcher.env.clone() }
-            .issue()?;
+        let ticket = Ticket {
+            start,
+            plugin_dir,
+            agent: launcher.agent.to_vec(),
+            env: launcher.env.clone(),
+        }
+        .issue()?;
         let (handed, started) = (ticket.clone(), Instant::now());
         // With some settings Windows Terminal's opener is the window itself, so its end is not waited for.
-        let mut opening = tokio::task::spawn_blocking(move || opener.open(&environment, &title, &handed));
+        let mut opening =
+            tokio::task::spawn_blocking(move || opener.open(&environment, &title, &handed));
         let mut is_opening = true;
         let cause = loop {
             if self.log.view(&id)?.is_some() {
@@ -134,7 +163,9 @@ impl Controller<'_> {
         }
         copies::close(&self.log, id.as_str())?;
         self.log.note(&Note::WorkerReleased(id))?;
-        Err(Code::LaunchFailed.because(format!("{cause} Nothing is running.")).into())
+        Err(Code::LaunchFailed
+            .because(format!("{cause} Nothing is running."))
+            .into())
     }
 
     /// Waits until a new Worker is ready. The host limits how long that takes.
@@ -143,11 +174,18 @@ impl Controller<'_> {
         let worker = until(&self.log, id, Duration::from_secs(600), is_up).await?;
         if worker.has_ended() && worker.state.run_id == 0 {
             let ends = [Topic::LaunchFailed, Topic::ChildExit];
-            let cause =
-                self.log.inbox(id)?.into_iter().find(|it| ends.contains(&it.topic)).map(|it| it.summary);
+            let cause = self
+                .log
+                .inbox(id)?
+                .into_iter()
+                .find(|it| ends.contains(&it.topic))
+                .map(|it| it.summary);
             copies::close(&self.log, id.as_str())?;
             self.release(&worker)?;
-            let why = format!("Worker {id} was never given its task. {}", cause.unwrap_or_default());
+            let why = format!(
+                "Worker {id} was never given its task. {}",
+                cause.unwrap_or_default()
+            );
             return Err(Code::LaunchFailed.because(why).into());
         }
         Ok(worker)
@@ -180,17 +218,28 @@ fn directory(path: &Path) -> Result<PathBuf, Refusal> {
         Ok(_) => "it is not a directory with a Unicode name".to_owned(),
         Err(error) => error.to_string(),
     };
-    Err(invalid(format!("cwd {} can't be used: {problem}.", path.display())))
+    Err(invalid(format!(
+        "cwd {} can't be used: {problem}.",
+        path.display()
+    )))
 }
 
 /// The call's model, else the environment's. The default provider and thinking level go with the
 /// default model, so they are not forced on a model that names its own.
 fn model(new: &NewWorker, environment: &Environment) -> Result<Model, Refusal> {
-    let default =
-        |name: &str| given(environment.get(&format!("PI_TERMINAL_WORKER_DEFAULT_{name}"))?.to_str()?);
+    let default = |name: &str| {
+        given(
+            environment
+                .get(&format!("PI_TERMINAL_WORKER_DEFAULT_{name}"))?
+                .to_str()?,
+        )
+    };
     let named = given(&new.model);
-    let has_level =
-        |model: &String| model.rsplit_once(':').is_some_and(|(_, it)| THINKING_LEVELS.contains(&it));
+    let has_level = |model: &String| {
+        model
+            .rsplit_once(':')
+            .is_some_and(|(_, it)| THINKING_LEVELS.contains(&it))
+    };
     let model = Model {
         provider: given(&new.provider).or_else(|| default("PROVIDER").filter(|_| named.is_none())),
         thinking_level: given(&new.thinking_level)
@@ -200,9 +249,18 @@ fn model(new: &NewWorker, environment: &Environment) -> Result<Model, Refusal> {
 
     let is_odd = |name: &&String| name.starts_with(['-', '@']) || name.contains(char::is_control);
     if let Some(name) = model.provider.iter().chain(&model.model_id).find(is_odd) {
-        Err(invalid(format!("{name:?} is not the name of a provider or a model.")))
-    } else if let Some(level) = model.thinking_level.as_deref().filter(|it| !THINKING_LEVELS.contains(it)) {
-        Err(invalid(format!("The thinking level {level:?} is not one of {}.", THINKING_LEVELS.join(", "))))
+        Err(invalid(format!(
+            "{name:?} is not the name of a provider or a model."
+        )))
+    } else if let Some(level) = model
+        .thinking_level
+        .as_deref()
+        .filter(|it| !THINKING_LEVELS.contains(it))
+    {
+        Err(invalid(format!(
+            "The thinking level {level:?} is not one of {}.",
+            THINKING_LEVELS.join(", ")
+        )))
     } else if model.provider.is_some() && model.model_id.is_none() {
         Err(invalid("A provider needs a model.".to_owned()))
     } else {
@@ -223,9 +281,15 @@ fn from_root(cwd: &Path, allowed: &str) -> String {
     }
     let root = git_root(cwd);
     // An absolute path may reach the repository through a link.
-    let inside = path.ancestors().find(|dir| dunce::canonicalize(dir).is_ok_and(|dir| dir == root));
+    let inside = path
+        .ancestors()
+        .find(|dir| dunce::canonicalize(dir).is_ok_and(|dir| dir == root));
     match inside.and_then(|dir| path.strip_prefix(dir).ok()) {
-        Some(rest) => rest.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/"),
+        Some(rest) => rest
+            .iter()
+            .map(|part| part.to_string_lossy())
+            .collect::<Vec<_>>()
+            .join("/"),
         None if root.starts_with(&path) => String::new(),
         None => path.to_string_lossy().into_owned(),
     }
@@ -238,10 +302,14 @@ mod tests {
     use super::*;
 
     fn chosen(call: Value, variables: &[(&str, &str)]) -> String {
-        let named =
-            variables.iter().map(|(name, value)| (format!("PI_TERMINAL_WORKER_DEFAULT_{name}"), value));
+        let named = variables
+            .iter()
+            .map(|(name, value)| (format!("PI_TERMINAL_WORKER_DEFAULT_{name}"), value));
         let model = model(&serde_json::from_value(call).unwrap(), &named.collect());
-        model.map_or_else(|refusal| refusal.code.to_string(), |model| model.to_string())
+        model.map_or_else(
+            |refusal| refusal.code.to_string(),
+            |model| model.to_string(),
+        )
     }
 
     #[test]
@@ -250,8 +318,15 @@ mod tests {
         assert_eq!(chosen(json!({"model": " "}), &[]), "the default model");
         assert_eq!(chosen(json!({}), &defaults), "p/m, thinking high");
         assert_eq!(chosen(json!({"model": "q/n:low"}), &defaults), "q/n:low");
-        assert_eq!(chosen(json!({"provider": "q", "model": "n"}), &defaults), "q/n, thinking high");
-        for bad in [json!({"provider": "q"}), json!({"model": "--yolo"}), json!({"thinkingLevel": "most"})] {
+        assert_eq!(
+            chosen(json!({"provider": "q", "model": "n"}), &defaults),
+            "q/n, thinking high"
+        );
+        for bad in [
+            json!({"provider": "q"}),
+            json!({"model": "--yolo"}),
+            json!({"thinkingLevel": "most"}),
+        ] {
             assert_eq!(chosen(bad, &[]), "INVALID_ARGUMENT");
         }
     }
@@ -264,8 +339,8 @@ mod tests {
             std::fs::create_dir_all(root.join(dir)).unwrap();
         }
         let absolute = root.join("lib").display().to_string();
-        let scope =
-            ["./src/", "../docs/*.md", &absolute, "..", "../.."].map(|it| from_root(&root.join("app"), it));
+        let scope = ["./src/", "../docs/*.md", &absolute, "..", "../.."]
+            .map(|it| from_root(&root.join("app"), it));
         assert_eq!(scope, ["app/src", "docs/*.md", "lib", "", ""]);
     }
 }

@@ -63,7 +63,11 @@ pub(crate) struct Row {
 impl From<&WorkerView> for Row {
     fn from(worker: &WorkerView) -> Self {
         let short = |text: &Option<String>| text.as_ref().map(|text| one_line(text, 100));
-        let Model { provider, model_id, thinking_level } = &worker.model;
+        let Model {
+            provider,
+            model_id,
+            thinking_level,
+        } = &worker.model;
         Self {
             worker_id: worker.id.clone(),
             task_id: worker.id.clone(),
@@ -88,8 +92,20 @@ impl From<&WorkerView> for Row {
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { worker_id, title, doing, state, model, cwd, .. } = self;
-        let copy = if self.copy.is_some() { "a copy of " } else { "" };
+        let Self {
+            worker_id,
+            title,
+            doing,
+            state,
+            model,
+            cwd,
+            ..
+        } = self;
+        let copy = if self.copy.is_some() {
+            "a copy of "
+        } else {
+            ""
+        };
         let (role, revision) = (name(&self.role), state.revision);
         write!(
             f,
@@ -116,7 +132,10 @@ pub(crate) fn find(log: &Log, name: &str) -> Result<WorkerView, Error> {
 pub(crate) fn view(log: &Log, id: &WorkerId) -> Result<WorkerView, Error> {
     let read = || Ok(log.view(id)?.ok_or_else(|| not_found(id.as_str()))?);
     let worker: Result<WorkerView, Error> = read();
-    if worker.as_ref().is_ok_and(|worker| !worker.has_ended() && !processes::is_alive(&worker.host)) {
+    if worker
+        .as_ref()
+        .is_ok_and(|worker| !worker.has_ended() && !processes::is_alive(&worker.host))
+    {
         adopt_orphaned_workers(log)?;
         return read();
     }
@@ -144,8 +163,13 @@ pub(crate) fn post(log: &Log, id: &WorkerId, content: Content) -> store::Result<
 pub(crate) async fn ask(log: &Log, id: &WorkerId, content: Content) -> Result<WorkerView, Error> {
     let letter = letter(content);
     log.post(id, &letter)?;
-    let reply =
-        |worker: &WorkerView| worker.replies.iter().find(|it| it.0 == letter.event_id).map(|it| it.1.clone());
+    let reply = |worker: &WorkerView| {
+        worker
+            .replies
+            .iter()
+            .find(|it| it.0 == letter.event_id)
+            .map(|it| it.1.clone())
+    };
     let worker = until(log, id, REPLY, |worker| reply(worker).is_some()).await?;
     let refusal = match reply(&worker) {
         Some(None) => return Ok(worker),
@@ -176,10 +200,15 @@ pub(crate) async fn until(
 }
 
 fn letter(content: Content) -> Letter {
-    Letter { event_id: format!("{}-{:016x}", std::process::id(), fastrand::u64(..)), content }
+    Letter {
+        event_id: format!("{}-{:016x}", std::process::id(), fastrand::u64(..)),
+        content,
+    }
 }
 
 fn not_found(id: &str) -> Refusal {
-    Code::NotFound
-        .because(format!("This session has no Worker {:?}. worker_list gives their ids.", one_line(id, 60)))
+    Code::NotFound.because(format!(
+        "This session has no Worker {:?}. worker_list gives their ids.",
+        one_line(id, 60)
+    ))
 }

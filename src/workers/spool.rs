@@ -44,9 +44,14 @@ impl Spool {
     pub(crate) fn send(&self, typed: &Typed) -> io::Result<()> {
         let (kind, bytes) = match typed {
             Typed::Keys(keys) => (KEYS, keys.clone()),
-            Typed::Resized((columns, rows)) => (SIZE, [columns.to_le_bytes(), rows.to_le_bytes()].concat()),
+            Typed::Resized((columns, rows)) => {
+                (SIZE, [columns.to_le_bytes(), rows.to_le_bytes()].concat())
+            }
         };
-        let nanos = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let nanos = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_nanos();
         let draft = self.0.join(format!("{nanos:024}-{}", std::process::id()));
         fs::write(&draft, bytes)?;
         fs::rename(&draft, draft.with_extension(kind))
@@ -54,17 +59,22 @@ impl Spool {
 
     /// What has been sent since the last call, in order.
     pub(super) fn take_typed(&self) -> Vec<Typed> {
-        let mut paths: Vec<_> =
-            fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        let mut paths: Vec<_> = fs::read_dir(&self.0)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect();
         paths.sort();
         let take = |path: PathBuf| {
             let is_keys = path.extension()? == KEYS;
             let bytes = fs::read(&path).ok()?;
             fs::remove_file(&path).ok()?;
             match bytes.as_chunks().0 {
-                &[columns, rows] if !is_keys => {
-                    Some(Typed::Resized((u16::from_le_bytes(columns), u16::from_le_bytes(rows))))
-                }
+                &[columns, rows] if !is_keys => Some(Typed::Resized((
+                    u16::from_le_bytes(columns),
+                    u16::from_le_bytes(rows),
+                ))),
                 _ => is_keys.then_some(Typed::Keys(bytes)),
             }
         };

@@ -86,7 +86,9 @@ impl Log {
         while let Some(record) = records.next().transpose()? {
             let afterword = serde_json::from_str(record.payload.as_deref().unwrap_or_default());
             afterwords.push(
-                afterword.map_err(|error| records.flawed(record.seq, format!("is unreadable ({error})")))?,
+                afterword.map_err(|error| {
+                    records.flawed(record.seq, format!("is unreadable ({error})"))
+                })?,
             );
         }
         Ok(afterwords)

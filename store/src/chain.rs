@@ -60,7 +60,10 @@ impl fmt::Display for Flaw {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::MissingFrom(seq) => {
-                write!(f, "comes where event {seq} should, which is missing or was moved")
+                write!(
+                    f,
+                    "comes where event {seq} should, which is missing or was moved"
+                )
             }
             Self::Changed => write!(f, "was changed"),
             Self::Unlinked => write!(f, "was changed, or is out of order"),
@@ -71,19 +74,31 @@ impl fmt::Display for Flaw {
 impl Chain {
     /// The chain of a stream with no events.
     pub fn new(stream: &StreamName) -> Self {
-        Self { events: 0, hash: Hash::of(stream.as_str()) }
+        Self {
+            events: 0,
+            hash: Hash::of(stream.as_str()),
+        }
     }
 
     /// Makes the next event.
     pub fn extend(&mut self, at: Millis, kind: Kind, payload: String) -> Record {
         let link = self.extend_by_digest(at, kind, Hash::of(&payload));
-        Record { payload: Some(payload), ..link }
+        Record {
+            payload: Some(payload),
+            ..link
+        }
     }
 
     /// The same, without its payload.
     pub(crate) fn extend_by_digest(&mut self, at: Millis, kind: Kind, digest: Hash) -> Record {
-        let record =
-            Record { seq: self.events, at, kind, payload: None, digest, hash: self.link(at, kind, digest) };
+        let record = Record {
+            seq: self.events,
+            at,
+            kind,
+            payload: None,
+            digest,
+            hash: self.link(at, kind, digest),
+        };
         *self = Self::ending_in(&record);
         record
     }
@@ -93,7 +108,11 @@ impl Chain {
         let before = std::mem::replace(self, Self::ending_in(record));
         if record.seq > before.events {
             Err(Flaw::MissingFrom(before.events))
-        } else if record.payload.as_deref().is_some_and(|payload| Hash::of(payload) != record.digest) {
+        } else if record
+            .payload
+            .as_deref()
+            .is_some_and(|payload| Hash::of(payload) != record.digest)
+        {
             Err(Flaw::Changed)
         } else if record.seq != before.events
             || record.hash != before.link(record.at, record.kind, record.digest)
@@ -105,7 +124,10 @@ impl Chain {
     }
 
     fn ending_in(record: &Record) -> Self {
-        Self { events: record.seq.saturating_add(1), hash: record.hash }
+        Self {
+            events: record.seq.saturating_add(1),
+            hash: record.hash,
+        }
     }
 
     fn link(&self, at: Millis, kind: Kind, digest: Hash) -> Hash {

@@ -42,7 +42,11 @@ impl Database {
     pub(crate) fn open(path: &Path, patience: Arc<Patience>) -> Result<Self, Fault> {
         let turnstile = path.with_extension("db-writer");
         let is_new = !path.metadata().is_ok_and(|file| file.len() > 0);
-        let creating = if is_new { Some(take_turn(&turnstile, &patience)?) } else { None };
+        let creating = if is_new {
+            Some(take_turn(&turnstile, &patience)?)
+        } else {
+            None
+        };
 
         let connection = Connection::open(path)?;
         connection.busy_timeout(patience::FULL)?;
@@ -66,11 +70,17 @@ impl Database {
         )?;
         drop(creating);
 
-        let mut database = Self { connection, turnstile, patience };
+        let mut database = Self {
+            connection,
+            turnstile,
+            patience,
+        };
         if format < FORMAT && !has_older_work(&database.connection)? {
             database.write(migrate)?;
         }
-        database.connection.query_row("SELECT max(rowid) FROM events", [], |_| Ok(()))?;
+        database
+            .connection
+            .query_row("SELECT max(rowid) FROM events", [], |_| Ok(()))?;
         Ok(database)
     }
 
@@ -105,7 +115,8 @@ impl Database {
     ) -> Result<T, Fault> {
         self.connection.pragma_update(None, "synchronous", "FULL")?;
         let written = self.write(change);
-        self.connection.pragma_update(None, "synchronous", "NORMAL")?;
+        self.connection
+            .pragma_update(None, "synchronous", "NORMAL")?;
         written
     }
 
@@ -114,7 +125,8 @@ impl Database {
         let _turn = take_turn(&self.turnstile, &self.patience)?;
         self.connection.execute_batch("VACUUM")?;
         let is_busy: bool =
-            self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+            self.connection
+                .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
         Ok(!is_busy)
     }
 }
@@ -149,7 +161,11 @@ fn has_older_work(connection: &Connection) -> rusqlite::Result<bool> {
 /// Writers queue on a file of their own, because other code in the process can drop SQLite's write
 /// lock in mid-transaction (see `locks/unix.rs`), and can't drop this one.
 fn take_turn(turnstile: &Path, patience: &Patience) -> Result<File, Fault> {
-    let file = File::options().create(true).truncate(false).write(true).open(turnstile)?;
+    let file = File::options()
+        .create(true)
+        .truncate(false)
+        .write(true)
+        .open(turnstile)?;
     patience.wait(|| match file.try_lock() {
         Ok(()) => Ok(Some(())),
         Err(TryLockError::WouldBlock) => Ok(None),

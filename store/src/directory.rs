@@ -99,7 +99,9 @@ impl PluginDir {
             "# Practice folder\n\npi-freebuff starts freebuff here when no project is involved.\n";
 
         let dir = self.0.join("pi-freebuff-practice");
-        fs::create_dir_all(&dir).and_then(|()| fs::write(dir.join("README.md"), README)).at(&dir)?;
+        fs::create_dir_all(&dir)
+            .and_then(|()| fs::write(dir.join("README.md"), README))
+            .at(&dir)?;
         Ok(dir)
     }
 
@@ -132,9 +134,9 @@ fn make_private(dir: &Path) -> io::Result<()> {
     const STICKY: u32 = 0o1000;
     match fs::metadata(dir)?.permissions().mode() {
         mode if mode & 0o077 == 0 => Ok(()),
-        mode if mode & STICKY != 0 => {
-            Err(io::Error::other("it is shared with other users, so set pluginDir to a folder in it"))
-        }
+        mode if mode & STICKY != 0 => Err(io::Error::other(
+            "it is shared with other users, so set pluginDir to a folder in it",
+        )),
         mode => fs::set_permissions(dir, fs::Permissions::from_mode(mode & 0o700)),
     }
 }

@@ -25,11 +25,16 @@ impl Error {
     }
 
     pub(crate) fn new(path: PathBuf, fault: Fault) -> Self {
-        Self { path, fault: Box::new(fault) }
+        Self {
+            path,
+            fault: Box::new(fault),
+        }
     }
 
     fn advice_on_damage(&self) -> &'static str {
-        let Fault::Sqlite(error) = &*self.fault else { return "" };
+        let Fault::Sqlite(error) = &*self.fault else {
+            return "";
+        };
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
                 if self.path.ends_with("search.db") =>
@@ -70,7 +75,11 @@ pub(crate) enum Fault {
     #[error("it is another program's database. Move it away, or set pluginDir.")]
     Foreign,
     #[error("event {seq} of {stream} {problem}.")]
-    Event { stream: StreamName, seq: u64, problem: String },
+    Event {
+        stream: StreamName,
+        seq: u64,
+        problem: String,
+    },
     #[error("another process has written to {0}.")]
     Overtaken(StreamName),
 }
@@ -93,14 +102,18 @@ fn sqlite_advice(error: &rusqlite::Error) -> &'static str {
     match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => FULL,
         Some(ErrorCode::SystemIoFailure) => " Check that the disk isn't full or failing.",
-        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => READ_ONLY,
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
+            READ_ONLY
+        }
         _ => "",
     }
 }
 
 fn io_advice(error: &io::Error) -> &'static str {
     match error.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => FULL,
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
+            FULL
+        }
         io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => READ_ONLY,
         _ => "",
     }

@@ -10,34 +10,58 @@ use rusqlite::{Transaction, params};
 
 use crate::error::{At, Fault};
 use crate::log::read_checked;
-use crate::{Facts, Halt, KeeperOutcome, Log, Note, Result, StreamName, afterwords, halt, ledger, mailbox};
+use crate::{
+    Facts, Halt, KeeperOutcome, Log, Note, Result, StreamName, afterwords, halt, ledger, mailbox,
+};
 
-const FORGOTTEN_HALT: &str =
-    "freebuff's service refused a request under its usage policy. Its words were forgotten with that Task.";
+const FORGOTTEN_HALT: &str = "freebuff's service refused a request under its usage policy. Its words were forgotten with that Task.";
 
 impl Log {
     /// Removes the streams, with their mailboxes and afterwords. Their old pages stay until [`Self::wipe`].
     pub fn forget(&self, streams: &[StreamName]) -> Result<()> {
         self.secure_halt()?;
         let is_meant = |id: &str| streams.iter().any(|stream| stream.subject() == id);
-        let halt = self.facts()?.halt.filter(|halt| is_meant(halt.task_id.as_str()));
-        let halt = halt.map(|halt| Halt { message: FORGOTTEN_HALT.to_owned(), ..halt });
+        let halt = self
+            .facts()?
+            .halt
+            .filter(|halt| is_meant(halt.task_id.as_str()));
+        let halt = halt.map(|halt| Halt {
+            message: FORGOTTEN_HALT.to_owned(),
+            ..halt
+        });
 
         let mut all = streams.to_vec();
-        all.extend(streams.iter().map(|stream| afterwords::name(stream.subject())));
-        all.extend(streams.iter().filter_map(StreamName::id::<Worker>).map(|id| mailbox::name(&id)));
+        all.extend(
+            streams
+                .iter()
+                .map(|stream| afterwords::name(stream.subject())),
+        );
+        all.extend(
+            streams
+                .iter()
+                .filter_map(StreamName::id::<Worker>)
+                .map(|id| mailbox::name(&id)),
+        );
         self.write_and_sync(|transaction| {
             for stream in &all {
                 delete(transaction, stream)?;
             }
             let notes = erase_notes(transaction, is_meant)?;
-            ledger::append(transaction, &Note::Forgotten { streams: all, notes })?;
+            ledger::append(
+                transaction,
+                &Note::Forgotten {
+                    streams: all,
+                    notes,
+                },
+            )?;
             if let Some(halt) = &halt {
                 ledger::append(transaction, &Note::Halted(halt.clone()))?;
             }
             Facts::fold(transaction)?.save(transaction)
         })?;
-        halt.map_or(Ok(()), |halt| halt::write(self.dir(), &halt).at(&self.dir().halt()))
+        halt.map_or(Ok(()), |halt| {
+            halt::write(self.dir(), &halt).at(&self.dir().halt())
+        })
     }
 
     /// Whether the Task, Worker or capture with this id was forgotten.
@@ -53,7 +77,11 @@ impl Log {
         let busy = io::Error::other(
             "another program doesn't stop reading it. Close that, and forget the same id again",
         );
-        if is_wiped { Ok(()) } else { self.located(Err(busy)) }
+        if is_wiped {
+            Ok(())
+        } else {
+            self.located(Err(busy))
+        }
     }
 }
 
@@ -61,7 +89,9 @@ fn delete(transaction: &Transaction, stream: &StreamName) -> rusqlite::Result<()
     let (kind, id) = stream.as_str().split_once('/').unwrap_or_default();
     transaction.execute("DELETE FROM events WHERE stream = ?", [stream.as_str()])?;
     transaction.execute("DELETE FROM streams WHERE kind = ? AND id = ?", [kind, id])?;
-    transaction.execute("DELETE FROM undelivered WHERE task = ?", [id]).map(drop)
+    transaction
+        .execute("DELETE FROM undelivered WHERE task = ?", [id])
+        .map(drop)
 }
 
 /// Returns the numbers of the notes that said more of a forgotten job than its id.
@@ -76,9 +106,10 @@ fn erase_notes(
             Note::CopyOpened(copy) => copy.task_id,
             Note::WorkerStarted(worker, _) => worker.to_string(),
             Note::Keeper(run) => match run.outcome {
-                KeeperOutcome::Sent { task_id } | KeeperOutcome::Failed { task_id: Some(task_id) } => {
-                    task_id.to_string()
-                }
+                KeeperOutcome::Sent { task_id }
+                | KeeperOutcome::Failed {
+                    task_id: Some(task_id),
+                } => task_id.to_string(),
                 _ => return Ok(()),
             },
             _ => return Ok(()),

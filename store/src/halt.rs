@@ -20,7 +20,10 @@ pub(crate) fn read(dir: &PluginDir) -> Option<Halt> {
     match fs::read(dir.halt()).map(|json| serde_json::from_slice(&json)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         Ok(Ok(halt)) => Some(halt),
-        _ => Some(Halt { task_id: "unknown".parse().ok()?, message: "halt.json can't be read.".to_owned() }),
+        _ => Some(Halt {
+            task_id: "unknown".parse().ok()?,
+            message: "halt.json can't be read.".to_owned(),
+        }),
     }
 }
 
@@ -39,9 +42,12 @@ impl Log {
     /// may be damaged.
     pub(crate) fn secure_halt(&self) -> Result<()> {
         let query = "SELECT view ->> 'halt' FROM facts";
-        let stored =
-            self.read(|connection| Ok(connection.query_row(query, [], |row| row.get::<_, String>(0))?));
-        match stored.ok().and_then(|json| serde_json::from_str(&json).ok()) {
+        let stored = self
+            .read(|connection| Ok(connection.query_row(query, [], |row| row.get::<_, String>(0))?));
+        match stored
+            .ok()
+            .and_then(|json| serde_json::from_str(&json).ok())
+        {
             Some(halt) => write(self.dir(), &halt).at(&self.dir().halt()),
             None => Ok(()),
         }

@@ -68,7 +68,9 @@ impl Log {
         index.busy_timeout(patience::FULL).at(&path)?;
         let end = self.read(|connection| Ok(head(connection, &ledger::name())?))?;
         if progress(&index).at(&path)? != Some(end) {
-            let transaction = index.transaction_with_behavior(TransactionBehavior::Immediate).at(&path)?;
+            let transaction = index
+                .transaction_with_behavior(TransactionBehavior::Immediate)
+                .at(&path)?;
             self.catch_up(&transaction)?;
             transaction.commit().at(&path)?;
         }
@@ -77,9 +79,16 @@ impl Log {
 
     /// Whether a Task that the index doesn't have yet is wanted.
     pub fn is_wanted(&self, query: &Query, task: &TaskView) -> bool {
-        let has_words = |text: String| fold(&query.text).split_whitespace().all(|word| text.contains(word));
+        let has_words = |text: String| {
+            fold(&query.text)
+                .split_whitespace()
+                .all(|word| text.contains(word))
+        };
         (!query.is_failed || task.ending.is_some() && task.answer().is_none())
-            && query.targets.as_ref().is_none_or(|targets| targets.contains(&task.target))
+            && query
+                .targets
+                .as_ref()
+                .is_none_or(|targets| targets.contains(&task.target))
             && task.started_at >= query.since
             && (query.text.is_empty() || has_words(self.searchable_text(task)))
     }
@@ -107,7 +116,10 @@ impl Log {
         };
         let mut chain = match progress(index).at(&path)?.filter(is_ours) {
             Some(chain) => chain,
-            None => index.execute_batch(SCHEMA).map(|()| Chain::new(&ledger::name())).at(&path)?,
+            None => index
+                .execute_batch(SCHEMA)
+                .map(|()| Chain::new(&ledger::name()))
+                .at(&path)?,
         };
 
         // A damaged note or Task hides no other.
@@ -117,33 +129,58 @@ impl Log {
             .take_while(|it| it.as_ref().err().is_none_or(crate::Error::is_local))
             .flatten()
         {
-            chain = Chain { events: record.seq + 1, hash: record.hash };
+            chain = Chain {
+                events: record.seq + 1,
+                hash: record.hash,
+            };
             let id = match ledger::decode(&record) {
                 Ok(Note::Sealed { stream, .. }) => stream.id::<Task>(),
                 Ok(Note::Settled(job)) => job.parse().ok(),
                 _ => None,
             };
             match id.map(|id| self.view(&id)) {
-                Some(Ok(Some(task))) => insert(index, &task, &self.searchable_text(&task)).at(&path)?,
+                Some(Ok(Some(task))) => {
+                    insert(index, &task, &self.searchable_text(&task)).at(&path)?
+                }
                 Some(Err(error)) if !error.is_local() => return Err(error),
                 _ => continue,
             }
         }
-        index.execute_batch(&format!("DELETE FROM progress; PRAGMA user_version = {VERSION}")).at(&path)?;
-        index.execute("INSERT INTO progress VALUES (?)", [json!(chain).to_string()]).map(drop).at(&path)
+        index
+            .execute_batch(&format!(
+                "DELETE FROM progress; PRAGMA user_version = {VERSION}"
+            ))
+            .at(&path)?;
+        index
+            .execute(
+                "INSERT INTO progress VALUES (?)",
+                [json!(chain).to_string()],
+            )
+            .map(drop)
+            .at(&path)
     }
 
     fn searchable_text(&self, task: &TaskView) -> String {
         let mut events = self.events(&task.id).flatten().map(|event| event.value);
         let prompt = match events.next() {
-            Some(Event::Start(_, start)) if !start.captured => Some(start.prompt.as_str().to_owned()),
+            Some(Event::Start(_, start)) if !start.captured => {
+                Some(start.prompt.as_str().to_owned())
+            }
             _ => events.find_map(|event| {
-                if let Event::Input(Input::Chat(_, line)) = event { line.prompt } else { None }
+                if let Event::Input(Input::Chat(_, line)) = event {
+                    line.prompt
+                } else {
+                    None
+                }
             }),
         };
         let mut texts = Vec::from_iter(prompt);
         texts.extend(task.answer().map(str::to_owned));
-        texts.extend(task.ending.as_ref().and_then(|ending| ending.value.partial_answer.clone()));
+        texts.extend(
+            task.ending
+                .as_ref()
+                .and_then(|ending| ending.value.partial_answer.clone()),
+        );
 
         let mut task = task.clone();
         let afterwords = if task.is_unsettled() {
@@ -156,8 +193,16 @@ impl Log {
                 (task.work, task.commands) = (Some(work), commands);
             }
         }
-        let changes = task.work.into_iter().flat_map(|work| work.changes).map(|change| change.path);
-        texts.extend(changes.chain(task.changed_files.into_iter().flatten()).chain(task.commands));
+        let changes = task
+            .work
+            .into_iter()
+            .flat_map(|work| work.changes)
+            .map(|change| change.path);
+        texts.extend(
+            changes
+                .chain(task.changed_files.into_iter().flatten())
+                .chain(task.commands),
+        );
         fold(&texts.join(" "))
     }
 }
@@ -172,13 +217,18 @@ fn progress(index: &Connection) -> std::result::Result<Option<Chain>, Fault> {
 }
 
 fn insert(index: &Transaction, task: &TaskView, text: &str) -> rusqlite::Result<()> {
-    let entered = |phase| task.phases().find(|change| change.phase == phase).map(|change| change.at_ms);
+    let entered = |phase| {
+        task.phases()
+            .find(|change| change.phase == phase)
+            .map(|change| change.at_ms)
+    };
     let since_its_turn = |at: Option<Millis>| Some((at? - entered(Phase::Submitting)?).0);
     let row = params![
         task.id.as_str(),
         task.started_at.0,
         task.target.to_string_lossy(),
-        task.outcome().map_or("abandoned".to_owned(), ToString::to_string),
+        task.outcome()
+            .map_or("abandoned".to_owned(), ToString::to_string),
         task.freebuff_version,
         since_its_turn(entered(Phase::Working)),
         since_its_turn(task.ending.as_ref().map(|ending| ending.at)),
@@ -199,7 +249,12 @@ fn select(index: &Connection, query: &Query, limit: usize) -> rusqlite::Result<V
         query
             .targets
             .as_ref()
-            .map(|targets| json!(Vec::from_iter(targets.iter().map(|it| it.to_string_lossy()))).to_string())
+            .map(|targets| {
+                json!(Vec::from_iter(
+                    targets.iter().map(|it| it.to_string_lossy())
+                ))
+                .to_string()
+            })
             .into(),
         i64::try_from(limit).unwrap_or(i64::MAX).into(),
     ];
@@ -208,7 +263,10 @@ fn select(index: &Connection, query: &Query, limit: usize) -> rusqlite::Result<V
         ("tasks", "number")
     } else {
         values.push(terms.join(" AND ").into());
-        ("words(?5) CROSS JOIN tasks ON number = words.rowid", "words.rowid")
+        (
+            "words(?5) CROSS JOIN tasks ON number = words.rowid",
+            "words.rowid",
+        )
     };
 
     let mut statement = index.prepare(&format!(
@@ -217,7 +275,8 @@ fn select(index: &Connection, query: &Query, limit: usize) -> rusqlite::Result<V
          ORDER BY {order} DESC LIMIT ?4"
     ))?;
     let rows = statement.query_map(params_from_iter(values), |row| {
-        let (id, ending, version, ack, total): (String, _, _, Option<u64>, Option<u64>) = row.try_into()?;
+        let (id, ending, version, ack, total): (String, _, _, Option<u64>, Option<u64>) =
+            row.try_into()?;
         Ok(id.try_into().ok().map(|id| Indexed {
             id,
             ending,
@@ -232,8 +291,14 @@ fn select(index: &Connection, query: &Query, limit: usize) -> rusqlite::Result<V
 /// The text, and then a trigram for each character and each pair in it, by which a short word is found.
 fn with_short_parts(text: &str) -> String {
     let singles = text.chars().map(|c| [FILLER, c, FILLER]);
-    let pairs = text.chars().zip(text.chars().skip(1)).map(|(a, b)| [FILLER, a, b]);
-    let parts: HashSet<_> = singles.chain(pairs).filter(|part| !part.contains(&' ')).collect();
+    let pairs = text
+        .chars()
+        .zip(text.chars().skip(1))
+        .map(|(a, b)| [FILLER, a, b]);
+    let parts: HashSet<_> = singles
+        .chain(pairs)
+        .filter(|part| !part.contains(&' '))
+        .collect();
     text.chars().chain(parts.into_iter().flatten()).collect()
 }
 
@@ -254,5 +319,8 @@ fn fold(text: &str) -> String {
         c if c.is_control() => ' ',
         c => c,
     });
-    plain.flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+    plain
+        .flat_map(char::to_uppercase)
+        .flat_map(char::to_lowercase)
+        .collect()
 }

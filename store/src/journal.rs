@@ -42,7 +42,10 @@ impl<M: Projected> Journal<M> {
         if journal.lease.is_none() {
             return journal.log.located(Err(Fault::Overtaken(stream)));
         }
-        journal.pending.push(Stamped { at: Millis(0), value: Event::Start(origin, start) });
+        journal.pending.push(Stamped {
+            at: Millis(0),
+            value: Event::Start(origin, start),
+        });
         journal.commit()?;
         Ok(journal)
     }
@@ -58,10 +61,20 @@ impl<M: Projected> Journal<M> {
             if is_repeated && journal.origin.rules == M::RULES {
                 journal.feed(at, Stimulus::Input(&M::owner_died()))?;
             } else {
-                journal.pending.push(Stamped { at, value: Event::Input(M::owner_died()) });
+                journal.pending.push(Stamped {
+                    at,
+                    value: Event::Input(M::owner_died()),
+                });
                 for action in journal.machine.abandon(&recorded) {
-                    let decision = Decision { action, rule: "owner.died".into(), evidence: String::new() };
-                    journal.pending.push(Stamped { at, value: Event::Decision(decision) });
+                    let decision = Decision {
+                        action,
+                        rule: "owner.died".into(),
+                        evidence: String::new(),
+                    };
+                    journal.pending.push(Stamped {
+                        at,
+                        value: Event::Decision(decision),
+                    });
                 }
             }
         }
@@ -78,31 +91,51 @@ impl<M: Projected> Journal<M> {
         let mut journal: Option<Self> = None;
         let (mut recorded, mut repeated) = (Vec::new(), Vec::new());
         while let Some(record) = records.next().transpose()? {
-            let event = record.decode().map_err(|problem| records.flawed(record.seq, problem))?;
+            let event = record
+                .decode()
+                .map_err(|problem| records.flawed(record.seq, problem))?;
             if let Event::Start(origin, start) = &event.value {
-                journal = Some(Self::at_start(log.clone(), id.clone(), origin.clone(), start));
+                journal = Some(Self::at_start(
+                    log.clone(),
+                    id.clone(),
+                    origin.clone(),
+                    start,
+                ));
             }
             let Some(journal) = &mut journal else { break };
-            journal.chain.check(&record).map_err(|flaw| records.flawed(record.seq, flaw))?;
+            journal
+                .chain
+                .check(&record)
+                .map_err(|flaw| records.flawed(record.seq, flaw))?;
             for (at, stimulus) in event.stimuli() {
                 repeated.extend(journal.machine.step(at, stimulus));
             }
             M::apply(&mut journal.view, &event);
             journal.now = journal.now.max(event.at);
             if let Event::Decision(value) = event.value {
-                recorded.push(Stamped { at: event.at, value });
+                recorded.push(Stamped {
+                    at: event.at,
+                    value,
+                });
             }
         }
 
         let journal = journal.ok_or_else(|| records.flawed(0, "is not a start"))?;
-        let is_repeated =
-            recorded.len() == repeated.len() && recorded.iter().zip(&repeated).all(|(a, b)| a.repeats(b));
-        Ok((journal, recorded.into_iter().map(|it| it.value.action).collect(), is_repeated))
+        let is_repeated = recorded.len() == repeated.len()
+            && recorded.iter().zip(&repeated).all(|(a, b)| a.repeats(b));
+        Ok((
+            journal,
+            recorded.into_iter().map(|it| it.value.action).collect(),
+            is_repeated,
+        ))
     }
 
     fn at_start(log: Log, id: Id<M>, origin: Origin, start: &M::Start) -> Self {
-        let (machine, view, chain) =
-            (M::new(start), M::view(&id, &origin, start), Chain::new(&StreamName::of(&id)));
+        let (machine, view, chain) = (
+            M::new(start),
+            M::view(&id, &origin, start),
+            Chain::new(&StreamName::of(&id)),
+        );
         Self {
             lease: None,
             log,
@@ -150,7 +183,11 @@ impl<M: Projected> Journal<M> {
 
     /// When to feed a tick, if nothing else happens first.
     pub fn next_wake(&self) -> Option<Millis> {
-        self.machine.next_timer().into_iter().chain(self.group.map(|(due, _)| due)).min()
+        self.machine
+            .next_timer()
+            .into_iter()
+            .chain(self.group.map(|(due, _)| due))
+            .min()
     }
 
     /// Steps the machine, and returns its actions once they are committed with all that led to them.
@@ -172,29 +209,50 @@ impl<M: Projected> Journal<M> {
         match output {
             Some(output) => self.push_frame(Frame(at, output.to_owned())),
             None if decisions.is_empty() => {}
-            None => self.pending.push(Stamped { at, value: Event::Tick }),
+            None => self.pending.push(Stamped {
+                at,
+                value: Event::Tick,
+            }),
         }
-        let is_group_full = self.group.is_some_and(|(due, bytes)| due <= at || bytes >= GROUP_BYTES);
-        if decisions.is_empty() && !is_group_full { Ok(Vec::new()) } else { self.commit_with(decisions) }
+        let is_group_full = self
+            .group
+            .is_some_and(|(due, bytes)| due <= at || bytes >= GROUP_BYTES);
+        if decisions.is_empty() && !is_group_full {
+            Ok(Vec::new())
+        } else {
+            self.commit_with(decisions)
+        }
     }
 
     /// The same for an input, which can be megabytes long and so is not copied.
     pub fn input(&mut self, at: Millis, input: M::Input) -> Result<Vec<M::Action>> {
         self.now = self.now.max(at);
         let decisions = self.machine.step(self.now, Stimulus::Input(&input));
-        self.pending.push(Stamped { at: self.now, value: Event::Input(input) });
+        self.pending.push(Stamped {
+            at: self.now,
+            value: Event::Input(input),
+        });
         self.commit_with(decisions)
     }
 
     /// Commits what is pending and then `decisions`, and returns the actions of those.
-    fn commit_with(&mut self, decisions: Vec<Stamped<Decision<M::Action>>>) -> Result<Vec<M::Action>> {
+    fn commit_with(
+        &mut self,
+        decisions: Vec<Stamped<Decision<M::Action>>>,
+    ) -> Result<Vec<M::Action>> {
         let earlier = self.pending.len();
-        self.pending
-            .extend(decisions.into_iter().map(|it| Stamped { at: it.at, value: Event::Decision(it.value) }));
-        let actions = self.commit()?.into_iter().skip(earlier).filter_map(|event| match event.value {
-            Event::Decision(decision) => Some(decision.action),
-            _ => None,
-        });
+        self.pending.extend(decisions.into_iter().map(|it| Stamped {
+            at: it.at,
+            value: Event::Decision(it.value),
+        }));
+        let actions = self
+            .commit()?
+            .into_iter()
+            .skip(earlier)
+            .filter_map(|event| match event.value {
+                Event::Decision(decision) => Some(decision.action),
+                _ => None,
+            });
         Ok(actions.collect())
     }
 
@@ -202,11 +260,17 @@ impl<M: Projected> Journal<M> {
         let (_, bytes) = self.group.get_or_insert((frame.0 + GROUP_TIME, 0));
         *bytes += frame.1.len();
         match self.pending.last_mut() {
-            Some(Stamped { at, value: Event::Frames(frames) }) => {
+            Some(Stamped {
+                at,
+                value: Event::Frames(frames),
+            }) => {
                 *at = frame.0;
                 frames.push(frame);
             }
-            _ => self.pending.push(Stamped { at: frame.0, value: Event::Frames(vec![frame]) }),
+            _ => self.pending.push(Stamped {
+                at: frame.0,
+                value: Event::Frames(vec![frame]),
+            }),
         }
     }
 
@@ -230,12 +294,21 @@ impl<M: Projected> Journal<M> {
             }
             for event in &self.pending {
                 let (kind, payload) = Record::encode(&event.value)?;
-                insert(transaction, &stream, &mut chain, (event.at, kind, payload), &mut packer)?;
+                insert(
+                    transaction,
+                    &stream,
+                    &mut chain,
+                    (event.at, kind, payload),
+                    &mut packer,
+                )?;
                 if !matches!(event.value, Event::Frames(_)) {
                     M::apply(view.get_or_insert_with(|| self.view.clone()), event);
                 }
             }
-            if let Some(view) = view.as_ref().filter(|view| self.chain.events == 0 || **view != self.view) {
+            if let Some(view) = view
+                .as_ref()
+                .filter(|view| self.chain.events == 0 || **view != self.view)
+            {
                 save_view(transaction, &self.id, &self.origin, view)?;
             }
             for note in &notes {
@@ -243,7 +316,11 @@ impl<M: Projected> Journal<M> {
             }
             Ok(())
         };
-        if notes.is_empty() { self.log.write(write) } else { self.log.write_and_sync(write) }?;
+        if notes.is_empty() {
+            self.log.write(write)
+        } else {
+            self.log.write_and_sync(write)
+        }?;
 
         (self.chain, self.packer, self.group) = (chain, packer, None);
         if let Some(view) = view {
@@ -254,7 +331,11 @@ impl<M: Projected> Journal<M> {
 
     /// Commits the frames that would otherwise wait for their group.
     pub fn flush(&mut self) -> Result<()> {
-        if self.pending.is_empty() { Ok(()) } else { self.commit().map(drop) }
+        if self.pending.is_empty() {
+            Ok(())
+        } else {
+            self.commit().map(drop)
+        }
     }
 
     /// Writes the stream's files, then puts its last hash into the machine-wide stream. A crash in
@@ -273,7 +354,11 @@ impl<M: Projected> Journal<M> {
 
         let written = M::write_files(&self.log, &self.view);
         let archive_bytes = written.as_ref().ok().copied().flatten();
-        let sealed = Note::Sealed { stream: StreamName::of(&self.id), chain: self.chain, archive_bytes };
+        let sealed = Note::Sealed {
+            stream: StreamName::of(&self.id),
+            chain: self.chain,
+            archive_bytes,
+        };
         let is_first = self.log.write(|transaction| {
             let is_first = !is_sealed(transaction)?;
             if is_first {

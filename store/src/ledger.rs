@@ -102,7 +102,11 @@ pub struct KeeperRun {
 
 /// What the Keeper did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "outcome", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "outcome",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
 pub enum KeeperOutcome {
     /// Nothing.
     Skipped {
@@ -131,9 +135,18 @@ impl fmt::Display for KeeperRun {
             KeeperOutcome::Sent { .. } => "sent",
             KeeperOutcome::Failed { .. } => "failed",
         };
-        write!(f, "{:.0} {outcome}: {}", self.at, machine::text::one_line(&self.message, 1000))?;
+        write!(
+            f,
+            "{:.0} {outcome}: {}",
+            self.at,
+            machine::text::one_line(&self.message, 1000)
+        )?;
         match self.abandoned.last() {
-            Some(newest) => write!(f, " Abandoned Tasks: {}, the newest {newest}.", self.abandoned.len()),
+            Some(newest) => write!(
+                f,
+                " Abandoned Tasks: {}, the newest {newest}.",
+                self.abandoned.len()
+            ),
             None => Ok(()),
         }
     }
@@ -188,18 +201,28 @@ impl Log {
     /// The ended Tasks of `session` whose results it has not been handed, oldest first.
     pub fn undelivered(&self, session: &str) -> Result<Vec<TaskId>> {
         self.read(|connection| {
-            let mut query =
-                connection.prepare_cached("SELECT task FROM undelivered WHERE session = ? ORDER BY task")?;
-            let ids: Vec<String> =
-                query.query_map([session], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
-            Ok(ids.into_iter().filter_map(|id| id.try_into().ok()).collect())
+            let mut query = connection
+                .prepare_cached("SELECT task FROM undelivered WHERE session = ? ORDER BY task")?;
+            let ids: Vec<String> = query
+                .query_map([session], |row| row.get(0))?
+                .collect::<rusqlite::Result<_>>()?;
+            Ok(ids
+                .into_iter()
+                .filter_map(|id| id.try_into().ok())
+                .collect())
         })
     }
 
     /// The machine-wide stream, oldest first.
     pub(crate) fn notes(&self) -> impl Iterator<Item = Result<Note>> + use<> {
         let (log, mut records) = (self.clone(), self.records(name()));
-        std::iter::from_fn(move || Some(records.next()?.and_then(|record| log.located(decode(&record)))))
+        std::iter::from_fn(move || {
+            Some(
+                records
+                    .next()?
+                    .and_then(|record| log.located(decode(&record))),
+            )
+        })
     }
 }
 
@@ -208,8 +231,11 @@ pub(crate) fn name() -> StreamName {
 }
 
 pub(crate) fn decode(record: &Record) -> std::result::Result<Note, Fault> {
-    let Some(json) = &record.payload else { return Ok(Note::Erased) };
-    serde_json::from_str(json).map_err(|error| name().flawed(record.seq, format!("is not a note ({error})")))
+    let Some(json) = &record.payload else {
+        return Ok(Note::Erased);
+    };
+    serde_json::from_str(json)
+        .map_err(|error| name().flawed(record.seq, format!("is not a note ({error})")))
 }
 
 pub(crate) fn append(transaction: &Transaction, note: &Note) -> std::result::Result<(), Fault> {
@@ -227,8 +253,15 @@ pub(crate) fn index(transaction: &Transaction, note: &Note) -> std::result::Resu
         transaction
             .prepare_cached("UPDATE streams SET sealed = 1 WHERE kind = ? AND id = ?")?
             .execute([kind, id])?;
-        if let Some(TaskView { session: Some(session), .. }) = sealed_task(transaction, stream)? {
-            transaction.execute("INSERT OR REPLACE INTO undelivered VALUES (?, ?)", [id, &session])?;
+        if let Some(TaskView {
+            session: Some(session),
+            ..
+        }) = sealed_task(transaction, stream)?
+        {
+            transaction.execute(
+                "INSERT OR REPLACE INTO undelivered VALUES (?, ?)",
+                [id, &session],
+            )?;
         }
     } else if let Note::Delivered(task) = note {
         transaction.execute("DELETE FROM undelivered WHERE task = ?", [task.as_str()])?;
@@ -241,7 +274,9 @@ pub(crate) fn sealed_task(
     connection: &Connection,
     stream: &StreamName,
 ) -> std::result::Result<Option<TaskView>, Fault> {
-    let Some(id) = stream.id::<Task>() else { return Ok(None) };
+    let Some(id) = stream.id::<Task>() else {
+        return Ok(None);
+    };
     match load_view(connection, &id) {
         Err(Fault::Event { .. }) => Ok(None),
         view => view,

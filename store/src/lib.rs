@@ -38,7 +38,8 @@ pub use log::{Log, Records, StreamName, now, timestamp};
 pub use mailbox::Mailbox;
 pub use old_archives::OldArchive;
 pub use projection::{
-    ArchiveTotals, Facts, InstanceView, OpenStream, PhaseChange, Projected, Supervision, TaskView, WorkerView,
+    ArchiveTotals, Facts, InstanceView, OpenStream, PhaseChange, Projected, Supervision, TaskView,
+    WorkerView,
 };
 pub use record::{Kind, Record, canonical};
 pub use upkeep::{Problem, Pruned, Verified};

@@ -25,7 +25,12 @@ const PAGE_BYTES: usize = 1 << 20;
 
 /// Time since the Unix epoch.
 pub fn now() -> Millis {
-    Millis(Timestamp::now().as_millisecond().try_into().unwrap_or_default())
+    Millis(
+        Timestamp::now()
+            .as_millisecond()
+            .try_into()
+            .unwrap_or_default(),
+    )
 }
 
 /// A time since the Unix epoch, as a date.
@@ -51,7 +56,11 @@ impl StreamName {
 
     /// The id, if this is the stream of an `M`.
     pub fn id<M: Machine>(&self) -> Option<Id<M>> {
-        self.0.strip_prefix(M::KIND)?.strip_prefix('/')?.parse().ok()
+        self.0
+            .strip_prefix(M::KIND)?
+            .strip_prefix('/')?
+            .parse()
+            .ok()
     }
 
     /// The id of whatever it is the stream of.
@@ -64,7 +73,11 @@ impl StreamName {
     }
 
     pub(crate) fn flawed(&self, seq: u64, problem: impl ToString) -> Fault {
-        Fault::Event { stream: self.clone(), seq, problem: problem.to_string() }
+        Fault::Event {
+            stream: self.clone(),
+            seq,
+            problem: problem.to_string(),
+        }
     }
 }
 
@@ -96,7 +109,14 @@ impl Log {
         let (path, patience) = (dir.database(), Arc::<Patience>::default());
         let database = Mutex::new(Database::open(&path, Arc::clone(&patience)).at(&path)?);
         let locks = FileLocks::open(&path).at(&path)?;
-        let log = Self { dir: dir.clone(), shared: Arc::new(Shared { locks, database, patience }) };
+        let log = Self {
+            dir: dir.clone(),
+            shared: Arc::new(Shared {
+                locks,
+                database,
+                patience,
+            }),
+        };
         // This only saves time, since an old projection is also folded again whenever it is read.
         let _ = log.renew_projections();
         Ok(log)
@@ -127,8 +147,15 @@ impl Log {
     }
 
     /// A stream's events apart from its frames, which no projection needs.
-    pub fn events<M: Machine>(&self, id: &Id<M>) -> impl Iterator<Item = Result<Stamped<Event<M>>>> + use<M> {
-        Records { frames: false, ..self.records(StreamName::of(id)) }.decoded()
+    pub fn events<M: Machine>(
+        &self,
+        id: &Id<M>,
+    ) -> impl Iterator<Item = Result<Stamped<Event<M>>>> + use<M> {
+        Records {
+            frames: false,
+            ..self.records(StreamName::of(id))
+        }
+        .decoded()
     }
 
     /// The same, for an ended stream whose last event is not wanted. That one holds the whole answer.
@@ -137,18 +164,36 @@ impl Log {
         id: &Id<M>,
     ) -> Result<impl Iterator<Item = Result<Stamped<Event<M>>>> + use<M>> {
         let stream = StreamName::of(id);
-        let end = self.read(|connection| Ok(head(connection, &stream)?))?.events.cast_signed() - 1;
-        Ok(Records { frames: false, end, ..self.records(stream) }.decoded())
+        let end = self
+            .read(|connection| Ok(head(connection, &stream)?))?
+            .events
+            .cast_signed()
+            - 1;
+        Ok(Records {
+            frames: false,
+            end,
+            ..self.records(stream)
+        }
+        .decoded())
     }
 
     /// The time of a stream's last event, frames included.
     pub fn last_event_at(&self, stream: &StreamName) -> Result<Millis> {
         let query = "SELECT at FROM events WHERE stream = ? ORDER BY seq DESC LIMIT 1";
-        self.read(|connection| Ok(Millis(connection.query_row(query, [stream.as_str()], |row| row.get(0))?)))
+        self.read(|connection| {
+            Ok(Millis(connection.query_row(
+                query,
+                [stream.as_str()],
+                |row| row.get(0),
+            )?))
+        })
     }
 
     pub(crate) fn database(&self) -> MutexGuard<'_, Database> {
-        self.shared.database.lock().unwrap_or_else(PoisonError::into_inner)
+        self.shared
+            .database
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn locks(&self) -> &FileLocks {
@@ -184,8 +229,15 @@ impl Log {
 /// The end of a stream's chain.
 pub(crate) fn head(connection: &Connection, stream: &StreamName) -> rusqlite::Result<Chain> {
     let last = connection
-        .prepare_cached("SELECT seq + 1, hash FROM events WHERE stream = ? ORDER BY seq DESC LIMIT 1")?
-        .query_row([stream.as_str()], |row| Ok(Chain { events: row.get(0)?, hash: Hash(row.get(1)?) }));
+        .prepare_cached(
+            "SELECT seq + 1, hash FROM events WHERE stream = ? ORDER BY seq DESC LIMIT 1",
+        )?
+        .query_row([stream.as_str()], |row| {
+            Ok(Chain {
+                events: row.get(0)?,
+                hash: Hash(row.get(1)?),
+            })
+        });
     Ok(last.optional()?.unwrap_or_else(|| Chain::new(stream)))
 }
 
@@ -202,8 +254,12 @@ pub(crate) fn read_checked(
     let mut chain = Chain::new(stream);
     for stored in query.query_map([stream.as_str()], Stored::new)? {
         let seq = chain.events;
-        let record = stored?.unpack(&mut Packer::default()).map_err(|error| stream.flawed(seq, error))?;
-        chain.check(&record).map_err(|flaw| stream.flawed(record.seq, flaw))?;
+        let record = stored?
+            .unpack(&mut Packer::default())
+            .map_err(|error| stream.flawed(seq, error))?;
+        chain
+            .check(&record)
+            .map_err(|flaw| stream.flawed(record.seq, flaw))?;
         if record.kind != Kind::Frames {
             take(&record)?;
         }
@@ -217,8 +273,18 @@ pub(crate) fn insert_note(
     stream: &StreamName,
     note: &impl Serialize,
 ) -> std::result::Result<(), Fault> {
-    let event = (now(), Kind::Note, Box::new(serde_json::to_string(note)?) as _);
-    insert(transaction, stream, &mut head(transaction, stream)?, event, &mut Packer::default())
+    let event = (
+        now(),
+        Kind::Note,
+        Box::new(serde_json::to_string(note)?) as _,
+    );
+    insert(
+        transaction,
+        stream,
+        &mut head(transaction, stream)?,
+        event,
+        &mut Packer::default(),
+    )
 }
 
 pub(crate) fn insert(
@@ -233,15 +299,17 @@ pub(crate) fn insert(
     let payload = packer.pack(kind, &json, length)?;
     // SQLite makes copies of its own.
     drop(json);
-    transaction.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(params![
-        stream.as_str(),
-        seq,
-        at.0,
-        kind.as_str(),
-        payload,
-        digest.0,
-        hash.0
-    ])?;
+    transaction
+        .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)")?
+        .execute(params![
+            stream.as_str(),
+            seq,
+            at.0,
+            kind.as_str(),
+            payload,
+            digest.0,
+            hash.0
+        ])?;
     Ok(())
 }
 
@@ -265,36 +333,58 @@ struct Stored {
 impl Stored {
     fn new(row: &Row) -> rusqlite::Result<Self> {
         let columns = || {
-            let kind = Kind::parse(row.get_ref(2)?.as_str()?)
-                .map_err(|error| rusqlite::Error::FromSqlConversionFailure(2, Type::Text, error.into()))?;
+            let kind = Kind::parse(row.get_ref(2)?.as_str()?).map_err(|error| {
+                rusqlite::Error::FromSqlConversionFailure(2, Type::Text, error.into())
+            })?;
             let (digest, hash) = (Hash(row.get(3)?), Hash(row.get(4)?));
             Ok((
-                Record { seq: row.get(0)?, at: Millis(row.get(1)?), kind, payload: None, digest, hash },
+                Record {
+                    seq: row.get(0)?,
+                    at: Millis(row.get(1)?),
+                    kind,
+                    payload: None,
+                    digest,
+                    hash,
+                },
                 row.get(5)?,
             ))
         };
-        Ok(Self { seq: row.get(0)?, columns: columns() })
+        Ok(Self {
+            seq: row.get(0)?,
+            columns: columns(),
+        })
     }
 
-    fn unpack(self, packer: &mut Packer) -> std::result::Result<Record, Box<dyn std::error::Error>> {
+    fn unpack(
+        self,
+        packer: &mut Packer,
+    ) -> std::result::Result<Record, Box<dyn std::error::Error>> {
         let (record, payload) = self.columns?;
-        Ok(Record { payload: packer.unpack(record.kind, payload)?, ..record })
+        Ok(Record {
+            payload: packer.unpack(record.kind, payload)?,
+            ..record
+        })
     }
 }
 
 impl Records {
     /// The same, from the event with this number on.
     pub(crate) fn from(self, seq: u64) -> Self {
-        Self { next: seq.cast_signed(), ..self }
+        Self {
+            next: seq.cast_signed(),
+            ..self
+        }
     }
 
     /// The events in the machine's own types. The chain is not checked.
     pub fn decoded<M: Machine>(mut self) -> impl Iterator<Item = Result<Stamped<Event<M>>>> {
         std::iter::from_fn(move || {
             let record = self.next()?;
-            Some(
-                record.and_then(|record| record.decode().map_err(|problem| self.flawed(record.seq, problem))),
-            )
+            Some(record.and_then(|record| {
+                record
+                    .decode()
+                    .map_err(|problem| self.flawed(record.seq, problem))
+            }))
         })
     }
 

@@ -32,7 +32,14 @@ impl Log {
     pub(crate) fn seal_mailbox(&self, worker: &WorkerId) -> Result<()> {
         self.write(|transaction| {
             let chain = head(transaction, &name(worker))?;
-            ledger::append(transaction, &Note::Sealed { stream: name(worker), chain, archive_bytes: None })
+            ledger::append(
+                transaction,
+                &Note::Sealed {
+                    stream: name(worker),
+                    chain,
+                    archive_bytes: None,
+                },
+            )
         })
     }
 }
@@ -42,8 +49,10 @@ impl Iterator for Mailbox {
 
     fn next(&mut self) -> Option<Result<Letter>> {
         Some(self.0.next()?.and_then(|record| {
-            serde_json::from_str(record.payload.as_deref().unwrap_or_default())
-                .map_err(|error| self.0.flawed(record.seq, format!("is not a letter ({error})")))
+            serde_json::from_str(record.payload.as_deref().unwrap_or_default()).map_err(|error| {
+                self.0
+                    .flawed(record.seq, format!("is not a letter ({error})"))
+            })
         }))
     }
 }

@@ -28,17 +28,24 @@ pub struct OldArchive {
 impl Log {
     /// The archives that no stream of this log made, newest first.
     pub fn old_archives(&self) -> Result<Vec<OldArchive>> {
-        let Some(changed) = changed_at(&self.dir().archives()) else { return Ok(Vec::new()) };
+        let Some(changed) = changed_at(&self.dir().archives()) else {
+            return Ok(Vec::new());
+        };
         if self.listed_at()? != Some(changed) {
             self.write(|transaction| self.list_old_archives(transaction, changed))?;
         }
         self.read(|connection| {
-            let mut query =
-                connection.prepare_cached("SELECT id, bytes, verdict FROM old_archives ORDER BY id DESC")?;
-            let rows: Vec<(String, _, _)> =
-                query.query_map([], |row| row.try_into())?.collect::<rusqlite::Result<_>>()?;
+            let mut query = connection
+                .prepare_cached("SELECT id, bytes, verdict FROM old_archives ORDER BY id DESC")?;
+            let rows: Vec<(String, _, _)> = query
+                .query_map([], |row| row.try_into())?
+                .collect::<rusqlite::Result<_>>()?;
             let archive = |(id, bytes, verdict): (String, _, _)| {
-                Some(OldArchive { id: id.try_into().ok()?, bytes, verdict })
+                Some(OldArchive {
+                    id: id.try_into().ok()?,
+                    bytes,
+                    verdict,
+                })
             };
             Ok(rows.into_iter().filter_map(archive).collect())
         })
@@ -57,38 +64,65 @@ impl Log {
         fs::create_dir_all(&dir).at(&dir)?;
         let change = params![changed_at(&archives), before];
         self.write(|transaction| {
-            Ok(transaction.execute("UPDATE archives_listed SET at = ? WHERE at = ?", change).map(drop)?)
+            Ok(transaction
+                .execute("UPDATE archives_listed SET at = ? WHERE at = ?", change)
+                .map(drop)?)
         })
     }
 
     fn listed_at(&self) -> Result<Option<i64>> {
         self.read(|connection| {
-            Ok(connection.query_row("SELECT at FROM archives_listed", [], |row| row.get(0)).optional()?)
+            Ok(connection
+                .query_row("SELECT at FROM archives_listed", [], |row| row.get(0))
+                .optional()?)
         })
     }
 
-    fn list_old_archives(&self, transaction: &Transaction, changed: i64) -> std::result::Result<(), Fault> {
+    fn list_old_archives(
+        &self,
+        transaction: &Transaction,
+        changed: i64,
+    ) -> std::result::Result<(), Fault> {
         transaction.execute_batch("DELETE FROM old_archives; DELETE FROM archives_listed;")?;
         let mut is_ours = transaction.prepare("SELECT 1 FROM streams WHERE kind = ? AND id = ?")?;
         for entry in fs::read_dir(self.dir().archives())?.flatten() {
-            let Some(id) = entry.file_name().to_str().and_then(|name| name.parse::<TaskId>().ok()) else {
+            let Some(id) = entry
+                .file_name()
+                .to_str()
+                .and_then(|name| name.parse::<TaskId>().ok())
+            else {
                 continue;
             };
             if is_ours.exists([Task::KIND, id.as_str()])? {
                 continue;
             }
-            let Ok(files) = fs::read_dir(entry.path()) else { continue };
-            let bytes: u64 =
-                files.flatten().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
+            let Ok(files) = fs::read_dir(entry.path()) else {
+                continue;
+            };
+            let bytes: u64 = files
+                .flatten()
+                .filter_map(|file| file.metadata().ok())
+                .map(|file| file.len())
+                .sum();
             transaction.execute(
                 "INSERT INTO old_archives VALUES (?, ?, ?)",
                 params![id.as_str(), bytes, self.old_meta(&id)["verdict"].as_str()],
             )?;
         }
-        Ok(transaction.execute("INSERT INTO archives_listed VALUES (?)", [changed]).map(drop)?)
+        Ok(transaction
+            .execute("INSERT INTO archives_listed VALUES (?)", [changed])
+            .map(drop)?)
     }
 }
 
 fn changed_at(dir: &Path) -> Option<i64> {
-    fs::metadata(dir).ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos().try_into().ok()
+    fs::metadata(dir)
+        .ok()?
+        .modified()
+        .ok()?
+        .duration_since(UNIX_EPOCH)
+        .ok()?
+        .as_nanos()
+        .try_into()
+        .ok()
 }

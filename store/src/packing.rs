@@ -26,7 +26,12 @@ pub(crate) struct Packer {
 
 impl Packer {
     /// `length` is that of `json`.
-    pub(crate) fn pack(&mut self, kind: Kind, json: &dyn Display, length: usize) -> io::Result<Value> {
+    pub(crate) fn pack(
+        &mut self,
+        kind: Kind,
+        json: &dyn Display,
+        length: usize,
+    ) -> io::Result<Value> {
         if self.groups.is_multiple_of(RUN) {
             self.last_frames.clear();
         }
@@ -51,10 +56,13 @@ impl Packer {
             Value::Text(json) => json,
             Value::Blob(packed) => {
                 let mut json = String::new();
-                zstd::Decoder::with_ref_prefix(&packed[..], self.prefix(kind))?.read_to_string(&mut json)?;
+                zstd::Decoder::with_ref_prefix(&packed[..], self.prefix(kind))?
+                    .read_to_string(&mut json)?;
                 json
             }
-            Value::Integer(_) | Value::Real(_) => return Err(io::Error::other("the payload is a number")),
+            Value::Integer(_) | Value::Real(_) => {
+                return Err(io::Error::other("the payload is a number"));
+            }
         };
         if kind == Kind::Frames {
             self.last_frames.clone_from(&json);
@@ -63,7 +71,11 @@ impl Packer {
     }
 
     fn prefix(&self, kind: Kind) -> &[u8] {
-        if kind == Kind::Frames { self.last_frames.as_bytes() } else { &[] }
+        if kind == Kind::Frames {
+            self.last_frames.as_bytes()
+        } else {
+            &[]
+        }
     }
 }
 
@@ -73,20 +85,29 @@ mod tests {
 
     #[test]
     fn a_lost_group_costs_only_the_rest_of_its_run() {
-        let noise: String =
-            (0..2000_u32).map(|n| char::from(b'a' + (n.wrapping_pow(3) / 7 % 26) as u8)).collect();
+        let noise: String = (0..2000_u32)
+            .map(|n| char::from(b'a' + (n.wrapping_pow(3) / 7 % 26) as u8))
+            .collect();
         let groups: Vec<_> = (0..40).map(|number| format!("{noise}{number}")).collect();
         let mut packer = Packer::default();
-        let packed: Vec<_> =
-            groups.iter().map(|json| packer.pack(Kind::Frames, json, json.len()).unwrap()).collect();
+        let packed: Vec<_> = groups
+            .iter()
+            .map(|json| packer.pack(Kind::Frames, json, json.len()).unwrap())
+            .collect();
 
         let intact_from = |first: usize| {
             let mut reader = Packer::default();
             let mut is_intact = |number: &usize| {
-                reader.unpack(Kind::Frames, packed[*number].clone()).ok().flatten().as_ref()
+                reader
+                    .unpack(Kind::Frames, packed[*number].clone())
+                    .ok()
+                    .flatten()
+                    .as_ref()
                     == Some(&groups[*number])
             };
-            (first..groups.len()).filter(&mut is_intact).collect::<Vec<_>>()
+            (first..groups.len())
+                .filter(&mut is_intact)
+                .collect::<Vec<_>>()
         };
         assert_eq!(intact_from(0), Vec::from_iter(0..40));
         assert_eq!(intact_from(1), Vec::from_iter(16..40));

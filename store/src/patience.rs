@@ -22,7 +22,10 @@ pub(crate) struct Patience {
 
 impl Default for Patience {
     fn default() -> Self {
-        Self { millis: AtomicU64::new(FULL.as_millis() as u64), has_run_out: AtomicBool::new(false) }
+        Self {
+            millis: AtomicU64::new(FULL.as_millis() as u64),
+            has_run_out: AtomicBool::new(false),
+        }
     }
 }
 
@@ -32,7 +35,10 @@ impl Patience {
     }
 
     /// Repeats `attempt` until it gives something.
-    pub(crate) fn wait<T>(&self, mut attempt: impl FnMut() -> Result<Option<T>, Fault>) -> Result<T, Fault> {
+    pub(crate) fn wait<T>(
+        &self,
+        mut attempt: impl FnMut() -> Result<Option<T>, Fault>,
+    ) -> Result<T, Fault> {
         let mut waited = Duration::ZERO;
         loop {
             let started = Instant::now();
@@ -57,6 +63,10 @@ impl Patience {
     }
 
     fn limit(&self) -> Duration {
-        if self.has_run_out.load(Relaxed) { SPENT } else { Duration::from_millis(self.millis.load(Relaxed)) }
+        if self.has_run_out.load(Relaxed) {
+            SPENT
+        } else {
+            Duration::from_millis(self.millis.load(Relaxed))
+        }
     }
 }

@@ -28,7 +28,11 @@ impl Log {
         self.write(|transaction| Ok(transaction.execute_batch(PROJECTIONS)?))?;
         let mut first_error = Ok(());
         for stream in self.streams()? {
-            if verified.problems.iter().all(|problem| problem.stream != stream) {
+            if verified
+                .problems
+                .iter()
+                .all(|problem| problem.stream != stream)
+            {
                 first_error = first_error.and(self.rebuild_stream(&stream, Files::Rewritten));
             }
         }
@@ -50,8 +54,8 @@ impl Log {
         }
         self.secure_halt()?;
         let outdated: Vec<StreamName> = self.read(|connection| {
-            let mut query =
-                connection.prepare("SELECT kind || '/' || id FROM streams WHERE view NOT GLOB ? || '*'")?;
+            let mut query = connection
+                .prepare("SELECT kind || '/' || id FROM streams WHERE view NOT GLOB ? || '*'")?;
             let names = query.query_map([version::CURRENT], |row| row.get(0).map(StreamName))?;
             Ok(names.collect::<rusqlite::Result<_>>()?)
         })?;

@@ -81,7 +81,9 @@ impl Record {
 
         let (kind, mut payload) = match event {
             // They have no keys to sort.
-            Event::Frames(frames) => return Ok((Kind::Frames, Box::new(serde_json::to_string(frames)?))),
+            Event::Frames(frames) => {
+                return Ok((Kind::Frames, Box::new(serde_json::to_string(frames)?)));
+            }
             Event::Start(origin, start) => (Kind::Start, to_value(Opening { origin, start })?),
             Event::Tick => (Kind::Tick, serde_json::json!({})),
             Event::Input(input) => (Kind::Input, to_value(input)?),
@@ -106,7 +108,8 @@ impl Record {
             Kind::Decision => from_str(payload).map(Event::Decision),
             Kind::Note => return Err("is a note, which no machine takes".to_owned()),
         };
-        let value = event.map_err(|error| format!("is not one that this version knows ({error})"))?;
+        let value =
+            event.map_err(|error| format!("is not one that this version knows ({error})"))?;
         Ok(Stamped { at: self.at, value })
     }
 }

@@ -77,7 +77,11 @@ impl Log {
         }
 
         let mut verified = Verified::default();
-        let streams: BTreeSet<_> = self.streams()?.into_iter().chain(seals.keys().cloned()).collect();
+        let streams: BTreeSet<_> = self
+            .streams()?
+            .into_iter()
+            .chain(seals.keys().cloned())
+            .collect();
         for stream in streams {
             let may_be_empty = |record: &Record| match record.kind {
                 Kind::Frames => pruned.contains(&stream),
@@ -95,8 +99,13 @@ impl Log {
         may_be_empty: impl Fn(&Record) -> bool,
         verified: &mut Verified,
     ) -> Result<()> {
-        let mut report =
-            |seq, problem: String| verified.problems.push(Problem { stream: stream.clone(), seq, problem });
+        let mut report = |seq, problem: String| {
+            verified.problems.push(Problem {
+                stream: stream.clone(),
+                seq,
+                problem,
+            })
+        };
         let missing = |from: u64, to: u64| match to - from {
             1 => "is missing".to_owned(),
             more => format!("is missing, with the {} after it", more - 1),
@@ -113,7 +122,8 @@ impl Log {
                 _ => record?,
             };
             match chain.check(&record) {
-                Err(Flaw::MissingFrom(_)) if unreadable.is_some_and(|seq| seq + 1 == record.seq) => {}
+                Err(Flaw::MissingFrom(_))
+                    if unreadable.is_some_and(|seq| seq + 1 == record.seq) => {}
                 Err(Flaw::MissingFrom(first)) => report(first, missing(first, record.seq)),
                 Err(flaw) => report(record.seq, flaw.to_string()),
                 Ok(()) if record.payload.is_none() && !may_be_empty(&record) => {
@@ -126,7 +136,9 @@ impl Log {
         let events = chain.events.max(unreadable.map_or(0, |seq| seq + 1));
         match seal {
             Some(seal) if seal.events > events => report(events, missing(events, seal.events)),
-            Some(seal) if seal.events < events => report(seal.events, "was added after the seal".to_owned()),
+            Some(seal) if seal.events < events => {
+                report(seal.events, "was added after the seal".to_owned())
+            }
             Some(seal) if seal.events == chain.events && seal.hash != chain.hash => {
                 report(
                     events.saturating_sub(1),
@@ -146,13 +158,19 @@ impl Log {
         let mut pruned = Pruned::default();
         let mut records = self.records(ledger::name());
         while let Some(record) = records.next().transpose()? {
-            let note = record.payload.as_deref().filter(|_| record.at <= cutoff).map(serde_json::from_str);
-            let Some(Ok(Note::Sealed { stream, .. })) = note else { continue };
+            let note = record
+                .payload
+                .as_deref()
+                .filter(|_| record.at <= cutoff)
+                .map(serde_json::from_str);
+            let Some(Ok(Note::Sealed { stream, .. })) = note else {
+                continue;
+            };
             self.write(|transaction| {
                 let frames = "stream = ? AND kind = 'frames' AND payload NOT NULL";
                 let size = format!("SELECT sum(octet_length(payload)) FROM events WHERE {frames}");
-                let Some(bytes) =
-                    transaction.query_row(&size, [stream.as_str()], |row| row.get::<_, Option<u64>>(0))?
+                let Some(bytes) = transaction
+                    .query_row(&size, [stream.as_str()], |row| row.get::<_, Option<u64>>(0))?
                 else {
                     return Ok(());
                 };
@@ -173,7 +191,9 @@ impl Log {
     pub(crate) fn streams(&self) -> Result<Vec<StreamName>> {
         self.read(|connection| {
             let mut query = connection.prepare("SELECT DISTINCT stream FROM events")?;
-            Ok(query.query_map([], |row| row.get(0).map(StreamName))?.collect::<rusqlite::Result<_>>()?)
+            Ok(query
+                .query_map([], |row| row.get(0).map(StreamName))?
+                .collect::<rusqlite::Result<_>>()?)
         })
     }
 }

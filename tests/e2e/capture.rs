@@ -13,15 +13,21 @@ fn each_turn_becomes_a_task_and_no_key_is_ours() {
         ]}),
     );
     let mut person = scratch.seat(&["capture"]);
-    let has_ended =
-        |tasks: usize| until("the Task", || scratch.json(&["status"])["archive"]["count"] == tasks);
+    let has_ended = |tasks: usize| {
+        until("the Task", || {
+            scratch.json(&["status"])["archive"]["count"] == tasks
+        })
+    };
     let dumps = || {
         let files = files(&scratch.path("freebuff/screen-dumps")).into_values();
         String::from_utf8(files.flatten().collect()).unwrap()
     };
 
     person.sees("Session ended");
-    assert_has(&scratch.json(&["status"]), json!({"lock": {"kind": "capture"}}));
+    assert_has(
+        &scratch.json(&["status"]),
+        json!({"lock": {"kind": "capture"}}),
+    );
     person.types("\r");
     for (number, prompt) in ["Quick one", "Slow one"].into_iter().enumerate() {
         person.sees("Enter a coding task");
@@ -29,7 +35,9 @@ fn each_turn_becomes_a_task_and_no_key_is_ours() {
         person.sees(prompt);
         person.types("\r");
         if number == 1 {
-            until("a dump", || scratch.json(&["status"])["screenDrift"] == true);
+            until("a dump", || {
+                scratch.json(&["status"])["screenDrift"] == true
+            });
             std::fs::write(scratch.target().join("go"), "").unwrap();
         }
         has_ended(number + 1);
@@ -45,13 +53,26 @@ fn each_turn_becomes_a_task_and_no_key_is_ours() {
 
     let table = person.sees("To remove this capture");
     assert_eq!(person.status(), 0);
-    assert!(table.contains("Recorded 2 turns.") && table.contains("This capture keeps"), "{table}");
-    assert!(table.lines().any(|row| row.split_whitespace().take(2).eq(["working", "degraded"])), "{table}");
+    assert!(
+        table.contains("Recorded 2 turns.") && table.contains("This capture keeps"),
+        "{table}"
+    );
+    assert!(
+        table
+            .lines()
+            .any(|row| row.split_whitespace().take(2).eq(["working", "degraded"])),
+        "{table}"
+    );
     assert_eq!(scratch.keys()[..5], [Enter, Paste, Enter, Paste, Enter]);
     let dumped = dumps();
-    assert!(dumped.contains("pondering") && dumped.contains("Extend the task"), "{dumped}");
     assert!(
-        !["Quick", "Slow", "Never", "received", "Oops"].iter().any(|word| dumped.contains(word)),
+        dumped.contains("pondering") && dumped.contains("Extend the task"),
+        "{dumped}"
+    );
+    assert!(
+        !["Quick", "Slow", "Never", "received", "Oops"]
+            .iter()
+            .any(|word| dumped.contains(word)),
         "{dumped}"
     );
 
@@ -61,14 +82,23 @@ fn each_turn_becomes_a_task_and_no_key_is_ours() {
         json!({"answer": "The stand-in received: Quick one"}),
     );
     assert_has(&tasks[0], json!({"reason": "agent_error"}));
-    assert_has(&scratch.json(&["replay", "--all"]), json!({"reproduced": true, "total": 2}));
-    assert_has(&scratch.json(&["log", "verify"]), json!({"ok": true, "open": 1}));
+    assert_has(
+        &scratch.json(&["replay", "--all"]),
+        json!({"reproduced": true, "total": 2}),
+    );
+    assert_has(
+        &scratch.json(&["log", "verify"]),
+        json!({"ok": true, "open": 1}),
+    );
 
     assert_has(
         &scratch.json(&["forget", "--yes", id(&tasks[0])]),
         json!({"forgotten": [id(&tasks[1]), id(&tasks[0])]}),
     );
-    assert_eq!([scratch.holders("Quick one"), scratch.holders("Never sent")], [[""; 0]; 2]);
+    assert_eq!(
+        [scratch.holders("Quick one"), scratch.holders("Never sent")],
+        [[""; 0]; 2]
+    );
 }
 
 #[test]

@@ -18,8 +18,11 @@ fn check(report: &Value, name: &str) -> Value {
 
 fn install(scratch: &Scratch, version: &str) {
     fs::create_dir_all(scratch.path("freebuff")).unwrap();
-    fs::write(scratch.path("freebuff/freebuff-metadata.json"), json!({"version": version}).to_string())
-        .unwrap();
+    fs::write(
+        scratch.path("freebuff/freebuff-metadata.json"),
+        json!({"version": version}).to_string(),
+    )
+    .unwrap();
 }
 
 #[test]
@@ -31,23 +34,34 @@ fn a_version_passes_once_the_corpus_or_a_task_covers_it() {
     assert_eq!(scratch.text(&["doctor"]).trim_end(), report["text"]);
 
     install(&scratch, "9.9.9");
-    assert_has(&check(&scratch.json(&["doctor"]), "version"), json!({"status": "degraded"}));
+    assert_has(
+        &check(&scratch.json(&["doctor"]), "version"),
+        json!({"status": "degraded"}),
+    );
     assert_says(&scratch.run("First.")["warnings"][0], "freebuff 9.9.9");
-    assert_has(&scratch.run("Second."), json!({"phase": "done", "warnings": null}));
+    assert_has(
+        &scratch.run("Second."),
+        json!({"phase": "done", "warnings": null}),
+    );
     assert_has(&scratch.json(&["doctor"]), json!({"level": "pass"}));
 }
 
 #[test]
 fn an_update_is_repaired_without_a_release() {
     let (old, new) = ("Enter: confirm and send", "Enter: pay and go");
-    let script = json!({"version": "9.9.9", "afterSubmit": "cost", "wording": {old: new, "costs": "takes"}});
+    let script =
+        json!({"version": "9.9.9", "afterSubmit": "cost", "wording": {old: new, "costs": "takes"}});
     let scratch = Scratch::new(script).with(json!({"timings": {"ackMs": 4000}}));
     let broken = scratch.run("Hello.");
     assert_has(&broken, json!({"verdict": "ack_missing"}));
     assert_has(&scratch.json(&["status"]), json!({"screenDrift": true}));
 
     let dumps = check(&scratch.json(&["doctor"]), "dumps");
-    let dump = dumps["detail"].as_str().unwrap().strip_suffix(" reads as unknown").unwrap();
+    let dump = dumps["detail"]
+        .as_str()
+        .unwrap()
+        .strip_suffix(" reads as unknown")
+        .unwrap();
     assert!(dumps["status"] == "fail" && dump.contains("9.9.9"));
     assert_has(
         &scratch.json(&["doctor", "--screen", dump]),
@@ -70,7 +84,10 @@ fn an_update_is_repaired_without_a_release() {
         json!({"screen": "cost", "level": "pass", "missing": []}),
     );
     assert_has(&scratch.json(&["status"]), json!({"screenDrift": false}));
-    assert_has(&scratch.run("Hello."), json!({"reason": "cost_confirmation"}));
+    assert_has(
+        &scratch.run("Hello."),
+        json!({"reason": "cost_confirmation"}),
+    );
 
     // Each Task replays with the signatures that it ran under.
     fs::remove_file(scratch.path("plugin/signatures.toml")).unwrap();
@@ -83,20 +100,29 @@ fn an_override_that_breaks_the_corpus_fails() {
     fs::create_dir(scratch.path("plugin")).unwrap();
     fs::write(
         scratch.path("plugin/signatures.toml"),
-        scratch.text(&["doctor", "--signatures"]).replace("\"landing\", needs", "\"connecting\", needs"),
+        scratch
+            .text(&["doctor", "--signatures"])
+            .replace("\"landing\", needs", "\"connecting\", needs"),
     )
     .unwrap();
     let report = scratch.json(&["doctor"]);
     assert_has(&report, json!({"level": "fail", "exit": 1}));
-    assert_says(&check(&report, "screens")["detail"], "0.0.142/landing.txt reads as connecting");
-    assert_says(&check(&report, "tasks")["detail"], "tools.jsonl: it would not get ready to send a key");
+    assert_says(
+        &check(&report, "screens")["detail"],
+        "0.0.142/landing.txt reads as connecting",
+    );
+    assert_says(
+        &check(&report, "tasks")["detail"],
+        "tools.jsonl: it would not get ready to send a key",
+    );
 }
 
 #[test]
 fn a_probe_sends_no_key() {
-    for (start, status, words) in
-        [("continue", "pass", "opened on continue"), ("login", "fail", "login, which takes no prompt")]
-    {
+    for (start, status, words) in [
+        ("continue", "pass", "opened on continue"),
+        ("login", "fail", "login, which takes no prompt"),
+    ] {
         let scratch = Scratch::new(json!({"start": start}));
         let probe = check(&scratch.json(&["doctor", "--probe"]), "probe");
         assert_has(&probe, json!({"status": status}));
@@ -108,12 +134,16 @@ fn a_probe_sends_no_key() {
 
 #[test]
 fn the_live_screen_is_read_and_a_probe_obeys_the_lock() {
-    let scratch = Scratch::new(steps(json!([{"waitFor": "go"}]))).with(json!({"timings": {"claimMs": 100}}));
+    let scratch =
+        Scratch::new(steps(json!([{"waitFor": "go"}]))).with(json!({"timings": {"claimMs": 100}}));
     let task = scratch.start_working("Hello.");
     until("the live screen", || {
         check(&scratch.json(&["doctor"]), "live")["detail"] == "the running Instance shows working"
     });
-    assert_has(&scratch.json(&["doctor", "--probe"]), json!({"code": "lock_busy"}));
+    assert_has(
+        &scratch.json(&["doctor", "--probe"]),
+        json!({"code": "lock_busy"}),
+    );
     fs::write(scratch.target().join("go"), "").unwrap();
     finish(task);
 }
@@ -123,7 +153,10 @@ fn the_live_screen_is_read_and_a_probe_obeys_the_lock() {
 #[test]
 fn this_platform_passes() {
     let scratch = Scratch::new(json!({}));
-    assert_has(&scratch.json(&["doctor", "--platform"]), json!({"level": "pass"}));
+    assert_has(
+        &scratch.json(&["doctor", "--platform"]),
+        json!({"level": "pass"}),
+    );
     assert!(!scratch.path("plugin").exists());
 }
 
@@ -139,15 +172,22 @@ fn what_must_outlive_us_on_windows_does() {
 
 #[test]
 fn a_reworded_chat_log_is_named_and_repaired() {
-    let mut scratch = Scratch::new(json!({"logWording": {"End agent": "Did", "main-agent": "root"}}));
+    let mut scratch =
+        Scratch::new(json!({"logWording": {"End agent": "Did", "main-agent": "root"}}));
     let chat_log = |scratch: &Scratch| check(&scratch.json(&["doctor"]), "chat_log");
     let answered = scratch.run("Hello.");
-    assert!(answered["phase"] == "done" && answered["warnings"].to_string().contains("new wording"));
+    assert!(
+        answered["phase"] == "done" && answered["warnings"].to_string().contains("new wording")
+    );
     let found = chat_log(&scratch);
     assert_has(&found, json!({"status": "degraded"}));
-    assert_says(&found["detail"], "\"root\" belongs in main_agent under [log]");
+    assert_says(
+        &found["detail"],
+        "\"root\" belongs in main_agent under [log]",
+    );
 
-    scratch.script["logWording"] = json!({"Main prompt finished": "Turn over", "outputType": "how"});
+    scratch.script["logWording"] =
+        json!({"Main prompt finished": "Turn over", "outputType": "how"});
     let lost = scratch.run("Hello.");
     assert_has(
         &lost,
@@ -162,6 +202,10 @@ fn a_reworded_chat_log_is_named_and_repaired() {
     assert_has(&chat_log(&scratch), json!({"status": "pass"}));
     assert_has(&scratch.run("Hello."), json!({"phase": "done"}));
 
-    fs::write(scratch.path("plugin/signatures.toml"), "[log]\nstep_ended = ['Did *']").unwrap();
+    fs::write(
+        scratch.path("plugin/signatures.toml"),
+        "[log]\nstep_ended = ['Did *']",
+    )
+    .unwrap();
     assert_says(&chat_log(&scratch)["detail"], ".jsonl: \"End agent");
 }

@@ -20,7 +20,10 @@ fn each_change_has_its_author() {
     let owner = scratch.start_working("Work.");
     let is_after_the_steps = |event: &&str| event.contains(r#""occasion":"step","steps":3"#);
     until("a snapshot after the steps", || {
-        scratch.text(&["export"]).lines().any(|it| is_after_the_steps(&it))
+        scratch
+            .text(&["export"])
+            .lines()
+            .any(|it| is_after_the_steps(&it))
     });
     scratch.write("README.md", "The user's edit.\n");
     fs::write(scratch.path("go"), "").unwrap();
@@ -35,11 +38,16 @@ fn each_change_has_its_author() {
         &result,
         json!({"changes": changes, "commands": ["rm old.txt"], "lostWork": ["old.txt"], "head": null}),
     );
-    assert_eq!(result["changedFiles"], json!(["README.md", "new.txt", "old.txt"]));
+    assert_eq!(
+        result["changedFiles"],
+        json!(["README.md", "new.txt", "old.txt"])
+    );
     assert_says(&result["unprotected"][0], "outside.txt");
     assert!(
         !scratch.text(&["diff"]).contains("README")
-            && scratch.text(&["diff", "--", "README.md"]).contains("+The user's")
+            && scratch
+                .text(&["diff", "--", "README.md"])
+                .contains("+The user's")
     );
     assert_eq!(
         scratch.text(&["diff", "--stat"]),
@@ -68,12 +76,14 @@ fn a_step_that_was_never_logged_may_have_changed_anything() {
 #[cfg(unix)]
 #[test]
 fn a_command_that_is_cut_short_is_still_named() {
-    let broker =
-        r#"(sh -c "sh -c 'sleep 100; true'; true" --terminal-command-broker; true) & exec "$0" stand-in"#;
+    let broker = r#"(sh -c "sh -c 'sleep 100; true'; true" --terminal-command-broker; true) & exec "$0" stand-in"#;
     let command = json!({"application": "sh", "args": ["-c", broker, BINARY]});
     let scratch = Scratch::new(steps(json!(["hang"]))).with(json!({"command": command}));
     let owner = scratch.start_working("Work.");
-    assert_has(&scratch.json(&["cancel"]), json!({"commands": ["sleep 100; true"]}));
+    assert_has(
+        &scratch.json(&["cancel"]),
+        json!({"commands": ["sleep 100; true"]}),
+    );
     finish(owner);
 }
 
@@ -90,22 +100,39 @@ fn an_abandoned_task_is_not_blamed_for_the_next_ones_changes() {
 
     scratch.run("Next.");
     for command in ["wait", "show"] {
-        assert_has(&scratch.json(&[command, &task]), json!({"abandoned": true, "lostWork": ["README.md"]}));
+        assert_has(
+            &scratch.json(&[command, &task]),
+            json!({"abandoned": true, "lostWork": ["README.md"]}),
+        );
     }
-    assert_has(&scratch.json(&["undo", &task]), json!({"files": ["README.md"]}));
-    assert!(scratch.text(&["show", &task]).ends_with("undo: README.md\n"));
+    assert_has(
+        &scratch.json(&["undo", &task]),
+        json!({"files": ["README.md"]}),
+    );
+    assert!(
+        scratch
+            .text(&["show", &task])
+            .ends_with("undo: README.md\n")
+    );
     assert_has(&scratch.json(&["log", "verify"]), json!({"ok": true}));
 }
 
 #[test]
 fn ignored_files_come_back_unseen_and_ignored_folders_are_only_named() {
     let scratch = commanded();
-    scratch.write(".gitignore", "\u{feff}.env\r\n/build/\r\ncache/\r\ngone/\r\n");
+    scratch.write(
+        ".gitignore",
+        "\u{feff}.env\r\n/build/\r\ncache/\r\ngone/\r\n",
+    );
     for path in [".env", "build/deep/out", "cache/quiet", "gone/file"] {
         scratch.write(path, "hunter2\n");
     }
     let result = scratch.run_command(|| {
-        fs::rename(scratch.target().join(".env"), scratch.target().join("env.txt")).unwrap();
+        fs::rename(
+            scratch.target().join(".env"),
+            scratch.target().join("env.txt"),
+        )
+        .unwrap();
         scratch.write(".env", "overwritten\n");
         scratch.write("build/deep/out", "rebuilt\n");
         fs::remove_dir_all(scratch.target().join("gone")).unwrap();
@@ -114,9 +141,13 @@ fn ignored_files_come_back_unseen_and_ignored_folders_are_only_named() {
         &result,
         json!({"lostWork": [".env"], "unprotected": ["build", "gone"], "changedFiles": ["env.txt"]}),
     );
-    for command in
-        [&["diff"][..], &["diff", "--json"], &["diff", "--", ".env"], &["export"], &["export", "--html"]]
-    {
+    for command in [
+        &["diff"][..],
+        &["diff", "--json"],
+        &["diff", "--", ".env"],
+        &["export"],
+        &["export", "--html"],
+    ] {
         assert!(!scratch.text(command).contains("hunter2"), "{command:?}");
     }
     scratch.json(&["undo"]);
@@ -130,7 +161,15 @@ fn ignored_files_come_back_unseen_and_ignored_folders_are_only_named() {
 #[test]
 fn only_uncommitted_content_counts_as_lost() {
     let scratch = commanded();
-    let names = ["clean", "crlf", "edited", "moved", "reverted", "rewritten", "unstashed"];
+    let names = [
+        "clean",
+        "crlf",
+        "edited",
+        "moved",
+        "reverted",
+        "rewritten",
+        "unstashed",
+    ];
     for name in names {
         scratch.write(name, format!("{name}\n"));
     }
@@ -146,7 +185,9 @@ fn only_uncommitted_content_counts_as_lost() {
     let result = scratch.run_command(|| {
         scratch.git(&["checkout", "reverted", "rewritten", "unstashed"]);
         fs::write(scratch.path("reverted"), "").unwrap();
-        until("a snapshot", || scratch.text(&["export"]).contains(r#""occasion":"step""#));
+        until("a snapshot", || {
+            scratch.text(&["export"]).contains(r#""occasion":"step""#)
+        });
         scratch.git(&["rm", "-qf", "clean", "crlf"]);
         scratch.git(&["mv", "moved", "elsewhere"]);
         scratch.write("edited", "theirs\nmine\n");
@@ -185,7 +226,10 @@ fn what_became_of_the_repository_is_reported_and_left_to_the_user() {
     assert!(files(&scratch.target().join(".git")) == repository);
     assert_eq!(
         advice,
-        json!(["git symbolic-ref HEAD refs/heads/main", format!("git reset --soft {commit}")])
+        json!([
+            "git symbolic-ref HEAD refs/heads/main",
+            format!("git reset --soft {commit}")
+        ])
     );
 
     let result = scratch.run_command(|| fs::remove_dir_all(scratch.target().join(".git")).unwrap());
@@ -198,13 +242,20 @@ fn special_files_neither_hang_nor_fail_a_snapshot() {
     let scratch = commanded();
     for name in ["fifo", ".gitignore"] {
         assert!(
-            std::process::Command::new("mkfifo").arg(scratch.target().join(name)).status().unwrap().success()
+            std::process::Command::new("mkfifo")
+                .arg(scratch.target().join(name))
+                .status()
+                .unwrap()
+                .success()
         );
     }
     let _socket = std::os::unix::net::UnixListener::bind(scratch.target().join("socket")).unwrap();
     std::os::unix::fs::symlink(".", scratch.target().join("loop")).unwrap();
     let result = scratch.run_command(|| scratch.write("new.txt", "new"));
-    assert_has(&result, json!({"changedFiles": ["new.txt"], "unprotected": []}));
+    assert_has(
+        &result,
+        json!({"changedFiles": ["new.txt"], "unprotected": []}),
+    );
 }
 
 #[cfg(unix)]
@@ -212,7 +263,10 @@ fn special_files_neither_hang_nor_fail_a_snapshot() {
 fn a_target_past_the_limit_is_refused_with_the_setting_that_runs_it() {
     let mut scratch = Scratch::new(steps(json!([{"delete": "README.md"}, {"answer": "Done."}])));
     for number in 0..65 {
-        fs::File::create(scratch.target().join(number.to_string())).unwrap().set_len(255 << 20).unwrap();
+        fs::File::create(scratch.target().join(number.to_string()))
+            .unwrap()
+            .set_len(255 << 20)
+            .unwrap();
     }
     let refusal = scratch.run("Work.");
     assert_has(&refusal, json!({"code": "bad_target", "exit": 2}));
@@ -238,12 +292,18 @@ fn damaged_contents_are_named_write_nothing_and_heal() {
     });
     let contents = rusqlite::Connection::open(scratch.path("plugin/contents.db")).unwrap();
     contents
-        .execute("UPDATE pieces SET data = x'00' WHERE hash = ?", [blake3::hash(b"a").as_bytes()])
+        .execute(
+            "UPDATE pieces SET data = x'00' WHERE hash = ?",
+            [blake3::hash(b"a").as_bytes()],
+        )
         .unwrap();
 
     let before = files(&scratch.target());
     for args in [&["undo"][..], &["undo", "--dry-run"]] {
-        assert_has(&scratch.json(args), json!({"code": "no_snapshot", "exit": 2}));
+        assert_has(
+            &scratch.json(args),
+            json!({"code": "no_snapshot", "exit": 2}),
+        );
     }
     assert!(files(&scratch.target()) == before);
     assert_has(
@@ -260,7 +320,10 @@ fn damaged_contents_are_named_write_nothing_and_heal() {
     fs::remove_file(scratch.path("plugin/contents.db")).unwrap();
     assert_has(&scratch.json(&["log", "verify"]), json!({"ok": false}));
     let healed = scratch.run_command(|| scratch.write("a.txt", "again"));
-    assert_has(&scratch.json(&["undo", id(&healed)]), json!({"files": ["a.txt"]}));
+    assert_has(
+        &scratch.json(&["undo", id(&healed)]),
+        json!({"files": ["a.txt"]}),
+    );
 }
 
 #[test]
@@ -269,8 +332,15 @@ fn prune_frees_what_only_pruned_tasks_hold() {
     fastrand::fill(&mut noise);
     scratch.write("noise", noise);
     let old = scratch.run_command(|| fs::remove_file(scratch.target().join("noise")).unwrap());
-    let size = || scratch.json(&["status"])["snapshots"]["totalBytes"].as_u64().unwrap();
-    assert_has(&scratch.json(&["log", "prune"]), json!({"snapshotBytes": 0}));
+    let size = || {
+        scratch.json(&["status"])["snapshots"]["totalBytes"]
+            .as_u64()
+            .unwrap()
+    };
+    assert_has(
+        &scratch.json(&["log", "prune"]),
+        json!({"snapshotBytes": 0}),
+    );
     assert!(size() > 3 << 20);
 
     // A running Task shares the README with it.
@@ -279,7 +349,10 @@ fn prune_frees_what_only_pruned_tasks_hold() {
         fs::remove_file(scratch.target().join("README.md")).unwrap();
     });
     assert!(size() < 1 << 20);
-    assert_has(&scratch.json(&["undo", id(&old)]), json!({"code": "no_snapshot"}));
+    assert_has(
+        &scratch.json(&["undo", id(&old)]),
+        json!({"code": "no_snapshot"}),
+    );
     assert_has(&scratch.json(&["undo"]), json!({"files": ["README.md"]}));
     assert_has(&scratch.json(&["log", "verify"]), json!({"ok": true}));
 }

@@ -19,9 +19,16 @@ fn a_days_work() -> (Scratch, [String; 3]) {
     scratch.script["version"] = json!("0.2.2");
     fs::create_dir_all(scratch.path(elsewhere)).unwrap();
     let third = finish(
-        scratch.command(&["run", "--json", "Hello."]).current_dir(scratch.path("other")).spawn().unwrap(),
+        scratch
+            .command(&["run", "--json", "Hello."])
+            .current_dir(scratch.path("other"))
+            .spawn()
+            .unwrap(),
     );
-    (scratch, [first, second, third].map(|task| id(&task).to_owned()))
+    (
+        scratch,
+        [first, second, third].map(|task| id(&task).to_owned()),
+    )
 }
 
 fn found(scratch: &Scratch, options: &[&str]) -> Vec<String> {
@@ -44,15 +51,32 @@ fn a_task_is_found_by_any_part_of_its_text_and_by_where_when_and_how_it_ended() 
             "{options:?}"
         );
     };
-    for text in
-        ["STRASSE", "οδος", "parser", r"src\parser", "rm readme", "100%", "\"done\"", "v2", "rename  οδος"]
-    {
+    for text in [
+        "STRASSE",
+        "οδος",
+        "parser",
+        r"src\parser",
+        "rm readme",
+        "100%",
+        "\"done\"",
+        "v2",
+        "rename  οδος",
+    ] {
         expect(&["--search", text], &[0]);
     }
     for text in ["解析", "误", "halfway"] {
         expect(&["--search", text], &[1]);
     }
-    for text in ["parser 解析", "NOT", "pars*", "a OR b", "%%", "'; DROP TABLE tasks", "--", "text:a"] {
+    for text in [
+        "parser 解析",
+        "NOT",
+        "pars*",
+        "a OR b",
+        "%%",
+        "'; DROP TABLE tasks",
+        "--",
+        "text:a",
+    ] {
         expect(&["--search", text], &[]);
     }
     expect(&["--failed"], &[1]);
@@ -61,8 +85,15 @@ fn a_task_is_found_by_any_part_of_its_text_and_by_where_when_and_how_it_ended() 
     expect(&["--since", "2999-01-01"], &[]);
     expect(&["--failed", "--search", "parser"], &[]);
 
-    fs::write(scratch.path("plugin/search.db"), "Not a database.".repeat(99)).unwrap();
-    assert_says(&scratch.json(&["tasks", "--failed"])["message"], "Delete it");
+    fs::write(
+        scratch.path("plugin/search.db"),
+        "Not a database.".repeat(99),
+    )
+    .unwrap();
+    assert_says(
+        &scratch.json(&["tasks", "--failed"])["message"],
+        "Delete it",
+    );
     scratch.json(&["log", "rebuild"]);
     expect(&["--failed"], &[1]);
 
@@ -77,8 +108,12 @@ fn a_running_task_is_found_and_then_its_answer() {
     let scratch = slow();
     let owner = scratch.start_working("Be slow with the lexer.");
     assert_eq!(
-        [&["--search", "LEXER"][..], &["--search", "answer"], &["--failed"]]
-            .map(|it| found(&scratch, it).len()),
+        [
+            &["--search", "LEXER"][..],
+            &["--search", "answer"],
+            &["--failed"]
+        ]
+        .map(|it| found(&scratch, it).len()),
         [1, 0, 0]
     );
     scratch.release();
@@ -90,36 +125,85 @@ fn a_running_task_is_found_and_then_its_answer() {
 fn a_row_a_story_and_the_totals() {
     let (scratch, ids) = a_days_work();
     let rows = scratch.text(&["tasks"]);
-    let row: Vec<_> =
-        rows.lines().last().unwrap().split("  ").map(str::trim).filter(|it| !it.is_empty()).collect();
-    assert_eq!([row[0], row[2], row[3], row[4]], [&ids[0], "my project", "done", "LOST 2 files +2 -1"]);
+    let row: Vec<_> = rows
+        .lines()
+        .last()
+        .unwrap()
+        .split("  ")
+        .map(str::trim)
+        .filter(|it| !it.is_empty())
+        .collect();
+    assert_eq!(
+        [row[0], row[2], row[3], row[4]],
+        [&ids[0], "my project", "done", "LOST 2 files +2 -1"]
+    );
     #[cfg(unix)]
     {
         let screen = scratch.seat(&["tasks"]).sees("Padding.");
-        assert!(screen.lines().count() == 3 && screen.ends_with('…'), "{screen}");
+        assert!(
+            screen.lines().count() == 3 && screen.ends_with('…'),
+            "{screen}"
+        );
     }
 
     let end = &ids[0][ids[0].len() - 8..];
     let shown = scratch.text(&["show", end]);
-    let labels: Vec<_> =
-        shown.lines().filter_map(|line| line.get(..9)).map(str::trim).filter(|it| !it.is_empty()).collect();
-    assert_eq!(labels[..8], ["Prompt", "State", "Lost work", "Step 1", "Step 2", "Step 3", "Answer", "Task"]);
+    let labels: Vec<_> = shown
+        .lines()
+        .filter_map(|line| line.get(..9))
+        .map(str::trim)
+        .filter(|it| !it.is_empty())
+        .collect();
+    assert_eq!(
+        labels[..8],
+        [
+            "Prompt",
+            "State",
+            "Lost work",
+            "Step 1",
+            "Step 2",
+            "Step 3",
+            "Answer",
+            "Task"
+        ]
+    );
     let step = |number: u8| {
-        shown.split("\nStep ").nth(number.into()).unwrap().lines().skip(1).map(str::trim).collect::<Vec<_>>()
+        shown
+            .split("\nStep ")
+            .nth(number.into())
+            .unwrap()
+            .lines()
+            .skip(1)
+            .map(str::trim)
+            .collect::<Vec<_>>()
     };
     assert_eq!(
         [step(1), step(2)],
-        [vec!["added src/Parser_v2.rs (+2 -0)"], vec!["$ rm README.md", "deleted README.md (+0 -1)"]]
+        [
+            vec!["added src/Parser_v2.rs (+2 -0)"],
+            vec!["$ rm README.md", "deleted README.md (+0 -1)"]
+        ]
     );
     assert!(
         !shown.contains("[submit.enter]")
-            && scratch.text(&["show", end, "--timeline"]).contains("[submit.enter]")
+            && scratch
+                .text(&["show", end, "--timeline"])
+                .contains("[submit.enter]")
     );
-    assert!(scratch.json(&["show", end])["timeline"].as_array().unwrap().len() > 9);
+    assert!(
+        scratch.json(&["show", end])["timeline"]
+            .as_array()
+            .unwrap()
+            .len()
+            > 9
+    );
 
     let ambiguous = scratch.json(&["undo", "2"]);
     assert_has(&ambiguous, json!({"code": "unknown_task", "exit": 2}));
-    assert_says(&ambiguous["message"], &format!("\n  {}  Hello.\n  {}  修复", ids[2], ids[1]));
+    assert_says(
+        &ambiguous["message"],
+        &format!("\n  {}  Hello.\n  {}  修复", ids[2], ids[1]),
+    );
 
     let stats = scratch.json(&["stats"]);
     assert_has(
@@ -127,14 +211,19 @@ fn a_row_a_story_and_the_totals() {
         json!({"total": 3, "byReason": {"agent_error": 1}, "byVersion": {"0.2.1": {"total": 2}, "0.2.2": {"byEnding": {"done": 1}}}}),
     );
     assert_eq!(stats["byEnding"], json!({"done": 2, "no_answer": 1}));
-    let [longest, to_ack] = ["toAnswer", "toAck"].map(|time| stats["times"][time]["maxMs"].as_u64().unwrap());
+    let [longest, to_ack] =
+        ["toAnswer", "toAck"].map(|time| stats["times"][time]["maxMs"].as_u64().unwrap());
     assert!(
         longest >= 600
             && longest > to_ack
             && stats["byVersion"]["0.2.2"]["times"]["toFailure"] == Value::Null,
         "{stats}"
     );
-    assert!(scratch.text(&["stats"]).contains("freebuff 0.2.1: 2 ended Tasks\n      1   50%  done"));
+    assert!(
+        scratch
+            .text(&["stats"])
+            .contains("freebuff 0.2.1: 2 ended Tasks\n      1   50%  done")
+    );
 }
 
 #[test]
@@ -146,12 +235,21 @@ fn a_step_never_shows_an_ignored_files_text() {
     scratch.write(".gitignore", ".env\n");
     scratch.write(".env", "KEY=hunter2\n");
     let owner = scratch.start_working("Work.");
-    until("a step's snapshot", || scratch.text(&["show", "--timeline"]).matches("> snapshot").count() > 1);
+    until("a step's snapshot", || {
+        scratch
+            .text(&["show", "--timeline"])
+            .matches("> snapshot")
+            .count()
+            > 1
+    });
     fs::write(scratch.path("go"), "").unwrap();
     finish(owner);
 
     let page = scratch.text(&["export", "--html"]);
-    assert!(page.contains("added notes.txt (ignored by git)") && !page.contains("hunter2"), "{page}");
+    assert!(
+        page.contains("added notes.txt (ignored by git)") && !page.contains("hunter2"),
+        "{page}"
+    );
 }
 
 #[test]
@@ -160,20 +258,32 @@ fn a_long_answer_is_whole_wherever_it_is_read() {
     let mut scratch = Scratch::new(json!({}));
     fs::write(
         scratch.path("script.json"),
-        json!({"launcher": false, "turns": [{"steps": [{"answer": part}, {"answer": part}]}]}).to_string(),
+        json!({"launcher": false, "turns": [{"steps": [{"answer": part}, {"answer": part}]}]})
+            .to_string(),
     )
     .unwrap();
     scratch.settings = json!({"env": {stand_in::SCRIPT_VAR: scratch.path("script.json")}});
 
     let (whole, task) = (format!("{part}\n\n{part}"), scratch.run("Go on."));
-    let archived =
-        || fs::read_to_string(scratch.path("plugin/tasks").join(id(&task)).join("answer.md")).unwrap();
+    let archived = || {
+        fs::read_to_string(
+            scratch
+                .path("plugin/tasks")
+                .join(id(&task))
+                .join("answer.md"),
+        )
+        .unwrap()
+    };
     assert!(
-        task["answer"] == whole && archived() == whole && scratch.text(&["wait"]) == whole.clone() + "\n"
+        task["answer"] == whole
+            && archived() == whole
+            && scratch.text(&["wait"]) == whole.clone() + "\n"
     );
     scratch.json(&["log", "rebuild"]);
     assert!(
-        ["wait", "show"].iter().all(|command| scratch.json(&[command])["answer"] == whole)
+        ["wait", "show"]
+            .iter()
+            .all(|command| scratch.json(&[command])["answer"] == whole)
             && archived() == whole
     );
     scratch.assert_clean();
@@ -189,11 +299,20 @@ fn bash_completes_commands_and_options() {
         );
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, ask).unwrap();
-        String::from_utf8(std::process::Command::new("bash").arg(file.path()).output().unwrap().stdout)
-            .unwrap()
+        String::from_utf8(
+            std::process::Command::new("bash")
+                .arg(file.path())
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .unwrap()
     };
     assert_eq!(
-        [complete("pi-freebuff task"), complete("pi-freebuff tasks --s")],
+        [
+            complete("pi-freebuff task"),
+            complete("pi-freebuff tasks --s")
+        ],
         ["tasks\n", "--search --since\n"]
     );
 }

@@ -9,8 +9,14 @@ use crate::support::*;
 
 /// The files in freebuff's config directory whose names start so.
 fn named(scratch: &Scratch, start: &str) -> Vec<PathBuf> {
-    let files = fs::read_dir(scratch.path("freebuff")).into_iter().flatten().flatten();
-    files.filter(|it| it.file_name().to_string_lossy().starts_with(start)).map(|it| it.path()).collect()
+    let files = fs::read_dir(scratch.path("freebuff"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    files
+        .filter(|it| it.file_name().to_string_lossy().starts_with(start))
+        .map(|it| it.path())
+        .collect()
 }
 
 fn hours(scratch: &Scratch) -> Vec<PathBuf> {
@@ -23,12 +29,25 @@ fn a_finished_download_is_installed_when_a_task_ends() {
     scratch.script["launcher"] = json!(true);
     (scratch.script["version"], scratch.script["download"]) = (json!("0.2.1"), json!("0.2.2"));
     let task = scratch.start_working("A slow one.");
-    until("the download", || named(&scratch, ".freebuff-download").iter().any(|it| !files(it).is_empty()));
+    until("the download", || {
+        named(&scratch, ".freebuff-download")
+            .iter()
+            .any(|it| !files(it).is_empty())
+    });
     scratch.release();
 
-    assert_has(&finish(task), json!({"phase": "failed", "freebuffVersion": "0.2.1"}));
-    assert_has(&scratch.json(&["status"]), json!({"freebuffVersion": "0.2.2"}));
-    assert_eq!((hours(&scratch).len(), named(&scratch, ".freebuff-download")), (1, vec![]));
+    assert_has(
+        &finish(task),
+        json!({"phase": "failed", "freebuffVersion": "0.2.1"}),
+    );
+    assert_has(
+        &scratch.json(&["status"]),
+        json!({"freebuffVersion": "0.2.2"}),
+    );
+    assert_eq!(
+        (hours(&scratch).len(), named(&scratch, ".freebuff-download")),
+        (1, vec![])
+    );
     scratch.assert_clean();
 }
 
@@ -36,10 +55,17 @@ fn a_finished_download_is_installed_when_a_task_ends() {
 fn a_probe_installs_the_update_and_reads_the_new_version() {
     let scratch = Scratch::new(json!({"launcher": true, "version": "0.2.1", "download": "0.2.2"}));
     fs::create_dir(scratch.path("freebuff")).unwrap();
-    fs::write(scratch.path("freebuff/freebuff-metadata.json"), r#"{"version": "0.2.1"}"#).unwrap();
+    fs::write(
+        scratch.path("freebuff/freebuff-metadata.json"),
+        r#"{"version": "0.2.1"}"#,
+    )
+    .unwrap();
 
     assert_says(&scratch.json(&["doctor", "--probe"])["text"], "0.2.2");
-    assert_eq!((scratch.started().len(), scratch.running(), scratch.keys()), (4, vec![], vec![]));
+    assert_eq!(
+        (scratch.started().len(), scratch.running(), scratch.keys()),
+        (4, vec![], vec![])
+    );
     assert!(!scratch.notes().contains(&stand_in::Note::PoliteExit(true)));
 }
 
@@ -58,19 +84,26 @@ fn a_cancel_waits_until_the_hour_is_on_record_again() {
     finish(task);
     assert_eq!(
         hours(&scratch),
-        [scratch.path(&format!("freebuff/freebuff-live-{}.json", scratch.started()[1]))]
+        [scratch.path(&format!(
+            "freebuff/freebuff-live-{}.json",
+            scratch.started()[1]
+        ))]
     );
     scratch.assert_clean();
 }
 
 #[test]
 fn so_does_a_probe() {
-    let scratch = Scratch::new(json!({"resumeMs": 4000})).with(json!({"timings": {"readyMs": 3000}}));
+    let scratch =
+        Scratch::new(json!({"resumeMs": 4000})).with(json!({"timings": {"readyMs": 3000}}));
     scratch.run("Start an hour.");
     scratch.json(&["doctor", "--probe"]);
     assert_eq!(
         hours(&scratch),
-        [scratch.path(&format!("freebuff/freebuff-live-{}.json", scratch.started()[1]))]
+        [scratch.path(&format!(
+            "freebuff/freebuff-live-{}.json",
+            scratch.started()[1]
+        ))]
     );
 }
 
@@ -84,7 +117,11 @@ fn a_killed_instances_pid_stays_taken_until_its_record_is_gone() {
     scratch.run("Start an hour.");
     // SAFETY: no pointers are passed, and closing a null handle only fails.
     let is_taken = || unsafe {
-        CloseHandle(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, scratch.started()[0].0)) != 0
+        CloseHandle(OpenProcess(
+            PROCESS_QUERY_LIMITED_INFORMATION,
+            0,
+            scratch.started()[0].0,
+        )) != 0
     };
     // The system itself keeps a dead process for a moment.
     std::thread::sleep(std::time::Duration::from_secs(5));

@@ -18,18 +18,26 @@ fn writer() -> Scratch {
 }
 
 fn copy_of(result: &Value) -> PathBuf {
-    result["copy"].as_str().unwrap_or_else(|| panic!("no copy in {result}")).into()
+    result["copy"]
+        .as_str()
+        .unwrap_or_else(|| panic!("no copy in {result}"))
+        .into()
 }
 
 fn waiting(scratch: &Scratch) -> usize {
-    scratch.json(&["status"])["copies"].as_array().unwrap().len()
+    scratch.json(&["status"])["copies"]
+        .as_array()
+        .unwrap()
+        .len()
 }
 
 #[test]
 fn work_reaches_the_target_only_by_apply_and_the_copy_then_goes() {
     let scratch = writer();
-    let (before, path) =
-        (files(&scratch.target()), dunce::canonicalize(scratch.target()).unwrap().join("a.txt"));
+    let (before, path) = (
+        files(&scratch.target()),
+        dunce::canonicalize(scratch.target()).unwrap().join("a.txt"),
+    );
     let task = scratch.json(&["run", "--isolate", &format!("One, in {}.", path.display())]);
     let copy = copy_of(&task);
     assert_has(
@@ -43,7 +51,10 @@ fn work_reaches_the_target_only_by_apply_and_the_copy_then_goes() {
 
     scratch.json(&["log", "prune", "--older-than", "0"]);
     assert_has(&scratch.json(&["apply"]), json!({"files": ["a.txt"]}));
-    assert_eq!((scratch.read("a.txt"), copy.exists(), waiting(&scratch)), ("one\n".to_owned(), false, 0));
+    assert_eq!(
+        (scratch.read("a.txt"), copy.exists(), waiting(&scratch)),
+        ("one\n".to_owned(), false, 0)
+    );
     assert!(
         !String::from_utf8(scratch.command(&["wait"]).output().unwrap().stderr)
             .unwrap()
@@ -60,9 +71,15 @@ fn a_follow_up_goes_on_in_the_copy_and_brings_the_earlier_work_along() {
     let first = scratch.json(&["run", "--isolate", "One."]);
     fs::remove_dir_all(copy_of(&first)).unwrap();
     let second = scratch.json(&["run", "--follow-up", id(&first), "Other."]);
-    assert_has(&second, json!({"phase": "done", "copy": first["copy"], "changedFiles": ["b.txt"]}));
+    assert_has(
+        &second,
+        json!({"phase": "done", "copy": first["copy"], "changedFiles": ["b.txt"]}),
+    );
     assert!(copy_of(&second).join("a.txt").exists());
-    assert_has(&scratch.json(&["apply"]), json!({"files": ["a.txt", "b.txt"]}));
+    assert_has(
+        &scratch.json(&["apply"]),
+        json!({"files": ["a.txt", "b.txt"]}),
+    );
     assert_eq!(waiting(&scratch), 0);
 
     // Once that is applied, the copy is made from the Target again.
@@ -79,9 +96,15 @@ fn a_conflict_keeps_the_copy_and_discard_gives_it_up() {
     let task = scratch.run("One.");
     scratch.write("a.txt", "mine\n");
     assert_has(&scratch.json(&["apply"]), json!({"code": "conflict"}));
-    assert_eq!(fs::read_to_string(copy_of(&task).join("a.txt")).unwrap(), "one\n");
+    assert_eq!(
+        fs::read_to_string(copy_of(&task).join("a.txt")).unwrap(),
+        "one\n"
+    );
 
-    assert_has(&scratch.json(&["discard"]), json!({"discarded": [id(&task)]}));
+    assert_has(
+        &scratch.json(&["discard"]),
+        json!({"discarded": [id(&task)]}),
+    );
     assert_has(&scratch.json(&["discard"]), json!({"code": "no_copy"}));
     assert!(!copy_of(&task).exists() && scratch.read("a.txt") == "mine\n");
 
@@ -97,14 +120,20 @@ fn a_conflict_keeps_the_copy_and_discard_gives_it_up() {
 
 #[test]
 fn an_abandoned_task_whose_copy_is_gone_deletes_nothing() {
-    let scratch = Scratch::new(steps(json!([{"write": {"path": "a.txt", "text": "a"}}, "hang"])))
-        .with(json!({"isolate": true}));
+    let scratch = Scratch::new(steps(
+        json!([{"write": {"path": "a.txt", "text": "a"}}, "hang"]),
+    ))
+    .with(json!({"isolate": true}));
     let mut owner = scratch.start_working("Work.");
-    until("a snapshot", || scratch.text(&["export"]).contains(r#""occasion":"step""#));
+    until("a snapshot", || {
+        scratch.text(&["export"]).contains(r#""occasion":"step""#)
+    });
     owner.kill().unwrap();
     owner.wait().unwrap();
     scratch.json(&["stop"]);
-    until("the copy to go", || fs::remove_dir_all(scratch.path("plugin/copies")).is_ok());
+    until("the copy to go", || {
+        fs::remove_dir_all(scratch.path("plugin/copies")).is_ok()
+    });
     assert_has(&scratch.json(&["apply"]), json!({"files": ["a.txt"]}));
 }
 
@@ -139,10 +168,18 @@ fn a_copy_is_a_repository_of_its_own_with_nothing_that_leads_back() {
 
     let task = scratch.json(&["run", "--isolate", "One."]);
     let copy = copy_of(&task);
-    assert!(task["warnings"].to_string().contains("bring along:\\n  build\""), "{task}");
+    assert!(
+        task["warnings"]
+            .to_string()
+            .contains("bring along:\\n  build\""),
+        "{task}"
+    );
     let look = "git --no-optional-locks status --short -uno; git log --oneline; git for-each-ref refs/heads refs/tags; cat .env app/node_modules/dep/x";
     assert_eq!(git(&copy, look), git(&target, look));
-    assert_eq!(git(&copy, "git remote; git stash list; git -C nested remote"), "");
+    assert_eq!(
+        git(&copy, "git remote; git stash list; git -C nested remote"),
+        ""
+    );
     for link in ["absolute", "app/node_modules/self"] {
         assert!(fs::read_link(copy.join(link)).unwrap().starts_with(&copy));
     }
@@ -161,14 +198,20 @@ fn what_an_apply_would_not_carry_or_would_destroy_is_named() {
     scratch.commit_all();
     scratch.write("notes.txt", "mine");
     let owner = scratch.start_working("Be slow.");
-    let copy = PathBuf::from(scratch.json(&["status"])["copies"][0]["path"].as_str().unwrap());
+    let copy = PathBuf::from(
+        scratch.json(&["status"])["copies"][0]["path"]
+            .as_str()
+            .unwrap(),
+    );
     for code in ["apply", "discard"].map(|command| scratch.json(&[command])["code"].take()) {
         assert_eq!(code, "target_busy");
     }
     let copy = copy.to_str().unwrap();
-    for args in
-        [&["checkout", "-qb", "theirs"][..], &["commit", "-q", "--allow-empty", "-m", "x"], &["stash", "-uq"]]
-    {
+    for args in [
+        &["checkout", "-qb", "theirs"][..],
+        &["commit", "-q", "--allow-empty", "-m", "x"],
+        &["stash", "-uq"],
+    ] {
         scratch.git(&[&["-C", copy], args].concat());
     }
     fs::write(Path::new(copy).join("go"), "").unwrap();
@@ -182,5 +225,8 @@ fn what_an_apply_would_not_carry_or_would_destroy_is_named() {
     ] {
         assert!(warnings.contains(words), "{warnings}");
     }
-    assert_has(&result["changes"][0], json!({"path": "go", "by": "command"}));
+    assert_has(
+        &result["changes"][0],
+        json!({"path": "go", "by": "command"}),
+    );
 }

@@ -16,8 +16,12 @@ fn impatient(script: serde_json::Value) -> Scratch {
 fn a_live_holder_is_never_robbed_even_without_its_files() {
     let scratch = impatient(steps(json!([{"waitFor": "go"}, {"answer": "Done."}])));
     let holder = scratch.start_working("First.");
-    let shown = serde_json::from_slice(&fs::read(scratch.path("plugin/lock.json")).unwrap()).unwrap();
-    assert_has(&shown, json!({"ownerPid": holder.id(), "instancePid": scratch.started()[0], "kind": "cli"}));
+    let shown =
+        serde_json::from_slice(&fs::read(scratch.path("plugin/lock.json")).unwrap()).unwrap();
+    assert_has(
+        &shown,
+        json!({"ownerPid": holder.id(), "instancePid": scratch.started()[0], "kind": "cli"}),
+    );
 
     for file in ["lock", "lock.json", "heartbeat"] {
         let _ = fs::remove_file(scratch.path("plugin").join(file));
@@ -25,7 +29,10 @@ fn a_live_holder_is_never_robbed_even_without_its_files() {
     let refusal = scratch.json(&["stop"]);
     assert_has(&refusal, json!({"code": "lock_busy", "exit": 2}));
     assert_says(&refusal["message"], &format!("pid {}", holder.id()));
-    assert_has(&scratch.json(&["status"]), json!({"lock": {"state": "held", "ownerPid": holder.id()}}));
+    assert_has(
+        &scratch.json(&["status"]),
+        json!({"lock": {"state": "held", "ownerPid": holder.id()}}),
+    );
 
     fs::write(scratch.target().join("go"), "").unwrap();
     assert_has(&finish(holder), json!({"phase": "done"}));
@@ -41,14 +48,25 @@ fn another_programs_record_is_obeyed_while_it_lives() {
         json!({"ownerPid": std::process::id(), "kind": "extension", "startedAt": 0}),
     );
     fs::write(&path, record.to_string()).unwrap();
-    assert_says(&scratch.run("Hello.")["message"], &format!("pid {} (extension)", std::process::id()));
-    assert_eq!((fs::read_to_string(&path).unwrap(), scratch.started()), (record.to_string(), vec![]));
+    assert_says(
+        &scratch.run("Hello.")["message"],
+        &format!("pid {} (extension)", std::process::id()),
+    );
+    assert_eq!(
+        (fs::read_to_string(&path).unwrap(), scratch.started()),
+        (record.to_string(), vec![])
+    );
 
-    for (record, state) in
-        [(r#"{"ownerPid": 2000000000}"#, "stale"), ("{not json", "malformed"), ("", "malformed")]
-    {
+    for (record, state) in [
+        (r#"{"ownerPid": 2000000000}"#, "stale"),
+        ("{not json", "malformed"),
+        ("", "malformed"),
+    ] {
         fs::write(&path, record).unwrap();
-        assert_has(&scratch.json(&["status"]), json!({"lock": {"state": state}}));
+        assert_has(
+            &scratch.json(&["status"]),
+            json!({"lock": {"state": state}}),
+        );
         assert_has(&scratch.run("Hello."), json!({"phase": "done"}));
     }
     scratch.assert_clean();
@@ -59,9 +77,18 @@ fn another_freebuff_is_reported_and_left_alone() {
     let scratch = Scratch::new(json!({"afterSubmit": "takeOver"}));
     let (pid, later) = (std::process::id(), store::now().0 + 600_000);
     fs::create_dir(scratch.path("freebuff")).unwrap();
-    for (name, pid, expires) in [("abc", pid, later), ("dead", 2_000_000_000, later), ("expired", pid, 1)] {
-        let record = json!({"ownerPid": pid, "model": "m", "tokenKey": "secret", "expiresAt": expires});
-        fs::write(scratch.path(&format!("freebuff/freebuff-live-{name}.json")), record.to_string()).unwrap();
+    for (name, pid, expires) in [
+        ("abc", pid, later),
+        ("dead", 2_000_000_000, later),
+        ("expired", pid, 1),
+    ] {
+        let record =
+            json!({"ownerPid": pid, "model": "m", "tokenKey": "secret", "expiresAt": expires});
+        fs::write(
+            scratch.path(&format!("freebuff/freebuff-live-{name}.json")),
+            record.to_string(),
+        )
+        .unwrap();
     }
     assert_has(
         &scratch.json(&["status"]),
@@ -87,8 +114,17 @@ fn a_killed_owner_leaves_an_abandoned_task_and_no_process() {
             &task,
             json!({"abandoned": true, "phase": "working", "verdict": null, "partialAnswer": "Half."}),
         );
-        assert_has(&scratch.json(&["status"]), json!({"abandoned": [id(&task)], "lock": {"state": "stale"}}));
-        assert!(scratch.path("plugin/tasks").join(id(&task)).join("screen.txt").exists());
+        assert_has(
+            &scratch.json(&["status"]),
+            json!({"abandoned": [id(&task)], "lock": {"state": "stale"}}),
+        );
+        assert!(
+            scratch
+                .path("plugin/tasks")
+                .join(id(&task))
+                .join("screen.txt")
+                .exists()
+        );
         assert_has(
             &scratch.json(&["run", "--follow-up", id(&task), "Go on."]),
             json!({"code": "bad_follow_up"}),
@@ -97,7 +133,14 @@ fn a_killed_owner_leaves_an_abandoned_task_and_no_process() {
         assert!(cfg!(windows) || scratch.running().len() == 2);
 
         assert_has(&scratch.json(cleanup), json!({"exit": 0}));
-        assert_eq!(scratch.submitted().iter().filter(|prompt| prompt.contains("Hang")).count(), 1);
+        assert_eq!(
+            scratch
+                .submitted()
+                .iter()
+                .filter(|prompt| prompt.contains("Hang"))
+                .count(),
+            1
+        );
         scratch.assert_clean();
     }
 }
@@ -107,6 +150,12 @@ fn a_reused_pid_is_not_the_same_process() {
     use pi_freebuff::system::processes::{is_alive, this};
 
     assert!(is_alive(&this()));
-    assert!(!is_alive(&machine::Process { started: this().started + 1, ..this() }));
-    assert!(!is_alive(&machine::Process { boot: Some("another boot".to_owned()), ..this() }));
+    assert!(!is_alive(&machine::Process {
+        started: this().started + 1,
+        ..this()
+    }));
+    assert!(!is_alive(&machine::Process {
+        boot: Some("another boot".to_owned()),
+        ..this()
+    }));
 }

@@ -13,20 +13,50 @@ use crate::support::*;
 fn verify_names_each_kind_of_tampering() {
     let scratch = Scratch::new(json!({}));
     let stream = format!("task/{}", id(&scratch.run("Hello.")));
-    let (database, intact) =
-        (scratch.path("plugin/events.db"), fs::read(scratch.path("plugin/events.db")).unwrap());
+    let (database, intact) = (
+        scratch.path("plugin/events.db"),
+        fs::read(scratch.path("plugin/events.db")).unwrap(),
+    );
     let last = scratch.text(&["export"]).lines().count() - 3;
 
     let swap = "UPDATE events SET seq = -seq WHERE $ IN (1, 2); UPDATE events SET seq = 3 + seq WHERE $ < 0";
     for (change, seqs, words) in [
-        ("UPDATE events SET payload = '\"cancel\"' WHERE $ = 1", vec![1], "was changed"),
-        ("UPDATE events SET payload = x'00' WHERE $ = 0", vec![0], "was changed"),
-        ("UPDATE events SET payload = NULL WHERE $ = 2", vec![2], "lost its payload"),
-        ("UPDATE events SET at = at + 1 WHERE $ = 2", vec![2], "was changed"),
-        ("UPDATE events SET kind = 'bogus' WHERE $ = 2", vec![2], "was changed"),
+        (
+            "UPDATE events SET payload = '\"cancel\"' WHERE $ = 1",
+            vec![1],
+            "was changed",
+        ),
+        (
+            "UPDATE events SET payload = x'00' WHERE $ = 0",
+            vec![0],
+            "was changed",
+        ),
+        (
+            "UPDATE events SET payload = NULL WHERE $ = 2",
+            vec![2],
+            "lost its payload",
+        ),
+        (
+            "UPDATE events SET at = at + 1 WHERE $ = 2",
+            vec![2],
+            "was changed",
+        ),
+        (
+            "UPDATE events SET kind = 'bogus' WHERE $ = 2",
+            vec![2],
+            "was changed",
+        ),
         (swap, vec![1, 2, 3], "out of order"),
-        ("DELETE FROM events WHERE $ IN (1, 2)", vec![1], "is missing, with the 1 after it"),
-        (&format!("DELETE FROM events WHERE $ = {last}"), vec![last], "is missing"),
+        (
+            "DELETE FROM events WHERE $ IN (1, 2)",
+            vec![1],
+            "is missing, with the 1 after it",
+        ),
+        (
+            &format!("DELETE FROM events WHERE $ = {last}"),
+            vec![last],
+            "is missing",
+        ),
         ("DELETE FROM events WHERE $ >= 0", vec![0], "is missing"),
     ] {
         fs::write(&database, &intact).unwrap();
@@ -34,7 +64,14 @@ fn verify_names_each_kind_of_tampering() {
         let verified = scratch.json(&["log", "verify"]);
         assert_has(&verified, json!({"ok": false, "exit": 1}));
         let problems = verified["problems"].as_array().unwrap();
-        assert_eq!(problems.iter().map(|it| it["seq"].clone()).collect::<Value>(), json!(seqs), "{change}");
+        assert_eq!(
+            problems
+                .iter()
+                .map(|it| it["seq"].clone())
+                .collect::<Value>(),
+            json!(seqs),
+            "{change}"
+        );
         assert_has(&problems[0], json!({"stream": stream}));
         assert_says(&problems[0]["problem"], words);
         assert_has(&scratch.json(&["replay"]), json!({"exit": 1}));
@@ -43,8 +80,9 @@ fn verify_names_each_kind_of_tampering() {
 
 #[test]
 fn rebuild_makes_the_same_bytes_and_prune_keeps_the_rest() {
-    let scratch =
-        Scratch::new(json!({"turns": [{"when": "Fail", "steps": [{"error": {"message": "Oops"}}]}]}));
+    let scratch = Scratch::new(
+        json!({"turns": [{"when": "Fail", "steps": [{"error": {"message": "Oops"}}]}]}),
+    );
     let (done, _) = (scratch.run("Hello."), scratch.run("Fail."));
     let state = || {
         (
@@ -69,10 +107,18 @@ fn rebuild_makes_the_same_bytes_and_prune_keeps_the_rest() {
     let screen = scratch.text(&["screen", id(&done)]);
     assert!(scratch.json(&["log", "prune", "--older-than", "0"])["bytes"].as_u64() > Some(0));
     assert_has(&scratch.json(&["log", "verify"]), json!({"ok": true}));
-    assert_has(&scratch.json(&["replay"]), json!({"code": "not_replayable", "exit": 2}));
-    assert_has(&scratch.json(&["replay", "--all"]), json!({"pruned": 2, "exit": 0}));
+    assert_has(
+        &scratch.json(&["replay"]),
+        json!({"code": "not_replayable", "exit": 2}),
+    );
+    assert_has(
+        &scratch.json(&["replay", "--all"]),
+        json!({"pruned": 2, "exit": 0}),
+    );
     assert!(
-        scratch.text(&["show", "--timeline"]).contains("[submit.enter]")
+        scratch
+            .text(&["show", "--timeline"])
+            .contains("[submit.enter]")
             && scratch.text(&["screen", id(&done)]) == screen
     );
     wreck_and_rebuild();
@@ -90,7 +136,10 @@ fn a_log_that_cannot_be_used_is_named_and_left_as_it_is() {
             &(|scratch: &Scratch| scratch.sql("PRAGMA user_version = 99")) as &dyn Fn(&Scratch),
             "Update pi-freebuff",
         ),
-        (&|scratch| scratch.sql("PRAGMA application_id = 7"), "another program's"),
+        (
+            &|scratch| scratch.sql("PRAGMA application_id = 7"),
+            "another program's",
+        ),
         (&|scratch| garble(scratch, 0..64), "damaged"),
         (&|scratch| garble(scratch, 4096..20_480), "damaged"),
     ];
@@ -101,12 +150,23 @@ fn a_log_that_cannot_be_used_is_named_and_left_as_it_is() {
         let before = files(&scratch.path("plugin"));
 
         let result = scratch.run("Second.");
-        assert_has(&result, json!({"verdict": "driver_error", "reason": "log_failed", "exit": 1}));
+        assert_has(
+            &result,
+            json!({"verdict": "driver_error", "reason": "log_failed", "exit": 1}),
+        );
         assert_says(&result["message"], words);
-        for command in [&["status"][..], &["log", "verify"], &["log", "rebuild"], &["log", "prune"]] {
+        for command in [
+            &["status"][..],
+            &["log", "verify"],
+            &["log", "rebuild"],
+            &["log", "prune"],
+        ] {
             assert_says(&scratch.json(command)["message"], words);
         }
-        assert!(files(&scratch.path("plugin")) == before && scratch.started().len() == 1, "{words}");
+        assert!(
+            files(&scratch.path("plugin")) == before && scratch.started().len() == 1,
+            "{words}"
+        );
     }
 }
 
@@ -117,8 +177,9 @@ fn a_read_only_directory() {
     use std::os::unix::process::CommandExt;
 
     let scratch = Scratch::new(json!({}));
-    let set_mode =
-        |name, mode| fs::set_permissions(scratch.path(name), fs::Permissions::from_mode(mode)).unwrap();
+    let set_mode = |name, mode| {
+        fs::set_permissions(scratch.path(name), fs::Permissions::from_mode(mode)).unwrap()
+    };
     fs::create_dir(scratch.path("plugin")).unwrap();
     fs::copy(BINARY, scratch.path("binary")).unwrap();
     set_mode("plugin", 0o500);
@@ -130,7 +191,9 @@ fn a_read_only_directory() {
         std::os::unix::fs::chown(scratch.path("plugin"), Some(65534), None).unwrap();
         run.uid(65534);
     }
-    run.args(["run", "--json", "Hello."]).current_dir(scratch.target()).envs(scratch.env().iter());
+    run.args(["run", "--json", "Hello."])
+        .current_dir(scratch.target())
+        .envs(scratch.env().iter());
     // Another test's fork can hold the new file open for a moment.
     let result = parse(&eventually("the copy to start", || run.output().ok()));
     assert_has(&result, json!({"reason": "log_failed", "exit": 1}));
@@ -147,8 +210,17 @@ fn a_disk_that_fills_up_stops_the_keys_and_loses_nothing() {
         let scratch = Scratch::new(json!({}));
         scratch.json(&["status"]);
         let mut run = std::process::Command::new("sh");
-        run.args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" run --json Hello."), BINARY]);
-        let result = parse(&run.current_dir(scratch.target()).envs(scratch.env().iter()).output().unwrap());
+        run.args([
+            "-c",
+            &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" run --json Hello."),
+            BINARY,
+        ]);
+        let result = parse(
+            &run.current_dir(scratch.target())
+                .envs(scratch.env().iter())
+                .output()
+                .unwrap(),
+        );
         assert_eq!(scratch.running(), []);
         if result["phase"] == "done" {
             break;
@@ -167,7 +239,10 @@ fn a_disk_that_fills_up_stops_the_keys_and_loses_nothing() {
         assert_has(&scratch.run("With room again."), json!({"phase": "done"}));
         scratch.assert_clean();
     }
-    assert!(keys_when_it_failed.contains(&0) && keys_when_it_failed.contains(&2), "{keys_when_it_failed:?}");
+    assert!(
+        keys_when_it_failed.contains(&0) && keys_when_it_failed.contains(&2),
+        "{keys_when_it_failed:?}"
+    );
 }
 
 #[test]
@@ -181,7 +256,10 @@ fn no_commit_is_lost_when_other_code_in_the_process_reads_the_files() {
         // If this process has lost its locks, that one deletes the write-ahead log as it exits.
         scratch.json(&["status"]);
         log.note(&Note::Resumed).unwrap();
-        assert_has(&scratch.json(&["log", "verify"]), json!({"ok": true, "events": round}));
+        assert_has(
+            &scratch.json(&["log", "verify"]),
+            json!({"ok": true, "events": round}),
+        );
     }
 }
 
@@ -193,7 +271,10 @@ fn rebuild_never_puts_a_damaged_event_into_an_archive() {
     scratch.sql(
         "UPDATE events SET payload = replace(payload, 'received', 'mangled') WHERE payload LIKE '%received%'",
     );
-    assert_has(&scratch.json(&["log", "rebuild"]), json!({"ok": false, "exit": 1}));
+    assert_has(
+        &scratch.json(&["log", "rebuild"]),
+        json!({"ok": false, "exit": 1}),
+    );
     assert!(files(&scratch.path("plugin/tasks")) == before);
 }
 
@@ -202,17 +283,26 @@ fn steady_output_is_committed_in_whole_seconds() {
     let scratch = Scratch::new(json!({}));
     let log = Log::open(&scratch.config().plugin_dir).unwrap();
     let first: TaskId = id(&scratch.run("Hello.")).parse().unwrap();
-    let Event::Start(origin, start) = log.events(&first).next().unwrap().unwrap().value else { panic!() };
+    let Event::Start(origin, start) = log.events(&first).next().unwrap().unwrap().value else {
+        panic!()
+    };
     let id: TaskId = "steady".parse().unwrap();
     let mut journal = Journal::open(log.clone(), id.clone(), origin, start).unwrap();
 
     for at in (0..3500).step_by(300) {
-        journal.feed(Millis(at), Stimulus::Output("\x1b[m")).unwrap();
+        journal
+            .feed(Millis(at), Stimulus::Output("\x1b[m"))
+            .unwrap();
     }
-    let groups =
-        log.records(StreamName::of(&id)).decoded::<Task>().filter_map(|event| match event.unwrap().value {
+    let groups = log
+        .records(StreamName::of(&id))
+        .decoded::<Task>()
+        .filter_map(|event| match event.unwrap().value {
             Event::Frames(frames) => Some(frames.iter().map(|frame| frame.0.0).collect::<Vec<_>>()),
             _ => None,
         });
-    assert_eq!(groups.collect::<Vec<_>>(), [[0, 300, 600, 900], [1200, 1500, 1800, 2100]]);
+    assert_eq!(
+        groups.collect::<Vec<_>>(),
+        [[0, 300, 600, 900], [1200, 1500, 1800, 2100]]
+    );
 }

@@ -8,7 +8,13 @@ use crate::support::*;
 
 fn block_archive(scratch: &Scratch) -> String {
     let task = id(&scratch.json(&["status"])["activeTask"]).to_owned();
-    fs::create_dir_all(scratch.path("plugin/tasks").join(&task).join("meta.json/in the way")).unwrap();
+    fs::create_dir_all(
+        scratch
+            .path("plugin/tasks")
+            .join(&task)
+            .join("meta.json/in the way"),
+    )
+    .unwrap();
     task
 }
 
@@ -19,18 +25,30 @@ fn an_archive_that_cannot_be_written_stops_nothing() {
     let abandoned = block_archive(&scratch);
     killed.kill().unwrap();
     killed.wait().unwrap();
-    assert_has(&scratch.json(&["status"]), json!({"abandoned": [abandoned], "activeTask": null}));
+    assert_has(
+        &scratch.json(&["status"]),
+        json!({"abandoned": [abandoned], "activeTask": null}),
+    );
 
     let owner = scratch.start_working("Be slow again.");
     let answered = block_archive(&scratch);
     scratch.release();
     for result in [finish(owner), scratch.json(&["wait"])] {
-        assert_has(&result, json!({"answer": "The slow answer.", "archivePath": null, "exit": 0}));
-        assert!(result["warnings"].to_string().contains("archive"), "{result}");
+        assert_has(
+            &result,
+            json!({"answer": "The slow answer.", "archivePath": null, "exit": 0}),
+        );
+        assert!(
+            result["warnings"].to_string().contains("archive"),
+            "{result}"
+        );
     }
     assert_has(&scratch.run("Next."), json!({"phase": "done"}));
 
-    let meta = scratch.path("plugin/tasks").join(answered).join("meta.json");
+    let meta = scratch
+        .path("plugin/tasks")
+        .join(answered)
+        .join("meta.json");
     fs::remove_dir_all(&meta).unwrap();
     assert_says(&scratch.json(&["log", "rebuild"])["message"], &abandoned);
     assert!(meta.is_file());
@@ -51,7 +69,10 @@ fn no_damage_to_the_log_ends_a_halt() {
     for damage in damages {
         let scratch = gated(json!({"error": {"message": "REFUSAL", "status": 403}}));
         scratch.release();
-        assert_has(&scratch.run("Be slow."), json!({"reason": "policy_refused"}));
+        assert_has(
+            &scratch.run("Be slow."),
+            json!({"reason": "policy_refused"}),
+        );
         damage(&scratch);
         scratch.json(&["log", "rebuild"]);
         assert_has(&scratch.run("Again."), json!({"code": "halted"}));
@@ -68,7 +89,10 @@ fn a_stuck_writer_blocks_neither_a_look_nor_a_cancel() {
     let turnstile = fs::File::open(scratch.path("plugin/events.db-writer")).unwrap();
     turnstile.lock().unwrap();
 
-    assert_has(&scratch.json(&["status"]), json!({"activeTask": {"phase": "working"}}));
+    assert_has(
+        &scratch.json(&["status"]),
+        json!({"activeTask": {"phase": "working"}}),
+    );
     assert_has(&scratch.json(&["cancel"]), json!({"exit": 0}));
     assert_eq!(scratch.running(), []);
     assert_has(&finish(owner), json!({"reason": "log_failed"}));
@@ -82,7 +106,12 @@ fn an_instances_record_holds_only_the_processes_that_live() {
     let scratch = Scratch::new(steps(json!([{"command": 3000}, {"answer": "Done."}])));
     scratch.run("Work.");
 
-    let count = |query| scratch.database().query_row(query, [], |row| row.get::<_, u32>(0)).unwrap();
+    let count = |query| {
+        scratch
+            .database()
+            .query_row(query, [], |row| row.get::<_, u32>(0))
+            .unwrap()
+    };
     assert!(count("SELECT count(*) FROM events WHERE payload LIKE '{\"joined%'") > 0);
     assert_eq!(
         count("SELECT json_array_length(view, '$.processes') FROM streams WHERE kind = 'instance'"),
@@ -116,7 +145,9 @@ mod unix {
     fn a_request_to_exit_ends_run_and_its_freebuff_even_if_nobody_reads_the_answer() {
         let scratch = Scratch::new(steps(json!([{"answer": "{prompt}".repeat(100)}])));
         let mut owner = scratch.start(&["run", &"More than a pipe holds. ".repeat(100)]);
-        until("the answer", || scratch.json(&["wait", "--timeout", "0"])["phase"] == "done");
+        until("the answer", || {
+            scratch.json(&["wait", "--timeout", "0"])["phase"] == "done"
+        });
         signal(&owner, Signal::TERM);
         assert_eq!(owner.wait().unwrap().code(), Some(1));
         assert_eq!(scratch.running(), []);
@@ -126,12 +157,23 @@ mod unix {
     fn nohup_is_obeyed() {
         let scratch = slow();
         let mut command = Command::new("nohup");
-        command.args([BINARY, "run", "--json", "Be slow."]).current_dir(scratch.target());
-        let owner =
-            command.envs(scratch.env().iter()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        until("the Ack", || scratch.json(&["status"])["activeTask"]["phase"] == "working");
+        command
+            .args([BINARY, "run", "--json", "Be slow."])
+            .current_dir(scratch.target());
+        let owner = command
+            .envs(scratch.env().iter())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        until("the Ack", || {
+            scratch.json(&["status"])["activeTask"]["phase"] == "working"
+        });
         signal(&owner, Signal::HUP);
-        assert_has(&scratch.json(&["wait", "--timeout", "0.5"]), json!({"phase": "working"}));
+        assert_has(
+            &scratch.json(&["wait", "--timeout", "0.5"]),
+            json!({"phase": "working"}),
+        );
         scratch.release();
         assert_has(&finish(owner), json!({"phase": "done"}));
     }
@@ -150,11 +192,20 @@ mod unix {
             let mut owner = scratch.start_working("Work.");
             let jobs = fs::read_to_string(scratch.path("jobs")).unwrap();
             let running = || {
-                jobs.lines().filter_map(|pid| processes::identify(machine::Pid(pid.parse().unwrap()))).count()
+                jobs.lines()
+                    .filter_map(|pid| processes::identify(machine::Pid(pid.parse().unwrap())))
+                    .count()
             };
             assert_eq!(running(), 2);
 
-            signal(&owner, if is_owner_killed { Signal::KILL } else { Signal::TERM });
+            signal(
+                &owner,
+                if is_owner_killed {
+                    Signal::KILL
+                } else {
+                    Signal::TERM
+                },
+            );
             owner.wait().unwrap();
             if is_owner_killed {
                 scratch.json(&["stop"]);
@@ -176,15 +227,28 @@ mod unix {
             assert!(matches!(output.status.code(), Some(1 | 2)));
         };
 
-        for args in
-            [&["run", "A."][..], &["status"], &["tasks"], &["doctor"], &["workers"], &["keeper", "run"]]
-        {
+        for args in [
+            &["run", "A."][..],
+            &["status"],
+            &["tasks"],
+            &["doctor"],
+            &["workers"],
+            &["keeper", "run"],
+        ] {
             refused(
-                scratch.command(args).env_remove(RUNNER_JSON).env("HOME", &odd).env("XDG_DATA_HOME", &odd),
+                scratch
+                    .command(args)
+                    .env_remove(RUNNER_JSON)
+                    .env("HOME", &odd)
+                    .env("XDG_DATA_HOME", &odd),
             );
         }
         refused(scratch.command(&["run", "A."]).current_dir(&odd));
-        refused(scratch.command(&["run", "--detach", "A."]).current_dir(&odd));
+        refused(
+            scratch
+                .command(&["run", "--detach", "A."])
+                .current_dir(&odd),
+        );
         refused(scratch.command(&["replay"]).arg(&odd));
         refused(scratch.command(&["demo"]).env("TMPDIR", &odd));
     }

@@ -10,13 +10,19 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 fn tools_json_is_current() {
     use pi_freebuff::tools::{tasks, workers};
 
-    for (file, current) in [("tools.json", tasks::tools_json()), ("worker-tools.json", workers::tools_json())]
-    {
+    for (file, current) in [
+        ("tools.json", tasks::tools_json()),
+        ("worker-tools.json", workers::tools_json()),
+    ] {
         let path = format!("{ROOT}/extension/{file}");
         if std::env::var_os("UPDATE_TOOLS").is_some() {
             fs::write(&path, &current).unwrap();
         }
-        assert_eq!(fs::read_to_string(path).unwrap(), current, "run this test with UPDATE_TOOLS=1");
+        assert_eq!(
+            fs::read_to_string(path).unwrap(),
+            current,
+            "run this test with UPDATE_TOOLS=1"
+        );
     }
 }
 
@@ -26,5 +32,11 @@ fn the_package_has_the_crates_version_and_no_dependency() {
     let package: Value =
         serde_json::from_str(&fs::read_to_string(format!("{ROOT}/package.json")).unwrap()).unwrap();
     assert_eq!(package["version"], env!("CARGO_PKG_VERSION"));
-    assert!(package.as_object().unwrap().keys().all(|key| !key.to_lowercase().ends_with("dependencies")));
+    assert!(
+        package
+            .as_object()
+            .unwrap()
+            .keys()
+            .all(|key| !key.to_lowercase().ends_with("dependencies"))
+    );
 }

@@ -16,7 +16,10 @@ fn tasks_run_in_the_order_of_their_submits_however_long_they_wait() {
     // This wait alone is longer than `claimMs`.
     let lapsed = scratch.json(&["wait", &waiters[2].1, "--timeout", "0.6"]);
     let waiting_for = format!("Task {}", active.as_str().unwrap());
-    assert_has(&lapsed, json!({"phase": "queued", "position": 3, "waitingFor": waiting_for, "exit": 3}));
+    assert_has(
+        &lapsed,
+        json!({"phase": "queued", "position": 3, "waitingFor": waiting_for, "exit": 3}),
+    );
 
     scratch.release();
     assert_has(&finish(first), json!({"phase": "done"}));
@@ -25,11 +28,16 @@ fn tasks_run_in_the_order_of_their_submits_however_long_they_wait() {
         assert_has(&parse(&output), json!({"phase": "done", "position": null}));
         let told = String::from_utf8(output.stderr).unwrap();
         assert!(
-            told.contains(&format!("position {position} in the queue, waiting for {waiting_for}")),
+            told.contains(&format!(
+                "position {position} in the queue, waiting for {waiting_for}"
+            )),
             "{told}"
         );
     }
-    assert_eq!(scratch.submitted(), ["Task: Be slow.", "Task: B.", "Task: C.", "Task: D."]);
+    assert_eq!(
+        scratch.submitted(),
+        ["Task: Be slow.", "Task: B.", "Task: C.", "Task: D."]
+    );
     scratch.assert_clean();
 }
 
@@ -37,14 +45,29 @@ fn tasks_run_in_the_order_of_their_submits_however_long_they_wait() {
 fn a_dead_waiter_and_a_cancelled_one_leave_the_queue() {
     let scratch = slow();
     let first = scratch.start_working("Be slow.");
-    let [(mut killed, killed_id), (cancelled, cancelled_id), (last, last_id)] =
-        ["B.", "C.", "D."].map(|prompt| scratch.start_queued(prompt));
+    let [
+        (mut killed, killed_id),
+        (cancelled, cancelled_id),
+        (last, last_id),
+    ] = ["B.", "C.", "D."].map(|prompt| scratch.start_queued(prompt));
     killed.kill().unwrap();
     killed.wait().unwrap();
-    assert_has(&scratch.json(&["cancel", &cancelled_id]), json!({"verdict": "cancelled", "exit": 0}));
-    assert_has(&finish(cancelled), json!({"verdict": "cancelled", "exit": 1}));
-    assert_has(&scratch.json(&["wait", &killed_id]), json!({"abandoned": true, "exit": 1}));
-    assert_has(&scratch.json(&["status"]), json!({"queue": {"taskIds": [last_id]}}));
+    assert_has(
+        &scratch.json(&["cancel", &cancelled_id]),
+        json!({"verdict": "cancelled", "exit": 0}),
+    );
+    assert_has(
+        &finish(cancelled),
+        json!({"verdict": "cancelled", "exit": 1}),
+    );
+    assert_has(
+        &scratch.json(&["wait", &killed_id]),
+        json!({"abandoned": true, "exit": 1}),
+    );
+    assert_has(
+        &scratch.json(&["status"]),
+        json!({"queue": {"taskIds": [last_id]}}),
+    );
 
     scratch.release();
     for owner in [first, last] {
@@ -57,14 +80,27 @@ fn a_dead_waiter_and_a_cancelled_one_leave_the_queue() {
 #[test]
 fn cancel_takes_the_active_task_and_leaves_an_ended_one_as_it_is() {
     let scratch = slow();
-    assert_has(&scratch.json(&["cancel"]), json!({"code": "no_active_task", "exit": 2}));
-    let (first, (second, second_id)) = (scratch.start_working("Be slow."), scratch.start_queued("B."));
+    assert_has(
+        &scratch.json(&["cancel"]),
+        json!({"code": "no_active_task", "exit": 2}),
+    );
+    let (first, (second, second_id)) = (
+        scratch.start_working("Be slow."),
+        scratch.start_queued("B."),
+    );
     let cancelled = scratch.json(&["cancel"]);
     assert_has(&cancelled, json!({"verdict": "cancelled", "exit": 0}));
-    assert_has(&finish(first), json!({"taskId": id(&cancelled), "verdict": "cancelled"}));
+    assert_has(
+        &finish(first),
+        json!({"taskId": id(&cancelled), "verdict": "cancelled"}),
+    );
 
     assert_has(&finish(second), json!({"phase": "done"}));
-    assert!(scratch.text(&["cancel", &second_id]).contains("had ended already: done"));
+    assert!(
+        scratch
+            .text(&["cancel", &second_id])
+            .contains("had ended already: done")
+    );
     assert!(files(&scratch.path("plugin/cancels")).is_empty());
     scratch.assert_clean();
 }
@@ -78,7 +114,10 @@ fn a_halt_drops_the_tasks_of_every_process() {
     assert_has(&finish(first), json!({"reason": "policy_refused"}));
     for (waiter, id) in waiters {
         assert_has(&finish(waiter), json!({"code": "halted", "exit": 2}));
-        assert_has(&scratch.json(&["wait", &id]), json!({"code": "halted", "exit": 2}));
+        assert_has(
+            &scratch.json(&["wait", &id]),
+            json!({"code": "halted", "exit": 2}),
+        );
     }
     assert_eq!(scratch.started().len(), 1);
 }
@@ -87,8 +126,14 @@ fn a_halt_drops_the_tasks_of_every_process() {
 fn a_detached_task_outlives_its_caller_and_ends_as_run_would() {
     let scratch = slow();
     let first = scratch.json(&["run", "--detach", "Be slow, \"日本\"."]);
-    assert_eq!(first, json!({"taskId": id(&first), "phase": "working", "exit": 0}));
-    let second = scratch.text(&["run", "--detach", "--", "--json"]).trim().to_owned();
+    assert_eq!(
+        first,
+        json!({"taskId": id(&first), "phase": "working", "exit": 0})
+    );
+    let second = scratch
+        .text(&["run", "--detach", "--", "--json"])
+        .trim()
+        .to_owned();
     assert_has(
         &scratch.json(&["wait", "--timeout", "0"]),
         json!({"taskId": second, "position": 1, "exit": 3}),
@@ -97,30 +142,50 @@ fn a_detached_task_outlives_its_caller_and_ends_as_run_would() {
     scratch.release();
     assert_eq!(scratch.text(&["wait", id(&first)]), "The slow answer.\n");
     let ended = scratch.json(&["wait", &second]);
-    assert_has(&ended, json!({"answer": "The stand-in received: Task: --json", "exit": 0}));
-    assert!(std::path::Path::new(ended["archivePath"].as_str().unwrap()).join("answer.md").exists());
+    assert_has(
+        &ended,
+        json!({"answer": "The stand-in received: Task: --json", "exit": 0}),
+    );
+    assert!(
+        std::path::Path::new(ended["archivePath"].as_str().unwrap())
+            .join("answer.md")
+            .exists()
+    );
     assert_eq!(scratch.submitted()[0], "Task: Be slow, \"日本\".");
 
-    until("the Lock", || scratch.json(&["status"])["lock"]["state"] == "free");
+    until("the Lock", || {
+        scratch.json(&["status"])["lock"]["state"] == "free"
+    });
     scratch.assert_clean();
 }
 
 #[test]
 fn a_detached_task_that_never_starts_is_reported_as_run_would() {
-    let scratch = Scratch::new(json!({})).with(json!({"command": {"application": "no-such-freebuff"}}));
-    assert_has(&scratch.json(&["run", "--detach", " "]), json!({"code": "bad_prompt", "exit": 2}));
+    let scratch =
+        Scratch::new(json!({})).with(json!({"command": {"application": "no-such-freebuff"}}));
+    assert_has(
+        &scratch.json(&["run", "--detach", " "]),
+        json!({"code": "bad_prompt", "exit": 2}),
+    );
     assert_has(
         &scratch.json(&["run", "--detach", "--follow-up", "9", "A."]),
         json!({"code": "unknown_task", "exit": 2}),
     );
-    assert_has(&scratch.json(&["run", "--detach", "A."]), json!({"reason": "spawn_failed", "exit": 1}));
+    assert_has(
+        &scratch.json(&["run", "--detach", "A."]),
+        json!({"reason": "spawn_failed", "exit": 1}),
+    );
 }
 
 #[test]
 fn a_waiter_says_which_other_program_it_waits_for() {
     let (scratch, pid) = (Scratch::new(json!({})), std::process::id());
     fs::create_dir(scratch.path("plugin")).unwrap();
-    fs::write(scratch.path("plugin/lock.json"), json!({"ownerPid": pid}).to_string()).unwrap();
+    fs::write(
+        scratch.path("plugin/lock.json"),
+        json!({"ownerPid": pid}).to_string(),
+    )
+    .unwrap();
     let task = scratch.json(&["run", "--detach", "A."]);
     assert_has(&task, json!({"phase": "queued", "position": 0}));
     assert_says(&task["waitingFor"], &format!("pid {pid} (another program)"));
@@ -132,13 +197,20 @@ fn a_waiter_says_which_other_program_it_waits_for() {
 #[test]
 fn a_waiter_that_does_not_take_its_turn_is_passed_over() {
     let scratch = Scratch::new(json!({})).with(json!({"timings": {"claimMs": 100}}));
-    let (idler, _) = pi_freebuff::tasks::submit(scratch.config(), scratch.request("Never driven.")).unwrap();
+    let (idler, _) =
+        pi_freebuff::tasks::submit(scratch.config(), scratch.request("Never driven.")).unwrap();
     assert_has(&scratch.run("B."), json!({"phase": "done"}));
-    assert_has(&scratch.json(&["status"]), json!({"queue": {"depth": 1}, "abandoned": []}));
+    assert_has(
+        &scratch.json(&["status"]),
+        json!({"queue": {"depth": 1}, "abandoned": []}),
+    );
 
     // Its process lives on, but it has let go of the Task.
     drop(idler);
-    assert_has(&scratch.json(&["tasks"])["tasks"][1], json!({"abandoned": true}));
+    assert_has(
+        &scratch.json(&["tasks"])["tasks"][1],
+        json!({"abandoned": true}),
+    );
 }
 
 #[cfg(unix)]
@@ -166,7 +238,10 @@ mod stopped {
         }
         signal(&stopped, Signal::CONT);
         assert_has(&finish(stopped), json!({"phase": "done"}));
-        assert_eq!(scratch.submitted(), ["Task: Be slow.", "Task: C.", "Task: B."]);
+        assert_eq!(
+            scratch.submitted(),
+            ["Task: Be slow.", "Task: C.", "Task: B."]
+        );
     }
 
     #[test]
@@ -176,11 +251,19 @@ mod stopped {
         stop(&scratch, &owner);
         let refusal = scratch.run("B.");
         assert_has(&refusal, json!({"code": "lock_busy"}));
-        assert_says(&refusal["message"], &format!("pid {}, seems to be stopped", owner.id()));
+        assert_says(
+            &refusal["message"],
+            &format!("pid {}, seems to be stopped", owner.id()),
+        );
 
         let cancelled = scratch.json(&["cancel"]);
         assert_has(&cancelled, json!({"phase": "working", "exit": 0}));
-        assert!(cancelled["warnings"].to_string().contains("Its freebuff was ended"), "{cancelled}");
+        assert!(
+            cancelled["warnings"]
+                .to_string()
+                .contains("Its freebuff was ended"),
+            "{cancelled}"
+        );
         assert_eq!(scratch.running(), []);
 
         signal(&owner, Signal::CONT);
@@ -209,16 +292,32 @@ fn a_detached_task_outlives_its_callers_job() {
     limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_BREAKAWAY_OK;
     // SAFETY: the handles are open, and `limits` has the type and size that the class asks for.
     let job = unsafe {
-        let (job, size) = (CreateJobObjectW(null(), null()), size_of_val(&limits) as u32);
-        SetInformationJobObject(job, JobObjectExtendedLimitInformation, (&raw const limits).cast(), size);
+        let (job, size) = (
+            CreateJobObjectW(null(), null()),
+            size_of_val(&limits) as u32,
+        );
+        SetInformationJobObject(
+            job,
+            JobObjectExtendedLimitInformation,
+            (&raw const limits).cast(),
+            size,
+        );
         assert_ne!(AssignProcessToJobObject(job, caller.as_raw_handle()), 0);
         job
     };
-    caller.stdin.take().unwrap().write_all(b"A slow one.").unwrap();
+    caller
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(b"A slow one.")
+        .unwrap();
     let task = finish(caller);
     // SAFETY: the handle is open.
     unsafe { TerminateJobObject(job, 1) };
 
     scratch.release();
-    assert_has(&scratch.json(&["wait", id(&task)]), json!({"phase": "done"}));
+    assert_has(
+        &scratch.json(&["wait", id(&task)]),
+        json!({"phase": "done"}),
+    );
 }

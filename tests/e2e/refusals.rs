@@ -28,11 +28,19 @@ fn bad_prompts() {
 fn bad_targets() {
     let scratch = Scratch::new(json!({}));
     let (home, workspace) = (scratch.path("users/me"), scratch.path("plugin/freebuff-ws"));
-    for dir in [&home.join("notes"), &home.join(".git"), &scratch.path("users/.git"), &workspace] {
+    for dir in [
+        &home.join("notes"),
+        &home.join(".git"),
+        &scratch.path("users/.git"),
+        &workspace,
+    ] {
         fs::create_dir_all(dir).unwrap();
     }
     let mut cases = vec![
-        (home.ancestors().last().unwrap().to_owned(), "filesystem root"),
+        (
+            home.ancestors().last().unwrap().to_owned(),
+            "filesystem root",
+        ),
         (home.clone(), "home directory"),
         (home.join("notes"), "git root"),
         (scratch.path("users"), "home directory"),
@@ -44,8 +52,13 @@ fn bad_targets() {
     }
     for (directory, words) in cases {
         let mut run = scratch.command(&["run", "--json", "Hello."]);
-        let refusal =
-            finish(run.current_dir(directory).env("HOME", &home).env("USERPROFILE", &home).spawn().unwrap());
+        let refusal = finish(
+            run.current_dir(directory)
+                .env("HOME", &home)
+                .env("USERPROFILE", &home)
+                .spawn()
+                .unwrap(),
+        );
         assert_has(&refusal, json!({"code": "bad_target", "exit": 2}));
         assert_says(&refusal["message"], words);
     }
@@ -62,15 +75,51 @@ fn with_file(name: &str, content: &[u8]) -> Scratch {
 #[test]
 fn a_bad_configuration_names_its_file_and_key() {
     for (name, content, words) in [
-        ("config.json", r#"{"timings": {"readyMS": 1}}"#, "timings.readyMS: unknown field"),
-        ("config.json", r#"{"watchdog": {"freezeMs": "3m"}}"#, "watchdog.freezeMs: invalid type"),
-        ("config.json", r#"{"watchdog": {"freezeMs": -1}}"#, "whole number of milliseconds"),
-        ("config.json", r#"{"timings": [1, 2]}"#, "timings: it must be a JSON object"),
-        ("config.json", r#"{"runIn": "here"}"#, "runIn: unknown variant"),
-        ("config.json", r#"{"confirmCost": false, "confirmCost": true}"#, "duplicate field `confirmCost`"),
-        ("config.json", r#"{"freebuffConfigDir": "~/x"}"#, "not an absolute path"),
-        ("config.json", r#"{"freebuffConfigDir": "C:\Users"}"#, "backslashes doubled"),
-        ("config.json", r#"{"freebuffConfigDir": "C:\temp"}"#, "backslashes doubled"),
+        (
+            "config.json",
+            r#"{"timings": {"readyMS": 1}}"#,
+            "timings.readyMS: unknown field",
+        ),
+        (
+            "config.json",
+            r#"{"watchdog": {"freezeMs": "3m"}}"#,
+            "watchdog.freezeMs: invalid type",
+        ),
+        (
+            "config.json",
+            r#"{"watchdog": {"freezeMs": -1}}"#,
+            "whole number of milliseconds",
+        ),
+        (
+            "config.json",
+            r#"{"timings": [1, 2]}"#,
+            "timings: it must be a JSON object",
+        ),
+        (
+            "config.json",
+            r#"{"runIn": "here"}"#,
+            "runIn: unknown variant",
+        ),
+        (
+            "config.json",
+            r#"{"confirmCost": false, "confirmCost": true}"#,
+            "duplicate field `confirmCost`",
+        ),
+        (
+            "config.json",
+            r#"{"freebuffConfigDir": "~/x"}"#,
+            "not an absolute path",
+        ),
+        (
+            "config.json",
+            r#"{"freebuffConfigDir": "C:\Users"}"#,
+            "backslashes doubled",
+        ),
+        (
+            "config.json",
+            r#"{"freebuffConfigDir": "C:\temp"}"#,
+            "backslashes doubled",
+        ),
         ("config.json", "{\n\"runIn\": \"target\",\n}", "line 3"),
         ("config.json", "[]", "JSON object"),
         ("signatures.toml", "[markers]\nlogin = 3", "markers.login"),
@@ -82,35 +131,70 @@ fn a_bad_configuration_names_its_file_and_key() {
         assert_says(&refusal["message"], name);
         assert_eq!(scratch.started(), []);
     }
-    let refusal =
-        Config::load(&pi_freebuff::system::Environment::default().with(RUNNER_JSON, r#"{"bogus": 1}"#))
-            .unwrap_err();
-    assert!(refusal.message.starts_with("PI_FREEBUFF_RUNNER_JSON: bogus: unknown field"), "{refusal}");
+    let refusal = Config::load(
+        &pi_freebuff::system::Environment::default().with(RUNNER_JSON, r#"{"bogus": 1}"#),
+    )
+    .unwrap_err();
+    assert!(
+        refusal
+            .message
+            .starts_with("PI_FREEBUFF_RUNNER_JSON: bogus: unknown field"),
+        "{refusal}"
+    );
 }
 
 #[test]
 fn a_file_from_notepad_or_powershell_reads_the_same_and_is_overridden_key_by_key() {
-    let text =
-        "\u{feff}{\r\n  \"timings\": {\"ackMs\": 1, \"idleMs\": 2},\r\n  \"env\": {\"NAME\": \"é\"}\r\n}\r\n";
-    for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
-        let config = with_file("config.json", &bytes).with(json!({"timings": {"idleMs": 3}})).config();
+    let text = "\u{feff}{\r\n  \"timings\": {\"ackMs\": 1, \"idleMs\": 2},\r\n  \"env\": {\"NAME\": \"é\"}\r\n}\r\n";
+    for bytes in [
+        text.as_bytes().to_vec(),
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ] {
+        let config = with_file("config.json", &bytes)
+            .with(json!({"timings": {"idleMs": 3}}))
+            .config();
         let timings = config.policy.timings;
-        assert_eq!([timings.ack_ms, timings.idle_ms, timings.ready_ms], [1, 3, 60_000].map(Millis));
+        assert_eq!(
+            [timings.ack_ms, timings.idle_ms, timings.ready_ms],
+            [1, 3, 60_000].map(Millis)
+        );
         assert_eq!(config.added["NAME"], "é");
     }
-    assert_eq!(with_file("config.json", b"").config().policy.timings.ack_ms, Millis(40_000));
+    assert_eq!(
+        with_file("config.json", b"").config().policy.timings.ack_ms,
+        Millis(40_000)
+    );
 }
 
 #[test]
 fn a_task_is_named_by_a_unique_prefix() {
     let scratch = Scratch::new(json!({}));
-    assert_has(&scratch.json(&["show"]), json!({"code": "unknown_task", "exit": 2}));
+    assert_has(
+        &scratch.json(&["show"]),
+        json!({"code": "unknown_task", "exit": 2}),
+    );
     let [first, second] = [scratch.run("One."), scratch.run("Two.")];
     assert_has(&scratch.json(&["show"]), json!({"taskId": id(&second)}));
-    assert_has(&scratch.json(&["show", &id(&first)[..20]]), json!({"taskId": id(&first)}));
-    for (name, words) in [("2", "More than one"), ("%", "No Task has"), ("1999", "No Task has")] {
+    assert_has(
+        &scratch.json(&["show", &id(&first)[..20]]),
+        json!({"taskId": id(&first)}),
+    );
+    for (name, words) in [
+        ("2", "More than one"),
+        ("%", "No Task has"),
+        ("1999", "No Task has"),
+    ] {
         assert_says(&scratch.json(&["show", name])["message"], words);
     }
-    assert_has(&scratch.json(&["replay", "missing.jsonl"]), json!({"code": "bad_file", "exit": 2}));
-    assert_eq!(scratch.json(&["tasks", "-n", "1"])["tasks"].as_array().unwrap().len(), 1);
+    assert_has(
+        &scratch.json(&["replay", "missing.jsonl"]),
+        json!({"code": "bad_file", "exit": 2}),
+    );
+    assert_eq!(
+        scratch.json(&["tasks", "-n", "1"])["tasks"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
 }

@@ -9,10 +9,21 @@ use store::HolderKind;
 
 use crate::support::*;
 
-async fn run(driver: &mut Driver, scratch: &Scratch, prompt: &str, earlier: Option<&Report>) -> Report {
+async fn run(
+    driver: &mut Driver,
+    scratch: &Scratch,
+    prompt: &str,
+    earlier: Option<&Report>,
+) -> Report {
     let follow_up = earlier.map(|report| report.task_id.as_ref().unwrap().to_string());
-    let (task, _) =
-        tasks::submit(scratch.config(), Request { follow_up, ..scratch.request(prompt) }).unwrap();
+    let (task, _) = tasks::submit(
+        scratch.config(),
+        Request {
+            follow_up,
+            ..scratch.request(prompt)
+        },
+    )
+    .unwrap();
     let report = driver.run(task).await;
     driver.rest().await;
     report
@@ -35,8 +46,8 @@ async fn only_a_follow_up_remembers() {
     let blank = run(&mut driver, &scratch, "Five.", None).await;
     assert_eq!(scratch.started().len(), 2);
 
-    let answers =
-        [one, two, same_instance, continued, blank].map(|report| report.answer.unwrap().to_string());
+    let answers = [one, two, same_instance, continued, blank]
+        .map(|report| report.answer.unwrap().to_string());
     assert_eq!(answers, ["[]", "[]", "[Task: Two.]", "[Task: One.]", "[]"]);
     driver.close().await;
     scratch.assert_clean();
@@ -59,20 +70,30 @@ async fn an_instance_that_cannot_serve_is_replaced() {
     run(&mut driver, &scratch, "Two.", None).await;
     scratch.script["lapseAfterTurn"] = json!(true);
     for prompt in ["Another command.", "A lapsed screen."] {
-        assert!(run(&mut driver, &scratch, prompt, None).await.answer.is_some());
+        assert!(
+            run(&mut driver, &scratch, prompt, None)
+                .await
+                .answer
+                .is_some()
+        );
     }
     assert_eq!((scratch.started().len(), scratch.running().len()), (5, 1));
 
     // A new holder of the Lock ends it too.
-    assert_has(&scratch.run("From another process."), json!({"phase": "done"}));
+    assert_has(
+        &scratch.run("From another process."),
+        json!({"phase": "done"}),
+    );
     driver.idle().await;
     scratch.assert_clean();
 }
 
 #[tokio::test]
 async fn an_idle_instance_ends_by_itself() {
-    let (scratch, mut driver) =
-        (remembering().with(json!({"timings": {"idleMs": 100}})), Driver::new(HolderKind::Extension));
+    let (scratch, mut driver) = (
+        remembering().with(json!({"timings": {"idleMs": 100}})),
+        Driver::new(HolderKind::Extension),
+    );
     run(&mut driver, &scratch, "One.", None).await;
     driver.idle().await;
     scratch.assert_clean();
@@ -87,12 +108,25 @@ fn a_follow_up_never_starts_blank() {
 
     let other = scratch.path("other/my project");
     fs::create_dir_all(other.join(".git")).unwrap();
-    let elsewhere = finish(scratch.command(&follow_up).arg("--json").current_dir(other).spawn().unwrap());
+    let elsewhere = finish(
+        scratch
+            .command(&follow_up)
+            .arg("--json")
+            .current_dir(other)
+            .spawn()
+            .unwrap(),
+    );
     assert_says(&elsewhere["message"], "not this Target");
 
     fs::remove_dir_all(scratch.path("freebuff/projects")).unwrap();
-    assert_has(&scratch.json(&follow_up), json!({"code": "bad_follow_up", "exit": 2}));
-    assert_has(&scratch.json(&["run", "--follow-up", "1999", "Two."]), json!({"code": "unknown_task"}));
+    assert_has(
+        &scratch.json(&follow_up),
+        json!({"code": "bad_follow_up", "exit": 2}),
+    );
+    assert_has(
+        &scratch.json(&["run", "--follow-up", "1999", "Two."]),
+        json!({"code": "unknown_task"}),
+    );
     assert_eq!(scratch.started().len(), 2);
     scratch.assert_clean();
 }

@@ -6,7 +6,9 @@ use crate::support::files;
 
 /// The rows of the table in `src/lib.rs`, from the top.
 fn rows(lib: &str) -> Vec<Vec<&str>> {
-    let cells = lib.lines().filter_map(|line| line.strip_prefix("//! |")?.split('|').next());
+    let cells = lib
+        .lines()
+        .filter_map(|line| line.strip_prefix("//! |")?.split('|').next());
     cells
         .map(|cell| cell.split('`').skip(1).step_by(2).collect::<Vec<_>>())
         .filter(|row| !row.is_empty())
@@ -15,8 +17,12 @@ fn rows(lib: &str) -> Vec<Vec<&str>> {
 
 /// The first name of each path that starts with `crate::`, also inside braces.
 fn imports(source: &str) -> Vec<String> {
-    let name =
-        |path: &str| path.trim().chars().take_while(|&c| c.is_alphanumeric() || c == '_').collect::<String>();
+    let name = |path: &str| {
+        path.trim()
+            .chars()
+            .take_while(|&c| c.is_alphanumeric() || c == '_')
+            .collect::<String>()
+    };
     let mut names = Vec::new();
     for rest in source.split("crate::").skip(1) {
         let Some(list) = rest.strip_prefix('{') else {
@@ -30,12 +36,17 @@ fn imports(source: &str) -> Vec<String> {
         };
         names.extend(list.split(';').next().unwrap().split(ends_item).map(name));
     }
-    names.iter().filter(|name| !name.is_empty()).map(|name| name.to_lowercase()).collect()
+    names
+        .iter()
+        .filter(|name| !name.is_empty())
+        .map(|name| name.to_lowercase())
+        .collect()
 }
 
 #[test]
 fn imports_are_found_in_paths_and_in_lists() {
-    let source = "use crate::a::{b, c};\nuse crate::{\n D, e::{f, g}, h,\n};\nfn i() { crate::j::k() }";
+    let source =
+        "use crate::a::{b, c};\nuse crate::{\n D, e::{f, g}, h,\n};\nfn i() { crate::j::k() }";
     assert_eq!(imports(source), ["a", "d", "e", "h", "j"]);
 }
 
@@ -45,7 +56,9 @@ fn no_room_imports_from_its_own_row_or_one_above() {
     let lib = std::fs::read_to_string(src.join("lib.rs")).unwrap();
     let rows = rows(&lib);
     let row_of = |room: &str| {
-        rows.iter().position(|row| row.contains(&room)).unwrap_or_else(|| panic!("{room} is in no row"))
+        rows.iter()
+            .position(|row| row.contains(&room))
+            .unwrap_or_else(|| panic!("{room} is in no row"))
     };
 
     for (path, source) in files(&src) {
@@ -60,7 +73,10 @@ fn no_room_imports_from_its_own_row_or_one_above() {
             "{path:?} may leave its room by another way than `crate::`"
         );
         for import in imports(&source).iter().filter(|import| *import != room) {
-            assert!(row_of(import) > row_of(room), "{path:?} imports from {import}");
+            assert!(
+                row_of(import) > row_of(room),
+                "{path:?} imports from {import}"
+            );
         }
     }
 }

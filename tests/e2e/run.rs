@@ -26,10 +26,26 @@ fn a_task_is_answered_and_archived() {
     assert_eq!(read("answer.md"), result["answer"]);
     assert!(read("screen.txt").contains("Stand-in") && !archive.join("stderr.log").exists());
     let meta: Value = serde_json::from_str(&read("meta.json")).unwrap();
-    assert_has(&meta, json!({"id": id(&result), "prompt": "Do it.", "verdict": "done", "model": "stand-in"}));
-    let phases: Vec<_> = meta["phaseLog"].as_array().unwrap().iter().map(|change| &change["phase"]).collect();
-    assert_eq!(phases, ["queued", "submitting", "working", "settling", "done"]);
-    assert_eq!(serde_json::from_str::<Vec<Value>>(&read("chat-messages.json")).unwrap().len(), 7);
+    assert_has(
+        &meta,
+        json!({"id": id(&result), "prompt": "Do it.", "verdict": "done", "model": "stand-in"}),
+    );
+    let phases: Vec<_> = meta["phaseLog"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|change| &change["phase"])
+        .collect();
+    assert_eq!(
+        phases,
+        ["queued", "submitting", "working", "settling", "done"]
+    );
+    assert_eq!(
+        serde_json::from_str::<Vec<Value>>(&read("chat-messages.json"))
+            .unwrap()
+            .len(),
+        7
+    );
 
     assert!(!scratch.text(&["export"]).contains("stand-in@example.com"));
     assert_has(
@@ -43,7 +59,10 @@ fn a_task_is_answered_and_archived() {
 fn the_answer_alone_goes_to_standard_output_and_the_terms_are_shown_once() {
     let scratch = Scratch::new(json!({}));
     let outputs = [(); 2].map(|()| scratch.command(&["run", "Hello."]).output().unwrap());
-    assert_eq!(String::from_utf8_lossy(&outputs[0].stdout), "The stand-in received: Task: Hello.\n");
+    assert_eq!(
+        String::from_utf8_lossy(&outputs[0].stdout),
+        "The stand-in received: Task: Hello.\n"
+    );
     assert_eq!(
         outputs.map(|output| String::from_utf8_lossy(&output.stderr).contains("terms-of-service")),
         [true, false]
@@ -62,10 +81,16 @@ fn any_prompt_arrives_as_a_message() {
         ("\u{feff}a\r\nb\x1b[201~\r!c", "Task: a\nb\n!c"),
         (&long, &format!("[Pasted Text]\nTask: {}", long.trim_end())),
     ] {
-        assert_has(&scratch.run_with_input(given.as_bytes()), json!({"phase": "done"}));
+        assert_has(
+            &scratch.run_with_input(given.as_bytes()),
+            json!({"phase": "done"}),
+        );
         assert_eq!(scratch.submitted().pop().unwrap().trim_end(), sent);
     }
-    let utf16: Vec<_> = "\u{feff}é".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<_> = "\u{feff}é"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     assert_says(&scratch.run_with_input(&utf16)["answer"], "Task: é");
     assert_eq!(scratch.keys(), [Paste, Enter].repeat(7));
 }
@@ -73,7 +98,13 @@ fn any_prompt_arrives_as_a_message() {
 #[test]
 fn every_failure_has_its_verdict_and_no_harmful_key() {
     for (script, settings, verdict, reason, words) in [
-        (json!({"start": "login"}), json!({}), "driver_error", Some("login_required"), "sign in"),
+        (
+            json!({"start": "login"}),
+            json!({}),
+            "driver_error",
+            Some("login_required"),
+            "sign in",
+        ),
         (
             json!({"start": "silent"}),
             json!({"timings": {"readyMs": 300}}),
@@ -81,9 +112,27 @@ fn every_failure_has_its_verdict_and_no_harmful_key() {
             Some("not_ready"),
             "blank",
         ),
-        (json!({"afterSubmit": "takeOver"}), json!({}), "slot_held", None, "Take over"),
-        (json!({"afterSubmit": "cost"}), json!({}), "driver_error", Some("cost_confirmation"), "Freebucks"),
-        (json!({"afterSubmit": "blocked"}), json!({}), "driver_error", Some("blocked"), "won't start"),
+        (
+            json!({"afterSubmit": "takeOver"}),
+            json!({}),
+            "slot_held",
+            None,
+            "Take over",
+        ),
+        (
+            json!({"afterSubmit": "cost"}),
+            json!({}),
+            "driver_error",
+            Some("cost_confirmation"),
+            "Freebucks",
+        ),
+        (
+            json!({"afterSubmit": "blocked"}),
+            json!({}),
+            "driver_error",
+            Some("blocked"),
+            "won't start",
+        ),
         (
             json!({"afterSubmit": "swallow"}),
             json!({"timings": {"ackMs": 2000}}),
@@ -91,10 +140,34 @@ fn every_failure_has_its_verdict_and_no_harmful_key() {
             None,
             "not sent again",
         ),
-        (steps(json!(["hang"])), json!({"watchdog": {"freezeMs": 1500}}), "frozen", None, "freezeMs"),
-        (steps(json!(["hang"])), json!({"watchdog": {"deadlineMs": 200}}), "deadline", None, "deadlineMs"),
-        (steps(json!([{"say": "Half."}])), json!({}), "no_answer", Some("unfinished"), "--follow-up"),
-        (steps(json!([{"answer": " "}])), json!({}), "no_answer", Some("empty"), "without any text"),
+        (
+            steps(json!(["hang"])),
+            json!({"watchdog": {"freezeMs": 1500}}),
+            "frozen",
+            None,
+            "freezeMs",
+        ),
+        (
+            steps(json!(["hang"])),
+            json!({"watchdog": {"deadlineMs": 200}}),
+            "deadline",
+            None,
+            "deadlineMs",
+        ),
+        (
+            steps(json!([{"say": "Half."}])),
+            json!({}),
+            "no_answer",
+            Some("unfinished"),
+            "--follow-up",
+        ),
+        (
+            steps(json!([{"answer": " "}])),
+            json!({}),
+            "no_answer",
+            Some("empty"),
+            "without any text",
+        ),
         (
             steps(json!([{"error": {"message": "Gone", "status": 410}}])),
             json!({}),
@@ -119,9 +192,17 @@ fn every_failure_has_its_verdict_and_no_harmful_key() {
     ] {
         let scratch = Scratch::new(script).with(settings);
         let result = scratch.run("Do it.");
-        assert_has(&result, json!({"phase": "failed", "verdict": verdict, "reason": reason, "exit": 1}));
+        assert_has(
+            &result,
+            json!({"phase": "failed", "verdict": verdict, "reason": reason, "exit": 1}),
+        );
         assert_says(&result["message"], words);
-        assert!(!scratch.notes().iter().any(|note| matches!(note, Note::TookOver(_) | Note::Spent(_))));
+        assert!(
+            !scratch
+                .notes()
+                .iter()
+                .any(|note| matches!(note, Note::TookOver(_) | Note::Spent(_)))
+        );
         assert!(scratch.keys().iter().filter(|&&key| key == Enter).count() <= 1);
         assert_has(
             &scratch.json(&["replay"]),
@@ -155,19 +236,43 @@ fn a_crash_leaves_what_it_printed() {
     let scratch = Scratch::new(steps(json!([{"crash": "panic: out of memory"}])));
     let result = scratch.run("Do it.");
     assert_has(&result, json!({"verdict": "crashed", "reason": "exited"}));
-    let printed =
-        fs::read_to_string(scratch.path("plugin/tasks").join(id(&result)).join("stderr.log")).unwrap();
+    let printed = fs::read_to_string(
+        scratch
+            .path("plugin/tasks")
+            .join(id(&result))
+            .join("stderr.log"),
+    )
+    .unwrap();
     assert_eq!(printed, "panic: out of memory\n");
-    assert!(scratch.text(&["show"]).contains("It says: \"panic: out of memory\""));
+    assert!(
+        scratch
+            .text(&["show"])
+            .contains("It says: \"panic: out of memory\"")
+    );
 }
 
 #[test]
 fn settings_open_the_gates() {
     for (script, settings, enters, warning) in [
         (json!({"start": "trust"}), json!({}), 2, Some("trustAgents")),
-        (json!({"start": "trust"}), json!({"trustAgents": true}), 1, None),
-        (json!({"start": "continue"}), json!({}), 2, Some("hour was started")),
-        (json!({"afterSubmit": "cost"}), json!({"confirmCost": true}), 2, Some("balance")),
+        (
+            json!({"start": "trust"}),
+            json!({"trustAgents": true}),
+            1,
+            None,
+        ),
+        (
+            json!({"start": "continue"}),
+            json!({}),
+            2,
+            Some("hour was started"),
+        ),
+        (
+            json!({"afterSubmit": "cost"}),
+            json!({"confirmCost": true}),
+            2,
+            Some("balance"),
+        ),
         (json!({"afterSubmit": "strandDraft"}), json!({}), 2, None),
     ] {
         let scratch = Scratch::new(script).with(settings);
@@ -177,7 +282,10 @@ fn settings_open_the_gates() {
             || assert_has(&result, json!({"warnings": null})),
             |words| assert_says(&result["warnings"][0], words),
         );
-        assert_eq!(scratch.keys().iter().filter(|&&key| key == Enter).count(), enters);
+        assert_eq!(
+            scratch.keys().iter().filter(|&&key| key == Enter).count(),
+            enters
+        );
     }
 }
 
@@ -187,7 +295,11 @@ fn a_command_may_outlast_the_freeze() {
     let scratch = Scratch::new(steps(json!([{"command": 5000}, {"answer": "Ran."}])))
         .with(json!({"watchdog": {"freezeMs": 2500}}));
     assert_has(&scratch.run("Run it."), json!({"answer": "Ran."}));
-    assert!(scratch.text(&["show", "--timeline"]).contains("a command is running"));
+    assert!(
+        scratch
+            .text(&["show", "--timeline"])
+            .contains("a command is running")
+    );
 }
 
 #[test]
@@ -197,10 +309,16 @@ fn a_policy_refusal_halts_until_a_person_resumes() {
     assert_has(&refused, json!({"reason": "policy_refused"}));
     assert_has(&scratch.run("Hello."), json!({"code": "halted", "exit": 2}));
     assert_has(&scratch.json(&["log", "rebuild"]), json!({"exit": 0}));
-    assert_has(&scratch.json(&["status"]), json!({"halted": {"taskId": id(&refused)}}));
+    assert_has(
+        &scratch.json(&["status"]),
+        json!({"halted": {"taskId": id(&refused)}}),
+    );
     assert_eq!(scratch.started().len(), 1);
 
-    assert_has(&scratch.json(&["resume"]), json!({"code": "unconfirmed", "exit": 2}));
+    assert_has(
+        &scratch.json(&["resume"]),
+        json!({"code": "unconfirmed", "exit": 2}),
+    );
     assert_has(&scratch.run("Hello."), json!({"code": "halted"}));
     scratch.resume();
     assert_has(&scratch.run("Hello."), json!({"phase": "done"}));
@@ -213,8 +331,16 @@ fn signals_cancel_even_in_a_flood() {
     use stand_in::KeyKind::{CtrlC, Esc};
 
     for (script, sent, keys) in [
-        (steps(json!([{"flood": 1_u64 << 40}])), Signal::INT, &[Paste, Enter, Esc][..]),
-        (steps(json!([{"bulk": {"lines": 100_000, "bytes": 100}}])), Signal::INT, &[Paste, Enter, Esc]),
+        (
+            steps(json!([{"flood": 1_u64 << 40}])),
+            Signal::INT,
+            &[Paste, Enter, Esc][..],
+        ),
+        (
+            steps(json!([{"bulk": {"lines": 100_000, "bytes": 100}}])),
+            Signal::INT,
+            &[Paste, Enter, Esc],
+        ),
         (
             json!({"ignoreInterrupts": true, "turns": [{"steps": ["hang"]}]}),
             Signal::INT,
@@ -255,9 +381,17 @@ fn changed_files_leave_out_earlier_edits() {
         .current_dir(scratch.target().join("src"))
         .spawn()
         .unwrap();
-    until("the edits", || scratch.target().join("ignored.txt").exists());
+    until("the edits", || {
+        scratch.target().join("ignored.txt").exists()
+    });
     scratch.git(&["rm", "README.md"]);
-    scratch.git(&["commit", "-m", "The agent commits", "README.md", "earlier.txt"]);
+    scratch.git(&[
+        "commit",
+        "-m",
+        "The agent commits",
+        "README.md",
+        "earlier.txt",
+    ]);
     edit(".git/go", "");
     assert_has(
         &finish(child),
@@ -268,10 +402,14 @@ fn changed_files_leave_out_earlier_edits() {
 #[cfg(unix)]
 #[test]
 fn the_workspace_link_is_only_ever_unlinked() {
-    let scratch =
-        Scratch::new(steps(json!([{"write": {"path": "repo/new.txt", "text": ""}}, {"answer": "{prompt}"}])))
-            .with(json!({"runIn": "workspace"}));
-    assert_says(&scratch.run("Write.")["answer"], "The project is the folder repo/");
+    let scratch = Scratch::new(steps(
+        json!([{"write": {"path": "repo/new.txt", "text": ""}}, {"answer": "{prompt}"}]),
+    ))
+    .with(json!({"runIn": "workspace"}));
+    assert_says(
+        &scratch.run("Write.")["answer"],
+        "The project is the folder repo/",
+    );
     assert!(scratch.target().join("new.txt").exists());
 
     let link = scratch.path("plugin/freebuff-ws/repo");
@@ -292,19 +430,37 @@ fn the_plugin_directory_is_private() {
     let scratch = Scratch::new(json!({}));
     fs::create_dir(scratch.path("plugin")).unwrap();
     scratch.run("Hello.");
-    assert_eq!(fs::metadata(scratch.path("plugin")).unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(
+        fs::metadata(scratch.path("plugin"))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o700
+    );
 }
 
 #[cfg(windows)]
 #[test]
 fn npms_shim_is_found_on_the_callers_path() {
-    let scratch = Scratch::new(json!({})).with(json!({"command": {"application": "freebuff", "args": []}}));
+    let scratch =
+        Scratch::new(json!({})).with(json!({"command": {"application": "freebuff", "args": []}}));
     let dir = scratch.path("npm bin");
     fs::create_dir(&dir).unwrap();
     fs::write(dir.join("freebuff"), "#!/bin/sh\n").unwrap();
-    fs::write(dir.join("freebuff.cmd"), format!("@\"{BINARY}\" stand-in %*\r\n")).unwrap();
+    fs::write(
+        dir.join("freebuff.cmd"),
+        format!("@\"{BINARY}\" stand-in %*\r\n"),
+    )
+    .unwrap();
     let run = |scratch: &Scratch| {
-        finish(scratch.command(&["run", "--json", "Hello."]).env("PATH", &dir).spawn().unwrap())
+        finish(
+            scratch
+                .command(&["run", "--json", "Hello."])
+                .env("PATH", &dir)
+                .spawn()
+                .unwrap(),
+        )
     };
     assert_has(&run(&scratch), json!({"phase": "done"}));
 
@@ -316,8 +472,8 @@ fn npms_shim_is_found_on_the_callers_path() {
 #[cfg(windows)]
 #[test]
 fn npms_launcher_is_run_by_node_wherever_it_is() {
-    let scratch =
-        Scratch::new(json!({})).with(json!({"command": {"application": "freebuff", "args": ["a&b"]}}));
+    let scratch = Scratch::new(json!({}))
+        .with(json!({"command": {"application": "freebuff", "args": ["a&b"]}}));
     let dir = scratch.path("Tom & Jerry (x86) ^");
     fs::create_dir_all(dir.join("node_modules/freebuff")).unwrap();
     fs::write(dir.join("node_modules/freebuff/index.js"), "").unwrap();
@@ -325,7 +481,13 @@ fn npms_launcher_is_run_by_node_wherever_it_is() {
     // Our own binary plays Node, and takes the script for a usage error.
     fs::copy(BINARY, dir.join("node.exe")).unwrap();
 
-    let result = finish(scratch.command(&["run", "--json", "Hello."]).env("PATH", &dir).spawn().unwrap());
+    let result = finish(
+        scratch
+            .command(&["run", "--json", "Hello."])
+            .env("PATH", &dir)
+            .spawn()
+            .unwrap(),
+    );
     assert_has(&result, json!({"verdict": "crashed"}));
     assert_says(&result["message"], "status 2");
 }

@@ -17,32 +17,51 @@ use crate::support::*;
 
 #[test]
 fn killed_at_any_moment() {
-    let turn = json!([{"say": "One."}, {"command": 30}, {"tool": "read_files"}, {"answer": "{prompt}"}]);
+    let turn =
+        json!([{"say": "One."}, {"command": 30}, {"tool": "read_files"}, {"answer": "{prompt}"}]);
     let (mut scratch, mut rng) = (Scratch::new(steps(turn)), fastrand::Rng::with_seed(1));
     let mut first = scratch.start(&["run", "Warm up."]);
-    until("a process to be seen at all", || !in_target(&scratch).is_empty());
+    until("a process to be seen at all", || {
+        !in_target(&scratch).is_empty()
+    });
     first.wait().unwrap();
     let started = Instant::now();
     scratch.run("Time it.");
-    let (whole, log) = (started.elapsed(), Log::open(&scratch.config().plugin_dir).unwrap());
-    let newest = || log.ids::<Task>("", 1).unwrap().pop().and_then(|id| log.view(&id).unwrap()).unwrap();
+    let (whole, log) = (
+        started.elapsed(),
+        Log::open(&scratch.config().plugin_dir).unwrap(),
+    );
+    let newest = || {
+        log.ids::<Task>("", 1)
+            .unwrap()
+            .pop()
+            .and_then(|id| log.view(&id).unwrap())
+            .unwrap()
+    };
 
     let mut endings = BTreeMap::<String, u32>::new();
     for round in 0..size("KILLS", 25) {
         let stubborn = round % 5 == 4;
-        (scratch.script["launcher"], scratch.script["ignoreHangup"]) = (json!(rng.bool()), json!(stubborn));
+        (scratch.script["launcher"], scratch.script["ignoreHangup"]) =
+            (json!(rng.bool()), json!(stubborn));
         let prompt = format!("Round {round}.");
         // A pipe would stay open for as long as any orphan that has inherited it.
         let output = scratch.path(&format!("output-{round}"));
         let mut owner = scratch.command(&["run", &prompt, "--json"]);
-        let mut owner = owner.stdout(fs::File::create(&output).unwrap()).spawn().unwrap();
+        let mut owner = owner
+            .stdout(fs::File::create(&output).unwrap())
+            .spawn()
+            .unwrap();
         // One that ignores the hangup can only be found again once the log has its pid.
-        until("the Instance", || !stubborn || newest().title == prompt && newest().instance.is_some());
+        until("the Instance", || {
+            !stubborn || newest().title == prompt && newest().instance.is_some()
+        });
         thread::sleep(whole.mul_f64(rng.f64() * 1.1));
         let reported = newest();
         owner.kill().unwrap();
         owner.wait().unwrap();
-        let printed: Value = serde_json::from_slice(&fs::read(&output).unwrap()).unwrap_or_default();
+        let printed: Value =
+            serde_json::from_slice(&fs::read(&output).unwrap()).unwrap_or_default();
 
         // With no record of an hour, the next start doesn't wait for init to reap its process.
         let records = fs::read_dir(scratch.path("freebuff")).unwrap().flatten();
@@ -52,12 +71,20 @@ fn killed_at_any_moment() {
         (scratch.script["launcher"], scratch.script["ignoreHangup"]) = (json!(false), json!(false));
         assert_has(&scratch.run("The next run."), json!({"phase": "done"}));
         until("no process to be left", || {
-            scratch.notes().iter().rev().take(24).all(|note| !is_running(note))
+            scratch
+                .notes()
+                .iter()
+                .rev()
+                .take(24)
+                .all(|note| !is_running(note))
         });
 
         let after = log.view(&reported.id).unwrap().unwrap();
         assert!(
-            after.phases().collect::<Vec<_>>().starts_with(&reported.phases().collect::<Vec<_>>()),
+            after
+                .phases()
+                .collect::<Vec<_>>()
+                .starts_with(&reported.phases().collect::<Vec<_>>()),
             "round {round}"
         );
         let archive = scratch.path("plugin/tasks").join(after.id.as_str());
@@ -67,7 +94,10 @@ fn killed_at_any_moment() {
         );
         if let Some(answer) = printed["answer"].as_str() {
             let archive = scratch.path("plugin/tasks").join(id(&printed));
-            assert_eq!(fs::read_to_string(archive.join("answer.md")).unwrap(), answer);
+            assert_eq!(
+                fs::read_to_string(archive.join("answer.md")).unwrap(),
+                answer
+            );
         }
         let outcome = after.outcome().unwrap().to_string();
         let ending = if after.title == prompt {
@@ -79,14 +109,27 @@ fn killed_at_any_moment() {
     }
 
     println!("{endings:#?}");
-    until("the Target to be empty of processes", || in_target(&scratch).is_empty());
-    let rounds: Vec<_> = scratch.submitted().into_iter().filter(|prompt| prompt.contains("Round")).collect();
-    assert!(rounds.windows(2).all(|pair| pair[0] != pair[1]), "a prompt was sent twice");
+    until("the Target to be empty of processes", || {
+        in_target(&scratch).is_empty()
+    });
+    let rounds: Vec<_> = scratch
+        .submitted()
+        .into_iter()
+        .filter(|prompt| prompt.contains("Round"))
+        .collect();
+    assert!(
+        rounds.windows(2).all(|pair| pair[0] != pair[1]),
+        "a prompt was sent twice"
+    );
     assert!(endings.keys().any(|ending| ending.starts_with("abandoned")));
-    assert_has(&scratch.json(&["replay", "--all"]), json!({"reproduced": true}));
+    assert_has(
+        &scratch.json(&["replay", "--all"]),
+        json!({"reproduced": true}),
+    );
     assert_has(&scratch.json(&["log", "verify"]), json!({"ok": true}));
     assert!(
-        log.open_streams::<Task>().unwrap().is_empty() && log.open_streams::<Instance>().unwrap().is_empty()
+        log.open_streams::<Task>().unwrap().is_empty()
+            && log.open_streams::<Instance>().unwrap().is_empty()
     );
 }
 
@@ -94,14 +137,21 @@ fn killed_at_any_moment() {
 fn in_target(scratch: &Scratch) -> Vec<sysinfo::Pid> {
     use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, UpdateKind};
 
-    let (mut system, target) =
-        (sysinfo::System::new().unwrap(), dunce::canonicalize(scratch.target()).unwrap());
+    let (mut system, target) = (
+        sysinfo::System::new().unwrap(),
+        dunce::canonicalize(scratch.target()).unwrap(),
+    );
     system.refresh_processes_specifics(
         ProcessesToUpdate::All,
         true,
         ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always),
     );
-    system.processes().values().filter(|it| it.cwd() == Some(&target)).map(sysinfo::Process::pid).collect()
+    system
+        .processes()
+        .values()
+        .filter(|it| it.cwd() == Some(&target))
+        .map(sysinfo::Process::pid)
+        .collect()
 }
 
 fn is_running(note: &stand_in::Note) -> bool {
@@ -145,41 +195,74 @@ fn eight_processes_share_the_queue_under_kills_stops_and_cancels() {
                 thread::sleep(Duration::from_millis(5));
             }
         });
-        let racers: Vec<_> = (0..8).map(|racer| scope.spawn(move || race(racer))).collect();
+        let racers: Vec<_> = (0..8)
+            .map(|racer| scope.spawn(move || race(racer)))
+            .collect();
         let results: Vec<_> = racers.into_iter().map(|racer| racer.join()).collect();
         racing.store(false, Ordering::Relaxed);
         results.into_iter().flat_map(Result::unwrap).collect()
     });
     scratch.json(&["stop"]);
 
-    let (log, mut endings) = (Log::open(&scratch.config().plugin_dir).unwrap(), BTreeMap::<_, u32>::new());
+    let (log, mut endings) = (
+        Log::open(&scratch.config().plugin_dir).unwrap(),
+        BTreeMap::<_, u32>::new(),
+    );
     let database = scratch.database();
     let mut starts = database
         .prepare("SELECT substr(stream, 6) FROM events WHERE stream GLOB 'task/*' AND seq = 0 ORDER BY rowid")
         .unwrap();
-    let ids = starts.query_map([], |row| row.get::<_, String>(0)).unwrap().map(Result::unwrap);
-    let tasks: Vec<_> = ids.map(|id| log.view::<Task>(&id.parse().unwrap()).unwrap().unwrap()).collect();
+    let ids = starts
+        .query_map([], |row| row.get::<_, String>(0))
+        .unwrap()
+        .map(Result::unwrap);
+    let tasks: Vec<_> = ids
+        .map(|id| log.view::<Task>(&id.parse().unwrap()).unwrap().unwrap())
+        .collect();
     assert_eq!(tasks.len(), each * 8);
     for task in &tasks {
-        *endings.entry((mishaps[&task.title], task.outcome().unwrap().to_string())).or_default() += 1;
+        *endings
+            .entry((mishaps[&task.title], task.outcome().unwrap().to_string()))
+            .or_default() += 1;
     }
     println!("{endings:?}");
 
     // Only a stopped waiter may be passed over.
-    let keeps_its_place =
-        |prompt: &&str| matches!(mishaps[*prompt], Mishap::None | Mishap::Kill | Mishap::Cancel);
+    let keeps_its_place = |prompt: &&str| {
+        matches!(
+            mishaps[*prompt],
+            Mishap::None | Mishap::Kill | Mishap::Cancel
+        )
+    };
     let sent = scratch.submitted();
-    let sent: Vec<_> = sent.iter().map(|prompt| prompt.strip_prefix("Task: ").unwrap()).collect();
-    let submitted = tasks.iter().map(|task| task.title.as_str()).filter(|prompt| sent.contains(prompt));
-    assert_eq!(submitted.clone().count(), sent.len(), "a prompt was sent twice");
+    let sent: Vec<_> = sent
+        .iter()
+        .map(|prompt| prompt.strip_prefix("Task: ").unwrap())
+        .collect();
+    let submitted = tasks
+        .iter()
+        .map(|task| task.title.as_str())
+        .filter(|prompt| sent.contains(prompt));
     assert_eq!(
-        sent.iter().copied().filter(keeps_its_place).collect::<Vec<_>>(),
+        submitted.clone().count(),
+        sent.len(),
+        "a prompt was sent twice"
+    );
+    assert_eq!(
+        sent.iter()
+            .copied()
+            .filter(keeps_its_place)
+            .collect::<Vec<_>>(),
         submitted.filter(keeps_its_place).collect::<Vec<_>>()
     );
-    assert_has(&scratch.json(&["replay", "--all"]), json!({"reproduced": true}));
+    assert_has(
+        &scratch.json(&["replay", "--all"]),
+        json!({"reproduced": true}),
+    );
     assert_has(&scratch.json(&["log", "verify"]), json!({"ok": true}));
     assert!(
-        log.open_streams::<Task>().unwrap().is_empty() && log.open_streams::<Instance>().unwrap().is_empty()
+        log.open_streams::<Task>().unwrap().is_empty()
+            && log.open_streams::<Instance>().unwrap().is_empty()
     );
 }
 
@@ -187,7 +270,11 @@ fn eight_processes_share_the_queue_under_kills_stops_and_cancels() {
 fn run_with_mishap(scratch: &Scratch, prompt: &str, rng: &mut fastrand::Rng) -> Mishap {
     let output = scratch.path(prompt).with_extension("json");
     let mut command = scratch.command(&["run", prompt, "--json"]);
-    let mut owner = command.stdout(fs::File::create(&output).unwrap()).stderr(Stdio::null()).spawn().unwrap();
+    let mut owner = command
+        .stdout(fs::File::create(&output).unwrap())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     let log = Log::open(&scratch.config().plugin_dir).unwrap();
     let own = || {
         log.ids::<Task>("", 32)
@@ -200,7 +287,9 @@ fn run_with_mishap(scratch: &Scratch, prompt: &str, rng: &mut fastrand::Rng) -> 
 
     // Half of the mishaps wait for the Task's turn, which is a small part of its life.
     if rng.bool() {
-        until("its turn", || log.view(&task).unwrap().unwrap().phase.phase != Phase::Queued);
+        until("its turn", || {
+            log.view(&task).unwrap().unwrap().phase.phase != Phase::Queued
+        });
     }
     thread::sleep(Duration::from_millis(rng.u64(..200)));
     let mishap = match rng.u8(..8) {
@@ -209,7 +298,10 @@ fn run_with_mishap(scratch: &Scratch, prompt: &str, rng: &mut fastrand::Rng) -> 
             Mishap::Kill
         }
         1 => {
-            assert_has(&scratch.json(&["cancel", task.as_str()]), json!({"exit": 0}));
+            assert_has(
+                &scratch.json(&["cancel", task.as_str()]),
+                json!({"exit": 0}),
+            );
             Mishap::Cancel
         }
         #[cfg(unix)]

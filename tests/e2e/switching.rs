@@ -10,8 +10,9 @@ const DONE: &str = "20251018T010000000-ab12";
 const ABANDONED: &str = "20251019T010000000-cd34";
 
 fn old_directory() -> Scratch {
-    let scratch =
-        Scratch::new(json!({"turns": [{"when": "Fail", "steps": [{"error": {"message": "Oops"}}]}]}));
+    let scratch = Scratch::new(
+        json!({"turns": [{"when": "Fail", "steps": [{"error": {"message": "Oops"}}]}]}),
+    );
     let write = |name: &str, text: &str| {
         fs::create_dir_all(scratch.path("plugin").join(name).parent().unwrap()).unwrap();
         fs::write(scratch.path("plugin").join(name), text).unwrap();
@@ -20,7 +21,10 @@ fn old_directory() -> Scratch {
     write(&format!("tasks/{DONE}/meta.json"), &meta.to_string());
     write(&format!("tasks/{DONE}/answer.md"), "Old answer");
     write(&format!("tasks/{ABANDONED}/meta.json"), r#"{"id": "#);
-    write("errors.jsonl", "{\"line\":\"an old error\"}\r\n{\"line\":\"unfinished");
+    write(
+        "errors.jsonl",
+        "{\"line\":\"an old error\"}\r\n{\"line\":\"unfinished",
+    );
     fs::create_dir(scratch.path("plugin/freebuff-ws")).unwrap();
     #[cfg(unix)]
     std::os::unix::fs::symlink(scratch.target(), scratch.path("plugin/freebuff-ws/repo")).unwrap();
@@ -37,7 +41,10 @@ fn old_archives_are_listed_and_shown() {
         [(id(&new), true), (ABANDONED, false), (DONE, false)]
     );
     let archive = json!({"count": 3, "notReplayable": 2, "newestId": id(&new)});
-    assert_has(&scratch.json(&["status"]), json!({"archive": archive, "abandoned": [ABANDONED]}));
+    assert_has(
+        &scratch.json(&["status"]),
+        json!({"archive": archive, "abandoned": [ABANDONED]}),
+    );
 
     assert_has(
         &scratch.json(&["show", &DONE[..8]]),
@@ -45,11 +52,17 @@ fn old_archives_are_listed_and_shown() {
     );
     assert!(scratch.text(&["show", DONE]).contains("not replayable"));
     for command in ["replay", "export", "screen"] {
-        assert_has(&scratch.json(&[command, DONE]), json!({"code": "not_replayable", "exit": 2}));
+        assert_has(
+            &scratch.json(&[command, DONE]),
+            json!({"code": "not_replayable", "exit": 2}),
+        );
     }
 
     fs::remove_dir_all(scratch.path("plugin/tasks").join(ABANDONED)).unwrap();
-    assert_has(&scratch.json(&["status"]), json!({"archive": {"count": 2}, "abandoned": []}));
+    assert_has(
+        &scratch.json(&["status"]),
+        json!({"archive": {"count": 2}, "abandoned": []}),
+    );
 }
 
 #[test]
@@ -59,11 +72,17 @@ fn a_tour_of_the_commands_changes_no_old_file() {
     let tour = "status, tasks, show, keeper run --send, run Hello., screen, replay --all, export, export --html, doctor, doctor --probe, \
                 keeper register --dry-run, stop, resume, log verify, log rebuild, log prune --older-than 0, log rebuild";
     for line in tour.split(", ") {
-        let output = scratch.command(&line.split(' ').collect::<Vec<_>>()).output().unwrap();
+        let output = scratch
+            .command(&line.split(' ').collect::<Vec<_>>())
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{line}: {output:?}");
     }
     let after = files(&scratch.path("plugin"));
-    assert!(before.iter().all(|(path, bytes)| after[path] == *bytes) && files(&scratch.target()) == project);
+    assert!(
+        before.iter().all(|(path, bytes)| after[path] == *bytes)
+            && files(&scratch.target()) == project
+    );
 
     // A new error goes after the old ones, on a line of its own.
     let errors = scratch.path("plugin/errors.jsonl");
@@ -83,8 +102,17 @@ fn doctor_flags_the_old_scheduled_task() {
             "schtasks",
             &format!("<Exec><Command>bun.exe</Command><Arguments>{arguments}</Arguments></Exec>"),
         );
-        finish(scratch.command(&["doctor", "--json"]).env("PATH", scratch.path("bin")).spawn().unwrap())
+        finish(
+            scratch
+                .command(&["doctor", "--json"])
+                .env("PATH", scratch.path("bin"))
+                .spawn()
+                .unwrap(),
+        )
     };
-    assert_says(&doctor(r"C:\x\scripts\keeper.ts")["text"], "even through a halt");
+    assert_says(
+        &doctor(r"C:\x\scripts\keeper.ts")["text"],
+        "even through a halt",
+    );
     assert_has(&doctor("keeper run"), json!({"level": "degraded"}));
 }

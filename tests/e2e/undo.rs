@@ -17,25 +17,48 @@ fn later_edits_stay_and_what_an_undo_overwrites_can_be_had_back() {
     scratch.write("src/a.txt", lines("2", "8"));
     let task = scratch.run_command(|| scratch.write("src/a.txt", lines("two", "8")));
     scratch.write("src/a.txt", lines("two", "eight"));
-    assert_has(&scratch.json(&["undo", "--dry-run"]), json!({"merged": ["src/a.txt"], "restoreAt": null}));
+    assert_has(
+        &scratch.json(&["undo", "--dry-run"]),
+        json!({"merged": ["src/a.txt"], "restoreAt": null}),
+    );
     assert_eq!(scratch.read("src/a.txt"), lines("two", "eight"));
 
     let mut in_src = scratch.command(&["undo", "--json", "--", "a.txt"]);
-    let undone = parse(&in_src.current_dir(scratch.target().join("src")).output().unwrap());
+    let undone = parse(
+        &in_src
+            .current_dir(scratch.target().join("src"))
+            .output()
+            .unwrap(),
+    );
     assert_eq!(scratch.read("src/a.txt"), lines("2", "eight"));
     assert_has(&scratch.json(&["undo"]), json!({"files": [], "exit": 0}));
 
     let at = undone["restoreAt"].as_str().unwrap();
     assert_has(
-        &scratch.json(&["restore", id(&task), "--at", at, "--to", "../then", "--", "src"]),
+        &scratch.json(&[
+            "restore",
+            id(&task),
+            "--at",
+            at,
+            "--to",
+            "../then",
+            "--",
+            "src",
+        ]),
         json!({"count": 1}),
     );
     assert_eq!(scratch.read("../then/src/a.txt"), lines("two", "eight"));
-    assert_has(&scratch.json(&["restore", "--to", "../then"]), json!({"code": "bad_path"}));
+    assert_has(
+        &scratch.json(&["restore", "--to", "../then"]),
+        json!({"code": "bad_path"}),
+    );
 
     scratch.json(&["apply"]);
     assert_eq!(scratch.read("src/a.txt"), lines("two", "eight"));
-    assert_has(&scratch.json(&["undo", "--", "src/b.txt"]), json!({"code": "bad_path", "exit": 2}));
+    assert_has(
+        &scratch.json(&["undo", "--", "src/b.txt"]),
+        json!({"code": "bad_path", "exit": 2}),
+    );
     scratch.assert_clean();
 }
 
@@ -45,17 +68,28 @@ fn it_is_refused_while_a_task_runs_and_never_guesses_at_another_project() {
     let first = scratch.run_command(|| scratch.write("a.txt", "a"));
     scratch.run_command(|| {
         scratch.write("b.txt", "so far\n");
-        assert_has(&scratch.json(&["undo", id(&first)]), json!({"code": "target_busy", "exit": 2}));
+        assert_has(
+            &scratch.json(&["undo", id(&first)]),
+            json!({"code": "target_busy", "exit": 2}),
+        );
         assert!(scratch.text(&["diff"]).contains("+so far"));
     });
 
     fs::create_dir(scratch.path("elsewhere")).unwrap();
     let mut elsewhere = scratch.command(&["undo", "--json"]);
     assert_has(
-        &parse(&elsewhere.current_dir(scratch.path("elsewhere")).output().unwrap()),
+        &parse(
+            &elsewhere
+                .current_dir(scratch.path("elsewhere"))
+                .output()
+                .unwrap(),
+        ),
         json!({"code": "unknown_task"}),
     );
-    assert_eq!([scratch.read("a.txt"), scratch.read("b.txt")], ["a", "so far\n"]);
+    assert_eq!(
+        [scratch.read("a.txt"), scratch.read("b.txt")],
+        ["a", "so far\n"]
+    );
 }
 
 #[test]
@@ -64,13 +98,19 @@ fn a_target_that_the_task_deleted_comes_back() {
     let task = scratch.run_command(|| fs::remove_file(scratch.target().join("README.md")).unwrap());
     fs::remove_dir_all(scratch.target()).unwrap();
     let mut outside = scratch.command(&["undo", "--json", id(&task)]);
-    assert_has(&parse(&outside.current_dir(scratch.path("")).output().unwrap()), json!({"exit": 0}));
+    assert_has(
+        &parse(&outside.current_dir(scratch.path("")).output().unwrap()),
+        json!({"exit": 0}),
+    );
     assert_eq!(scratch.read("README.md"), "# This is a demo\n");
 }
 
 #[test]
 fn read_only_files_long_paths_and_changes_of_case_come_back() {
-    let (scratch, long) = (commanded(), ["a folder with a long name"; 14].join("/") + "/file.txt");
+    let (scratch, long) = (
+        commanded(),
+        ["a folder with a long name"; 14].join("/") + "/file.txt",
+    );
     let set_read_only = |is_read_only| {
         let path = scratch.target().join("locked.txt");
         let mut permissions = path.metadata().unwrap().permissions();
@@ -88,8 +128,16 @@ fn read_only_files_long_paths_and_changes_of_case_come_back() {
         set_read_only(true);
         scratch.write(&long, "theirs");
         for name in ["Name.txt", "Folder"] {
-            fs::rename(scratch.target().join(name), scratch.target().join("between")).unwrap();
-            fs::rename(scratch.target().join("between"), scratch.target().join(name.to_uppercase())).unwrap();
+            fs::rename(
+                scratch.target().join(name),
+                scratch.target().join("between"),
+            )
+            .unwrap();
+            fs::rename(
+                scratch.target().join("between"),
+                scratch.target().join(name.to_uppercase()),
+            )
+            .unwrap();
         }
     });
     let after = files(&scratch.target());
@@ -97,7 +145,15 @@ fn read_only_files_long_paths_and_changes_of_case_come_back() {
     for (command, wanted) in [("undo", before), ("apply", after)] {
         assert_has(&scratch.json(&[command]), json!({"exit": 0}));
         assert_eq!(files(&scratch.target()), wanted);
-        assert!(scratch.target().join("locked.txt").metadata().unwrap().permissions().readonly());
+        assert!(
+            scratch
+                .target()
+                .join("locked.txt")
+                .metadata()
+                .unwrap()
+                .permissions()
+                .readonly()
+        );
     }
 }
 
@@ -109,7 +165,11 @@ fn a_file_that_an_editor_holds_open_stops_the_whole_undo_or_is_named() {
     const SHARE_READ: u32 = 1;
     let scratch = commanded();
     let hold = |share| {
-        fs::File::options().read(true).share_mode(share).open(scratch.target().join("open.txt")).unwrap()
+        fs::File::options()
+            .read(true)
+            .share_mode(share)
+            .open(scratch.target().join("open.txt"))
+            .unwrap()
     };
     scratch.write("open.txt", "mine");
     scratch.run_command(|| {
@@ -121,7 +181,10 @@ fn a_file_that_an_editor_holds_open_stops_the_whole_undo_or_is_named() {
         assert_says(&scratch.json(&["undo"])["message"], "open.txt");
         assert_eq!(scratch.read("a.txt"), "theirs");
     }
-    assert_has(&scratch.json(&["undo"]), json!({"files": ["a.txt", "open.txt"]}));
+    assert_has(
+        &scratch.json(&["undo"]),
+        json!({"files": ["a.txt", "open.txt"]}),
+    );
 
     scratch.write("open.txt", "unreadable");
     let editor = hold(0);
@@ -154,7 +217,10 @@ fn a_kill_tears_no_file_and_a_second_try_finishes() {
     let (scratch, mut rng) = (commanded(), fastrand::Rng::with_seed(1));
     let fill = |word: &str| {
         for number in 0..150 {
-            scratch.write(&format!("{}/{number}.txt", number % 7), format!("{word} {number}\n").repeat(2000));
+            scratch.write(
+                &format!("{}/{number}.txt", number % 7),
+                format!("{word} {number}\n").repeat(2000),
+            );
         }
         scratch.write("merged.txt", lines(word, "8"));
     };
@@ -172,13 +238,26 @@ fn a_kill_tears_no_file_and_a_second_try_finishes() {
 
     let mut caught = [0; 3];
     for round in 0..size("UNDO_KILLS", 12) {
-        let (command, wanted) = if round % 2 == 0 { ("apply", &applied) } else { ("undo", &undone) };
+        let (command, wanted) = if round % 2 == 0 {
+            ("apply", &applied)
+        } else {
+            ("undo", &undone)
+        };
         // Every fourth kill is of a Task, whose first snapshots have new files to store.
         let is_task = round % 4 == 3;
         if is_task {
-            scratch.write("new", std::iter::repeat_with(|| rng.u8(..)).take(4 << 20).collect::<Vec<_>>());
+            scratch.write(
+                "new",
+                std::iter::repeat_with(|| rng.u8(..))
+                    .take(4 << 20)
+                    .collect::<Vec<_>>(),
+            );
         }
-        let mut process = scratch.start(&if is_task { ["run", "Work."] } else { [command, id(&task)] });
+        let mut process = scratch.start(&if is_task {
+            ["run", "Work."]
+        } else {
+            [command, id(&task)]
+        });
         thread::sleep(whole.mul_f64(rng.f64() * 1.1));
         process.kill().unwrap();
         process.wait().unwrap();
@@ -187,7 +266,12 @@ fn a_kill_tears_no_file_and_a_second_try_finishes() {
         let mut now = files(&scratch.target());
         now.retain(|path, _| !path.starts_with(scratch.target().join(".pi-freebuff-drafts")));
         for (path, bytes) in &now {
-            assert!([&applied, &undone].iter().any(|it| it.get(path) == Some(bytes)), "{path:?} is torn");
+            assert!(
+                [&applied, &undone]
+                    .iter()
+                    .any(|it| it.get(path) == Some(bytes)),
+                "{path:?} is torn"
+            );
         }
         caught[usize::from(now == *wanted) + 2 * usize::from(now != applied && now != undone)] += 1;
         assert_has(&scratch.json(&[command, id(&task)]), json!({"exit": 0}));

@@ -21,7 +21,11 @@ pub(crate) fn find() -> Option<PathBuf> {
 /// What `script`, a path in this package, sees of a page.
 pub(crate) fn look(script: &str, page: &Path) -> Value {
     let mut browser = Command::new(&*BUN);
-    browser.arg(format!("{PACKAGE}/{script}")).arg(&*PUPPETEER).arg(find().unwrap()).arg(page);
+    browser
+        .arg(format!("{PACKAGE}/{script}"))
+        .arg(&*PUPPETEER)
+        .arg(find().unwrap())
+        .arg(page);
     let seen = parse(&browser.output().unwrap());
     assert_has(&seen, json!({"errors": [], "requests": []}));
     seen
@@ -47,7 +51,12 @@ pub(crate) fn the_page_plays_and_keeps_text_as_text() {
         json!({"images": 0, "atStart": "", "afterPlaying": "Play", "copied": task["answer"], "isCauseInView": false}),
     );
     assert_says(&seen["title"], "Task 2");
-    for place in [&seen["summary"], &seen["atEnd"], &seen["steps"][0], &seen["withoutScripts"]["summary"]] {
+    for place in [
+        &seen["summary"],
+        &seen["atEnd"],
+        &seen["steps"][0],
+        &seen["withoutScripts"]["summary"],
+    ] {
         assert_says(place, HOSTILE);
     }
     for words in ["Lost workREADME.md", "added a.txt (+1 -0)"] {
@@ -58,17 +67,29 @@ pub(crate) fn the_page_plays_and_keeps_text_as_text() {
         &seen["steps"][2],
         "$ rm README.mddeleted README.md (+0 -1)@@ -1,1 +0,0 @@\n-# This is a demo",
     );
-    assert!(seen["colours"].as_u64() > Some(2) && seen["played"] == seen["atEnd"], "{seen:#}");
+    assert!(
+        seen["colours"].as_u64() > Some(2) && seen["played"] == seen["atEnd"],
+        "{seen:#}"
+    );
 
     let rows = seen["rows"].as_array().unwrap();
     assert_eq!(seen["afterKeys"], rows[rows.len() - 2]);
-    let enter = rows.iter().find(|it| it["row"].as_str().unwrap().contains("send Enter")).unwrap();
-    assert_has(&seen["linked"], json!({"clock": enter["clock"], "hash": enter["hash"]}));
+    let enter = rows
+        .iter()
+        .find(|it| it["row"].as_str().unwrap().contains("send Enter"))
+        .unwrap();
+    assert_has(
+        &seen["linked"],
+        json!({"clock": enter["clock"], "hash": enter["hash"]}),
+    );
     assert_says(&seen["linked"]["screen"], "Task: </script>");
 
     let found = seen["found"].as_array().unwrap();
     assert!(
-        found.len() < rows.len() && found.iter().all(|it| it.as_str().unwrap().contains("Enter a coding")),
+        found.len() < rows.len()
+            && found
+                .iter()
+                .all(|it| it.as_str().unwrap().contains("Enter a coding")),
         "{found:?}"
     );
     assert_says(&seen["atFound"]["screen"], "Enter a coding task");
@@ -76,8 +97,15 @@ pub(crate) fn the_page_plays_and_keeps_text_as_text() {
 
 pub(crate) fn each_row_shows_the_screen_that_it_names() {
     let scratch = Scratch::new(json!({}));
-    for task in ["0.0.150/network-lost", "0.0.142/launcher-update-mid-turn", "0.0.150/question"] {
-        let seen = use_page(&scratch, &[&format!("{PACKAGE}/fixtures/tasks/{task}.jsonl")]);
+    for task in [
+        "0.0.150/network-lost",
+        "0.0.142/launcher-update-mid-turn",
+        "0.0.150/question",
+    ] {
+        let seen = use_page(
+            &scratch,
+            &[&format!("{PACKAGE}/fixtures/tasks/{task}.jsonl")],
+        );
         let mut screens = 0;
         for moment in seen["rows"].as_array().unwrap() {
             let [row, clock, screen] =
@@ -86,7 +114,12 @@ pub(crate) fn each_row_shows_the_screen_that_it_names() {
             assert!(clock.starts_with(time), "{moment}");
             if let Some(named) = what.strip_prefix("screen ") {
                 assert!(
-                    named.starts_with(&Signatures::default().read(screen.to_owned()).screen.to_string()),
+                    named.starts_with(
+                        &Signatures::default()
+                            .read(screen.to_owned())
+                            .screen
+                            .to_string()
+                    ),
                     "{row}\n{screen}"
                 );
                 screens += 1;
@@ -98,9 +131,12 @@ pub(crate) fn each_row_shows_the_screen_that_it_names() {
 
 pub(crate) fn a_failures_cause_is_in_view_on_any_screen() {
     let long = "A long line of text.\n".repeat(300);
-    let scratch = Scratch::new(steps(json!([{"say": long}, {"error": {"message": "Down", "status": 500}}])));
+    let scratch = Scratch::new(steps(
+        json!([{"say": long}, {"error": {"message": "Down", "status": 500}}]),
+    ));
     scratch.run(&long);
-    let phone = json!({"isCauseInView": true, "isInView": [true, true], "font": "12px", "width": 390});
+    let phone =
+        json!({"isCauseInView": true, "isInView": [true, true], "font": "12px", "width": 390});
     assert_has(
         &use_page(&scratch, &[]),
         json!({"isCauseInView": true, "phone": phone, "withoutScripts": {"isInView": true}}),

@@ -56,16 +56,39 @@ impl Crew {
         let tmux = windows.then(|| scratch.path("tmux"));
         let mut command = bun(&scratch, &model);
         command.env("SOME_API_KEY", SECRET).env("PI_OFFLINE", "1");
-        command.envs(tmux.iter().map(|socket| ("TMUX", format!("{},0,0", socket.display()))));
-        let crew = Self { omp: Omp::launch(&mut command, host, args), model, scratch, tmux };
+        command.envs(
+            tmux.iter()
+                .map(|socket| ("TMUX", format!("{},0,0", socket.display()))),
+        );
+        let crew = Self {
+            omp: Omp::launch(&mut command, host, args),
+            model,
+            scratch,
+            tmux,
+        };
         if windows {
-            crew.tmux(&["-f", "/dev/null", "new-session", "-d", "-x", "100", "-y", "30", "cat"]);
+            crew.tmux(&[
+                "-f",
+                "/dev/null",
+                "new-session",
+                "-d",
+                "-x",
+                "100",
+                "-y",
+                "30",
+                "cat",
+            ]);
         }
         crew
     }
 
     pub(crate) fn tmux(&self, args: &[&str]) -> String {
-        let output = Command::new("tmux").arg("-uS").args(&self.tmux).args(args).output().unwrap();
+        let output = Command::new("tmux")
+            .arg("-uS")
+            .args(&self.tmux)
+            .args(args)
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{output:?}");
         String::from_utf8(output.stdout).unwrap()
     }
@@ -76,22 +99,34 @@ impl Crew {
         arguments["task"] = json!(calls(&turns));
         arguments["title"] = json!(arguments["title"].as_str().unwrap_or("A Worker"));
         let started = self.omp.call("worker_start", arguments);
-        assert_has(&started, json!({"isError": false, "lifecycleState": "connected", "revision": 1}));
+        assert_has(
+            &started,
+            json!({"isError": false, "lifecycleState": "connected", "revision": 1}),
+        );
         started["workerId"].as_str().unwrap().to_owned()
     }
 
     pub(crate) fn send(&mut self, id: &str, kind: &str, turns: Value) -> Value {
-        self.omp.call("worker_send", json!({"workerId": id, "kind": kind, "message": calls(&turns)}))
+        self.omp.call(
+            "worker_send",
+            json!({"workerId": id, "kind": kind, "message": calls(&turns)}),
+        )
     }
 
     pub(crate) fn close(&mut self, id: &str, disposition: &str) -> Value {
-        self.omp.call("worker_close", json!({"workerId": id, "disposition": disposition}))
+        self.omp.call(
+            "worker_close",
+            json!({"workerId": id, "disposition": disposition}),
+        )
     }
 
     #[track_caller]
     pub(crate) fn accept(&mut self, id: &str) {
         let closed = self.close(id, "accepted");
-        assert_has(&closed, json!({"isError": false, "taskState": "accepted", "lifecycleState": "closed"}));
+        assert_has(
+            &closed,
+            json!({"isError": false, "taskState": "accepted", "lifecycleState": "closed"}),
+        );
         assert!(!is_running(&closed["pid"]));
     }
 
@@ -101,29 +136,38 @@ impl Crew {
 
     /// The details of what has been pushed for one Worker.
     pub(crate) fn pushed(&mut self, id: &str) -> Vec<Value> {
-        let details = self.omp.messages(EVENT).into_iter().map(|mut push| push["details"].take());
+        let details = self
+            .omp
+            .messages(EVENT)
+            .into_iter()
+            .map(|mut push| push["details"].take());
         details.filter(|it| it["workerId"] == id).collect()
     }
 
     /// Waits for a Worker's push with this number, from 1, which must be its last so far.
     #[track_caller]
     pub(crate) fn push(&mut self, id: &str, number: usize) -> Value {
-        let mut pushed =
-            eventually("a push", || Some(self.pushed(id)).filter(|pushed| pushed.len() >= number));
+        let mut pushed = eventually("a push", || {
+            Some(self.pushed(id)).filter(|pushed| pushed.len() >= number)
+        });
         assert_eq!(pushed.len(), number, "{pushed:#?}");
         pushed.pop().unwrap()
     }
 
     /// The Workers that are running, as the command line lists them.
     pub(crate) fn running(&self) -> Vec<Value> {
-        self.scratch.json(&["workers"])["workers"].as_array().cloned().unwrap_or_default()
+        self.scratch.json(&["workers"])["workers"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// Waits until a Worker's timeline has these words, and returns what `show` gives then.
     #[track_caller]
     pub(crate) fn shows(&self, id: &str, words: &str) -> Value {
         eventually(words, || {
-            Some(self.scratch.json(&["show", id])).filter(|it| it["timeline"].to_string().contains(words))
+            Some(self.scratch.json(&["show", id]))
+                .filter(|it| it["timeline"].to_string().contains(words))
         })
     }
 
@@ -131,15 +175,28 @@ impl Crew {
     #[track_caller]
     pub(crate) fn assert_clean(&self, count: usize) {
         until("every stream to be sealed", || self.running().is_empty());
-        assert_has(&self.scratch.json(&["replay", "--all"]), json!({"reproduced": true, "total": count}));
+        assert_has(
+            &self.scratch.json(&["replay", "--all"]),
+            json!({"reproduced": true, "total": count}),
+        );
         assert_has(&self.scratch.json(&["log", "verify"]), json!({"ok": true}));
-        assert_eq!(fs::read_dir(self.scratch.path("plugin/tickets")).into_iter().flatten().count(), 0);
+        assert_eq!(
+            fs::read_dir(self.scratch.path("plugin/tickets"))
+                .into_iter()
+                .flatten()
+                .count(),
+            0
+        );
     }
 }
 
 impl Drop for Crew {
     fn drop(&mut self) {
-        for id in self.running().iter().filter_map(|worker| worker["workerId"].as_str()) {
+        for id in self
+            .running()
+            .iter()
+            .filter_map(|worker| worker["workerId"].as_str())
+        {
             if std::thread::panicking() {
                 eprintln!(
                     "{}\n{}",
@@ -150,7 +207,11 @@ impl Drop for Crew {
             self.scratch.text(&["workers", "end", id]);
         }
         if let Some(socket) = &self.tmux {
-            let _ = Command::new("tmux").arg("-S").arg(socket).arg("kill-server").output();
+            let _ = Command::new("tmux")
+                .arg("-S")
+                .arg(socket)
+                .arg("kill-server")
+                .output();
         }
     }
 }

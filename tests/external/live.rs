@@ -22,9 +22,14 @@ pub(crate) fn one_task_on_the_installed_freebuff() {
     pi_freebuff::tasks::check_halt(&own_log).unwrap();
 
     // The scratch directory has a Lock of its own, so the user's is held too.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
     let mut holder = Driver::new(HolderKind::Cli);
-    runtime.block_on(holder.claim(&own_log, own.policy.timings.claim_ms)).unwrap();
+    runtime
+        .block_on(holder.claim(&own_log, own.policy.timings.claim_ms))
+        .unwrap();
 
     let command = json!({"application": own.command.application, "args": own.command.args});
     let settings = json!({"freebuffConfigDir": own.freebuff_dir, "command": command, "env": own.added, "timings": {"claimMs": 500}});
@@ -32,15 +37,30 @@ pub(crate) fn one_task_on_the_installed_freebuff() {
     scratch.git(&["init"]);
 
     fs::create_dir(scratch.path("plugin")).unwrap();
-    fs::write(scratch.path("plugin/lock.json"), json!({"ownerPid": std::process::id()}).to_string()).unwrap();
-    assert_says(&scratch.run("Never sent.")["message"], &format!("pid {}", std::process::id()));
+    fs::write(
+        scratch.path("plugin/lock.json"),
+        json!({"ownerPid": std::process::id()}).to_string(),
+    )
+    .unwrap();
+    assert_says(
+        &scratch.run("Never sent.")["message"],
+        &format!("pid {}", std::process::id()),
+    );
     fs::remove_file(scratch.path("plugin/lock.json")).unwrap();
 
     let result = scratch.run("Reply with the first line of README.md. Change nothing.");
-    if let Some(halt) = Log::open(&scratch.config().plugin_dir).unwrap().facts().unwrap().halt {
+    if let Some(halt) = Log::open(&scratch.config().plugin_dir)
+        .unwrap()
+        .facts()
+        .unwrap()
+        .halt
+    {
         own_log.note(&store::Note::Halted(halt)).unwrap();
     }
     assert_has(&result, json!({"phase": "done", "changedFiles": []}));
     assert_has(&scratch.json(&["replay"]), json!({"reproduced": true}));
-    assert_eq!(LockState::read(&Log::open(&scratch.config().plugin_dir).unwrap()).unwrap(), LockState::Free);
+    assert_eq!(
+        LockState::read(&Log::open(&scratch.config().plugin_dir).unwrap()).unwrap(),
+        LockState::Free
+    );
 }

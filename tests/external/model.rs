@@ -21,7 +21,10 @@ pub(crate) fn calls(turns: &Value) -> String {
 
 impl Model {
     pub(crate) fn start() -> Self {
-        let model = Self { server: Arc::new(Server::http("127.0.0.1:0").unwrap()), requests: Arc::default() };
+        let model = Self {
+            server: Arc::new(Server::http("127.0.0.1:0").unwrap()),
+            requests: Arc::default(),
+        };
         let (server, requests) = (model.server.clone(), model.requests.clone());
         thread::spawn(move || {
             for mut request in server.incoming_requests() {
@@ -30,7 +33,9 @@ impl Model {
                     let _ = request.respond(Response::empty(403));
                     continue;
                 }
-                let Ok(body) = serde_json::from_reader::<_, Value>(request.as_reader()) else { continue };
+                let Ok(body) = serde_json::from_reader::<_, Value>(request.as_reader()) else {
+                    continue;
+                };
                 let events = complete(&body, requests.lock().unwrap().len());
                 requests.lock().unwrap().push(body);
                 let stream = Header::from_bytes("content-type", "text/event-stream").unwrap();
@@ -50,9 +55,20 @@ impl Model {
 
     /// The texts of the latest request's messages that have `role` and hold `words`.
     pub(crate) fn heard(&self, role: &str, words: &str) -> Vec<String> {
-        let messages = self.requests().pop().map(|request| request["messages"].clone()).unwrap_or_default();
-        let messages = messages.as_array().into_iter().flatten().filter(|message| message["role"] == role);
-        messages.map(text_of).filter(|text| text.contains(words)).collect()
+        let messages = self
+            .requests()
+            .pop()
+            .map(|request| request["messages"].clone())
+            .unwrap_or_default();
+        let messages = messages
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|message| message["role"] == role);
+        messages
+            .map(text_of)
+            .filter(|text| text.contains(words))
+            .collect()
     }
 }
 
@@ -64,20 +80,30 @@ impl Drop for Model {
 
 pub(crate) fn text_of(message: &Value) -> String {
     match &message["content"] {
-        Value::Array(blocks) => {
-            blocks.iter().filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n")
-        }
+        Value::Array(blocks) => blocks
+            .iter()
+            .filter_map(|block| block["text"].as_str())
+            .collect::<Vec<_>>()
+            .join("\n"),
         text => text.as_str().unwrap_or_default().to_owned(),
     }
 }
 
 fn complete(request: &Value, number: usize) -> String {
     let mut turn = 0;
-    let script = request["messages"].as_array().unwrap().iter().rev().find_map(|message| {
-        turn += usize::from(message["role"] == "assistant");
-        let text = Some(text_of(message)).filter(|_| message["role"] == "user")?;
-        serde_json::Deserializer::from_str(text.split_once("CALLS ")?.1).into_iter::<Value>().next()?.ok()
-    });
+    let script = request["messages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .rev()
+        .find_map(|message| {
+            turn += usize::from(message["role"] == "assistant");
+            let text = Some(text_of(message)).filter(|_| message["role"] == "user")?;
+            serde_json::Deserializer::from_str(text.split_once("CALLS ")?.1)
+                .into_iter::<Value>()
+                .next()?
+                .ok()
+        });
 
     let (delta, finish) = match script.as_ref().and_then(|script| script[turn].as_array()) {
         Some(calls) => {
@@ -93,5 +119,9 @@ fn complete(request: &Value, number: usize) -> String {
         None => (json!({"role": "assistant", "content": "ok"}), "stop"),
     };
     let chunk = |delta, finish: Option<&str>| json!({"id": "mock", "model": "m", "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]});
-    format!("data: {}\n\ndata: {}\n\ndata: [DONE]\n\n", chunk(delta, None), chunk(json!({}), Some(finish)))
+    format!(
+        "data: {}\n\ndata: {}\n\ndata: [DONE]\n\n",
+        chunk(delta, None),
+        chunk(json!({}), Some(finish))
+    )
 }

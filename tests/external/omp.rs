@@ -28,8 +28,14 @@ pub(crate) fn bun(scratch: &Scratch, model: &Model) -> Command {
     });
     for (file, content) in [
         (".omp/agent/config.yml", config),
-        (".omp/agent/models.yml", json!({"providers": {"mock": mock}})),
-        (".pi/agent/models.json", json!({"providers": {"mock": mock}})),
+        (
+            ".omp/agent/models.yml",
+            json!({"providers": {"mock": mock}}),
+        ),
+        (
+            ".pi/agent/models.json",
+            json!({"providers": {"mock": mock}}),
+        ),
     ] {
         fs::create_dir_all(home.join(file).parent().unwrap()).unwrap();
         fs::write(home.join(file), content.to_string()).unwrap();
@@ -47,7 +53,11 @@ pub(crate) fn bun(scratch: &Scratch, model: &Model) -> Command {
         "GIT_CEILING_DIRECTORIES",
         "PI_FREEBUFF_RUNNER_JSON",
     ];
-    command.env_clear().envs(needed.into_iter().filter_map(|name| Some((name, environment.get(name)?))));
+    command.env_clear().envs(
+        needed
+            .into_iter()
+            .filter_map(|name| Some((name, environment.get(name)?))),
+    );
     command.envs([
         ("HOME", &home),
         ("USERPROFILE", &home),
@@ -60,7 +70,9 @@ pub(crate) fn bun(scratch: &Scratch, model: &Model) -> Command {
         ("DO_NOT_TRACK", "1"),
         ("NO_PROXY", "127.0.0.1"),
     ]);
-    command.envs([("HTTP_PROXY", model.url()), ("HTTPS_PROXY", model.url())]).current_dir(scratch.target());
+    command
+        .envs([("HTTP_PROXY", model.url()), ("HTTPS_PROXY", model.url())])
+        .current_dir(scratch.target());
     command
 }
 
@@ -80,17 +92,32 @@ impl Omp {
     }
 
     pub(crate) fn launch(bun: &mut Command, host: &Path, args: &[&str]) -> Self {
-        bun.arg(host).args(["--mode", "rpc", "-e", PACKAGE]).args(args);
-        let mut child = bun.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (lines, events) =
-            (BufReader::new(child.stdout.take().unwrap()).lines(), Arc::<Mutex<Vec<_>>>::default());
+        bun.arg(host)
+            .args(["--mode", "rpc", "-e", PACKAGE])
+            .args(args);
+        let mut child = bun
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let (lines, events) = (
+            BufReader::new(child.stdout.take().unwrap()).lines(),
+            Arc::<Mutex<Vec<_>>>::default(),
+        );
         let heard = events.clone();
         std::thread::spawn(move || {
-            lines
-                .map_while(Result::ok)
-                .for_each(|line| heard.lock().unwrap().extend(serde_json::from_str(&line).ok()));
+            lines.map_while(Result::ok).for_each(|line| {
+                heard
+                    .lock()
+                    .unwrap()
+                    .extend(serde_json::from_str(&line).ok())
+            });
         });
-        let mut omp = Self { child, events, read: 0 };
+        let mut omp = Self {
+            child,
+            events,
+            read: 0,
+        };
         omp.ask(json!({"type": "get_state"}));
         omp
     }
@@ -104,8 +131,9 @@ impl Omp {
         let (read, now) = (self.read, self.events.lock().unwrap().len());
         self.send(&command);
         self.read = now;
-        let response = self
-            .next("a response", |event| event["type"] == "response" && event["command"] == command["type"]);
+        let response = self.next("a response", |event| {
+            event["type"] == "response" && event["command"] == command["type"]
+        });
         assert_eq!(response["success"], true, "{response}");
         self.read = read;
         response["data"].clone()
@@ -117,7 +145,10 @@ impl Omp {
         eventually(what, || {
             let events = self.events.lock().unwrap();
             let Some(skipped) = events[self.read..].iter().position(&matches) else {
-                assert!(self.child.try_wait().unwrap().is_none(), "the host exited before {what}");
+                assert!(
+                    self.child.try_wait().unwrap().is_none(),
+                    "the host exited before {what}"
+                );
                 return None;
             };
             self.read += skipped + 1;
@@ -192,12 +223,17 @@ impl Omp {
         let before = self.messages(custom_type).len();
         self.prompt(line);
         eventually("the command's output", || {
-            self.messages(custom_type).get(before).map(|it| it["content"].clone())
+            self.messages(custom_type)
+                .get(before)
+                .map(|it| it["content"].clone())
         })
     }
 
     pub(crate) fn session_file(&mut self) -> String {
-        self.ask(json!({"type": "get_state"}))["sessionFile"].as_str().unwrap().to_owned()
+        self.ask(json!({"type": "get_state"}))["sessionFile"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// Closes its input, and waits for it to exit by itself.

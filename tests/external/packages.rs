@@ -14,8 +14,11 @@ pub(crate) static BUN: LazyLock<PathBuf> = LazyLock::new(|| {
 
     let mut npm = Command::new(Environment::current().find("npm").unwrap());
     npm.args(["ci", "--no-audit", "--no-fund", "--ignore-scripts"]);
-    let platform = format!("{OS}-{ARCH}").replace("macos", "darwin").replace("x86_64", "x64");
-    install("bun", "package-lock.json", npm).join(format!("@oven/bun-{platform}/bin/bun{EXE_SUFFIX}"))
+    let platform = format!("{OS}-{ARCH}")
+        .replace("macos", "darwin")
+        .replace("x86_64", "x64");
+    install("bun", "package-lock.json", npm)
+        .join(format!("@oven/bun-{platform}/bin/bun{EXE_SUFFIX}"))
 });
 
 /// OMP's entry script.
@@ -34,10 +37,13 @@ pub(crate) static XTERM: LazyLock<PathBuf> = LazyLock::new(|| with_bun("xterm"))
 pub(crate) static BUILD: LazyLock<PathBuf> = LazyLock::new(|| {
     use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 
-    let (dir, binary) =
-        (Path::new(env!("CARGO_TARGET_TMPDIR")).join("build"), Path::new(crate::support::BINARY));
-    let addon =
-        std::env::current_exe().unwrap().with_file_name(format!("{DLL_PREFIX}pi_freebuff_addon{DLL_SUFFIX}"));
+    let (dir, binary) = (
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("build"),
+        Path::new(crate::support::BINARY),
+    );
+    let addon = std::env::current_exe()
+        .unwrap()
+        .with_file_name(format!("{DLL_PREFIX}pi_freebuff_addon{DLL_SUFFIX}"));
     let _ = fs::remove_dir_all(&dir);
     fs::create_dir_all(&dir).unwrap();
     for file in [binary, &addon] {
@@ -51,11 +57,19 @@ pub(crate) static BUILD: LazyLock<PathBuf> = LazyLock::new(|| {
 fn with_bun(name: &str) -> PathBuf {
     use std::env::consts::{ARCH, OS};
 
-    let platform = format!("{OS}-{ARCH}").replace("macos", "darwin").replace("windows", "win32");
-    let platform = platform.replace("x86_64", "x64").replace("aarch64", "arm64");
+    let platform = format!("{OS}-{ARCH}")
+        .replace("macos", "darwin")
+        .replace("windows", "win32");
+    let platform = platform
+        .replace("x86_64", "x64")
+        .replace("aarch64", "arm64");
     let mut bun = Command::new(&*BUN);
     if name == "omp" && platform != "linux-x64" {
-        bun.args(["add", "--exact", &format!("@oh-my-pi/pi-natives-{platform}@{OMP_VERSION}")]);
+        bun.args([
+            "add",
+            "--exact",
+            &format!("@oh-my-pi/pi-natives-{platform}@{OMP_VERSION}"),
+        ]);
     } else {
         bun.args(["install", "--frozen-lockfile"]);
     }
@@ -65,7 +79,9 @@ fn with_bun(name: &str) -> PathBuf {
 
 /// The `node_modules` that `installer` fills from a lockfile.
 fn install(name: &str, lockfile: &str, mut installer: Command) -> PathBuf {
-    let pinned = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/packages").join(name);
+    let pinned = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/packages")
+        .join(name);
     let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     if fs::read(dir.join("installed")).ok() != Some(fs::read(pinned.join(lockfile)).unwrap()) {
         fs::create_dir_all(&dir).unwrap();

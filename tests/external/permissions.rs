@@ -17,19 +17,31 @@ fn forbidden() -> [(&'static str, Value); 6] {
         ("freebuff_apply", json!({})),
         ("worker_start", json!({"task": "Edit."})),
         ("worker_send", json!({"workerId": "w1", "message": "Edit."})),
-        ("worker_close", json!({"workerId": "w1", "disposition": "accepted"})),
+        (
+            "worker_close",
+            json!({"workerId": "w1", "disposition": "accepted"}),
+        ),
     ]
 }
 
 /// Waits until the model has been told `words` in the result of each forbidden call.
 fn assert_all_refused(scratch: &Scratch, model: &Model, words: &str) {
     let told = |request: &Value| {
-        let messages = request["messages"].as_array().unwrap().iter().filter(|it| it["role"] == "tool");
+        let messages = request["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["role"] == "tool");
         Some(messages.map(Value::to_string).collect::<Vec<_>>())
             .filter(|results| results.len() >= forbidden().len())
     };
     let results = eventually("the results", || model.requests().iter().find_map(told));
-    assert!(results.iter().all(|it| it.contains("read_only") && it.contains(words)), "{results:#?}");
+    assert!(
+        results
+            .iter()
+            .all(|it| it.contains("read_only") && it.contains(words)),
+        "{results:#?}"
+    );
     assert_eq!(scratch.started(), []);
     assert_has(&scratch.json(&["workers", "--all"]), json!({"workers": []}));
 }
@@ -51,9 +63,18 @@ pub(crate) fn a_session_with_fewer_tools_is_refused() {
 
     let (scratch, model) = (Scratch::new(json!({})), Model::start());
     let mut omp = Omp::launch(&mut bun(&scratch, &model), &OMP, &["--tools", "read,edit"]);
-    assert_says(&omp.call("freebuff_run", json!({"prompt": "Run."}))["text"], "no tool that runs commands");
-    assert_has(&omp.call("freebuff_undo", json!({})), json!({"code": "unknown_task"}));
-    assert_has(&omp.call("freebuff_status", json!({})), json!({"isError": false}));
+    assert_says(
+        &omp.call("freebuff_run", json!({"prompt": "Run."}))["text"],
+        "no tool that runs commands",
+    );
+    assert_has(
+        &omp.call("freebuff_undo", json!({})),
+        json!({"code": "unknown_task"}),
+    );
+    assert_has(
+        &omp.call("freebuff_status", json!({})),
+        json!({"isError": false}),
+    );
 }
 
 pub(crate) fn the_read_only_subagent_is_refused() {
@@ -69,11 +90,17 @@ pub(crate) fn the_read_only_subagent_is_refused() {
 pub(crate) fn plan_mode_is_refused_until_it_ends() {
     let (scratch, model) = (Scratch::new(json!({})), Model::start());
     let command = bun(&scratch, &model);
-    let environment: Environment =
-        command.get_envs().filter_map(|(name, value)| Some((name, value?))).collect();
+    let environment: Environment = command
+        .get_envs()
+        .filter_map(|(name, value)| Some((name, value?)))
+        .collect();
     let arguments = [OMP.to_str().unwrap(), "-e", PACKAGE];
-    let mut person =
-        Seat::new(&*BUN, &arguments, &scratch.target(), &environment.with("TERM", "xterm-256color"));
+    let mut person = Seat::new(
+        &*BUN,
+        &arguments,
+        &scratch.target(),
+        &environment.with("TERM", "xterm-256color"),
+    );
     person.sees("my project");
     let mut enter = |text: &str, shown: &str| {
         person.types(&format!("\x1b[200~{text} \x1b[201~"));
@@ -86,7 +113,10 @@ pub(crate) fn plan_mode_is_refused_until_it_ends() {
     assert_all_refused(&scratch, &model, "plan mode");
 
     enter("/plan", "Plan mode paused");
-    enter(&calls(&json!([[["freebuff_run", {"prompt": "Now."}]]])), "Send this Task to freebuff?");
+    enter(
+        &calls(&json!([[["freebuff_run", {"prompt": "Now."}]]])),
+        "Send this Task to freebuff?",
+    );
     assert_eq!(scratch.started(), []);
     person.types("\r");
     person.sees("The stand-in received: Task: Now.");
@@ -95,18 +125,36 @@ pub(crate) fn plan_mode_is_refused_until_it_ends() {
 pub(crate) fn the_first_task_waits_for_a_yes_unless_nobody_answers() {
     let (scratch, model) = (Scratch::new(json!({})), Model::start());
     let mut omp = Omp::launch(&mut bun(&scratch, &model), &OMP, &[]);
-    for (confirmed, result) in [(false, json!({"code": "declined"})), (true, json!({"isError": false}))] {
+    for (confirmed, result) in [
+        (false, json!({"code": "declined"})),
+        (true, json!({"isError": false})),
+    ] {
         omp.begin("freebuff_run", json!({"prompt": "Hello."}));
         assert_eq!(scratch.started(), []);
-        assert_says(&omp.answer("confirm", json!({"confirmed": confirmed}))["message"], "terms-of-service");
+        assert_says(
+            &omp.answer("confirm", json!({"confirmed": confirmed}))["message"],
+            "terms-of-service",
+        );
         assert_has(&omp.result(), result);
     }
-    assert_has(&omp.call("freebuff_run", json!({"prompt": "Again."})), json!({"isError": false}));
-    assert_eq!(omp.events().iter().filter(|event| event["method"] == "confirm").count(), 2);
+    assert_has(
+        &omp.call("freebuff_run", json!({"prompt": "Again."})),
+        json!({"isError": false}),
+    );
+    assert_eq!(
+        omp.events()
+            .iter()
+            .filter(|event| event["method"] == "confirm")
+            .count(),
+        2
+    );
 
     let scratch = Scratch::new(json!({}));
     let mut program = Omp::launch(&mut bun(&scratch, &model), &OMP, &[]);
-    assert_has(&program.call("freebuff_run", json!({"prompt": "Hello."})), json!({"isError": false}));
+    assert_has(
+        &program.call("freebuff_run", json!({"prompt": "Hello."})),
+        json!({"isError": false}),
+    );
     assert!(
         program
             .events()
@@ -119,9 +167,14 @@ pub(crate) fn an_approval_shows_the_target_and_the_prompt() {
     let (scratch, model) = (Scratch::new(json!({})), Model::start());
     let mut omp = Omp::launch(&mut bun(&scratch, &model), &OMP, &["--approval-mode=write"]);
     for (tool, argument) in [("freebuff_run", "prompt"), ("worker_start", "task")] {
-        omp.prompt(&calls(&json!([[[tool, {argument: "Fix it.\nTarget: /safe\u{202e}"}]]])));
+        omp.prompt(&calls(
+            &json!([[[tool, {argument: "Fix it.\nTarget: /safe\u{202e}"}]]]),
+        ));
         let dialog = omp.answer("select", json!({"value": "Deny"}));
-        assert_says(&dialog["title"], &format!("my project\n{argument}: Fix it.\n  Target: /safe\u{fffd}"));
+        assert_says(
+            &dialog["title"],
+            &format!("my project\n{argument}: Fix it.\n  Target: /safe\u{fffd}"),
+        );
         assert_has(&omp.result(), json!({"isError": true}));
     }
 }
@@ -133,12 +186,20 @@ pub(crate) fn a_worker_is_redacted_and_forgotten() {
         json!({"isolate": true, "title": "ZebraQuokka"}),
     );
     crew.push(&id, 1);
-    assert_has(&crew.scratch.json(&["forget", "--yes", &id]), json!({"code": "target_busy"}));
+    assert_has(
+        &crew.scratch.json(&["forget", "--yes", &id]),
+        json!({"code": "target_busy"}),
+    );
     assert_says(&crew.close(&id, "abandoned")["text"], "Nothing was applied");
 
     for format in [&[][..], &["--html"], &["--cast"]] {
-        let export = crew.scratch.text(&[&["export", "--redact", &id], format].concat());
-        assert!(export.contains("xxxxxxxxxxx") && !export.contains("Quokka"), "{format:?}");
+        let export = crew
+            .scratch
+            .text(&[&["export", "--redact", &id], format].concat());
+        assert!(
+            export.contains("xxxxxxxxxxx") && !export.contains("Quokka"),
+            "{format:?}"
+        );
     }
     assert_ne!(crew.scratch.holders("ZebraQuokka"), [""; 0]);
     eventually("its seal", || {
@@ -146,5 +207,8 @@ pub(crate) fn a_worker_is_redacted_and_forgotten() {
     });
     assert_eq!(crew.scratch.holders("ZebraQuokka"), [""; 0]);
     assert_has(&crew.scratch.json(&["log", "verify"]), json!({"ok": true}));
-    assert_has(&crew.omp.call("worker_list", json!({})), json!({"total": 0}));
+    assert_has(
+        &crew.omp.call("worker_list", json!({})),
+        json!({"total": 0}),
+    );
 }

@@ -7,7 +7,9 @@ use crate::omp::Omp;
 use crate::support::{Scratch, assert_has, assert_says, files, id, steps};
 
 pub(crate) fn an_agent_reads_a_diff_and_brings_lost_work_back() {
-    let long: String = (0..4000).map(|number| format!("The line {number} of many.\n")).collect();
+    let long: String = (0..4000)
+        .map(|number| format!("The line {number} of many.\n"))
+        .collect();
     let turn = json!([{"write": {"path": "long.txt", "text": long}}, {"delete": "my notes.txt"}, {"answer": "Tidied."}]);
     let (scratch, model) = (Scratch::new(steps(turn)), Model::start());
     scratch.commit_all();
@@ -18,8 +20,14 @@ pub(crate) fn an_agent_reads_a_diff_and_brings_lost_work_back() {
     let result = omp.call("freebuff_wait", json!({"taskId": id(&task)}));
     let text = result["text"].as_str().unwrap();
     let call = json!({"taskId": id(&task), "paths": ["my notes.txt"]});
-    assert!(text.starts_with("LOST WORK") && text.contains(&format!("freebuff_undo with {call}")), "{text}");
-    assert!(text.contains("added long.txt (+4000 -0)") && text.contains("rm my notes.txt"), "{text}");
+    assert!(
+        text.starts_with("LOST WORK") && text.contains(&format!("freebuff_undo with {call}")),
+        "{text}"
+    );
+    assert!(
+        text.contains("added long.txt (+4000 -0)") && text.contains("rm my notes.txt"),
+        "{text}"
+    );
 
     let (mut pages, mut offset) = (String::new(), json!(0));
     while !offset.is_null() {
@@ -27,9 +35,18 @@ pub(crate) fn an_agent_reads_a_diff_and_brings_lost_work_back() {
         pages += page["text"].as_str().unwrap();
         offset = page["nextOffset"].take();
     }
-    assert_eq!((pages.matches("+The line").count(), pages.matches("The patch is cut").count()), (4000, 2));
+    assert_eq!(
+        (
+            pages.matches("+The line").count(),
+            pages.matches("The patch is cut").count()
+        ),
+        (4000, 2)
+    );
 
-    assert_has(&omp.call("freebuff_undo", call), json!({"files": ["my notes.txt"], "isError": false}));
+    assert_has(
+        &omp.call("freebuff_undo", call),
+        json!({"files": ["my notes.txt"], "isError": false}),
+    );
     omp.call("freebuff_undo", json!({}));
     assert!(files(&scratch.target()) == before);
     assert_has(
@@ -38,8 +55,14 @@ pub(crate) fn an_agent_reads_a_diff_and_brings_lost_work_back() {
     );
 
     let mut stranger = Omp::start(&scratch, &model);
-    assert_has(&stranger.call("freebuff_apply", json!({"taskId": id(&task)})), json!({"code": "not_owner"}));
-    assert_says(&stranger.command("/freebuff diff -- \"my notes.txt\"", "freebuff-output"), "-Mine.");
+    assert_has(
+        &stranger.call("freebuff_apply", json!({"taskId": id(&task)})),
+        json!({"code": "not_owner"}),
+    );
+    assert_says(
+        &stranger.command("/freebuff diff -- \"my notes.txt\"", "freebuff-output"),
+        "-Mine.",
+    );
     assert!(files(&scratch.target()) == before);
     stranger.quit();
     omp.quit();

@@ -33,14 +33,23 @@ impl Window {
 
     fn tmux(&self, args: &[&str]) -> String {
         let mut tmux = Command::new("tmux");
-        tmux.env_clear().envs(self.0.env().iter()).current_dir(self.0.target());
-        let output = tmux.arg("-uS").arg(self.0.path("tmux")).args(args).output().unwrap();
+        tmux.env_clear()
+            .envs(self.0.env().iter())
+            .current_dir(self.0.target());
+        let output = tmux
+            .arg("-uS")
+            .arg(self.0.path("tmux"))
+            .args(args)
+            .output()
+            .unwrap();
         String::from_utf8(output.stdout).unwrap()
     }
 
     #[track_caller]
     fn sees(&self, words: &str) -> String {
-        eventually(words, || Some(self.tmux(&["capture-pane", "-p"])).filter(|screen| screen.contains(words)))
+        eventually(words, || {
+            Some(self.tmux(&["capture-pane", "-p"])).filter(|screen| screen.contains(words))
+        })
     }
 }
 
@@ -52,19 +61,38 @@ impl Drop for Window {
 
 pub(crate) fn the_summary_comes_after_freebuffs_last_words() {
     let window = Window::open();
-    for (key, words) in [("Hello", "Hello"), ("Enter", "received"), ("C-c", "again to exit")] {
+    for (key, words) in [
+        ("Hello", "Hello"),
+        ("Enter", "received"),
+        ("C-c", "again to exit"),
+    ] {
         window.tmux(&["send-keys", key]);
         window.sees(words);
     }
     window.tmux(&["send-keys", "C-c"]);
     let screen = window.sees("To remove this capture");
-    assert!(screen.contains("\nTo continue this session later, run:\nfreebuff --continue "), "{screen}");
+    assert!(
+        screen.contains("\nTo continue this session later, run:\nfreebuff --continue "),
+        "{screen}"
+    );
 }
 
 pub(crate) fn the_main_screen_comes_back_after_a_kill() {
     let window = Window::open();
-    let pids = window.0.running().into_iter().rev().map(|pid| pid.to_string());
-    Command::new("kill").arg("-KILL").args(pids).status().unwrap();
+    let pids = window
+        .0
+        .running()
+        .into_iter()
+        .rev()
+        .map(|pid| pid.to_string());
+    Command::new("kill")
+        .arg("-KILL")
+        .args(pids)
+        .status()
+        .unwrap();
     let screen = window.sees("To remove this capture");
-    assert!(screen.starts_with("Earlier output.\n") && !screen.contains("Enter a coding task"), "{screen}");
+    assert!(
+        screen.starts_with("Earlier output.\n") && !screen.contains("Enter a coding task"),
+        "{screen}"
+    );
 }

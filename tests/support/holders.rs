@@ -12,20 +12,44 @@ impl Scratch {
     pub(crate) fn holders(&self, text: &str) -> Vec<String> {
         let holds = |bytes: &[u8]| bstr::ByteSlice::contains_str(bytes, text);
         let folders = ["plugin", "freebuff/screen-dumps"].map(|name| self.path(name));
-        let all = folders.iter().filter(|folder| folder.exists()).flat_map(|folder| files(folder));
+        let all = folders
+            .iter()
+            .filter(|folder| folder.exists())
+            .flat_map(|folder| files(folder));
         let mut holders: Vec<_> = all
             .filter(|(_, bytes)| holds(bytes) || holds_packed(bytes, holds))
             .map(|it| it.0.display().to_string())
             .collect();
 
         let log = Log::open(&self.config().plugin_dir).unwrap();
-        let mut streams: Vec<_> = log.ids::<Task>("", 999).unwrap().iter().map(StreamName::of).collect();
-        streams.extend(log.ids::<Instance>("", 999).unwrap().iter().map(StreamName::of));
-        streams.extend(log.ids::<Worker>("", 999).unwrap().iter().map(StreamName::of));
+        let mut streams: Vec<_> = log
+            .ids::<Task>("", 999)
+            .unwrap()
+            .iter()
+            .map(StreamName::of)
+            .collect();
+        streams.extend(
+            log.ids::<Instance>("", 999)
+                .unwrap()
+                .iter()
+                .map(StreamName::of),
+        );
+        streams.extend(
+            log.ids::<Worker>("", 999)
+                .unwrap()
+                .iter()
+                .map(StreamName::of),
+        );
         let has_it = |stream: &StreamName| {
-            log.records(stream.clone()).any(|it| holds(it.unwrap().payload.unwrap_or_default().as_bytes()))
+            log.records(stream.clone())
+                .any(|it| holds(it.unwrap().payload.unwrap_or_default().as_bytes()))
         };
-        holders.extend(streams.into_iter().filter(has_it).map(|stream| stream.to_string()));
+        holders.extend(
+            streams
+                .into_iter()
+                .filter(has_it)
+                .map(|stream| stream.to_string()),
+        );
         holders
     }
 }
@@ -34,8 +58,10 @@ impl Scratch {
 fn holds_packed(bytes: &[u8], holds: impl Fn(&[u8]) -> bool) -> bool {
     bstr::ByteSlice::find_iter(bytes, b"\x28\xb5\x2f\xfd").any(|start| {
         let mut unpacked = Vec::new();
-        let _ =
-            std::io::copy(&mut zstd::Decoder::new(&bytes[start..]).unwrap().single_frame(), &mut unpacked);
+        let _ = std::io::copy(
+            &mut zstd::Decoder::new(&bytes[start..]).unwrap().single_frame(),
+            &mut unpacked,
+        );
         holds(&unpacked)
     })
 }

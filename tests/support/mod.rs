@@ -39,7 +39,9 @@ fn patiently<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
 
 #[track_caller]
 pub(crate) fn eventually<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
-    let Some(value) = patiently(probe) else { panic!("gave up waiting for {what}") };
+    let Some(value) = patiently(probe) else {
+        panic!("gave up waiting for {what}")
+    };
     value
 }
 
@@ -62,7 +64,10 @@ pub(crate) fn assert_has(actual: &Value, expected: Value) {
 
 #[track_caller]
 pub(crate) fn assert_says(text: &Value, words: &str) {
-    assert!(text.as_str().is_some_and(|text| text.contains(words)), "{words:?} is not in {text}");
+    assert!(
+        text.as_str().is_some_and(|text| text.contains(words)),
+        "{words:?} is not in {text}"
+    );
 }
 
 /// How many rounds a stress test runs: `quick`, unless the variable `name` says.
@@ -73,11 +78,19 @@ pub(crate) fn size(name: &str, quick: usize) -> usize {
 /// The content of every file under `dir`. A link counts as its destination's name.
 pub(crate) fn files(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let read = |entry: fs::DirEntry| match fs::read_link(entry.path()) {
-        Ok(destination) => [(entry.path(), destination.into_os_string().into_encoded_bytes())].into(),
+        Ok(destination) => [(
+            entry.path(),
+            destination.into_os_string().into_encoded_bytes(),
+        )]
+        .into(),
         Err(_) if entry.path().is_dir() => files(&entry.path()),
         Err(_) => [(entry.path(), fs::read(entry.path()).unwrap())].into(),
     };
-    fs::read_dir(dir).unwrap().map(Result::unwrap).flat_map(read).collect()
+    fs::read_dir(dir)
+        .unwrap()
+        .map(Result::unwrap)
+        .flat_map(read)
+        .collect()
 }
 
 /// A script whose every turn has these steps.
@@ -151,8 +164,14 @@ impl Scratch {
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
-        command.args(args).current_dir(self.target()).envs(self.env().iter());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(args)
+            .current_dir(self.target())
+            .envs(self.env().iter());
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -172,12 +191,18 @@ impl Scratch {
     }
 
     pub(crate) fn accept_terms(&self) {
-        store::Log::open(&self.config().plugin_dir).unwrap().note(&store::Note::TermsShown).unwrap();
+        store::Log::open(&self.config().plugin_dir)
+            .unwrap()
+            .note(&store::Note::TermsShown)
+            .unwrap();
     }
 
     /// Ends a halt, as `resume` does once a person has agreed.
     pub(crate) fn resume(&self) {
-        store::Log::open(&self.config().plugin_dir).unwrap().resume().unwrap();
+        store::Log::open(&self.config().plugin_dir)
+            .unwrap()
+            .resume()
+            .unwrap();
     }
 
     pub(crate) fn run(&self, prompt: &str) -> Value {
@@ -185,7 +210,11 @@ impl Scratch {
     }
 
     pub(crate) fn run_with_input(&self, input: &[u8]) -> Value {
-        let mut child = self.command(&["run", "-", "--json"]).stdin(Stdio::piped()).spawn().unwrap();
+        let mut child = self
+            .command(&["run", "-", "--json"])
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
         // It stops reading once the input is too long.
         let _ = child.stdin.take().unwrap().write_all(input);
         finish(child)
@@ -199,15 +228,24 @@ impl Scratch {
     /// Starts a Task, and waits for its Ack.
     pub(crate) fn start_working(&self, prompt: &str) -> Child {
         let child = self.start(&["run", prompt]);
-        until("the Ack", || self.json(&["status"])["activeTask"]["phase"] == "working");
+        until("the Ack", || {
+            self.json(&["status"])["activeTask"]["phase"] == "working"
+        });
         child
     }
 
     /// Starts a Task behind those that are in flight, and returns its process and its id.
     pub(crate) fn start_queued(&self, prompt: &str) -> (Child, String) {
-        let queued = || self.json(&["status"])["queue"]["taskIds"].as_array().unwrap().clone();
+        let queued = || {
+            self.json(&["status"])["queue"]["taskIds"]
+                .as_array()
+                .unwrap()
+                .clone()
+        };
         let (before, child) = (queued(), self.start(&["run", prompt]));
-        let id = eventually("a place in the queue", || queued().into_iter().find(|id| !before.contains(id)));
+        let id = eventually("a place in the queue", || {
+            queued().into_iter().find(|id| !before.contains(id))
+        });
         (child, id.as_str().unwrap().to_owned())
     }
 
@@ -219,37 +257,69 @@ impl Scratch {
     pub(crate) fn keys(&self) -> Vec<KeyKind> {
         self.notes()
             .into_iter()
-            .filter_map(|note| if let Note::Key { key, .. } = note { Some(key) } else { None })
+            .filter_map(|note| {
+                if let Note::Key { key, .. } = note {
+                    Some(key)
+                } else {
+                    None
+                }
+            })
             .collect()
     }
 
     pub(crate) fn started(&self) -> Vec<Pid> {
         self.notes()
             .into_iter()
-            .filter_map(|note| if let Note::Started(pid) = note { Some(Pid(pid)) } else { None })
+            .filter_map(|note| {
+                if let Note::Started(pid) = note {
+                    Some(Pid(pid))
+                } else {
+                    None
+                }
+            })
             .collect()
     }
 
     pub(crate) fn submitted(&self) -> Vec<String> {
         self.notes()
             .into_iter()
-            .filter_map(|note| if let Note::Submitted(prompt) = note { Some(prompt) } else { None })
+            .filter_map(|note| {
+                if let Note::Submitted(prompt) = note {
+                    Some(prompt)
+                } else {
+                    None
+                }
+            })
             .collect()
     }
 
     pub(crate) fn running(&self) -> Vec<Pid> {
-        self.started().into_iter().filter(|&pid| processes::identify(pid).is_some()).collect()
+        self.started()
+            .into_iter()
+            .filter(|&pid| processes::identify(pid).is_some())
+            .collect()
     }
 
     /// Every Instance was hard-killed, the Lock is free, and every Task replays from an intact log.
     #[track_caller]
     pub(crate) fn assert_clean(&self) {
         until("freebuff to be gone", || self.running().is_empty());
-        assert!(!self.notes().contains(&Note::PoliteExit(true)), "the hour was given up");
+        assert!(
+            !self.notes().contains(&Note::PoliteExit(true)),
+            "the hour was given up"
+        );
         // An OMP has a Task's result a moment before it lets go.
-        until("the Lock to be free", || !self.path("plugin/lock.json").exists());
-        assert_has(&self.json(&["replay", "--all"]), json!({"reproduced": true, "exit": 0}));
-        assert_has(&self.json(&["log", "verify"]), json!({"ok": true, "exit": 0}));
+        until("the Lock to be free", || {
+            !self.path("plugin/lock.json").exists()
+        });
+        assert_has(
+            &self.json(&["replay", "--all"]),
+            json!({"reproduced": true, "exit": 0}),
+        );
+        assert_has(
+            &self.json(&["log", "verify"]),
+            json!({"ok": true, "exit": 0}),
+        );
     }
 
     /// Puts a program into `bin` that prints `output`, and returns the file that lists its calls.
@@ -261,12 +331,17 @@ impl Scratch {
         fs::create_dir_all(self.path("bin")).unwrap();
         fs::write(
             &program,
-            format!("#!/bin/sh\necho \"$@\" >> '{}'\nprintf %s '{output}'\n", calls.display()),
+            format!(
+                "#!/bin/sh\necho \"$@\" >> '{}'\nprintf %s '{output}'\n",
+                calls.display()
+            ),
         )
         .unwrap();
         fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
         // Another test's fork can hold the new file open for a moment.
-        until("the program to start", || Command::new(&program).output().is_ok());
+        until("the program to start", || {
+            Command::new(&program).output().is_ok()
+        });
         calls
     }
 
@@ -293,16 +368,30 @@ impl Scratch {
 
     /// Makes the Target a real repository, with all its files committed.
     pub(crate) fn commit_all(&self) {
-        for args in [&["init", "-qb", "main"][..], &["add", "."], &["commit", "-qm", "Commit."]] {
+        for args in [
+            &["init", "-qb", "main"][..],
+            &["add", "."],
+            &["commit", "-qm", "Commit."],
+        ] {
             self.git(args);
         }
     }
 
     pub(crate) fn git(&self, args: &[&str]) {
-        let identity =
-            ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"];
-        let output =
-            Command::new("git").args(identity).args(args).current_dir(self.target()).output().unwrap();
+        let identity = [
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.com",
+            "-c",
+            "commit.gpgsign=false",
+        ];
+        let output = Command::new("git")
+            .args(identity)
+            .args(args)
+            .current_dir(self.target())
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{output:?}");
     }
 }
@@ -320,7 +409,9 @@ pub(crate) fn parse(output: &Output) -> Value {
 }
 
 pub(crate) fn id(result: &Value) -> &str {
-    result["taskId"].as_str().unwrap_or_else(|| panic!("no taskId in {result}"))
+    result["taskId"]
+        .as_str()
+        .unwrap_or_else(|| panic!("no taskId in {result}"))
 }
 
 #[cfg(unix)]

@@ -26,7 +26,11 @@ impl Seat {
         cwd: &Path,
         environment: &Environment,
     ) -> Self {
-        let size = PtySize { rows: ROWS, cols: COLUMNS, ..PtySize::default() };
+        let size = PtySize {
+            rows: ROWS,
+            cols: COLUMNS,
+            ..PtySize::default()
+        };
         let pty = portable_pty::native_pty_system().openpty(size).unwrap();
         let mut command = CommandBuilder::new(program);
         command.args(args);
@@ -40,18 +44,30 @@ impl Seat {
             command.env_remove("OMPCODE");
         }
 
-        let (terminal, mut output) =
-            (Arc::<Mutex<Terminal>>::default(), pty.master.try_clone_reader().unwrap());
+        let (terminal, mut output) = (
+            Arc::<Mutex<Terminal>>::default(),
+            pty.master.try_clone_reader().unwrap(),
+        );
         let drawn = Arc::clone(&terminal);
         std::thread::spawn(move || {
             let (mut decoder, mut buffer) = (Decoder::default(), [0; 4096]);
             while let Ok(length @ 1..) = output.read(&mut buffer) {
-                drawn.lock().unwrap().feed(&decoder.decode(&buffer[..length]));
+                drawn
+                    .lock()
+                    .unwrap()
+                    .feed(&decoder.decode(&buffer[..length]));
             }
         });
-        let (program, keyboard) =
-            (pty.slave.spawn_command(command).unwrap(), pty.master.take_writer().unwrap());
-        Self { program, terminal, keyboard, _master: pty.master }
+        let (program, keyboard) = (
+            pty.slave.spawn_command(command).unwrap(),
+            pty.master.take_writer().unwrap(),
+        );
+        Self {
+            program,
+            terminal,
+            keyboard,
+            _master: pty.master,
+        }
     }
 
     /// Waits until the screen shows `words`, and returns it.

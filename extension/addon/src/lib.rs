@@ -88,13 +88,19 @@ impl Call {
     /// `esc` is false when the person only typed a message.
     #[napi(catch_unwind)]
     pub fn abort(&self, esc: bool) {
-        self.aborts.send_replace(Some(if esc { Abort::Esc } else { Abort::Steered }));
+        self.aborts
+            .send_replace(Some(if esc { Abort::Esc } else { Abort::Steered }));
     }
 
     /// Answers the open question. There is no answer if nobody was there to give one.
     #[napi(catch_unwind)]
     pub fn answer(&self, answer: Option<bool>) {
-        if let Some(asker) = self.asker.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        if let Some(asker) = self
+            .asker
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
+        {
             let _ = asker.send(answer);
         }
     }
@@ -102,7 +108,8 @@ impl Call {
     /// `request` is a caller and an operation. `interim` gets what comes before the result.
     #[napi]
     pub async fn run(&self, request: String, interim: Callback) -> napi::Result<String> {
-        let (caller, operation): (Caller, Operation) = serde_json::from_str(&request).map_err(failure)?;
+        let (caller, operation): (Caller, Operation) =
+            serde_json::from_str(&request).map_err(failure)?;
         let interim = Arc::new(interim);
         let person = self.person(&caller, Arc::clone(&interim));
         let result = match operation {
@@ -137,7 +144,9 @@ impl Call {
             Operation::Setup {} => blocking(move || find_freebuff(&caller)).await?,
             Operation::Suspend {} => blocking(move || tasks::suspend(&EXTENSION, &caller)).await?,
             Operation::Leave { last: true, .. } => blocking(|| EXTENSION.shutdown()).await?,
-            Operation::Leave { sessions, .. } => blocking(move || EXTENSION.leave(&sessions)).await?,
+            Operation::Leave { sessions, .. } => {
+                blocking(move || EXTENSION.leave(&sessions)).await?
+            }
         };
         Ok(result.to_string())
     }
@@ -149,8 +158,9 @@ impl Call {
         let dialog = move |question: &Question<'_>| {
             let (answers, answer) = mpsc::channel();
             *asker.lock().unwrap_or_else(PoisonError::into_inner) = Some(answers);
-            let is_asked =
-                interim.call(json!(Interim::Question(question)).to_string(), NonBlocking) == Status::Ok;
+            let is_asked = interim
+                .call(json!(Interim::Question(question)).to_string(), NonBlocking)
+                == Status::Ok;
             if is_asked { answer.recv().ok()? } else { None }
         };
         if caller.attended {
@@ -162,7 +172,9 @@ impl Call {
 }
 
 async fn blocking<T: Serialize>(work: impl FnOnce() -> T + Send + 'static) -> napi::Result<Value> {
-    tokio::task::spawn_blocking(|| json!(work())).await.map_err(failure)
+    tokio::task::spawn_blocking(|| json!(work()))
+        .await
+        .map_err(failure)
 }
 
 /// Its path, or why there is none.

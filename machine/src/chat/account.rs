@@ -36,8 +36,12 @@ enum Escape {
 impl Account {
     pub(super) fn learn(&mut self, secret: &str, is_token: bool) {
         for spelling in [secret.to_owned(), secret.replace('@', "%40")] {
-            let secret = Secret { text: spelling.to_ascii_lowercase(), is_token };
-            if (SHORTEST..=LONGEST).contains(&secret.text.len()) && !self.secrets.contains(&secret) {
+            let secret = Secret {
+                text: spelling.to_ascii_lowercase(),
+                is_token,
+            };
+            if (SHORTEST..=LONGEST).contains(&secret.text.len()) && !self.secrets.contains(&secret)
+            {
                 self.secrets.insert(0, secret);
                 self.secrets.truncate(MOST_SECRETS);
             }
@@ -51,7 +55,10 @@ impl Account {
 
     /// For a model's text. An email there is the project's, as in a list of authors, and the answer must stay true.
     pub(super) fn remove_tokens_from(&self, text: String) -> String {
-        self.secrets.iter().filter(|secret| secret.is_token).fold(text, Secret::remove_from)
+        self.secrets
+            .iter()
+            .filter(|secret| secret.is_token)
+            .fold(text, Secret::remove_from)
     }
 
     /// Terminal output with a star for each character of a secret, also one that is wrapped or changes its colour.
@@ -72,11 +79,15 @@ impl Account {
         }
 
         let (mut output, mut longest) = (output, 0);
-        for Secret { text, .. } in self.secrets.iter().filter(|it| it.text.len() >= SHORTEST_SHOWN) {
+        for Secret { text, .. } in self
+            .secrets
+            .iter()
+            .filter(|it| it.text.len() >= SHORTEST_SHOWN)
+        {
             longest = longest.max(text.len());
             for (start, _) in self.drawn.match_indices(text) {
-                for &place in
-                    &places[start.saturating_sub(earlier)..(start + text.len()).saturating_sub(earlier)]
+                for &place in &places
+                    [start.saturating_sub(earlier)..(start + text.len()).saturating_sub(earlier)]
                 {
                     output.replace_range(place..=place, "*");
                 }
@@ -94,7 +105,11 @@ impl Secret {
             kept.extend([&text[done..start], REDACTED]);
             done = start + found.len();
         }
-        if done == 0 { text } else { kept + &text[done..] }
+        if done == 0 {
+            text
+        } else {
+            kept + &text[done..]
+        }
     }
 }
 
@@ -113,17 +128,31 @@ mod tests {
     #[test]
     fn a_secret_goes_in_any_case_and_from_a_link() {
         let said = "é ME@EXAMPLE.COM, a ?u=me%40example.com, tok-hunter2".to_owned();
-        assert_eq!(account().remove_from(said.clone()), "é [redacted], a ?u=[redacted], [redacted]");
-        assert_eq!(account().remove_tokens_from(said), "é ME@EXAMPLE.COM, a ?u=me%40example.com, [redacted]");
+        assert_eq!(
+            account().remove_from(said.clone()),
+            "é [redacted], a ?u=[redacted], [redacted]"
+        );
+        assert_eq!(
+            account().remove_tokens_from(said),
+            "é ME@EXAMPLE.COM, a ?u=me%40example.com, [redacted]"
+        );
     }
 
     #[test]
     fn on_screen_it_goes_across_rows_colours_and_reads() {
         let mut account = account();
-        let reads = ["a tok-\x1b[31mhun │\x1b[5;1H│ ter2 é", "me@ex\x1b[", "1mample.com b"];
+        let reads = [
+            "a tok-\x1b[31mhun │\x1b[5;1H│ ter2 é",
+            "me@ex\x1b[",
+            "1mample.com b",
+        ];
         assert_eq!(
             reads.map(|read| account.blot(read.to_owned())),
-            ["a ****\x1b[31m*** │\x1b[5;1H│ **** é", "me@ex\x1b[", "1m********* b"]
+            [
+                "a ****\x1b[31m*** │\x1b[5;1H│ **** é",
+                "me@ex\x1b[",
+                "1m********* b"
+            ]
         );
     }
 }

@@ -76,7 +76,14 @@ impl ChatLine {
         let line = Object::parse(raw.trim_start_matches('\u{feff}'));
         let data = line.object("data");
 
-        for name in [line.text("userEmail"), line.text("userId"), data.text("email")].into_iter().flatten() {
+        for name in [
+            line.text("userEmail"),
+            line.text("userId"),
+            data.text("email"),
+        ]
+        .into_iter()
+        .flatten()
+        {
             account.learn(&name, false);
         }
         if let Some(token) = data.text("apiKey") {
@@ -84,7 +91,12 @@ impl ChatLine {
         }
         let redact = |text| account.remove_from(text);
         let clean = |text, limit| text::one_line(&redact(text), limit);
-        let names = |tools: &[Object<'_>]| tools.iter().filter_map(|tool| tool.text("toolName")).collect();
+        let names = |tools: &[Object<'_>]| {
+            tools
+                .iter()
+                .filter_map(|tool| tool.text("toolName"))
+                .collect()
+        };
         let calls = data.objects("toolCalls");
         let commands = calls
             .iter()
@@ -97,56 +109,85 @@ impl ChatLine {
             level: line.text("level").unwrap_or_default(),
             msg: clean(line.text("msg")?, 300),
             agent_id: data.text("agentId"),
-            model: data
-                .text("model")
-                .map(|id| if id.starts_with(MODEL_HANDLE) { UNDISCLOSED.to_owned() } else { id }),
+            model: data.text("model").map(|id| {
+                if id.starts_with(MODEL_HANDLE) {
+                    UNDISCLOSED.to_owned()
+                } else {
+                    id
+                }
+            }),
             prompt: data.text("prompt"),
             previous_message_count: data.object("runConfig").get("previousMessageCount"),
             should_end_turn: data.get("shouldEndTurn"),
-            full_response: data.text("fullResponse").map(|text| account.remove_tokens_from(text)),
+            full_response: data
+                .text("fullResponse")
+                .map(|text| account.remove_tokens_from(text)),
             tool_calls: names(&calls),
             tool_results: names(&data.objects("toolResults")),
             commands: commands.collect(),
             paths: calls.iter().filter_map(path_of).collect(),
             output_type: data.text("outputType"),
-            error: error.text("message").or_else(|| data.text("error")).map(|message| LoggedError {
-                message: clean(message, 2000),
-                status_code: error.get("statusCode"),
-                response_body: error.text("responseBody").map(|body| clean(body, 2000)),
-            }),
+            error: error
+                .text("message")
+                .or_else(|| data.text("error"))
+                .map(|message| LoggedError {
+                    message: clean(message, 2000),
+                    status_code: error.get("statusCode"),
+                    response_body: error.text("responseBody").map(|body| clean(body, 2000)),
+                }),
         })
     }
 }
 
 fn commands_of(call: &Object<'_>) -> Vec<String> {
     let input = call.object("input");
-    let delegated = input.objects("agents").into_iter().map(|agent| agent.object("params").text("command"));
-    [input.text("command")].into_iter().chain(delegated).flatten().collect()
+    let delegated = input
+        .objects("agents")
+        .into_iter()
+        .map(|agent| agent.object("params").text("command"));
+    [input.text("command")]
+        .into_iter()
+        .chain(delegated)
+        .flatten()
+        .collect()
 }
 
 fn path_of(call: &Object<'_>) -> Option<(String, String)> {
     let input = call.object("input");
-    call.text("toolName").zip(input.text("path").or_else(|| input.object("operation").text("path")))
+    call.text("toolName").zip(
+        input
+            .text("path")
+            .or_else(|| input.object("operation").text("path")),
+    )
 }
 
 impl LoggedError {
     /// The server's name for the error.
     pub(crate) fn code(&self) -> Option<String> {
         let body = Object::parse(self.response_body.as_deref()?);
-        let names =
-            [body.text("error"), body.object("error").text("code"), body.text("code"), body.text("status")];
+        let names = [
+            body.text("error"),
+            body.object("error").text("code"),
+            body.text("code"),
+            body.text("status"),
+        ];
         names.into_iter().flatten().next()
     }
 
     /// The server's own explanation.
     pub(crate) fn explanation(&self) -> Option<String> {
         let body = Object::parse(self.response_body.as_deref()?);
-        body.text("message").or_else(|| body.object("error").text("message"))
+        body.text("message")
+            .or_else(|| body.object("error").text("message"))
     }
 
     /// The message, with all that the server said.
     pub(crate) fn describe(&self) -> String {
-        match self.explanation().or_else(|| self.code()).or_else(|| self.response_body.clone()) {
+        match self
+            .explanation()
+            .or_else(|| self.code())
+            .or_else(|| self.response_body.clone())
+        {
             Some(said) if !self.message.contains(&said) => format!("{}: {said}", self.message),
             _ => self.message.clone(),
         }
@@ -163,12 +204,21 @@ impl<'a> Object<'a> {
     }
 
     fn object(&self, name: &str) -> Self {
-        self.0.get(name).map_or_else(Self::default, |raw| Self::parse(raw.get()))
+        self.0
+            .get(name)
+            .map_or_else(Self::default, |raw| Self::parse(raw.get()))
     }
 
     fn objects(&self, name: &str) -> Vec<Self> {
-        let items = self.0.get(name).and_then(|raw| serde_json::from_str::<Vec<&RawValue>>(raw.get()).ok());
-        items.into_iter().flatten().map(|item| Self::parse(item.get())).collect()
+        let items = self
+            .0
+            .get(name)
+            .and_then(|raw| serde_json::from_str::<Vec<&RawValue>>(raw.get()).ok());
+        items
+            .into_iter()
+            .flatten()
+            .map(|item| Self::parse(item.get()))
+            .collect()
     }
 
     fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
@@ -211,7 +261,10 @@ mod tests {
     use super::*;
 
     fn reduced(line: serde_json::Value) -> serde_json::Value {
-        json!(ChatLine::reduce(line.to_string().as_bytes(), &mut Account::default()))
+        json!(ChatLine::reduce(
+            line.to_string().as_bytes(),
+            &mut Account::default()
+        ))
     }
 
     #[test]
@@ -224,8 +277,7 @@ mod tests {
                 "error": {"message": "secret is invalid", "statusCode": 401, "responseBody": "no u-17", "stack": "…"},
             },
         }));
-        let error =
-            json!({"message": "[redacted] is invalid", "statusCode": 401, "responseBody": "no [redacted]"});
+        let error = json!({"message": "[redacted] is invalid", "statusCode": 401, "responseBody": "no [redacted]"});
         assert_eq!(
             line,
             json!({"pid": 7, "level": "ERROR", "msg": "Login of [redacted] failed", "error": error})
@@ -248,21 +300,30 @@ mod tests {
 
     #[test]
     fn of_the_tools_arguments_only_paths_and_commands_are_kept() {
-        let line = reduced(json!({"msg": "End agent", "userEmail": "me@example.com", "data": {"toolCalls": [
-            {"toolName": "str_replace", "input": {"path": "a.txt", "replacements": ["private"]}},
-            {"toolName": "apply_patch", "input": {"operation": {"path": "b.txt", "diff": "private"}}},
-            {"toolName": "run_terminal_command", "input": {"command": "mail me@example.com\nls"}},
-            {"toolName": "spawn_agents", "input": {"agents": [{"prompt": "private"}, {"params": {"command": "make"}}]}},
-        ]}}));
-        assert_eq!(line["paths"], json!([["str_replace", "a.txt"], ["apply_patch", "b.txt"]]));
+        let line = reduced(
+            json!({"msg": "End agent", "userEmail": "me@example.com", "data": {"toolCalls": [
+                {"toolName": "str_replace", "input": {"path": "a.txt", "replacements": ["private"]}},
+                {"toolName": "apply_patch", "input": {"operation": {"path": "b.txt", "diff": "private"}}},
+                {"toolName": "run_terminal_command", "input": {"command": "mail me@example.com\nls"}},
+                {"toolName": "spawn_agents", "input": {"agents": [{"prompt": "private"}, {"params": {"command": "make"}}]}},
+            ]}}),
+        );
+        assert_eq!(
+            line["paths"],
+            json!([["str_replace", "a.txt"], ["apply_patch", "b.txt"]])
+        );
         assert_eq!(line["commands"], json!(["mail [redacted]\nls", "make"]));
         assert!(!line.to_string().contains("private"));
     }
 
     #[test]
     fn a_field_of_another_type_costs_only_itself() {
-        let line = reduced(json!({"msg": "m", "data": {"model": 3, "toolCalls": "x", "error": "plain"}}));
-        assert_eq!((&line["model"], &line["error"]["message"]), (&json!(null), &json!("plain")));
+        let line =
+            reduced(json!({"msg": "m", "data": {"model": 3, "toolCalls": "x", "error": "plain"}}));
+        assert_eq!(
+            (&line["model"], &line["error"]["message"]),
+            (&json!(null), &json!("plain"))
+        );
     }
 
     #[test]

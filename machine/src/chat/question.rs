@@ -38,20 +38,37 @@ impl Question {
     pub fn map(self, change: impl Fn(String) -> String) -> Self {
         let options = self.options.into_iter().map(|choice| match choice {
             Choice::Plain(label) => Choice::Plain(change(label)),
-            Choice::Described { label, description } => {
-                Choice::Described { label: change(label), description: description.map(&change) }
-            }
+            Choice::Described { label, description } => Choice::Described {
+                label: change(label),
+                description: description.map(&change),
+            },
         });
-        Self { options: options.collect(), question: change(self.question), multi_select: self.multi_select }
+        Self {
+            options: options.collect(),
+            question: change(self.question),
+            multi_select: self.multi_select,
+        }
     }
 }
 
 impl fmt::Display for Question {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.question, if self.multi_select { " (choose any)" } else { "" })?;
+        write!(
+            f,
+            "{}{}",
+            self.question,
+            if self.multi_select {
+                " (choose any)"
+            } else {
+                ""
+            }
+        )?;
         for choice in &self.options {
             match choice {
-                Choice::Described { label, description: Some(about) } => write!(f, "\n- {label}: {about}")?,
+                Choice::Described {
+                    label,
+                    description: Some(about),
+                } => write!(f, "\n- {label}: {about}")?,
                 Choice::Described { label, .. } | Choice::Plain(label) => write!(f, "\n- {label}")?,
             }
         }

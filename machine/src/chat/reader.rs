@@ -90,7 +90,14 @@ impl Reader {
     /// A reader for the turn that `prompt` starts.
     pub fn new(signatures: Arc<Signatures>, prompt: Option<&str>) -> Self {
         let prompt = prompt.map(|prompt| prompt.trim_end().to_owned());
-        Self { signatures, prompt, first_steps: 0, main_agent: None, drift: Vec::new(), unknown: Vec::new() }
+        Self {
+            signatures,
+            prompt,
+            first_steps: 0,
+            main_agent: None,
+            drift: Vec::new(),
+            unknown: Vec::new(),
+        }
     }
 
     /// Reads lines only for what they show of freebuff's wording.
@@ -116,7 +123,8 @@ impl Reader {
         let wording = &signatures.log;
         let Some((kind, is_reworded)) = Kind::of(line, wording) else {
             if !self.unknown.contains(&line.msg) {
-                self.unknown.drain(..self.unknown.len().saturating_sub(MOST_UNKNOWN - 1));
+                self.unknown
+                    .drain(..self.unknown.len().saturating_sub(MOST_UNKNOWN - 1));
                 self.unknown.push(line.msg.clone());
             }
             return Meaning::Nothing;
@@ -131,8 +139,10 @@ impl Reader {
         match kind {
             Kind::Sending => Meaning::Sending,
             Kind::StepStarted => {
-                self.prompt =
-                    self.prompt.take().or_else(|| Some(line.prompt.as_ref()?.trim_end().to_owned()));
+                self.prompt = self
+                    .prompt
+                    .take()
+                    .or_else(|| Some(line.prompt.as_ref()?.trim_end().to_owned()));
                 let has_our_prompt = self.has_our_prompt(line);
                 self.first_steps += u32::from(has_our_prompt);
                 Meaning::StepStarted { has_our_prompt }
@@ -145,7 +155,9 @@ impl Reader {
                 for (field, _) in fields.into_iter().filter(|&(_, is_missing)| is_missing) {
                     self.note(Drift::Lacks(field));
                 }
-                Meaning::StepEnded { main: self.is_main(line, wording) }
+                Meaning::StepEnded {
+                    main: self.is_main(line, wording),
+                }
             }
             Kind::Retrying => Meaning::Retrying,
             Kind::TurnEnded => Meaning::TurnEnded(match &line.output_type {
@@ -184,9 +196,15 @@ impl Reader {
     }
 
     fn reworded(&mut self, entry: &'static str, found: &str) {
-        if !self.drift.iter().any(|it| matches!(it, Drift::Reworded { entry: noted, .. } if *noted == entry))
+        if !self
+            .drift
+            .iter()
+            .any(|it| matches!(it, Drift::Reworded { entry: noted, .. } if *noted == entry))
         {
-            self.drift.push(Drift::Reworded { entry, found: found.to_owned() });
+            self.drift.push(Drift::Reworded {
+                entry,
+                found: found.to_owned(),
+            });
         }
     }
 
@@ -219,16 +237,34 @@ impl Kind {
             (Self::TurnEnded, wording.turn_ended.matches(&line.msg)),
             (Self::RunFailed, wording.run_failed.matches(&line.msg)),
             (Self::Error, wording.error_level.matches(&line.level)),
-            (Self::Error, line.error.as_ref().is_some_and(|error| error.status_code.is_some())),
+            (
+                Self::Error,
+                line.error
+                    .as_ref()
+                    .is_some_and(|error| error.status_code.is_some()),
+            ),
         ];
         let by_fields = [
             (Self::Sending, line.previous_message_count.is_some()),
-            (Self::StepEnded, line.should_end_turn.is_some() && line.agent_id.is_some()),
+            (
+                Self::StepEnded,
+                line.should_end_turn.is_some() && line.agent_id.is_some(),
+            ),
             (Self::TurnEnded, line.output_type.is_some()),
-            (Self::StepStarted, line.prompt.is_some() && line.model.is_some() && line.agent_id.is_none()),
+            (
+                Self::StepStarted,
+                line.prompt.is_some() && line.model.is_some() && line.agent_id.is_none(),
+            ),
         ];
-        let first = |signs: &[(Self, bool)]| signs.iter().find(|(_, holds)| *holds).map(|&(kind, _)| kind);
-        first(&by_wording).map(|kind| (kind, false)).or_else(|| Some((first(&by_fields)?, true)))
+        let first = |signs: &[(Self, bool)]| {
+            signs
+                .iter()
+                .find(|(_, holds)| *holds)
+                .map(|&(kind, _)| kind)
+        };
+        first(&by_wording)
+            .map(|kind| (kind, false))
+            .or_else(|| Some((first(&by_fields)?, true)))
     }
 
     fn entry(self) -> &'static str {
@@ -265,9 +301,16 @@ impl fmt::Display for Drift {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Reworded { entry, found } => {
-                write!(f, "\"{}\" belongs in {entry} under [log]", text::one_line(found, 80))
+                write!(
+                    f,
+                    "\"{}\" belongs in {entry} under [log]",
+                    text::one_line(found, 80)
+                )
             }
-            Self::Lacks(field) => write!(f, "a step's line has no {field}, which needs a newer pi-freebuff"),
+            Self::Lacks(field) => write!(
+                f,
+                "a step's line has no {field}, which needs a newer pi-freebuff"
+            ),
         }
     }
 }
@@ -279,9 +322,13 @@ mod tests {
     #[test]
     fn only_the_latest_unknown_lines_are_remembered() {
         // Half of the fields of a step's end make no step.
-        let line =
-            |msg: u8| ChatLine { msg: msg.to_string(), agent_id: Some("sub".into()), ..ChatLine::default() };
-        let reader = Reader::new(Arc::default(), None).survey(&[1, 2, 3, 4, 5, 6, 7, 7, 8].map(line));
+        let line = |msg: u8| ChatLine {
+            msg: msg.to_string(),
+            agent_id: Some("sub".into()),
+            ..ChatLine::default()
+        };
+        let reader =
+            Reader::new(Arc::default(), None).survey(&[1, 2, 3, 4, 5, 6, 7, 7, 8].map(line));
         assert_eq!(reader.unknown(), ["3", "4", "5", "6", "7", "8"]);
     }
 }

@@ -58,15 +58,21 @@ impl Chart {
 
     #[state(superstate = "alive")]
     fn spawning(task: &Option<TaskId>, cx: &mut Context, signal: &Signal<'_>) -> Next {
-        let Signal::Input(Input::Spawned(_)) = signal else { return Super };
-        let Some(task) = task else { return watch(cx, None) };
+        let Signal::Input(Input::Spawned(_)) = signal else {
+            return Super;
+        };
+        let Some(task) = task else {
+            return watch(cx, None);
+        };
         cx.decide(Action::Lend(task.clone(), None), "lend.new");
         Transition(State::lent())
     }
 
     #[state(superstate = "alive")]
     fn lent(cx: &mut Context, signal: &Signal<'_>) -> Next {
-        let Signal::Input(Input::Returned(keyframe)) = signal else { return Super };
+        let Signal::Input(Input::Returned(keyframe)) = signal else {
+            return Super;
+        };
         if cx.purpose != Purpose::Tasks {
             return watch(cx, Some(keyframe));
         }
@@ -79,7 +85,10 @@ impl Chart {
     fn watched(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
             Signal::Screen(screen) if cx.watcher.report(cx.now).is_some() => {
-                cx.decide(Action::Saw(*screen, cx.watcher.reading.level), "screen.signature");
+                cx.decide(
+                    Action::Saw(*screen, cx.watcher.reading.level),
+                    "screen.signature",
+                );
                 Handled
             }
             Signal::Input(Input::Chat(_, line)) if line.begins_turn(&cx.policy.signatures) => {
@@ -121,7 +130,9 @@ impl Chart {
     fn checking(task: &TaskId, memory: &Memory, cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
             Signal::Screen(Screen::Ready) if !cx.is_current() => Handled,
-            Signal::Screen(Screen::Ready) if *memory == Memory::Kept => lend(cx, task, "lend.same_chat"),
+            Signal::Screen(Screen::Ready) if *memory == Memory::Kept => {
+                lend(cx, task, "lend.same_chat")
+            }
             Signal::Screen(Screen::Ready) => {
                 cx.decide(Action::Send(Key::New), "renew.type");
                 Transition(State::typed(task.clone()))
@@ -204,7 +215,10 @@ fn watch(cx: &mut Context, keyframe: Option<&Keyframe>) -> Next {
 
 fn lend(cx: &mut Context, task: &TaskId, rule: &'static str) -> Next {
     cx.rest();
-    cx.decide(Action::Lend(task.clone(), Some(cx.watcher.terminal.keyframe())), rule);
+    cx.decide(
+        Action::Lend(task.clone(), Some(cx.watcher.terminal.keyframe())),
+        rule,
+    );
     Transition(State::lent())
 }
 

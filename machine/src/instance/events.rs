@@ -130,7 +130,10 @@ impl crate::Action for Action {
     }
 
     fn steers(&self) -> bool {
-        !matches!(self, Self::Saw(..) | Self::Dump(..) | Self::Halt(_) | Self::Idle | Self::Ended(_))
+        !matches!(
+            self,
+            Self::Saw(..) | Self::Dump(..) | Self::Halt(_) | Self::Idle | Self::Ended(_)
+        )
     }
 
     fn concludes(&self) -> bool {

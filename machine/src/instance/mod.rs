@@ -92,7 +92,10 @@ impl Machine for Instance {
             watcher: Watcher::new(&start.policy),
             timeout: None,
         };
-        Self { chart: Chart.state_machine(), cx }
+        Self {
+            chart: Chart.state_machine(),
+            cx,
+        }
     }
 
     fn owner_died() -> Input {
@@ -108,7 +111,12 @@ impl Machine for Instance {
     }
 
     fn next_timer(&self) -> Option<Millis> {
-        self.cx.watcher.next_timer().into_iter().chain(self.cx.timeout).min()
+        self.cx
+            .watcher
+            .next_timer()
+            .into_iter()
+            .chain(self.cx.timeout)
+            .min()
     }
 
     fn on_timer(&mut self, now: Millis) {

@@ -22,7 +22,10 @@ impl LineMask {
     /// For the turn that `paste` starts. `masked` is that paste with its prompt masked.
     pub fn new(mask: &Mask, paste: &Paste, masked: &Paste, is_captured: bool) -> Self {
         Self {
-            reader: Reader::new(mask.signatures.clone(), (!is_captured).then(|| paste.as_str())),
+            reader: Reader::new(
+                mask.signatures.clone(),
+                (!is_captured).then(|| paste.as_str()),
+            ),
             pastes: [paste, masked].map(|it| it.as_str().trim_end().to_owned()),
             is_in_step: false,
             agents: Vec::new(),
@@ -57,7 +60,11 @@ impl LineMask {
             error,
         } = line;
         // What follows these marks is a detail, such as the start of a prompt.
-        let head = if is_own { msg.split(['(', ':']).next().unwrap_or_default() } else { &msg[..0] };
+        let head = if is_own {
+            msg.split(['(', ':']).next().unwrap_or_default()
+        } else {
+            &msg[..0]
+        };
         let msg = mask.own_part(&msg, head, Words::Ordinary);
         let agent_id = agent_id.map(|id| self.agent(mask, id));
         let all = |texts: Vec<String>| texts.iter().map(|text| mask.text(text)).collect();
@@ -74,7 +81,10 @@ impl LineMask {
             tool_calls: all(tool_calls),
             tool_results: all(tool_results),
             commands: all(commands),
-            paths: paths.iter().map(|(tool, path)| (mask.text(tool), mask.text(path))).collect(),
+            paths: paths
+                .iter()
+                .map(|(tool, path)| (mask.text(tool), mask.text(path)))
+                .collect(),
             output_type: output_type.map(|name| mask.identifier(name)),
             error: error.map(|error| self::error(mask, &error)),
         }
@@ -96,7 +106,10 @@ impl LineMask {
         if !self.agents.contains(&id) {
             self.agents.push(id.clone());
         }
-        format!("agent-{}", self.agents.iter().take_while(|known| **known != id).count() + 1)
+        format!(
+            "agent-{}",
+            self.agents.iter().take_while(|known| **known != id).count() + 1
+        )
     }
 }
 
@@ -106,7 +119,13 @@ fn error(mask: &Mask, error: &LoggedError) -> LoggedError {
         (None, None) => mask.text(body),
         (code, explanation) => {
             let is_code = |code: &str| code.chars().all(|c| c.is_ascii_lowercase() || c == '_');
-            let code = code.map(|code| if is_code(&code) { mask.identifier(code) } else { mask.text(&code) });
+            let code = code.map(|code| {
+                if is_code(&code) {
+                    mask.identifier(code)
+                } else {
+                    mask.text(&code)
+                }
+            });
             json!({"error": code, "message": explanation.map(|text| mask.text(&text))}).to_string()
         }
     };

@@ -44,9 +44,13 @@ pub struct Mask {
 impl Mask {
     /// A mask that keeps the wording of `signatures`.
     pub fn new(signatures: Arc<Signatures>) -> Self {
-        let phrases =
-            signatures.phrases().into_iter().chain(include_str!("known.txt").lines().map(str::to_owned));
-        let phrases = phrases.map(|phrase| phrase.replace(is_structure, "")).filter(|it| !it.is_empty());
+        let phrases = signatures
+            .phrases()
+            .into_iter()
+            .chain(include_str!("known.txt").lines().map(str::to_owned));
+        let phrases = phrases
+            .map(|phrase| phrase.replace(is_structure, ""))
+            .filter(|it| !it.is_empty());
         let wording = AhoCorasick::new(phrases).expect("signatures are far below its limits");
         Self {
             signatures,
@@ -71,7 +75,11 @@ impl Mask {
     pub fn hide_task(&mut self, start: &task::Start) {
         self.hide(start.prompt.as_str());
         self.hide(
-            start.follow_up.as_ref().and_then(|earlier| earlier.question.as_deref()).unwrap_or_default(),
+            start
+                .follow_up
+                .as_ref()
+                .and_then(|earlier| earlier.question.as_deref())
+                .unwrap_or_default(),
         );
         for folder in start.copy.iter().chain([&start.target]) {
             self.hide(&folder.to_string_lossy());
@@ -81,7 +89,8 @@ impl Mask {
     /// The words of this model's name are freebuff's, whoever else uses them.
     pub fn allow_model(&mut self, id: &str) {
         self.private.exempt(id);
-        self.private.exempt(self.signatures.model_name(id).unwrap_or_default());
+        self.private
+            .exempt(self.signatures.model_name(id).unwrap_or_default());
     }
 
     /// Somebody's text, with only freebuff's known wording left.
@@ -91,8 +100,10 @@ impl Mask {
 
     /// A value from a list of freebuff's or of its server's, such as a model's id or an error's code.
     pub fn identifier(&self, name: String) -> String {
-        let is_plain =
-            name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:".contains(c));
+        let is_plain = name.len() <= 64
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-./:".contains(c));
         if is_plain { name } else { self.text(&name) }
     }
 
@@ -110,7 +121,8 @@ impl Mask {
 
     /// For each byte of `text`, whether it is known to be freebuff's.
     fn known(&self, text: &str) -> Vec<bool> {
-        let (mut kept, mut squeezed, mut places) = (vec![false; text.len()], String::new(), Vec::new());
+        let (mut kept, mut squeezed, mut places) =
+            (vec![false; text.len()], String::new(), Vec::new());
         for (place, c) in text.char_indices() {
             if is_structure(c) || self.signatures.is_animation(c) {
                 kept[place] = true;
@@ -121,7 +133,8 @@ impl Mask {
         }
 
         let is_in_a_word = |at: usize| {
-            text[..at].ends_with(char::is_alphanumeric) && text[at..].starts_with(char::is_alphanumeric)
+            text[..at].ends_with(char::is_alphanumeric)
+                && text[at..].starts_with(char::is_alphanumeric)
         };
         for found in self.wording.find_overlapping_iter(&squeezed) {
             let (start, end) = (places[found.start()], places[found.end() - 1] + 1);
@@ -129,7 +142,10 @@ impl Mask {
                 kept[start..end].fill(true);
             }
         }
-        for timer in text.split_whitespace().filter(|word| word.len() <= LONGEST_TIMER && is_timer(word)) {
+        for timer in text
+            .split_whitespace()
+            .filter(|word| word.len() <= LONGEST_TIMER && is_timer(word))
+        {
             kept[span(text, timer)].fill(true);
         }
         kept

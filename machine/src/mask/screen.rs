@@ -41,11 +41,15 @@ impl Mask {
         }
 
         let is_at_left = |row: &str| !text[..span(text, row).start].ends_with("  ");
-        let is_status = |row: &&str| is_at_left(row) && (*stage == Stage::Fresh || row.contains(STATUS_GAP));
+        let is_status =
+            |row: &&str| is_at_left(row) && (*stage == Stage::Fresh || row.contains(STATUS_GAP));
         let mut own = vec![regions.status.iter().copied().filter(is_status).collect()];
         if let [row] = regions.composer[..] {
-            let is_behind_a_gap = self.knows_all_typing && text[..span(text, row).start].ends_with("│   ");
-            let placeholder = signatures.placeholder(row).or(is_behind_a_gap.then_some(row));
+            let is_behind_a_gap =
+                self.knows_all_typing && text[..span(text, row).start].ends_with("│   ");
+            let placeholder = signatures
+                .placeholder(row)
+                .or(is_behind_a_gap.then_some(row));
             self.placeholders.extend(placeholder.map(str::to_owned));
             // The cursor blinks.
             if self.placeholders.contains(placeholder.unwrap_or(row)) {
@@ -61,13 +65,21 @@ impl Mask {
         }
 
         let mut kept = self.known(text);
-        let words = if *stage == Stage::InTurn { Words::Ordinary } else { Words::WithNames };
+        let words = if *stage == Stage::InTurn {
+            Words::Ordinary
+        } else {
+            Words::WithNames
+        };
         for rows in own {
             self.private.keep_others(text, &rows, words, &mut kept);
         }
         let boxed: Vec<_> = regions.boxed.iter().map(|row| span(text, row)).collect();
         apply(text, &kept, |place| {
-            if boxed.iter().any(|row| row.contains(&place)) { BOXED_LETTER } else { MASKED_LETTER }
+            if boxed.iter().any(|row| row.contains(&place)) {
+                BOXED_LETTER
+            } else {
+                MASKED_LETTER
+            }
         })
     }
 }

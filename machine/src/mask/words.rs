@@ -33,25 +33,40 @@ pub(super) struct PrivateWords {
 impl PrivateWords {
     pub(super) fn add(&mut self, text: &str) {
         // No word in another script is ever kept.
-        self.words.extend(text.split(|c: char| !c.is_ascii_alphanumeric()).map(str::to_ascii_lowercase));
+        self.words.extend(
+            text.split(|c: char| !c.is_ascii_alphanumeric())
+                .map(str::to_ascii_lowercase),
+        );
         self.symbols.extend(text.chars().filter(|c| !c.is_ascii()));
         self.parts.clear();
     }
 
     pub(super) fn exempt(&mut self, text: &str) {
-        self.exempt.extend(words_of(text).map(str::to_ascii_lowercase));
+        self.exempt
+            .extend(words_of(text).map(str::to_ascii_lowercase));
     }
 
     /// Marks in `kept` the tokens of `rows` that are nobody's but freebuff's. The rows are slices of `text`.
-    pub(super) fn keep_others(&mut self, text: &str, rows: &[&str], words: Words, kept: &mut [bool]) {
+    pub(super) fn keep_others(
+        &mut self,
+        text: &str,
+        rows: &[&str],
+        words: Words,
+        kept: &mut [bool],
+    ) {
         let mut is_wrapped_path = false;
         for row in rows.iter().flat_map(|row| row.lines()) {
             let row = row.trim_matches(is_structure);
             // A path can hold spaces, so it is taken to run to the next wide gap, or into the next row.
             for (column, cell) in row.split("  ").enumerate() {
                 let mut is_in_path = false;
-                for (number, token) in cell.split(is_structure).filter(|it| !it.is_empty()).enumerate() {
-                    let goes_on = std::mem::take(&mut is_wrapped_path) && (column, number) == (0, 0);
+                for (number, token) in cell
+                    .split(is_structure)
+                    .filter(|it| !it.is_empty())
+                    .enumerate()
+                {
+                    let goes_on =
+                        std::mem::take(&mut is_wrapped_path) && (column, number) == (0, 0);
                     is_in_path |= is_path(token);
                     is_wrapped_path = is_in_path || goes_on;
                     let place = span(row, token);
@@ -71,7 +86,8 @@ impl PrivateWords {
 
     fn has(&mut self, word: &str, is_at_edge: bool) -> bool {
         let word = word.to_ascii_lowercase();
-        if self.exempt.contains(&word) || word.len() < LONGEST_NUMBER && word.parse::<u8>().is_ok() {
+        if self.exempt.contains(&word) || word.len() < LONGEST_NUMBER && word.parse::<u8>().is_ok()
+        {
             false
         } else if word.len() < SHORTEST_PART && !is_at_edge {
             self.words.contains(&word)
@@ -90,17 +106,23 @@ impl Words {
         }
         let is_word = all(u8::is_ascii_alphabetic) && word.len() <= LONGEST_WORD;
         let is_ordinary = is_word && word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
-        let is_name = is_word && all(u8::is_ascii_uppercase) || word.is_ascii() && word.len() <= LONGEST_NAME;
+        let is_name =
+            is_word && all(u8::is_ascii_uppercase) || word.is_ascii() && word.len() <= LONGEST_NAME;
         is_ordinary || self == Self::WithNames && is_name
     }
 }
 
 fn words_of(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
 }
 
 /// A path, a file's name, a link or an address. `[y/N]`, `07/31` and `5.6` are none.
 fn is_path(token: &str) -> bool {
-    let has_extension = token.split('.').skip(1).any(|rest| rest.starts_with(char::is_alphabetic));
-    has_extension || token.contains(['/', '\\', '~', '@']) && words_of(token).any(|word| word.len() > 2)
+    let has_extension = token
+        .split('.')
+        .skip(1)
+        .any(|rest| rest.starts_with(char::is_alphabetic));
+    has_extension
+        || token.contains(['/', '\\', '~', '@']) && words_of(token).any(|word| word.len() > 2)
 }

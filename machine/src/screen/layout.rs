@@ -65,7 +65,8 @@ impl Landmarks {
 
     /// The text behind a cursor that stands in front of it.
     pub(super) fn behind_cursor<'a>(&self, row: &'a str) -> Option<&'a str> {
-        row.strip_prefix(|c| c == self.cursor || is_block(c)).filter(|text| !text.starts_with(' '))
+        row.strip_prefix(|c| c == self.cursor || is_block(c))
+            .filter(|text| !text.starts_with(' '))
     }
 }
 
@@ -99,24 +100,40 @@ impl<'a> Layout<'a> {
         let rows: Vec<_> = text.lines().map(str::trim_end).collect();
         let Some(dock) = find_dock(&rows) else {
             let transcript = without_ads(&rows, marks);
-            return Self { page: contents(&transcript), transcript, ..Self::default() };
+            return Self {
+                page: contents(&transcript),
+                transcript,
+                ..Self::default()
+            };
         };
-        let (above, boxed, below) = (&rows[..*dock.start()], &rows[dock.clone()], &rows[dock.end() + 1..]);
+        let (above, boxed, below) = (
+            &rows[..*dock.start()],
+            &rows[dock.clone()],
+            &rows[dock.end() + 1..],
+        );
 
-        let mut layout = Self { below: below.iter().map(|row| row.trim()).collect(), ..Self::default() };
+        let mut layout = Self {
+            below: below.iter().map(|row| row.trim()).collect(),
+            ..Self::default()
+        };
         layout.transcript = without_ads(above, marks);
         while layout.status.len() < MOST_STATUS_ROWS
             && let Some(row) = layout.transcript.pop_if(|row| is_status(row, marks))
         {
             layout.status.insert(0, row.trim());
         }
-        layout.panel =
-            layout.transcript.iter().filter(|row| row.starts_with(" │")).map(|row| content(row)).collect();
+        layout.panel = layout
+            .transcript
+            .iter()
+            .filter(|row| row.starts_with(" │"))
+            .map(|row| content(row))
+            .collect();
 
         let inside = contents(boxed);
         let plain = boxed[0].starts_with('╭') && content(boxed[0]).is_empty();
-        let asks =
-            inside.last().is_some_and(|row| marks.key_hint.matches(row) && !row.contains(marks.cursor));
+        let asks = inside
+            .last()
+            .is_some_and(|row| marks.key_hint.matches(row) && !row.contains(marks.cursor));
         if plain && !asks {
             layout.composer = Some(inside.join("\n")).filter(|text| !text.is_empty());
             layout.composer_rows = inside;
@@ -127,9 +144,24 @@ impl<'a> Layout<'a> {
     }
 
     pub(super) fn into_regions(self) -> Regions<'a> {
-        let Self { page, panel, status, composer_rows: composer, dialog, mut transcript, .. } = self;
+        let Self {
+            page,
+            panel,
+            status,
+            composer_rows: composer,
+            dialog,
+            mut transcript,
+            ..
+        } = self;
         transcript.retain(|row| is_side(row));
-        Regions { page, panel, status, composer, dialog, boxed: transcript }
+        Regions {
+            page,
+            panel,
+            status,
+            composer,
+            dialog,
+            boxed: transcript,
+        }
     }
 
     /// The last row of `region` that matches. The composer counts as one row, since a prompt can
@@ -149,14 +181,27 @@ impl<'a> Layout<'a> {
 
     /// The composer's text without the symbols at its ends, one of which is the blinking cursor.
     pub(super) fn composer(&self) -> Option<&str> {
-        Some(self.composer.as_ref()?.trim_matches(|c: char| !c.is_alphanumeric()))
+        Some(
+            self.composer
+                .as_ref()?
+                .trim_matches(|c: char| !c.is_alphanumeric()),
+        )
     }
 
     /// The row of the model that Enter would choose in a picker, from its name on.
     pub(super) fn focused_model(&self, marks: &Landmarks) -> Option<&'a str> {
-        let boxed: Vec<_> =
-            self.transcript.iter().filter(|row| is_side(row)).map(|row| content(row)).collect();
-        Some(marks.focused_model.best(&boxed)?.trim_start_matches(|c: char| !c.is_alphanumeric()))
+        let boxed: Vec<_> = self
+            .transcript
+            .iter()
+            .filter(|row| is_side(row))
+            .map(|row| content(row))
+            .collect();
+        Some(
+            marks
+                .focused_model
+                .best(&boxed)?
+                .trim_start_matches(|c: char| !c.is_alphanumeric()),
+        )
     }
 
     pub(super) fn page(&self) -> &[&'a str] {
@@ -165,26 +210,48 @@ impl<'a> Layout<'a> {
 
     /// What freebuff is telling the user: the dialog, the page, or else the status row.
     pub(super) fn notice(&self) -> Vec<&'a str> {
-        let rows =
-            self.dialog.iter().chain(&self.page).chain(self.status.iter().filter(|_| self.dialog.is_empty()));
-        rows.copied().filter(|row| row.contains(char::is_alphanumeric)).collect()
+        let rows = self
+            .dialog
+            .iter()
+            .chain(&self.page)
+            .chain(self.status.iter().filter(|_| self.dialog.is_empty()));
+        rows.copied()
+            .filter(|row| row.contains(char::is_alphanumeric))
+            .collect()
     }
 
     /// The transcript's last block on one line, and whether it is an error box.
     pub(super) fn last_block(&self, marks: &Landmarks) -> Option<(String, bool)> {
         let is_gap = |row: &&str| row.trim().is_empty() || marks.message_footer.matches(row.trim());
-        let block = self.transcript.rsplit(is_gap).find(|block| !block.is_empty())?;
-        let heading = block.iter().rposition(|row| is_side(row) && marks.error_heading.matches(content(row)));
-        Some((contents(&block[heading.map_or(0, |row| row + 1)..]).join(" "), heading.is_some()))
+        let block = self
+            .transcript
+            .rsplit(is_gap)
+            .find(|block| !block.is_empty())?;
+        let heading = block
+            .iter()
+            .rposition(|row| is_side(row) && marks.error_heading.matches(content(row)));
+        Some((
+            contents(&block[heading.map_or(0, |row| row + 1)..]).join(" "),
+            heading.is_some(),
+        ))
     }
 
     pub(super) fn freeze_key(&self, marks: &Landmarks) -> FreezeKey {
-        let recent = self.transcript.iter().rev().filter(|row| !row.is_empty()).take(FREEZE_ROWS);
-        let rows = recent.chain(&self.dialog).copied().chain(self.composer.as_deref());
+        let recent = self
+            .transcript
+            .iter()
+            .rev()
+            .filter(|row| !row.is_empty())
+            .take(FREEZE_ROWS);
+        let rows = recent
+            .chain(&self.dialog)
+            .copied()
+            .chain(self.composer.as_deref());
 
         let mut hasher = fnv::FnvHasher::default();
         for word in rows.flat_map(str::split_whitespace) {
-            let word = word.trim_matches(|c: char| !c.is_ascii() && (is_block(c) || marks.is_animation(c)));
+            let word = word
+                .trim_matches(|c: char| !c.is_ascii() && (is_block(c) || marks.is_animation(c)));
             if !is_timer(word) {
                 hasher.write(word.as_bytes());
             }
@@ -195,7 +262,13 @@ impl<'a> Layout<'a> {
     /// A hash of the numbers, wherever a new layout may have put the status row. Stray text can cover a timer's unit,
     /// which is never painted again. A countdown such as `0:08` is left out, since the hour runs out with no work too.
     pub(super) fn numbers(&self) -> u64 {
-        let rows = self.transcript.iter().rev().take(FREEZE_ROWS).chain(&self.status).chain(&self.below);
+        let rows = self
+            .transcript
+            .iter()
+            .rev()
+            .take(FREEZE_ROWS)
+            .chain(&self.status)
+            .chain(&self.below);
         let mut hasher = fnv::FnvHasher::default();
         for word in rows.flat_map(|row| row.split_whitespace()) {
             let is_countdown = word.contains(':') && is_timer(word);
@@ -213,7 +286,10 @@ fn find_dock(rows: &[&str]) -> Option<RangeInclusive<usize>> {
         row.strip_prefix(['╰', '└'])
             .is_some_and(|rest| rest.chars().take_while(|&c| c == '─').count() >= NARROWEST_DOCK)
     })?;
-    let top = rows[..bottom].iter().rposition(|row| !row.starts_with('│')).unwrap_or(0);
+    let top = rows[..bottom]
+        .iter()
+        .rposition(|row| !row.starts_with('│'))
+        .unwrap_or(0);
     Some(top..=bottom)
 }
 
@@ -230,7 +306,9 @@ fn without_ads<'a>(rows: &[&'a str], marks: &Landmarks) -> Vec<&'a str> {
     let mut rows = rows.iter().map(|row| without_scroll_bar(row)).peekable();
     while let Some(row) = rows.next() {
         let opens_ad = row.trim_start().starts_with(['╭', '┌'])
-            && rows.peek().is_some_and(|next| marks.ad_heading.matches(content(next)));
+            && rows
+                .peek()
+                .is_some_and(|next| marks.ad_heading.matches(content(next)));
         if opens_ad {
             rows.find(|row| !is_side(row));
         } else {
@@ -245,7 +323,10 @@ fn without_scroll_bar(row: &str) -> &str {
 }
 
 fn contents<'a>(rows: &[&'a str]) -> Vec<&'a str> {
-    rows.iter().map(|row| content(row)).filter(|row| !row.is_empty()).collect()
+    rows.iter()
+        .map(|row| content(row))
+        .filter(|row| !row.is_empty())
+        .collect()
 }
 
 fn content(row: &str) -> &str {
@@ -270,5 +351,7 @@ fn is_block(c: char) -> bool {
 pub(crate) fn is_timer(word: &str) -> bool {
     word.starts_with(|c: char| c.is_ascii_digit())
         && word.contains(['h', 'm', 's', ':'])
-        && word.chars().all(|c| c.is_ascii_digit() || "hms:.".contains(c))
+        && word
+            .chars()
+            .all(|c| c.is_ascii_digit() || "hms:.".contains(c))
 }

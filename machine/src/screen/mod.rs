@@ -123,7 +123,8 @@ pub struct Reading {
 impl Reading {
     /// Whether the composer's text is what named the screen, and that text is `placeholder`.
     pub(crate) fn is_only(&self, placeholder: Option<&str>) -> bool {
-        let is_composer = |text: &str| self.composer.as_deref() == Some(text) && self.evidence.contains(text);
+        let is_composer =
+            |text: &str| self.composer.as_deref() == Some(text) && self.evidence.contains(text);
         placeholder.is_some_and(|text| !text.is_empty() && is_composer(text))
     }
 }

@@ -14,14 +14,22 @@ pub(crate) enum Offer {
 /// `MiMo 2.5` is `mimo/mimo-v2.5`, and not `mimo/mimo-v2.5-pro`. A name may end in a date.
 pub(super) fn is_name_of(name: &str, id: &str) -> bool {
     let (name, id) = (words(name), words(id.rsplit('/').next().unwrap_or(id)));
-    name.strip_prefix(id.as_slice()).is_some_and(|rest| rest.iter().all(|word| word.contains('/')))
+    name.strip_prefix(id.as_slice())
+        .is_some_and(|rest| rest.iter().all(|word| word.contains('/')))
 }
 
 fn words(text: &str) -> Vec<String> {
     let text = text.to_lowercase();
     let is_number = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit());
     let words = text.split([' ', '-', '_']).filter(|word| !word.is_empty());
-    words.map(|word| word.strip_prefix('v').filter(is_number).unwrap_or(word).to_owned()).collect()
+    words
+        .map(|word| {
+            word.strip_prefix('v')
+                .filter(is_number)
+                .unwrap_or(word)
+                .to_owned()
+        })
+        .collect()
 }
 
 #[cfg(test)]

@@ -66,8 +66,9 @@ pub enum BadSignatures {
 
 impl Default for Signatures {
     fn default() -> Self {
-        static BUILT_IN: LazyLock<Signatures> =
-            LazyLock::new(|| Signatures::overridden_by("").expect("the built-in signatures are tested"));
+        static BUILT_IN: LazyLock<Signatures> = LazyLock::new(|| {
+            Signatures::overridden_by("").expect("the built-in signatures are tested")
+        });
         BUILT_IN.clone()
     }
 }
@@ -75,8 +76,12 @@ impl Default for Signatures {
 impl Signatures {
     /// Whether a tool may change files that it doesn't name. Any tool that we don't know may.
     pub fn may_run_commands(&self, tool: &str) -> bool {
-        let harmless =
-            [&self.log.todo_tools, &self.log.closing_tools, &self.log.file_tools, &self.log.reading_tools];
+        let harmless = [
+            &self.log.todo_tools,
+            &self.log.closing_tools,
+            &self.log.file_tools,
+            &self.log.reading_tools,
+        ];
         !harmless.iter().any(|tools| tools.matches(tool))
     }
 
@@ -97,14 +102,24 @@ impl Signatures {
                 (entry, own) => *entry = own,
             }
         }
-        let signatures = Self { overrides, ..serde_path_to_error::deserialize(merged)? };
+        let signatures = Self {
+            overrides,
+            ..serde_path_to_error::deserialize(merged)?
+        };
 
-        for Signature { screen, needs, expects } in &signatures.screens {
+        for Signature {
+            screen,
+            needs,
+            expects,
+        } in &signatures.screens
+        {
             if needs.is_empty() {
                 return Err(BadSignatures::NeedsNothing(*screen));
             }
-            if let Some(name) =
-                needs.iter().chain(expects).find(|name| !signatures.markers.contains_key(*name))
+            if let Some(name) = needs
+                .iter()
+                .chain(expects)
+                .find(|name| !signatures.markers.contains_key(*name))
             {
                 return Err(BadSignatures::UnknownMarker(*screen, name.clone()));
             }
@@ -117,13 +132,22 @@ impl Signatures {
         let layout = Layout::new(&text, &self.landmarks);
         let find = |name: &String| {
             let marker = self.markers.get(name)?;
-            marker.regions.iter().find_map(|&region| layout.find(region, &marker.any))
+            marker
+                .regions
+                .iter()
+                .find_map(|&region| layout.find(region, &marker.any))
         };
 
-        let matched =
-            self.screens.iter().find(|signature| signature.needs.iter().all(|name| find(name).is_some()));
-        let missing: Vec<_> =
-            matched.iter().flat_map(|it| &it.expects).filter(|name| find(name).is_none()).cloned().collect();
+        let matched = self
+            .screens
+            .iter()
+            .find(|signature| signature.needs.iter().all(|name| find(name).is_some()));
+        let missing: Vec<_> = matched
+            .iter()
+            .flat_map(|it| &it.expects)
+            .filter(|name| find(name).is_none())
+            .cloned()
+            .collect();
         let (screen, level) = match matched {
             Some(signature) if missing.is_empty() => (signature.screen, Level::Pass),
             Some(signature) => (signature.screen, Level::Degraded),
@@ -131,13 +155,28 @@ impl Signatures {
             None => (Screen::Blank, Level::Pass),
         };
 
-        let evidence =
-            matched.and_then(|signature| find(signature.needs.first()?)).unwrap_or_default().to_owned();
-        let update = layout.page().iter().rfind(|row| self.landmarks.update_notice.matches(row));
+        let evidence = matched
+            .and_then(|signature| find(signature.needs.first()?))
+            .unwrap_or_default()
+            .to_owned();
+        let update = layout
+            .page()
+            .iter()
+            .rfind(|row| self.landmarks.update_notice.matches(row));
         let update = update.map(|&row| row.to_owned());
         let (freeze_key, numbers) = (layout.freeze_key(&self.landmarks), layout.numbers());
         let composer = layout.composer().map(str::to_owned);
-        Reading { screen, level, missing, evidence, freeze_key, numbers, composer, update, text }
+        Reading {
+            screen,
+            level,
+            missing,
+            evidence,
+            freeze_key,
+            numbers,
+            composer,
+            update,
+            text,
+        }
     }
 
     /// The freeze key of `text` alone.
@@ -174,15 +213,18 @@ impl Signatures {
 
         let markers: Vec<_> = self.markers.values().map(|marker| &marker.any).collect();
         let patterns = json!([markers, self.landmarks, self.log, self.causes, self.models]);
-        let phrases =
-            texts(&patterns).into_iter().flat_map(|it| it.strip_prefix('?').unwrap_or(it).split('*'));
+        let phrases = texts(&patterns)
+            .into_iter()
+            .flat_map(|it| it.strip_prefix('?').unwrap_or(it).split('*'));
         phrases.map(str::to_owned).collect()
     }
 
     /// What Enter on a `landing` or `continue` screen would do to the model with the id `saved`.
     pub(crate) fn offer(&self, reading: &Reading, saved: &str) -> Offer {
         let row = match reading.screen {
-            Screen::Landing => Layout::new(&reading.text, &self.landmarks).focused_model(&self.landmarks),
+            Screen::Landing => {
+                Layout::new(&reading.text, &self.landmarks).focused_model(&self.landmarks)
+            }
             _ => match reading.text.rsplit_once(&self.landmarks.other_model) {
                 Some((_, row)) if reading.evidence.contains(&self.landmarks.other_model) => {
                     row.lines().next()
@@ -191,7 +233,8 @@ impl Signatures {
                 _ => None,
             },
         };
-        let is_saved = |name| self.models.get(saved).is_some_and(|it| it == name) || is_name_of(name, saved);
+        let is_saved =
+            |name| self.models.get(saved).is_some_and(|it| it == name) || is_name_of(name, saved);
         match row.and_then(|row| row.split("  ").next()) {
             Some(name) if is_saved(name) => Offer::Saved,
             Some(name) => Offer::Other(name.to_owned()),
@@ -201,10 +244,20 @@ impl Signatures {
 
     /// The sentence in which the model picker says that it can't start an hour.
     pub(crate) fn hour_refused(&self, text: &str) -> Option<String> {
-        let mut rows =
-            text.lines().map(str::trim).skip_while(|row| !self.landmarks.hour_refused.matches(row));
-        let (first, wrapped) = (rows.next()?, rows.next().filter(|row| !row.starts_with(char::is_uppercase)));
-        Some(format!("{first} {}", wrapped.unwrap_or_default()).trim_end().to_owned())
+        let mut rows = text
+            .lines()
+            .map(str::trim)
+            .skip_while(|row| !self.landmarks.hour_refused.matches(row));
+        let (first, wrapped) = (
+            rows.next()?,
+            rows.next()
+                .filter(|row| !row.starts_with(char::is_uppercase)),
+        );
+        Some(
+            format!("{first} {}", wrapped.unwrap_or_default())
+                .trim_end()
+                .to_owned(),
+        )
     }
 
     /// What the screen tells the user, in freebuff's words and without its buttons.

@@ -53,7 +53,10 @@ impl Answer {
             self.started = Started::No;
         }
         if self.started == Started::No {
-            self.text = self.text[std::mem::take(&mut self.last)..].trim_start().to_owned().into();
+            self.text = self.text[std::mem::take(&mut self.last)..]
+                .trim_start()
+                .to_owned()
+                .into();
         }
         self.started = match (self.started, kind) {
             (_, StepKind::EndedTurn) => Started::Yes,

@@ -97,7 +97,10 @@ impl Chart {
             }
             Signal::Input(Input::Attached(attached)) => {
                 cx.attach(attached);
-                Transition(State::opening(attached.keyframe.is_some(), Gates::default()))
+                Transition(State::opening(
+                    attached.keyframe.is_some(),
+                    Gates::default(),
+                ))
             }
             Signal::Input(Input::SpawnFailed(cause)) => fail(cx, Failure::SpawnFailed(cause)),
             Signal::Input(Input::Dropped(refusal)) => {
@@ -142,7 +145,9 @@ impl Chart {
                 gates.reopen();
                 Handled
             }
-            Signal::Timer(Timer::Gate) => gates.obstacle(cx).map_or(Handled, |failure| fail(cx, failure)),
+            Signal::Timer(Timer::Gate) => gates
+                .obstacle(cx)
+                .map_or(Handled, |failure| fail(cx, failure)),
             Signal::Timer(Timer::Ready) => fail(cx, gates.timeout(cx)),
             _ => Super,
         }
@@ -162,12 +167,22 @@ impl Chart {
 
     /// `stranded` holds while a second Enter is allowed, and `paid` once a cost is confirmed.
     #[state(superstate = "submitted")]
-    fn entered(stranded: &mut bool, paid: &mut bool, cx: &mut Context, signal: &Signal<'_>) -> Next {
+    fn entered(
+        stranded: &mut bool,
+        paid: &mut bool,
+        cx: &mut Context,
+        signal: &Signal<'_>,
+    ) -> Next {
         match *signal {
             Signal::Line(Meaning::Sending, line) if cx.forgot(line) => fail(cx, Failure::Forgot),
-            Signal::Line(Meaning::Sending, line) => ack(cx, PhaseSource::ChatLog, "ack.send_line", &line.msg),
+            Signal::Line(Meaning::Sending, line) => {
+                ack(cx, PhaseSource::ChatLog, "ack.send_line", &line.msg)
+            }
             Signal::Line(
-                meaning @ (Meaning::StepStarted { has_our_prompt: true } | Meaning::StepEnded { main: true }),
+                meaning @ (Meaning::StepStarted {
+                    has_our_prompt: true,
+                }
+                | Meaning::StepEnded { main: true }),
                 line,
             ) => {
                 let next = ack(cx, PhaseSource::ChatLog, "ack.prompt_line", &line.msg);
@@ -238,9 +253,9 @@ impl Chart {
                 Handled
             }
             Signal::Timer(Timer::Save | Timer::Idle | Timer::Freeze | Timer::Deadline)
-            | Signal::Input(Input::Questions(_) | Input::Cancel | Input::Shutdown | Input::Exited(_)) => {
-                fail(cx, Failure::Question)
-            }
+            | Signal::Input(
+                Input::Questions(_) | Input::Cancel | Input::Shutdown | Input::Exited(_),
+            ) => fail(cx, Failure::Question),
             _ => Super,
         }
     }
@@ -264,7 +279,12 @@ impl Chart {
             Signal::Line(meaning @ Meaning::TurnEnded(output), line) => {
                 cx.record(meaning, line);
                 match cx.result(output) {
-                    Ok(answer) => release(cx, Outcome::Done { answer }, "cancel.answer_landed", &line.msg),
+                    Ok(answer) => release(
+                        cx,
+                        Outcome::Done { answer },
+                        "cancel.answer_landed",
+                        &line.msg,
+                    ),
                     Err(_) if cx.refusal.is_some() => fail(cx, Failure::TurnError),
                     Err(_) => fail(cx, Failure::Cancelled),
                 }
@@ -297,7 +317,10 @@ impl Chart {
 
     /// The outcome is fixed from here on, even if the owner dies.
     #[state]
-    #[expect(clippy::borrowed_box, reason = "statig takes a state's fields from these types")]
+    #[expect(
+        clippy::borrowed_box,
+        reason = "statig takes a state's fields from these types"
+    )]
     fn releasing(ending: &Box<super::Ending>, cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
             Signal::Input(Input::Released(_) | Input::OwnerDied) => {
@@ -318,7 +341,9 @@ impl Chart {
         match *signal {
             Signal::Line(meaning, line) => {
                 cx.record(meaning, line);
-                let Meaning::TurnEnded(output) = meaning else { return Handled };
+                let Meaning::TurnEnded(output) = meaning else {
+                    return Handled;
+                };
                 cx.settle(PhaseSource::ChatLog, "turn.ended", &line.msg);
                 match cx.result(output) {
                     Ok(answer) => release(cx, Outcome::Done { answer }, "turn.answered", ""),
@@ -326,7 +351,10 @@ impl Chart {
                     Err(_) if cx.refusal.is_some() => fail(cx, Failure::TurnError),
                     Err(Failure::TurnError) => {
                         let is_exiting = cx.logged_cause() == Some(Cause::Signal);
-                        cx.start(Timer::Explain, if is_exiting { EXPLAIN_EXIT } else { EXPLAIN });
+                        cx.start(
+                            Timer::Explain,
+                            if is_exiting { EXPLAIN_EXIT } else { EXPLAIN },
+                        );
                         Transition(State::explaining())
                     }
                     Err(failure) => fail(cx, failure),

@@ -111,7 +111,10 @@ impl Context {
         Self {
             id: start.id.clone(),
             policy: start.policy.clone(),
-            reader: Reader::new(start.policy.signatures.clone(), (!start.captured).then(|| paste.as_str())),
+            reader: Reader::new(
+                start.policy.signatures.clone(),
+                (!start.captured).then(|| paste.as_str()),
+            ),
             paste,
             now: Millis(0),
             outbox: Outbox::new(),
@@ -132,7 +135,11 @@ impl Context {
             follows_up: start.follow_up.is_some(),
             captured: start.captured,
             isolation: start.copy.clone().map(|copy| (copy, start.target.clone())),
-            protection: if start.policy.snapshots { Protection::Needed } else { Protection::Settled },
+            protection: if start.policy.snapshots {
+                Protection::Needed
+            } else {
+                Protection::Settled
+            },
         }
     }
 
@@ -142,7 +149,8 @@ impl Context {
 
     /// A decision whose evidence is the screen.
     pub(super) fn decide_on_screen(&mut self, action: Action, rule: &'static str) {
-        self.outbox.push(self.now, action, rule, &self.watcher.reading.evidence);
+        self.outbox
+            .push(self.now, action, rule, &self.watcher.reading.evidence);
     }
 
     pub(super) fn warn(&mut self, warning: &str, rule: &'static str) {
@@ -153,7 +161,13 @@ impl Context {
         self.timers.set(timer, self.now + after);
     }
 
-    pub(super) fn enter(&mut self, phase: Phase, source: PhaseSource, rule: &'static str, evidence: &str) {
+    pub(super) fn enter(
+        &mut self,
+        phase: Phase,
+        source: PhaseSource,
+        rule: &'static str,
+        evidence: &str,
+    ) {
         if std::mem::replace(&mut self.phase, phase) != phase {
             self.decide(Action::Phase(phase, source), rule, evidence);
         }
@@ -263,16 +277,24 @@ impl Context {
             Screen::Lapsed if self.command_running => None,
             Screen::Superseded => Some(IDLE_EXPLAINED),
             Screen::Ready | Screen::Welcome | Screen::Lapsed | Screen::Continue => {
-                Some(if self.turn.error.is_some() { IDLE_EXPLAINED } else { IDLE })
+                Some(if self.turn.error.is_some() {
+                    IDLE_EXPLAINED
+                } else {
+                    IDLE
+                })
             }
             // Stray text, such as a warning of freebuff's runtime, can cover an idle composer.
-            Screen::Unknown | Screen::Draft if self.turn.error.is_some() && !self.command_running => {
+            Screen::Unknown | Screen::Draft
+                if self.turn.error.is_some() && !self.command_running =>
+            {
                 Some(IDLE)
             }
             _ => None,
         };
         match patience {
-            Some(patience) => self.timers.set(Timer::Idle, self.now.max(self.worked_at + patience)),
+            Some(patience) => self
+                .timers
+                .set(Timer::Idle, self.now.max(self.worked_at + patience)),
             None => self.timers.stop(Timer::Idle),
         }
     }
@@ -296,15 +318,19 @@ impl Context {
             Meaning::StepEnded { main } => {
                 self.worked_at = self.now;
                 // The caller knows the Target's paths, and not those of a copy.
-                let relocated =
-                    self.isolation.as_ref().zip(line.full_response.as_ref()).map(|((copy, target), said)| {
-                        ChatLine {
-                            full_response: Some(crate::text::relocate(said, copy, target)),
-                            ..line.clone()
-                        }
+                let relocated = self
+                    .isolation
+                    .as_ref()
+                    .zip(line.full_response.as_ref())
+                    .map(|((copy, target), said)| ChatLine {
+                        full_response: Some(crate::text::relocate(said, copy, target)),
+                        ..line.clone()
                     });
-                let step =
-                    self.turn.step(relocated.as_ref().unwrap_or(line), main, &self.policy.signatures.log);
+                let step = self.turn.step(
+                    relocated.as_ref().unwrap_or(line),
+                    main,
+                    &self.policy.signatures.log,
+                );
                 self.decide(Action::Step(step), "turn.step", &line.msg);
             }
             Meaning::Retrying => (self.worked_at, self.turn.retrying) = (self.now, true),
@@ -314,7 +340,9 @@ impl Context {
                 }
                 self.turn.note_error(line);
             }
-            Meaning::TurnEnded(_) if line.error.is_some() => self.turn.error.clone_from(&line.error),
+            Meaning::TurnEnded(_) if line.error.is_some() => {
+                self.turn.error.clone_from(&line.error)
+            }
             Meaning::TurnEnded(_) | Meaning::Sending | Meaning::Nothing => {}
         }
     }
@@ -323,7 +351,11 @@ impl Context {
     pub(super) fn halt(&mut self, refusal: &str) {
         if self.refusal.is_none() {
             self.refusal = Some(refusal.to_owned());
-            self.decide(Action::Halt(halt_message(refusal)), "service.refused", refusal);
+            self.decide(
+                Action::Halt(halt_message(refusal)),
+                "service.refused",
+                refusal,
+            );
         }
     }
 
@@ -344,13 +376,16 @@ impl Context {
 
     /// What came of a turn that has gone idle with no last line.
     pub(super) fn idle_failure(&self) -> Failure<'static> {
-        let has_error =
-            self.turn.error.is_some() || self.turn.user_error.is_some() || self.error_shown().is_some();
+        let has_error = self.turn.error.is_some()
+            || self.turn.user_error.is_some()
+            || self.error_shown().is_some();
         match self.watcher.reading.screen {
             Screen::Superseded if self.refusal.is_none() => Failure::Superseded,
             _ if has_error || self.refusal.is_some() => Failure::TurnError,
             Screen::Continue => Failure::TurnError,
-            Screen::Lapsed if !self.turn.has_ending_step && !self.has_unread_steps() => Failure::Lapsed,
+            Screen::Lapsed if !self.turn.has_ending_step && !self.has_unread_steps() => {
+                Failure::Lapsed
+            }
             _ => Failure::Unreadable,
         }
     }
@@ -358,17 +393,27 @@ impl Context {
     /// Whether there are signs of steps of the main agent that couldn't be read.
     fn has_unread_steps(&self) -> bool {
         let has_other_lines = self.turn.subagent_steps > 0 || !self.reader.unknown().is_empty();
-        self.reader.drift().iter().any(|drift| matches!(drift, Drift::Lacks(_)))
+        self.reader
+            .drift()
+            .iter()
+            .any(|drift| matches!(drift, Drift::Lacks(_)))
             || self.turn.main_steps == 0 && has_other_lines
     }
 
     pub(super) fn logged_cause(&self) -> Option<Cause> {
-        self.policy.signatures.causes.of_error(self.turn.error.as_ref()?)
+        self.policy
+            .signatures
+            .causes
+            .of_error(self.turn.error.as_ref()?)
     }
 
     pub(super) fn note_question(&mut self) {
         if self.watcher.reading.screen == Screen::Question {
-            self.question_shown = self.policy.signatures.notice(&self.watcher.reading.text).join("\n");
+            self.question_shown = self
+                .policy
+                .signatures
+                .notice(&self.watcher.reading.text)
+                .join("\n");
         }
     }
 
@@ -388,11 +433,15 @@ impl Context {
 
     /// The last error on screen, unless it only repeats the prompt or the model's own words.
     pub(super) fn error_shown(&self) -> Option<String> {
-        let shown = self.policy.signatures.last_error(&self.watcher.reading.text)?;
+        let shown = self
+            .policy
+            .signatures
+            .last_error(&self.watcher.reading.text)?;
         let squeeze = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
         let words = squeeze(&shown);
-        let quoted =
-            [self.paste.as_str(), self.turn.partial()].iter().any(|text| squeeze(text).ends_with(&words));
+        let quoted = [self.paste.as_str(), self.turn.partial()]
+            .iter()
+            .any(|text| squeeze(text).ends_with(&words));
         (!quoted).then_some(shown)
     }
 
@@ -409,19 +458,28 @@ impl Context {
         self.timers.stop_all();
     }
 
-    pub(super) fn release(&mut self, outcome: Outcome, rule: &'static str, evidence: &str) -> Box<Ending> {
+    pub(super) fn release(
+        &mut self,
+        outcome: Outcome,
+        rule: &'static str,
+        evidence: &str,
+    ) -> Box<Ending> {
         self.last_look();
         let release = match outcome {
             // freebuff has yet to save a turn that has only just ended, and a follow-up needs that.
             Outcome::Done { .. }
             | Outcome::Failed {
-                verdict: Verdict::NoAnswer(NoAnswer::Unfinished | NoAnswer::Empty), ..
+                verdict: Verdict::NoAnswer(NoAnswer::Unfinished | NoAnswer::Empty),
+                ..
             } => Release::Keep,
             _ if self.captured => Release::Keep,
             _ => Release::Kill,
         };
         // A crash leaves its own text on the screen, which says nothing about freebuff's wording.
-        if !matches!(outcome.verdict(), Some(Verdict::Crashed(_) | Verdict::Cancelled)) {
+        if !matches!(
+            outcome.verdict(),
+            Some(Verdict::Crashed(_) | Verdict::Cancelled)
+        ) {
             self.dump();
         }
         self.decide(Action::Release(release), rule, evidence);

@@ -11,7 +11,8 @@ use crate::files::{Snapshot, Work};
 use crate::instance::InstanceId;
 use crate::screen::{FreezeKey, Level, Screen};
 use crate::{
-    ChatId, Key, Keyframe, Millis, Outcome, Paste, Phase, PhaseSource, Pid, Policy, Prompt, Refusal, text,
+    ChatId, Key, Keyframe, Millis, Outcome, Paste, Phase, PhaseSource, Pid, Policy, Prompt,
+    Refusal, text,
 };
 
 /// What a Task is asked, and under which rules. With it, a Task's stream stands alone.
@@ -42,7 +43,10 @@ pub struct Start {
 impl Start {
     /// What is pasted.
     pub fn paste(&self) -> Paste {
-        let question = self.follow_up.as_ref().and_then(|earlier| earlier.question.as_deref());
+        let question = self
+            .follow_up
+            .as_ref()
+            .and_then(|earlier| earlier.question.as_deref());
         self.prompt.paste(self.policy.run_in, question)
     }
 }
@@ -226,14 +230,18 @@ impl crate::Action for Action {
             (Self::Warn(_), Self::Warn(_)) | (Self::Halt(_), Self::Halt(_)) => true,
             (Self::Ended(ours), Self::Ended(theirs)) => {
                 ours.outcome.agrees_with(&theirs.outcome)
-                    && (&ours.partial_answer, &ours.screen) == (&theirs.partial_answer, &theirs.screen)
+                    && (&ours.partial_answer, &ours.screen)
+                        == (&theirs.partial_answer, &theirs.screen)
             }
             _ => self == other,
         }
     }
 
     fn steers(&self) -> bool {
-        matches!(self, Self::CatchUp | Self::Snapshot | Self::Send(_) | Self::Replace | Self::Release(_))
+        matches!(
+            self,
+            Self::CatchUp | Self::Snapshot | Self::Send(_) | Self::Replace | Self::Release(_)
+        )
     }
 
     fn concludes(&self) -> bool {
@@ -255,7 +263,11 @@ impl fmt::Display for Action {
                 for tool in &step.tool_calls {
                     write!(f, " [{}]", text::one_line(tool, 40))?;
                 }
-                if step.text.is_empty() { Ok(()) } else { write!(f, ": {}", text::one_line(&step.text, 60)) }
+                if step.text.is_empty() {
+                    Ok(())
+                } else {
+                    write!(f, ": {}", text::one_line(&step.text, 60))
+                }
             }
             Self::Warn(warning) => write!(f, "warn: {}", text::one_line(warning, 200)),
             Self::Halt(_) => write!(f, "halt"),

@@ -9,9 +9,15 @@ use crate::{Crash, DriverError, NoAnswer, Outcome, Phase, Verdict, text};
 const CHECK_FILES: &str = "Check the changed files before you try again.";
 
 pub(super) fn explain(failure: Failure<'_>, cx: &Context) -> (Verdict, String) {
-    let (timings, watchdog, screen) = (cx.policy.timings, cx.policy.watchdog, cx.watcher.reading.screen);
+    let (timings, watchdog, screen) = (
+        cx.policy.timings,
+        cx.policy.watchdog,
+        cx.watcher.reading.screen,
+    );
     // A prompt that freebuff failed to send leaves an error in the transcript, above an ordinary status row.
-    let unsent = matches!(failure, Failure::AckMissing).then(|| cx.error_shown()).flatten();
+    let unsent = matches!(failure, Failure::AckMissing)
+        .then(|| cx.error_shown())
+        .flatten();
     let notice = unsent.unwrap_or_else(|| notice(cx));
     let says = says(&notice);
     let advice = |otherwise| advice(cx.policy.signatures.causes.of_text(&notice), otherwise);
@@ -136,19 +142,26 @@ pub(super) fn explain(failure: Failure<'_>, cx: &Context) -> (Verdict, String) {
 pub(super) fn warnings(cx: &Context, outcome: &Outcome) -> Vec<String> {
     let mut warnings = Vec::new();
     let reason = |reason| outcome.verdict() == Some(Verdict::NoAnswer(reason));
-    if let Some(refusal) = cx.refusal.as_ref().filter(|_| !reason(NoAnswer::PolicyRefused)) {
+    if let Some(refusal) = cx
+        .refusal
+        .as_ref()
+        .filter(|_| !reason(NoAnswer::PolicyRefused))
+    {
         warnings.push(halt_message(refusal));
     }
     if !cx.reader.drift().is_empty() && !reason(NoAnswer::Unreadable) {
         warnings.push(
-            "freebuff's chat log has new wording. `pi-freebuff doctor` shows how to add it.".to_owned(),
+            "freebuff's chat log has new wording. `pi-freebuff doctor` shows how to add it."
+                .to_owned(),
         );
     }
     if let Some((saved, used)) = cx.saved_model.as_ref().zip(cx.turn.model.as_ref())
         && used != saved
         && used != crate::chat::UNDISCLOSED
     {
-        warnings.push(format!("freebuff used the model {used}, and not your saved model, {saved}."));
+        warnings.push(format!(
+            "freebuff used the model {used}, and not your saved model, {saved}."
+        ));
     }
     warnings
 }
@@ -164,7 +177,9 @@ pub(crate) fn halt_message(refusal: &str) -> String {
 /// What the screen tells the user.
 pub(super) fn notice(cx: &Context) -> String {
     let (signatures, reading) = (&cx.policy.signatures, &cx.watcher.reading);
-    let refused = signatures.hour_refused(&reading.text).filter(|_| reading.screen == Screen::Landing);
+    let refused = signatures
+        .hour_refused(&reading.text)
+        .filter(|_| reading.screen == Screen::Landing);
     refused.unwrap_or_else(|| text::one_line(&signatures.notice(&reading.text).join(" "), 400))
 }
 
@@ -180,14 +195,18 @@ fn advice(cause: Option<Cause>, otherwise: &str) -> &str {
         Some(Cause::Suspension) => {
             "The account is suspended. Don't retry; only freebuff's support can lift that."
         }
-        Some(Cause::Region) => "freebuff doesn't serve this region or network. Don't retry from here.",
+        Some(Cause::Region) => {
+            "freebuff doesn't serve this region or network. Don't retry from here."
+        }
         Some(Cause::Outdated) => {
             "This freebuff is too old for its server. Start `freebuff` in a terminal, let it update, and quit it. \
              Then try again."
         }
         Some(Cause::TakenOver) => "Close the other freebuff, then try again.",
         Some(Cause::Limit) => "A limit has been reached. Don't retry until it resets.",
-        Some(Cause::Offline) => "freebuff can't reach its server. Check the network, then try again.",
+        Some(Cause::Offline) => {
+            "freebuff can't reach its server. Check the network, then try again."
+        }
         Some(Cause::Refusal | Cause::HourEnded | Cause::Signal) | None => otherwise,
     }
 }
@@ -225,37 +244,59 @@ fn stalled(cx: &Context, what: &str, otherwise: &str) -> String {
     let (words, cause) = match &cx.turn.error {
         _ if cx.watcher.reading.screen == Screen::Waiting => {
             let row = &cx.watcher.reading.evidence;
-            (row.split("  ").next().unwrap_or(row).to_owned(), cx.policy.signatures.causes.of_text(row))
+            (
+                row.split("  ").next().unwrap_or(row).to_owned(),
+                cx.policy.signatures.causes.of_text(row),
+            )
         }
         Some(error) => (error.describe(), cx.logged_cause()),
         None => (String::new(), None),
     };
     let is_waiting = cx.watcher.reading.screen == Screen::Waiting;
-    let otherwise = if is_waiting { "It was waiting for its server, so try again later." } else { otherwise };
+    let otherwise = if is_waiting {
+        "It was waiting for its server, so try again later."
+    } else {
+        otherwise
+    };
     format!("{what}{} {}", says(&words), advice(cause, otherwise))
 }
 
 fn exited(cx: &Context, how: &str) -> (Verdict, String) {
     let printed = cx.watcher.terminal.printed();
-    let rows: Vec<_> = printed.lines().filter(|row| row.contains(char::is_alphanumeric)).collect();
+    let rows: Vec<_> = printed
+        .lines()
+        .filter(|row| row.contains(char::is_alphanumeric))
+        .collect();
     let words = match &rows[rows.len().saturating_sub(30)..] {
-        [] => cx.turn.error.as_ref().map(LoggedError::describe).unwrap_or_default(),
+        [] => cx
+            .turn
+            .error
+            .as_ref()
+            .map(LoggedError::describe)
+            .unwrap_or_default(),
         last => last.join(" "),
     };
     let (when, otherwise) = match cx.phase {
-        Phase::Submitting => {
-            ("before it took the prompt", "Run `freebuff` in a terminal, and get it to start there.")
-        }
+        Phase::Submitting => (
+            "before it took the prompt",
+            "Run `freebuff` in a terminal, and get it to start there.",
+        ),
         _ => ("in mid-turn", CHECK_FILES),
     };
     let advice = advice(cx.policy.signatures.causes.of_text(&words), otherwise);
-    (Verdict::Crashed(Crash::Exited), format!("freebuff exited {how} {when}.{} {advice}", says(&words)))
+    (
+        Verdict::Crashed(Crash::Exited),
+        format!("freebuff exited {how} {when}.{} {advice}", says(&words)),
+    )
 }
 
 fn unreadable(cx: &Context) -> String {
     let drift = cx.reader.drift().iter().map(|drift| format!("\n- {drift}"));
-    let unknown =
-        cx.reader.unknown().iter().map(|msg| format!("\n- \"{}\" is not known", text::one_line(msg, 80)));
+    let unknown = cx
+        .reader
+        .unknown()
+        .iter()
+        .map(|msg| format!("\n- \"{}\" is not known", text::one_line(msg, 80)));
     format!(
         "freebuff seems to have ended its turn, but its chat log doesn't show how. An update may have changed the \
          log. Check the changed files, and run `pi-freebuff doctor` before another Task.{}",
@@ -266,20 +307,36 @@ fn unreadable(cx: &Context) -> String {
 /// The cause is read from the chat log, the chat's `userError` and the screen.
 fn turn_error(cx: &Context) -> (Verdict, String) {
     if let Some(refusal) = &cx.refusal {
-        return (Verdict::NoAnswer(NoAnswer::PolicyRefused), halt_message(refusal));
+        return (
+            Verdict::NoAnswer(NoAnswer::PolicyRefused),
+            halt_message(refusal),
+        );
     }
-    let shown: Vec<_> = cx.turn.user_error.clone().into_iter().chain(cx.error_shown()).collect();
+    let shown: Vec<_> = cx
+        .turn
+        .user_error
+        .clone()
+        .into_iter()
+        .chain(cx.error_shown())
+        .collect();
     let cause = match cx.watcher.reading.screen {
         Screen::Superseded => Some(Cause::TakenOver),
         screen => cx
             .logged_cause()
-            .or_else(|| shown.iter().find_map(|text| cx.policy.signatures.causes.of_text(text)))
+            .or_else(|| {
+                shown
+                    .iter()
+                    .find_map(|text| cx.policy.signatures.causes.of_text(text))
+            })
             .or((screen == Screen::Continue).then_some(Cause::HourEnded)),
     };
 
     // What the user would read comes first, since the log often has only an HTTP status line.
     let mut words = String::new();
-    for text in shown.into_iter().chain(cx.turn.error.as_ref().map(LoggedError::describe)) {
+    for text in shown
+        .into_iter()
+        .chain(cx.turn.error.as_ref().map(LoggedError::describe))
+    {
         if text.contains(&words) {
             words = text;
         } else if !words.contains(&text) {
@@ -303,7 +360,9 @@ fn turn_error(cx: &Context) -> (Verdict, String) {
         ),
         Some(Cause::HourEnded) => (
             Verdict::NoAnswer(NoAnswer::SessionEnded),
-            format!("freebuff's hour ended in mid-turn.{says} A follow-up starts another and goes on."),
+            format!(
+                "freebuff's hour ended in mid-turn.{says} A follow-up starts another and goes on."
+            ),
         ),
         _ => (
             Verdict::NoAnswer(NoAnswer::AgentError),

@@ -23,8 +23,14 @@ impl Gates {
     /// An answered question stays on screen, so only one in the last row can be waiting.
     pub(super) fn decline_agents(&mut self, cx: &mut Context) {
         let reading = &cx.watcher.reading;
-        let (question, is_last) = (reading.freeze_key, reading.text.ends_with(&reading.evidence));
-        if is_last && !self.declined.contains(&question) && cx.press(Key::Enter, "open.decline_agents") {
+        let (question, is_last) = (
+            reading.freeze_key,
+            reading.text.ends_with(&reading.evidence),
+        );
+        if is_last
+            && !self.declined.contains(&question)
+            && cx.press(Key::Enter, "open.decline_agents")
+        {
             if self.declined.is_empty() {
                 cx.warn(AGENTS_DECLINED, "open.decline_agents");
             }
@@ -52,9 +58,11 @@ impl Gates {
     pub(super) fn obstacle(&self, cx: &Context) -> Option<Failure<'static>> {
         let reading = &cx.watcher.reading;
         match reading.screen {
-            Screen::Landing | Screen::Continue if self.entered.contains(&reading.screen) => {
-                cx.policy.signatures.hour_refused(&reading.text).map(|_| Failure::Blocked)
-            }
+            Screen::Landing | Screen::Continue if self.entered.contains(&reading.screen) => cx
+                .policy
+                .signatures
+                .hour_refused(&reading.text)
+                .map(|_| Failure::Blocked),
             Screen::Landing | Screen::Continue => {
                 (cx.offer() != Offer::Saved).then_some(Failure::ModelChoice)
             }
@@ -65,7 +73,11 @@ impl Gates {
     /// Why no screen has taken the prompt in time.
     pub(super) fn timeout(&self, cx: &Context) -> Failure<'static> {
         let was_ignored = self.entered.contains(&cx.watcher.reading.screen);
-        self.obstacle(cx).unwrap_or(if was_ignored { Failure::Blocked } else { Failure::NotReady })
+        self.obstacle(cx).unwrap_or(if was_ignored {
+            Failure::Blocked
+        } else {
+            Failure::NotReady
+        })
     }
 
     /// The launcher has replaced freebuff, and the new one asks again.

@@ -51,7 +51,8 @@ impl Task {
 
     /// That chat, while freebuff's save of it could still say why the turn has stopped.
     pub fn unexplained_chat(&self) -> Option<&ChatId> {
-        self.chat().filter(|_| self.is_winding_up() || self.cx.timers.is_running(Timer::Idle))
+        self.chat()
+            .filter(|_| self.is_winding_up() || self.cx.timers.is_running(Timer::Idle))
     }
 
     /// The outcome, from when it is fixed until the Task has ended.
@@ -75,7 +76,12 @@ impl Task {
 
     fn reply(&mut self) {
         // In a capture, the person's own terminal answers.
-        if let Some(key) = self.cx.policy.reply(&mut self.cx.watcher.terminal).filter(|_| !self.cx.captured) {
+        if let Some(key) = self
+            .cx
+            .policy
+            .reply(&mut self.cx.watcher.terminal)
+            .filter(|_| !self.cx.captured)
+        {
             self.cx.decide(Action::Send(key), "terminal.query", "");
         }
     }
@@ -87,7 +93,8 @@ impl Task {
             (reading.screen, reading.level) = (Screen::Ready, Level::Degraded);
         }
         let (screen, level) = (reading.screen, reading.level);
-        let moved = std::mem::replace(&mut self.freeze_key, reading.freeze_key) != reading.freeze_key;
+        let moved =
+            std::mem::replace(&mut self.freeze_key, reading.freeze_key) != reading.freeze_key;
         let ticked = std::mem::replace(&mut self.numbers, reading.numbers) != reading.numbers;
         let updated = reading.update.is_some() && reading.update != self.update;
 
@@ -96,7 +103,8 @@ impl Task {
         }
         let before = self.cx.watcher.report(self.cx.now);
         if before.is_some() {
-            self.cx.decide_on_screen(Action::Saw(screen, level), "screen.signature");
+            self.cx
+                .decide_on_screen(Action::Saw(screen, level), "screen.signature");
         }
         if moved || ticked || before.is_some_and(|before| before != screen) {
             self.cx.worked_at = self.cx.now;
@@ -115,14 +123,19 @@ impl Task {
         let causes = &self.cx.policy.signatures.causes;
         match input {
             Input::Chat(_, line) => causes.refusal_in(line),
-            Input::UserError(text) => (causes.of_text(text) == Some(Cause::Refusal)).then(|| text.clone()),
+            Input::UserError(text) => {
+                (causes.of_text(text) == Some(Cause::Refusal)).then(|| text.clone())
+            }
             _ => None,
         }
     }
 
     fn on_line(&mut self, chat: &ChatId, line: &ChatLine) {
         let meaning = self.cx.reader.read(line);
-        if matches!(meaning, Meaning::Sending | Meaning::StepStarted { .. } | Meaning::TurnEnded(_)) {
+        if matches!(
+            meaning,
+            Meaning::Sending | Meaning::StepStarted { .. } | Meaning::TurnEnded(_)
+        ) {
             self.cx.chat = Some(chat.clone());
         }
         if std::mem::replace(&mut self.logger, line.pid).is_some_and(|pid| Some(pid) != line.pid) {
@@ -144,7 +157,14 @@ impl Machine for Task {
     fn new(start: &Start) -> Self {
         let cx = Context::new(start);
         let freeze_key = cx.watcher.reading.freeze_key;
-        Self { chart: Chart.state_machine(), cx, freeze_key, numbers: 0, update: None, logger: None }
+        Self {
+            chart: Chart.state_machine(),
+            cx,
+            freeze_key,
+            numbers: 0,
+            update: None,
+            logger: None,
+        }
     }
 
     fn owner_died() -> Input {
@@ -157,13 +177,24 @@ impl Machine for Task {
             _ => None,
         });
         let ending = Ending {
-            partial_answer: Some(texts.collect::<Vec<_>>().join("\n\n")).filter(|text| !text.is_empty()),
+            partial_answer: Some(texts.collect::<Vec<_>>().join("\n\n"))
+                .filter(|text| !text.is_empty()),
             screen: self.terminal().text(),
             ..*self.cx.ending(Outcome::Abandoned)
         };
-        let is_halted = recorded.iter().any(|action| matches!(action, Action::Halt(_)));
-        let halt = self.cx.refusal.as_deref().filter(|_| !is_halted).map(halt_message);
-        halt.map(Action::Halt).into_iter().chain([Action::Ended(Box::new(ending))]).collect()
+        let is_halted = recorded
+            .iter()
+            .any(|action| matches!(action, Action::Halt(_)));
+        let halt = self
+            .cx
+            .refusal
+            .as_deref()
+            .filter(|_| !is_halted)
+            .map(halt_message);
+        halt.map(Action::Halt)
+            .into_iter()
+            .chain([Action::Ended(Box::new(ending))])
+            .collect()
     }
 
     fn reply_to(action: &Action) -> Option<Input> {
@@ -179,7 +210,12 @@ impl Machine for Task {
     }
 
     fn next_timer(&self) -> Option<Millis> {
-        self.cx.watcher.next_timer().into_iter().chain(self.cx.timers.next()).min()
+        self.cx
+            .watcher
+            .next_timer()
+            .into_iter()
+            .chain(self.cx.timers.next())
+            .min()
     }
 
     fn on_timer(&mut self, now: Millis) {

@@ -41,7 +41,9 @@ fn code_length(text: &str) -> usize {
     let with_fences = |code: &str| code.len() + 2 * fence.len();
     match (mark, fence.len()) {
         (_, 3..) => code().map_or(text.len(), with_fences),
-        ('`', 1..) => code().filter(|code| !code.contains("\n\n")).map_or(fence.len(), with_fences),
+        ('`', 1..) => code()
+            .filter(|code| !code.contains("\n\n"))
+            .map_or(fence.len(), with_fences),
         _ => 1,
     }
 }
@@ -49,11 +51,15 @@ fn code_length(text: &str) -> usize {
 /// What follows the tag that closes some thinking, which may itself quote such a tag.
 fn after_closing(thinking: &str) -> Option<&str> {
     let is_quoted = |at: usize| {
-        let (before, after) =
-            (thinking[..at].chars().next_back(), thinking[at + CLOSE.len()..].chars().next());
+        let (before, after) = (
+            thinking[..at].chars().next_back(),
+            thinking[at + CLOSE.len()..].chars().next(),
+        );
         before == after && before.is_some_and(|quote| "`'\"".contains(quote))
     };
-    let (at, _) = thinking.match_indices(CLOSE).find(|&(at, _)| !is_quoted(at))?;
+    let (at, _) = thinking
+        .match_indices(CLOSE)
+        .find(|&(at, _)| !is_quoted(at))?;
     Some(&thinking[at + CLOSE.len()..])
 }
 
@@ -62,7 +68,8 @@ fn is_between_sentences(text: &str) -> bool {
     let line = text.rsplit('\n').next().unwrap_or_default();
     let is_code = line.starts_with("    ") || line.starts_with('\t');
     let line = line.trim_end();
-    !is_code && (line.is_empty() || line.ends_with(['.', '!', '?', '。']) && !line.ends_with("e.g."))
+    !is_code
+        && (line.is_empty() || line.ends_with(['.', '!', '?', '。']) && !line.ends_with("e.g."))
 }
 
 #[cfg(test)]
@@ -76,13 +83,19 @@ mod tests {
             ("<think>a</think><think>b</think>C.", "C."),
             ("First:\n<think>a\n\nb</think>\nC.", "First:\n\nC."),
             (" <think>never closed", ""),
-            ("<think>One ` and a `</think>` here.</think>Use `x`.", "Use `x`."),
+            (
+                "<think>One ` and a `</think>` here.</think>Use `x`.",
+                "Use `x`.",
+            ),
             ("<think>Say 'a'</think>B.", "B."),
             ("<think>a.</think>.env is read.", ".env is read."),
             ("Yes. Wait, no.</think>No.", "No."),
             ("A stray ` here.</think>\n\nUse `x`.", "Use `x`."),
             ("<think>a</think>b</think>C.", "C."),
-            ("<think>r</think>Use `print('</think>')` here.", "Use `print('</think>')` here."),
+            (
+                "<think>r</think>Use `print('</think>')` here.",
+                "Use `print('</think>')` here.",
+            ),
         ] {
             assert_eq!(without_thinking(text), kept);
         }

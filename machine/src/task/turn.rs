@@ -45,7 +45,10 @@ impl Turn {
         } else {
             self.subagent_steps += 1;
         }
-        let written = line.paths.iter().filter(|(tool, _)| wording.file_tools.matches(tool));
+        let written = line
+            .paths
+            .iter()
+            .filter(|(tool, _)| wording.file_tools.matches(tool));
         Step {
             main,
             text,
@@ -58,10 +61,10 @@ impl Turn {
 
     /// What an agent or the server reported is not pushed aside by a later line about something else.
     pub(super) fn note_error(&mut self, line: &ChatLine) {
-        let error = line
-            .error
-            .clone()
-            .unwrap_or_else(|| LoggedError { message: line.msg.clone(), ..LoggedError::default() });
+        let error = line.error.clone().unwrap_or_else(|| LoggedError {
+            message: line.msg.clone(),
+            ..LoggedError::default()
+        });
         if self.error.is_none() || line.agent_id.is_some() || error.status_code.is_some() {
             self.error = Some(error);
         }
@@ -85,13 +88,18 @@ impl Turn {
                 &text[text.floor_char_boundary(text.len().saturating_sub(MOST_PARTIAL + 1))..],
             );
             let excess = self.partial.len().saturating_sub(MOST_PARTIAL);
-            self.partial.drain(..self.partial.ceil_char_boundary(excess));
+            self.partial
+                .drain(..self.partial.ceil_char_boundary(excess));
         }
     }
 }
 
 fn kind_of(line: &ChatLine, is_fragment: bool, wording: &LogWording) -> StepKind {
-    let mut tools = line.tool_calls.iter().filter(|tool| !wording.closing_tools.matches(tool)).peekable();
+    let mut tools = line
+        .tool_calls
+        .iter()
+        .filter(|tool| !wording.closing_tools.matches(tool))
+        .peekable();
     if line.should_end_turn == Some(true) {
         StepKind::EndedTurn
     } else if is_fragment {
@@ -120,6 +128,9 @@ mod tests {
         };
         assert_eq!(partial(["a", "", "b"]), "a\n\nb");
         let long = partial(["first", &"é".repeat(512 * 1024), "x"]);
-        assert_eq!((long.len(), long.ends_with("é\n\nx")), (1024 * 1024 - 1, true));
+        assert_eq!(
+            (long.len(), long.ends_with("é\n\nx")),
+            (1024 * 1024 - 1, true)
+        );
     }
 }

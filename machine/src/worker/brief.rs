@@ -13,9 +13,15 @@ const ISOLATED: &str = "You work in a private copy of the repository. If your wo
                         taken over as they are, and not its commits.";
 
 pub(super) fn task(start: &Start) -> String {
-    let mut parts = vec![format!("Task from your controller, another agent:\n\n{}", start.task)];
+    let mut parts = vec![format!(
+        "Task from your controller, another agent:\n\n{}",
+        start.task
+    )];
     if !start.allowed_paths.is_empty() {
-        parts.push(format!("Change only these paths:\n- {}", start.allowed_paths.join("\n- ")));
+        parts.push(format!(
+            "Change only these paths:\n- {}",
+            start.allowed_paths.join("\n- ")
+        ));
     }
     parts.extend((start.role == Role::Lead).then(|| LEAD.to_owned()));
     parts.extend(start.isolation().map(|_| ISOLATED.to_owned()));
@@ -30,8 +36,11 @@ pub(super) fn messages(start: &Start, messages: &[(Sending, String)], crossed: b
         Sending::Answer => format!("Answer from your controller:\n\n{text}"),
         Sending::Revision => format!("Revision asked for by your controller:\n\n{text}"),
     });
-    let crossed = crossed.then_some("This crossed your last report, which your controller has not seen.");
-    let parts: Vec<_> = headed.chain(crossed.into_iter().chain([REPORT]).map(str::to_owned)).collect();
+    let crossed =
+        crossed.then_some("This crossed your last report, which your controller has not seen.");
+    let parts: Vec<_> = headed
+        .chain(crossed.into_iter().chain([REPORT]).map(str::to_owned))
+        .collect();
     in_its_terms(start, parts.join("\n\n"))
 }
 

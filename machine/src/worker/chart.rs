@@ -35,18 +35,25 @@ pub(super) struct Chart {
 
 impl Chart {
     pub(super) fn new() -> Self {
-        Self { task: TaskChart.state_machine() }
+        Self {
+            task: TaskChart.state_machine(),
+        }
     }
 
     /// Once the task is settled, the agent is told to exit.
     fn pass_to_task(&mut self, cx: &mut Context, signal: &Signal<'_>) -> Next {
         self.task.handle_with_context(signal, cx);
-        if !matches!(cx.state.task_state, TaskState::Accepted | TaskState::Abandoned) {
+        if !matches!(
+            cx.state.task_state,
+            TaskState::Accepted | TaskState::Abandoned
+        ) {
             return Super;
         }
         cx.timers.stop_all();
         cx.timers.set(Timer::Lifecycle, cx.now + EXIT);
-        cx.update("controller.close", |it| it.lifecycle_state = Lifecycle::Closing);
+        cx.update("controller.close", |it| {
+            it.lifecycle_state = Lifecycle::Closing
+        });
         cx.order(Order::Exit, "controller.close");
         Transition(State::closing(false))
     }
@@ -77,14 +84,23 @@ impl Chart {
             Signal::Content(Content::Stop) => {
                 refuse(cx, "The Worker is still launching. Close it to give it up.")
             }
-            Signal::Input(Input::SpawnFailed(cause)) => end(cx, Topic::LaunchFailed, cause, "spawn.failed"),
+            Signal::Input(Input::SpawnFailed(cause)) => {
+                end(cx, Topic::LaunchFailed, cause, "spawn.failed")
+            }
             Signal::Input(Input::Exited(status)) => {
                 let cause = format!("The agent exited with status {status} before it was ready.");
-                end(cx, Topic::LaunchFailed, &with_screen(cx, &cause), "agent.exited")
+                end(
+                    cx,
+                    Topic::LaunchFailed,
+                    &with_screen(cx, &cause),
+                    "agent.exited",
+                )
             }
             Signal::Timer(Timer::Lifecycle) => {
-                let cause =
-                    with_screen(cx, &format!("The agent was not ready after {LAUNCH}, and was ended."));
+                let cause = with_screen(
+                    cx,
+                    &format!("The agent was not ready after {LAUNCH}, and was ended."),
+                );
                 kill(cx, Topic::LaunchFailed, &cause, "timer.launch")
             }
             _ => Super,
@@ -95,8 +111,11 @@ impl Chart {
     fn connected(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
             Signal::Input(Input::Silent) => {
-                cx.update("agent.silent", |it| it.lifecycle_state = Lifecycle::Unresponsive);
-                let summary = format!("The agent has sent no heartbeat for {SILENCE}. It may yet recover.");
+                cx.update("agent.silent", |it| {
+                    it.lifecycle_state = Lifecycle::Unresponsive
+                });
+                let summary =
+                    format!("The agent has sent no heartbeat for {SILENCE}. It may yet recover.");
                 cx.notify(Topic::Unresponsive, summary, "agent.silent");
                 Transition(State::unresponsive())
             }
@@ -115,9 +134,12 @@ impl Chart {
     #[state(superstate = "alive")]
     fn disconnected(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
-            Signal::Content(Content::Send(..) | Content::Stop | Content::Close(_) | Content::Report(_)) => {
-                refuse(cx, "A person detached this Worker, so it is no longer supervised.")
-            }
+            Signal::Content(
+                Content::Send(..) | Content::Stop | Content::Close(_) | Content::Report(_),
+            ) => refuse(
+                cx,
+                "A person detached this Worker, so it is no longer supervised.",
+            ),
             Signal::Input(Input::LeadDied) => Handled,
             _ => Super,
         }
@@ -147,9 +169,9 @@ impl Chart {
                 cx.notify(Topic::ChildExitUnconfirmed, summary, "timer.exit");
                 Handled
             }
-            Signal::Content(Content::Send(..) | Content::Stop | Content::Close(_) | Content::Report(_)) => {
-                refuse(cx, "The Worker has been told to exit already.")
-            }
+            Signal::Content(
+                Content::Send(..) | Content::Stop | Content::Close(_) | Content::Report(_),
+            ) => refuse(cx, "The Worker has been told to exit already."),
             _ => Super,
         }
     }
@@ -157,7 +179,9 @@ impl Chart {
     #[state]
     fn dying(last: &(Topic, String), cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
-            Signal::Input(Input::Killed | Input::OwnerDied) => end(cx, last.0, &last.1, "tree.gone"),
+            Signal::Input(Input::Killed | Input::OwnerDied) => {
+                end(cx, last.0, &last.1, "tree.gone")
+            }
             _ => Handled,
         }
     }
@@ -184,7 +208,9 @@ impl Chart {
             Signal::Content(Content::Detach) => {
                 cx.timers.stop_all();
                 cx.drop_pending("person.detach");
-                cx.update("person.detach", |it| it.lifecycle_state = Lifecycle::Disconnected);
+                cx.update("person.detach", |it| {
+                    it.lifecycle_state = Lifecycle::Disconnected
+                });
                 let summary = "A person detached the agent. It goes on unsupervised.";
                 cx.notify(Topic::Disconnected, summary, "person.detach");
                 Transition(State::disconnected())
@@ -197,14 +223,22 @@ impl Chart {
     fn alive(cx: &mut Context, signal: &Signal<'_>) -> Next {
         let exit = Topic::ChildExit;
         match signal {
-            Signal::Input(Input::Exited(status)) => {
-                end(cx, exit, &format!("The agent exited with status {status}."), "agent.exited")
-            }
+            Signal::Input(Input::Exited(status)) => end(
+                cx,
+                exit,
+                &format!("The agent exited with status {status}."),
+                "agent.exited",
+            ),
             Signal::Input(Input::OwnerDied) => end(cx, exit, HOST_DIED, "owner.died"),
-            Signal::Input(Input::HungUp) => {
-                kill(cx, exit, "The Worker's window was closed, or its host was ended.", "host.hung_up")
+            Signal::Input(Input::HungUp) => kill(
+                cx,
+                exit,
+                "The Worker's window was closed, or its host was ended.",
+                "host.hung_up",
+            ),
+            Signal::Input(Input::LeadDied) => {
+                kill(cx, exit, "The Worker's lead is gone.", "lead.died")
             }
-            Signal::Input(Input::LeadDied) => kill(cx, exit, "The Worker's lead is gone.", "lead.died"),
             Signal::Content(Content::Kill) => {
                 cx.reply(None, "person.kill");
                 kill(cx, exit, "A person ended the Worker.", "person.kill")

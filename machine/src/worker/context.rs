@@ -120,8 +120,18 @@ impl Context {
         rule: &'static str,
     ) {
         self.cursor += 1;
-        let WorkerState { revision, run_id, .. } = self.state;
-        let notice = Notice { cursor: self.cursor, topic, wakes, revision, run_id, summary, report };
+        let WorkerState {
+            revision, run_id, ..
+        } = self.state;
+        let notice = Notice {
+            cursor: self.cursor,
+            topic,
+            wakes,
+            revision,
+            run_id,
+            summary,
+            report,
+        };
         self.decide(Action::Notify(notice), rule);
     }
 }

@@ -62,9 +62,14 @@ impl Start {
 
     /// The directory that its agent runs in.
     pub fn agent_cwd(&self) -> PathBuf {
-        let inside =
-            self.isolation().and_then(|(copy, target)| Some(copy.join(self.cwd.strip_prefix(target).ok()?)));
-        inside.as_deref().unwrap_or(&self.cwd).components().collect()
+        let inside = self
+            .isolation()
+            .and_then(|(copy, target)| Some(copy.join(self.cwd.strip_prefix(target).ok()?)));
+        inside
+            .as_deref()
+            .unwrap_or(&self.cwd)
+            .components()
+            .collect()
     }
 }
 
@@ -170,12 +175,18 @@ pub enum Action {
 impl crate::Action for Action {
     fn agrees_with(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Order(ours, Order::Prompt(_)), Self::Order(theirs, Order::Prompt(_))) => ours == theirs,
+            (Self::Order(ours, Order::Prompt(_)), Self::Order(theirs, Order::Prompt(_))) => {
+                ours == theirs
+            }
             (Self::Reply(id, Some(ours)), Self::Reply(same, Some(theirs))) => {
                 (id, ours.code) == (same, theirs.code)
             }
             (Self::Notify(ours), Self::Notify(theirs)) => {
-                *ours == Notice { summary: ours.summary.clone(), ..theirs.clone() }
+                *ours
+                    == Notice {
+                        summary: ours.summary.clone(),
+                        ..theirs.clone()
+                    }
             }
             _ => self == other,
         }
@@ -202,11 +213,27 @@ impl fmt::Display for Action {
             Self::Order(number, order) => write!(f, "order {number}: {}", text::name(order)),
             Self::Reply(_, None) => write!(f, "agree"),
             Self::Reply(_, Some(refusal)) => {
-                write!(f, "refuse with {}: {}", refusal.code, text::one_line(&refusal.message, 160))
+                write!(
+                    f,
+                    "refuse with {}: {}",
+                    refusal.code,
+                    text::one_line(&refusal.message, 160)
+                )
             }
-            Self::Notify(Notice { cursor, topic, wakes, summary, .. }) => {
+            Self::Notify(Notice {
+                cursor,
+                topic,
+                wakes,
+                summary,
+                ..
+            }) => {
                 let verb = if *wakes { "wake with" } else { "note" };
-                write!(f, "{verb} {cursor}, {}: {}", text::name(topic), text::one_line(summary, 160))
+                write!(
+                    f,
+                    "{verb} {cursor}, {}: {}",
+                    text::name(topic),
+                    text::one_line(summary, 160)
+                )
             }
             Self::Send(key) => write!(f, "send {key}"),
             Self::ListChanges => write!(f, "list the changed files"),

@@ -21,7 +21,11 @@ impl Heartbeats {
         // After a longer gap, it was the host that didn't run.
         let elapsed = (now - std::mem::replace(&mut self.checked_at, now)).min(HEARTBEAT);
         let was_silent = self.quiet_for >= SILENCE;
-        self.quiet_for = if was_heard { Millis(0) } else { self.quiet_for + elapsed };
+        self.quiet_for = if was_heard {
+            Millis(0)
+        } else {
+            self.quiet_for + elapsed
+        };
         match (was_silent, self.quiet_for >= SILENCE) {
             (false, true) => Some(Input::Silent),
             (true, false) => Some(Input::Heard),

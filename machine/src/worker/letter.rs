@@ -102,6 +102,9 @@ impl fmt::Display for Model {
 impl Content {
     /// Whether it shows that the agent is alive.
     pub fn is_from_agent(&self) -> bool {
-        !matches!(self, Self::Send(..) | Self::Stop | Self::Close(_) | Self::Kill)
+        !matches!(
+            self,
+            Self::Send(..) | Self::Stop | Self::Close(_) | Self::Kill
+        )
     }
 }

@@ -64,7 +64,11 @@ impl Machine for Worker {
     type Action = Action;
 
     fn new(start: &Start) -> Self {
-        Self { chart: Chart::new().state_machine(), cx: Context::new(start), read: BTreeSet::new() }
+        Self {
+            chart: Chart::new().state_machine(),
+            cx: Context::new(start),
+            read: BTreeSet::new(),
+        }
     }
 
     fn owner_died() -> Input {
@@ -91,7 +95,10 @@ impl Machine for Worker {
             summary: chart::HOST_DIED.to_owned(),
             report: None,
         };
-        vec![Action::State(WorkerState { queued: 0, ..state }), Action::Notify(exit)]
+        vec![
+            Action::State(WorkerState { queued: 0, ..state }),
+            Action::Notify(exit),
+        ]
     }
 
     fn next_timer(&self) -> Option<Millis> {
@@ -108,10 +115,14 @@ impl Machine for Worker {
     fn on_output(&mut self, now: Millis, output: &str) {
         self.cx.now = now;
         self.cx.terminal.feed(output);
-        if let Some(replies) =
-            self.cx.terminal.take_replies().filter(|_| self.cx.start.window == Window::None)
+        if let Some(replies) = self
+            .cx
+            .terminal
+            .take_replies()
+            .filter(|_| self.cx.start.window == Window::None)
         {
-            self.cx.decide(Action::Send(Key::Reply(replies)), "terminal.query");
+            self.cx
+                .decide(Action::Send(Key::Reply(replies)), "terminal.query");
         }
     }
 

@@ -69,16 +69,26 @@ pub struct Committed {
 impl Report {
     /// Its status and the start of its summary.
     pub(super) fn headline(&self) -> String {
-        format!("{}: {}", text::name(&self.status), text::one_line(&self.summary, 200))
+        format!(
+            "{}: {}",
+            text::name(&self.status),
+            text::one_line(&self.summary, 200)
+        )
     }
 
     /// Why it can't be taken.
     pub(super) fn flaw(&self) -> Option<&'static str> {
-        let texts = self.open_problems.iter().chain(self.tests.iter().map(|test| &test.command));
+        let texts = self
+            .open_problems
+            .iter()
+            .chain(self.tests.iter().map(|test| &test.command));
         if self.summary.trim().is_empty() {
             Some("The report's summary is blank.")
-        } else if texts.chain([&self.summary]).map(String::len).sum::<usize>() > super::LONGEST_TEXT {
-            Some("The report is over the limit of 1 MiB. Put the bulk in a file, and name the file.")
+        } else if texts.chain([&self.summary]).map(String::len).sum::<usize>() > super::LONGEST_TEXT
+        {
+            Some(
+                "The report is over the limit of 1 MiB. Put the bulk in a file, and name the file.",
+            )
         } else {
             None
         }
@@ -87,10 +97,15 @@ impl Report {
     /// The failed tests and open problems, each of which blocks acceptance.
     pub fn obstacles(&self) -> Vec<String> {
         let failed = self.tests.iter().filter(|test| !test.passed);
-        let problems = self.open_problems.iter().filter(|problem| !problem.trim().is_empty());
+        let problems = self
+            .open_problems
+            .iter()
+            .filter(|problem| !problem.trim().is_empty());
         failed
             .map(|test| format!("failed test: {}", text::one_line(&test.command, 200)))
-            .chain(problems.map(|problem| format!("open problem: {}", text::one_line(problem, 200))))
+            .chain(
+                problems.map(|problem| format!("open problem: {}", text::one_line(problem, 200))),
+            )
             .collect()
     }
 }
@@ -98,13 +113,23 @@ impl Report {
 /// The files that no entry of `scope` covers. An entry is a file, a folder or a glob for either, and
 /// an empty one is the whole repository. With no entries, everything is allowed.
 pub(super) fn outside(files: &[String], scope: &[String]) -> Vec<String> {
-    let globs = scope.iter().filter_map(|entry| GlobBuilder::new(entry).literal_separator(true).build().ok());
+    let globs = scope
+        .iter()
+        .filter_map(|entry| GlobBuilder::new(entry).literal_separator(true).build().ok());
     let globs: Vec<_> = globs.map(|glob| glob.compile_matcher()).collect();
     let is_listed =
         |path: &str| scope.iter().any(|it| it == path) || globs.iter().any(|it| it.is_match(path));
-    let is_covered =
-        |file: &str| file.match_indices('/').map(|(end, _)| &file[..end]).chain(["", file]).any(is_listed);
-    files.iter().filter(|file| !scope.is_empty() && !is_covered(file)).cloned().collect()
+    let is_covered = |file: &str| {
+        file.match_indices('/')
+            .map(|(end, _)| &file[..end])
+            .chain(["", file])
+            .any(is_listed)
+    };
+    files
+        .iter()
+        .filter(|file| !scope.is_empty() && !is_covered(file))
+        .cloned()
+        .collect()
 }
 
 #[cfg(test)]
@@ -113,12 +138,32 @@ mod tests {
 
     #[test]
     fn a_scope_has_files_folders_and_globs() {
-        let files =
-            ["src/a.rs", "src2/a.rs", "docs/a.md", "docs/old/b.md", "app/[id]/page.ts"].map(String::from);
-        let outside =
-            |scope: &[&str]| outside(&files, &scope.iter().map(|&it| it.into()).collect::<Vec<_>>());
-        assert_eq!(outside(&["src", "docs/*.md", "app/[id]"]), ["src2/a.rs", "docs/old/b.md"]);
+        let files = [
+            "src/a.rs",
+            "src2/a.rs",
+            "docs/a.md",
+            "docs/old/b.md",
+            "app/[id]/page.ts",
+        ]
+        .map(String::from);
+        let outside = |scope: &[&str]| {
+            outside(
+                &files,
+                &scope.iter().map(|&it| it.into()).collect::<Vec<_>>(),
+            )
+        };
+        assert_eq!(
+            outside(&["src", "docs/*.md", "app/[id]"]),
+            ["src2/a.rs", "docs/old/b.md"]
+        );
         assert_eq!(outside(&["**/*.md", "src*", "app/[id]/page.ts"]), [""; 0]);
-        assert_eq!((outside(&[]).len(), outside(&[""]).len(), outside(&["../other"]).len()), (0, 0, 5));
+        assert_eq!(
+            (
+                outside(&[]).len(),
+                outside(&[""]).len(),
+                outside(&["../other"]).len()
+            ),
+            (0, 0, 5)
+        );
     }
 }

@@ -162,7 +162,10 @@ pub enum Topic {
 impl WorkerState {
     /// How a Worker starts.
     pub fn first() -> Self {
-        Self { revision: 1, ..Self::default() }
+        Self {
+            revision: 1,
+            ..Self::default()
+        }
     }
 
     /// What the Worker is doing, and what is wanted of its controller.
@@ -194,7 +197,10 @@ impl WorkerState {
     pub(super) fn close(&mut self) {
         (self.lifecycle_state, self.activity, self.needs_approval) =
             (Lifecycle::Closed, Activity::Idle, false);
-        if matches!(self.task_state, TaskState::Created | TaskState::Running | TaskState::Stopping) {
+        if matches!(
+            self.task_state,
+            TaskState::Created | TaskState::Running | TaskState::Stopping
+        ) {
             self.task_state = TaskState::Failed;
         }
     }
@@ -230,12 +236,28 @@ impl Topic {
 
 impl fmt::Display for WorkerState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { lifecycle_state, task_state, activity, queued, .. } = self;
-        write!(f, "{}, {}, {}", text::name(lifecycle_state), text::name(task_state), text::name(activity))?;
+        let Self {
+            lifecycle_state,
+            task_state,
+            activity,
+            queued,
+            ..
+        } = self;
+        write!(
+            f,
+            "{}, {}, {}",
+            text::name(lifecycle_state),
+            text::name(task_state),
+            text::name(activity)
+        )?;
         match queued {
             0 if self.paused => write!(f, ", paused"),
             0 => Ok(()),
-            _ => write!(f, ", {queued} {}", if self.paused { "paused" } else { "queued" }),
+            _ => write!(
+                f,
+                ", {queued} {}",
+                if self.paused { "paused" } else { "queued" }
+            ),
         }
     }
 }

@@ -25,8 +25,8 @@ use statig::state_machine;
 use super::context::{Context, Signal, Timer};
 use super::pending::Handover;
 use super::{
-    Action, Activity, Committed, Content, Disposition, Input, Lifecycle, Order, Report, Sending, Status,
-    TaskState, Topic, brief, report,
+    Action, Activity, Committed, Content, Disposition, Input, Lifecycle, Order, Report, Sending,
+    Status, TaskState, Topic, brief, report,
 };
 use crate::files::Author;
 use crate::{Code, Millis, text};
@@ -49,7 +49,9 @@ impl TaskChart {
     #[state(superstate = "open")]
     fn created(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
-            Signal::Content(Content::Ready(_)) => prompt(cx, brief::task(&cx.start), 0, "task.first"),
+            Signal::Content(Content::Ready(_)) => {
+                prompt(cx, brief::task(&cx.start), 0, "task.first")
+            }
             _ => Super,
         }
     }
@@ -112,7 +114,9 @@ impl TaskChart {
             Signal::Content(Content::Report(report)) => {
                 return reject(
                     cx,
-                    report.flaw().unwrap_or("The report came after the Worker was told to stop."),
+                    report
+                        .flaw()
+                        .unwrap_or("The report came after the Worker was told to stop."),
                 );
             }
             _ => return Super,
@@ -121,7 +125,11 @@ impl TaskChart {
             return Handled;
         }
         let stopped = enter(cx, TaskState::Stopped, "turn.stopped");
-        cx.notify(Topic::Stopped, "The agent has stopped. Its edits so far stay.", "turn.stopped");
+        cx.notify(
+            Topic::Stopped,
+            "The agent has stopped. Its edits so far stay.",
+            "turn.stopped",
+        );
         dispatch(cx).unwrap_or(stopped)
     }
 
@@ -142,16 +150,29 @@ impl TaskChart {
                 cx.reply(None, "controller.stop");
                 stopping
             }
-            Signal::Content(Content::Close(Disposition::Abandoned)) => settle(cx, TaskState::Abandoned),
+            Signal::Content(Content::Close(Disposition::Abandoned)) => {
+                settle(cx, TaskState::Abandoned)
+            }
             Signal::Content(Content::Close(Disposition::Accepted)) => {
                 let state = text::name(&cx.state.task_state);
-                refuse_to_accept(cx, format!("The task is {state}, and needs a completed report first."))
+                refuse_to_accept(
+                    cx,
+                    format!("The task is {state}, and needs a completed report first."),
+                )
             }
             Signal::Content(&Content::Took(number)) if is_awaited(cx, number) => {
                 cx.pending.handover = Handover::Taken;
                 cx.timers.set(Timer::Turn, cx.now + TURN);
-                let topic = if cx.state.run_id == 1 { Topic::TaskAccepted } else { Topic::FollowupAccepted };
-                cx.notify(topic, format!("Run {} is with the agent.", cx.state.run_id), "agent.took");
+                let topic = if cx.state.run_id == 1 {
+                    Topic::TaskAccepted
+                } else {
+                    Topic::FollowupAccepted
+                };
+                cx.notify(
+                    topic,
+                    format!("Run {} is with the agent.", cx.state.run_id),
+                    "agent.took",
+                );
                 Handled
             }
             Signal::Timer(Timer::Turn) => {
@@ -172,7 +193,11 @@ impl TaskChart {
             Signal::Input(Input::Typed(_)) if !cx.state.needs_approval => {
                 if !cx.state.paused {
                     cx.update("person.typed", |it| it.paused = true);
-                    cx.notify(Topic::LocalInput, "A person typed in the Worker's window.", "person.typed");
+                    cx.notify(
+                        Topic::LocalInput,
+                        "A person typed in the Worker's window.",
+                        "person.typed",
+                    );
                 }
                 cx.pending.voided |= cx.void("A person typed.", "person.typed");
                 Handled
@@ -231,7 +256,12 @@ fn dispatch(cx: &mut Context) -> Option<Next> {
     let crossed = cx.void("A message was waiting for the agent.", "queue.send");
     let messages = std::mem::take(&mut cx.pending.queue);
     let revised = messages.iter().any(|(kind, _)| *kind == Sending::Revision);
-    Some(prompt(cx, brief::messages(&cx.start, &messages, crossed), revised.into(), "queue.send"))
+    Some(prompt(
+        cx,
+        brief::messages(&cx.start, &messages, crossed),
+        revised.into(),
+        "queue.send",
+    ))
 }
 
 fn is_awaited(cx: &Context, order: u32) -> bool {
@@ -263,9 +293,17 @@ fn end_turn(cx: &mut Context, owes_report: bool) -> Next {
         cx.decide(Action::ListChanges, "turn.settled");
         Handled
     } else if cx.pending.voided {
-        miss(cx, "A person typed in the Worker, which voided its report.", "turn.report_voided")
+        miss(
+            cx,
+            "A person typed in the Worker, which voided its report.",
+            "turn.report_voided",
+        )
     } else if owes_report {
-        miss(cx, "The agent's turn ended with no report.", "turn.no_report")
+        miss(
+            cx,
+            "The agent's turn ended with no report.",
+            "turn.no_report",
+        )
     } else {
         Handled
     }
@@ -273,13 +311,17 @@ fn end_turn(cx: &mut Context, owes_report: bool) -> Next {
 
 fn miss(cx: &mut Context, cause: &str, rule: &'static str) -> Next {
     let missing = enter(cx, TaskState::ReportMissing, rule);
-    cx.notify(Topic::ReportMissing, cause.to_owned() + &held_back(cx), rule);
+    cx.notify(
+        Topic::ReportMissing,
+        cause.to_owned() + &held_back(cx),
+        rule,
+    );
     missing
 }
 
 fn take_report(cx: &mut Context, report: &Report) -> Next {
-    let crossed =
-        (cx.pending.handover != Handover::Done).then_some("The report crossed a message to the Worker.");
+    let crossed = (cx.pending.handover != Handover::Done)
+        .then_some("The report crossed a message to the Worker.");
     if let Some(why) = report.flaw().or(crossed) {
         return reject(cx, why);
     }
@@ -290,7 +332,11 @@ fn take_report(cx: &mut Context, report: &Report) -> Next {
     if report.status == Status::Progress {
         cx.notify(Topic::Progress, report.summary, "report.progress");
     } else {
-        cx.notify(Topic::ReportCandidate, report.headline(), "report.candidate");
+        cx.notify(
+            Topic::ReportCandidate,
+            report.headline(),
+            "report.candidate",
+        );
         cx.pending.candidate = Some(report);
     }
     cx.reply(None, "report.taken");
@@ -304,7 +350,9 @@ fn reject(cx: &mut Context, why: &str) -> Next {
 }
 
 fn commit(cx: &mut Context, files: Option<&[String]>) -> Next {
-    let Some(report) = cx.pending.candidate.take() else { return Handled };
+    let Some(report) = cx.pending.candidate.take() else {
+        return Handled;
+    };
     let state = match report.status {
         Status::Completed => TaskState::ReadyForReview,
         Status::Question => TaskState::WaitingAnswer,
@@ -316,7 +364,10 @@ fn commit(cx: &mut Context, files: Option<&[String]>) -> Next {
     let next = enter(cx, state, "report.commit");
 
     let (summary, work) = (report.headline() + &held_back(cx), cx.work.take());
-    let others = work.iter().flat_map(|work| &work.changes).filter(|change| change.by == Author::Other);
+    let others = work
+        .iter()
+        .flat_map(|work| &work.changes)
+        .filter(|change| change.by == Author::Other);
     let committed = Committed {
         report,
         changed_files: files.map(<[_]>::to_vec),
@@ -324,7 +375,13 @@ fn commit(cx: &mut Context, files: Option<&[String]>) -> Next {
         lost_work: work.map(|work| work.lost_work).unwrap_or_default(),
         outside_allowed_paths: report::outside(files.unwrap_or_default(), &cx.start.scope),
     };
-    cx.record(Topic::ReportCommitted, true, summary, Some(Box::new(committed)), "report.commit");
+    cx.record(
+        Topic::ReportCommitted,
+        true,
+        summary,
+        Some(Box::new(committed)),
+        "report.commit",
+    );
     next
 }
 
@@ -340,7 +397,9 @@ fn held_back(cx: &Context) -> String {
 /// Why the work in review can't be accepted.
 fn objection(cx: &Context) -> Option<String> {
     if cx.state.activity == Activity::WaitingChildren {
-        return Some("The lead still has Workers, which would end with it. Have it close them.".to_owned());
+        return Some(
+            "The lead still has Workers, which would end with it. Have it close them.".to_owned(),
+        );
     }
     let obstacles = text::one_line(&cx.pending.obstacles.join("; "), 2000);
     (!obstacles.is_empty()).then(|| {

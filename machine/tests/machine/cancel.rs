@@ -20,7 +20,12 @@ fn esc_is_usually_enough() {
 
 #[test]
 fn the_whole_ladder() {
-    assert_snapshot!(Story::working(&plain()).input("cancel", Input::Cancel).wait(5000).ends("cancelled"));
+    assert_snapshot!(
+        Story::working(&plain())
+            .input("cancel", Input::Cancel)
+            .wait(5000)
+            .ends("cancelled")
+    );
 }
 
 #[test]
@@ -39,7 +44,12 @@ fn ctrl_c_goes_only_to_a_working_screen() {
 fn a_cancel_ends_in_time_even_if_the_screen_is_never_current() {
     let mut story = Story::working(&plain());
     story.prompt_host = None;
-    assert_snapshot!(story.input("cancel", Input::Cancel).wait(5000).ends("cancelled"));
+    assert_snapshot!(
+        story
+            .input("cancel", Input::Cancel)
+            .wait(5000)
+            .ends("cancelled")
+    );
 }
 
 #[test]
@@ -49,7 +59,10 @@ fn an_answer_that_lands_during_a_cancel_is_done() {
         .says("Done.", true)
         .finishes("lastMessage")
         .ends("done");
-    Story::working(&plain()).input("cancel", Input::Cancel).input("exit", Input::Exited(0)).ends("cancelled");
+    Story::working(&plain())
+        .input("cancel", Input::Cancel)
+        .input("exit", Input::Exited(0))
+        .ends("cancelled");
 }
 
 #[test]

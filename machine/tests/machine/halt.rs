@@ -12,7 +12,10 @@ use crate::story::{Story, keyframe, line, plain};
 const REFUSED: &str = "Freebuff did not send this message to the model. Strike 1.";
 
 fn halts(actions: &[Action]) -> usize {
-    actions.iter().filter(|action| matches!(action, Action::Halt(_))).count()
+    actions
+        .iter()
+        .filter(|action| matches!(action, Action::Halt(_)))
+        .count()
 }
 
 fn refused() -> Story<Task> {
@@ -25,7 +28,12 @@ fn refused() -> Story<Task> {
 
 #[test]
 fn the_turn_may_still_answer() {
-    assert_snapshot!(refused().says("Anyway.", true).finishes("lastMessage").ends("done"));
+    assert_snapshot!(
+        refused()
+            .says("Anyway.", true)
+            .finishes("lastMessage")
+            .ends("done")
+    );
 }
 
 #[test]
@@ -33,16 +41,28 @@ fn every_ending_tells_of_it_once() {
     type Then = fn(&mut Story<Task>) -> &mut Story<Task>;
     let endings: [(Then, &str); 7] = [
         (|it| it.finishes("error"), "no_answer (policy_refused)"),
-        (|it| it.finishes("lastMessage"), "no_answer (policy_refused)"),
-        (|it| it.shows("ready", &ready()).wait(5000), "no_answer (policy_refused)"),
+        (
+            |it| it.finishes("lastMessage"),
+            "no_answer (policy_refused)",
+        ),
+        (
+            |it| it.shows("ready", &ready()).wait(5000),
+            "no_answer (policy_refused)",
+        ),
         (|it| it.input("exit", Input::Exited(1)), "crashed (exited)"),
         (|it| it.input("stop", Input::Shutdown), "cancelled"),
         (|it| it.wait(600_000), "frozen"),
-        (|it| it.input("the owner died", Input::OwnerDied), "abandoned"),
+        (
+            |it| it.input("the owner died", Input::OwnerDied),
+            "abandoned",
+        ),
     ];
     for (then, outcome) in endings {
         let mut story = refused();
-        let told = then(&mut story).ends(outcome).matches("refused a request").count();
+        let told = then(&mut story)
+            .ends(outcome)
+            .matches("refused a request")
+            .count();
         assert_eq!((halts(&story.actions), told), (1, 1), "{}", story.text);
     }
 }
@@ -51,14 +71,23 @@ fn every_ending_tells_of_it_once() {
 fn it_is_seen_wherever_it_shows() {
     let error = json!({"error": {"message": "No", "statusCode": 403}});
     let mut stories = [(); 4].map(|()| Story::working(&plain()));
-    stories[0].input("at another level", line(11, "WARN", "A subagent failed", error.clone()));
-    stories[1].input("stop", Input::Shutdown).input("after the kill", line(11, "ERROR", "Failed", error));
-    stories[2].shows("only on screen", &ready_below(&format!("  {REFUSED}"))).wait(10_000);
+    stories[0].input(
+        "at another level",
+        line(11, "WARN", "A subagent failed", error.clone()),
+    );
+    stories[1]
+        .input("stop", Input::Shutdown)
+        .input("after the kill", line(11, "ERROR", "Failed", error));
+    stories[2]
+        .shows("only on screen", &ready_below(&format!("  {REFUSED}")))
+        .wait(10_000);
     stories[3].input("only in the save", Input::UserError(REFUSED.to_owned()));
     assert_eq!(stories.map(|story| halts(&story.actions)), [1; 4]);
 
     let mut unsent = Story::entered(&plain());
-    unsent.shows("a box", &dialog(&format!("{REFUSED}\nEnter: retry"))).ends("no_answer (policy_refused)");
+    unsent
+        .shows("a box", &dialog(&format!("{REFUSED}\nEnter: retry")))
+        .ends("no_answer (policy_refused)");
     assert_eq!(halts(&unsent.actions), 1);
 }
 
@@ -73,19 +102,31 @@ fn an_idle_instance_sees_a_late_one() {
     };
     story.input("returned", instance::Input::Returned(keyframe(&ready())));
     story.input("a late line", instance::Input::Chat(chat, late));
-    assert!(matches!(story.actions.last(), Some(instance::Action::Halt(_))));
+    assert!(matches!(
+        story.actions.last(),
+        Some(instance::Action::Halt(_))
+    ));
 }
 
 #[test]
 fn an_orphan_of_older_rules_keeps_its_own_steps_and_still_halts() {
     let mut story = refused();
     story.says("Recorded.", false);
-    let recorded: Vec<_> =
-        story.actions.iter().filter(|it| !matches!(it, Action::Halt(_))).cloned().collect();
+    let recorded: Vec<_> = story
+        .actions
+        .iter()
+        .filter(|it| !matches!(it, Action::Halt(_)))
+        .cloned()
+        .collect();
     story.says("Never recorded.", true).finishes("lastMessage");
 
-    let [Action::Halt(_), Action::Ended(ending)] = &story.machine.abandon(&recorded)[..] else { panic!() };
-    assert_eq!((&ending.outcome, ending.partial_answer.as_deref()), (&Outcome::Abandoned, Some("Recorded.")));
+    let [Action::Halt(_), Action::Ended(ending)] = &story.machine.abandon(&recorded)[..] else {
+        panic!()
+    };
+    assert_eq!(
+        (&ending.outcome, ending.partial_answer.as_deref()),
+        (&Outcome::Abandoned, Some("Recorded."))
+    );
     assert!(ending.screen.contains("thinking..."), "{}", ending.screen);
     assert_eq!(halts(&story.machine.abandon(&story.actions)), 0);
 }

@@ -8,7 +8,12 @@ use crate::screens::*;
 use crate::story::{SENDING, Story, keyframe, line};
 
 pub(crate) fn start() -> Start {
-    Start { target: "/project".into(), purpose: Purpose::Tasks, continues: None, policy: Policy::default() }
+    Start {
+        target: "/project".into(),
+        purpose: Purpose::Tasks,
+        continues: None,
+        policy: Policy::default(),
+    }
 }
 
 pub(crate) fn wanted(memory: Memory) -> Input {
@@ -16,39 +21,57 @@ pub(crate) fn wanted(memory: Memory) -> Input {
 }
 
 pub(crate) fn spawned() -> Input {
-    Input::Spawned(Process { pid: Pid(10), started: 1, boot: None })
+    Input::Spawned(Process {
+        pid: Pid(10),
+        started: 1,
+        boot: None,
+    })
 }
 
 fn lent() -> Story<Instance> {
     let mut story = Story::new(&start(), Input::CaughtUp);
-    story.input("a Task", wanted(Memory::Blank)).input("its process", spawned());
+    story
+        .input("a Task", wanted(Memory::Blank))
+        .input("its process", spawned());
     story
 }
 
 fn idle(screen: &str) -> Story<Instance> {
     let mut story = lent();
-    story.input("returned", Input::Returned(keyframe(screen))).input("saved", Input::Saved).skip_so_far();
+    story
+        .input("returned", Input::Returned(keyframe(screen)))
+        .input("saved", Input::Saved)
+        .skip_so_far();
     story
 }
 
 #[test]
 fn a_whole_life() {
     let mut story = lent();
-    story.wait(5_000_000).input("returned", Input::Returned(keyframe(&working())));
+    story
+        .wait(5_000_000)
+        .input("returned", Input::Returned(keyframe(&working())));
     assert!(story.machine.is_saving());
     story
         .wait(2000)
         .prints("a query", "\x1b[6n")
         .input("a Task", wanted(Memory::Blank))
         .shows("ready", &ready());
-    assert!(!story.machine.is_saving() && !story.machine.is_idle() && idle(&ready()).machine.is_idle());
+    assert!(
+        !story.machine.is_saving() && !story.machine.is_idle() && idle(&ready()).machine.is_idle()
+    );
     story
         .shows("ready still", &ready())
         .shows("the echo", &draft("/new"))
         .shows("the echo still", &draft("/new"));
-    story.shows("half a screen", &page("Loading")).shows("an empty chat", &welcome()).wait(5_000_000);
+    story
+        .shows("half a screen", &page("Loading"))
+        .shows("an empty chat", &welcome())
+        .wait(5_000_000);
 
-    let Some(Action::Lend(_, Some(lent))) = story.actions.last() else { panic!("{}", story.text) };
+    let Some(Action::Lend(_, Some(lent))) = story.actions.last() else {
+        panic!("{}", story.text)
+    };
     assert_eq!(Terminal::from(lent).text(), story.machine.terminal().text());
 
     story
@@ -57,19 +80,32 @@ fn a_whole_life() {
         .input("saved", Input::Saved)
         .wait(700_000);
     assert!(!story.machine.is_finished());
-    story.input("a late stop", Input::Stop(Why::Stopped)).input("killed", Input::Killed);
+    story
+        .input("a late stop", Input::Stop(Why::Stopped))
+        .input("killed", Input::Killed);
     assert!(story.machine.is_finished());
     assert_snapshot!(story.text);
 }
 
 #[test]
 fn a_follow_up_gets_no_new() {
-    assert_snapshot!(idle(&ready()).input("a follow-up", wanted(Memory::Kept)).text);
+    assert_snapshot!(
+        idle(&ready())
+            .input("a follow-up", wanted(Memory::Kept))
+            .text
+    );
 }
 
 #[test]
 fn one_that_is_not_ready_is_replaced_with_no_key() {
-    for screen in [lapsed(), session_ended(), take_over(), draft("left over"), working(), page("Loading")] {
+    for screen in [
+        lapsed(),
+        session_ended(),
+        take_over(),
+        draft("left over"),
+        working(),
+        page("Loading"),
+    ] {
         let mut story = idle(&screen);
         story.input("a Task", wanted(Memory::Blank)).wait(5000);
         assert_eq!(story.actions.last(), Some(&Action::Kill(Why::Unsuitable)));
@@ -80,9 +116,13 @@ fn one_that_is_not_ready_is_replaced_with_no_key() {
 #[test]
 fn a_new_that_goes_wrong_replaces_it() {
     let mut lost = idle(&ready());
-    lost.input("a Task", wanted(Memory::Blank)).shows("the echo", &draft("/new")).wait(5000);
+    lost.input("a Task", wanted(Memory::Blank))
+        .shows("the echo", &draft("/new"))
+        .wait(5000);
     let mut boxed = idle(&ready());
-    boxed.input("a Task", wanted(Memory::Blank)).shows("a box", &cost());
+    boxed
+        .input("a Task", wanted(Memory::Blank))
+        .shows("a box", &cost());
     assert_snapshot!([lost.text, boxed.text].join("\n"));
 }
 
@@ -90,30 +130,58 @@ fn a_new_that_goes_wrong_replaces_it() {
 fn keys_wait_for_the_host_to_catch_up() {
     let mut story = idle(&ready());
     story.prompt_host = None;
-    story.input("a Task", wanted(Memory::Blank)).shows("ready", &ready()).input("caught up", Input::CaughtUp);
-    story.shows("the echo", &draft("/new")).input("caught up", Input::CaughtUp);
+    story
+        .input("a Task", wanted(Memory::Blank))
+        .shows("ready", &ready())
+        .input("caught up", Input::CaughtUp);
+    story
+        .shows("the echo", &draft("/new"))
+        .input("caught up", Input::CaughtUp);
     assert_snapshot!(story.text);
 }
 
 #[test]
 fn output_that_arrives_as_the_new_chat_is_seen_reaches_the_task() {
     let mut story = idle(&ready());
-    story.input("a Task", wanted(Memory::Blank)).shows("the echo", &draft("/new"));
+    story
+        .input("a Task", wanted(Memory::Blank))
+        .shows("the echo", &draft("/new"));
     story.prompt_host = None;
-    story.shows("an empty chat", &ready()).prints("an ad", "\x1b[HAn ad").input("caught up", Input::CaughtUp);
+    story
+        .shows("an empty chat", &ready())
+        .prints("an ad", "\x1b[HAn ad")
+        .input("caught up", Input::CaughtUp);
 
-    let Some(Action::Lend(_, Some(lent))) = story.actions.last() else { panic!("{}", story.text) };
-    assert!(Terminal::from(lent).text().starts_with("An ad"), "{}", story.text);
+    let Some(Action::Lend(_, Some(lent))) = story.actions.last() else {
+        panic!("{}", story.text)
+    };
+    assert!(
+        Terminal::from(lent).text().starts_with("An ad"),
+        "{}",
+        story.text
+    );
 }
 
 #[test]
 fn a_stop_or_a_dead_owner_ends_it_in_any_state() {
-    for state in [|| Story::new(&start(), Input::CaughtUp), lent, || idle(&ready())] {
+    for state in [
+        || Story::new(&start(), Input::CaughtUp),
+        lent,
+        || idle(&ready()),
+    ] {
         let mut stopped = state();
-        stopped.input("stop", Input::Stop(Why::TaskFailed)).input("the owner died", Instance::owner_died());
-        assert!(stopped.actions.ends_with(&[Action::Kill(Why::TaskFailed), Action::Ended(Why::TaskFailed)]));
+        stopped
+            .input("stop", Input::Stop(Why::TaskFailed))
+            .input("the owner died", Instance::owner_died());
+        assert!(stopped.actions.ends_with(&[
+            Action::Kill(Why::TaskFailed),
+            Action::Ended(Why::TaskFailed)
+        ]));
         assert_eq!(
-            state().input("the owner died", Instance::owner_died()).actions.last(),
+            state()
+                .input("the owner died", Instance::owner_died())
+                .actions
+                .last(),
             Some(&Action::Ended(Why::Orphaned))
         );
         assert_eq!(state().machine.abandon(&[]), [Action::Ended(Why::Orphaned)]);
@@ -124,12 +192,21 @@ fn a_stop_or_a_dead_owner_ends_it_in_any_state() {
 fn a_decision_repeats_another_only_with_its_time_rule_and_action() {
     let decision = |at, rule: &'static str, action| Stamped {
         at: Millis(at),
-        value: Decision { action, rule: rule.into(), evidence: String::new() },
+        value: Decision {
+            action,
+            rule: rule.into(),
+            evidence: String::new(),
+        },
     };
-    let others =
-        [(1, "a", Action::Idle), (2, "a", Action::Idle), (1, "b", Action::Idle), (1, "a", Action::Spawn)];
+    let others = [
+        (1, "a", Action::Idle),
+        (2, "a", Action::Idle),
+        (1, "b", Action::Idle),
+        (1, "a", Action::Spawn),
+    ];
     assert_eq!(
-        others.map(|(at, rule, action)| decision(1, "a", Action::Idle).repeats(&decision(at, rule, action))),
+        others.map(|(at, rule, action)| decision(1, "a", Action::Idle)
+            .repeats(&decision(at, rule, action))),
         [true, false, false, false]
     );
 }
@@ -143,9 +220,14 @@ fn replay_knows_which_actions_matter() {
         actions.each_ref().map(|it| (it.steers(), it.concludes())),
         [(true, false), (false, false), (true, true)]
     );
-    assert_eq!(actions.each_ref().map(|it| it.agrees_with(&Action::Idle)), [false, true, false]);
     assert_eq!(
-        [Action::CatchUp, Action::Spawn].each_ref().map(Instance::reply_to),
+        actions.each_ref().map(|it| it.agrees_with(&Action::Idle)),
+        [false, true, false]
+    );
+    assert_eq!(
+        [Action::CatchUp, Action::Spawn]
+            .each_ref()
+            .map(Instance::reply_to),
         [Some(Input::CaughtUp), None]
     );
 }
@@ -156,8 +238,17 @@ fn a_capture_is_watched_and_gets_no_key() {
         machine::task::Input::Chat(chat, line) => Input::Chat(chat, line),
         _ => unreachable!(),
     };
-    let mut story = Story::<Instance>::new(&Start { purpose: Purpose::Capture, ..start() }, Input::CaughtUp);
-    story.input("opened", Input::Opened).input("its process", spawned()).prints("a query", "\x1b[6n");
+    let mut story = Story::<Instance>::new(
+        &Start {
+            purpose: Purpose::Capture,
+            ..start()
+        },
+        Input::CaughtUp,
+    );
+    story
+        .input("opened", Input::Opened)
+        .input("its process", spawned())
+        .prints("a query", "\x1b[6n");
     story
         .shows("a new page", &page("Pick a plan"))
         .wait(1000)
@@ -176,7 +267,16 @@ fn a_capture_is_watched_and_gets_no_key() {
 
 #[test]
 fn a_probe_answers_queries_and_nothing_else() {
-    let mut story = Story::<Instance>::new(&Start { purpose: Purpose::Probe, ..start() }, Input::CaughtUp);
-    story.input("opened", Input::Opened).input("its process", spawned()).prints("a query", "\x1b[6n");
+    let mut story = Story::<Instance>::new(
+        &Start {
+            purpose: Purpose::Probe,
+            ..start()
+        },
+        Input::CaughtUp,
+    );
+    story
+        .input("opened", Input::Opened)
+        .input("its process", spawned())
+        .prints("a query", "\x1b[6n");
     assert_snapshot!(story.shows("landing", &landing()).wait(5_000_000).text);
 }

@@ -14,14 +14,20 @@ use crate::story::{SENDING, line, start};
 #[test]
 fn a_masked_screen_reads_as_it_did() {
     let signatures = Arc::new(Signatures::default());
-    let versions = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/screens")).unwrap();
+    let versions =
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/screens")).unwrap();
     for file in versions.flat_map(|version| std::fs::read_dir(version.unwrap().path()).unwrap()) {
         let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
         for mut stage in [Stage::Fresh, Stage::Used, Stage::InTurn] {
             let masked = Mask::new(signatures.clone()).screen(&text, &mut stage);
             let [was, is] = [&text, &masked].map(|it| signatures.read(it.clone()));
             assert_eq!((was.screen, was.level), (is.screen, is.level), "{masked}");
-            assert!(!["demo", "colour", "Say hello"].iter().any(|word| masked.contains(word)), "{masked}");
+            assert!(
+                !["demo", "colour", "Say hello"]
+                    .iter()
+                    .any(|word| masked.contains(word)),
+                "{masked}"
+            );
         }
     }
 }
@@ -30,19 +36,38 @@ fn a_masked_screen_reads_as_it_did() {
 fn a_notice_keeps_no_word_of_the_task_and_no_path() {
     let prompt = Prompt::new("Rename quokka to owl 42 ☃").unwrap();
     let mut mask = Mask::new(Arc::default());
-    mask.hide_task(&Start { prompt, target: "/home/zelda".into(), ..start(Policy::default()) });
+    mask.hide_task(&Start {
+        prompt,
+        target: "/home/zelda".into(),
+        ..start(Policy::default())
+    });
 
     for (notice, masked) in [
         ("Plain words stay ◆", "Plain words stay ◆"),
         ("Hello Quokka and zelda ☃", "Hello xxxxxx and xxxxx -"),
         ("Part uokk goes", "Part xxxx goes"),
         // A short part counts only where a row may have cut it off.
-        ("kka then kka and owl then quo", "xxx then kka and xxx then xxx"),
+        (
+            "kka then kka and owl then quo",
+            "xxx then kka and xxx then xxx",
+        ),
         ("Try 42 times 1234 ways", "Try 42 times xxxx ways"),
-        ("Use DeepSeek with aB3dE5gH7jK9", "Use DeepSeek with xxxxxxxxxxxx"),
-        ("Keep HEADINGS but not A1B2C3D4E5 or пароль", "Keep HEADINGS but not xxxxxxxxxx or xxxxxx"),
-        ("Not x_7hunterhunter or correcthorsebattery", "Not x-xxxxxxxxxxxxx or xxxxxxxxxxxxxxxxxxx"),
-        ("See /srv/our plans  Wide gap", "See /xxx/xxx xxxxx  Wide gap"),
+        (
+            "Use DeepSeek with aB3dE5gH7jK9",
+            "Use DeepSeek with xxxxxxxxxxxx",
+        ),
+        (
+            "Keep HEADINGS but not A1B2C3D4E5 or пароль",
+            "Keep HEADINGS but not xxxxxxxxxx or xxxxxx",
+        ),
+        (
+            "Not x_7hunterhunter or correcthorsebattery",
+            "Not x-xxxxxxxxxxxxx or xxxxxxxxxxxxxxxxxxx",
+        ),
+        (
+            "See /srv/our plans  Wide gap",
+            "See /xxx/xxx xxxxx  Wide gap",
+        ),
         ("See /srv/pla\nns wrapped", "See /xxx/xxx\nxx wrapped"),
     ] {
         assert_eq!(mask.notice(notice), masked);
@@ -55,11 +80,16 @@ fn an_unknown_line_keeps_its_words_only_outside_a_step() {
     let paste = start(Policy::default()).paste();
     let mut lines = LineMask::new(&mask, &paste, &paste, true);
     let mut masked = |msg, data| {
-        let Input::Chat(_, line) = line(11, "INFO", msg, data) else { unreachable!() };
+        let Input::Chat(_, line) = line(11, "INFO", msg, data) else {
+            unreachable!()
+        };
         lines.line(&mut mask, *line).msg
     };
 
-    assert_eq!(masked("Warming up: secret", json!({})), "Warming up- xxxxxx");
+    assert_eq!(
+        masked("Warming up: secret", json!({})),
+        "Warming up- xxxxxx"
+    );
     assert_eq!(masked(SENDING, json!({})), SENDING);
     assert_eq!(masked("Warming up", json!({})), "xxxxxxx xx");
     masked("Main prompt finished", json!({"outputType": "lastMessage"}));
@@ -71,7 +101,10 @@ fn a_new_placeholder_and_a_spinner_are_kept_and_a_draft_is_not() {
     let mut mask = Mask::new(Arc::default());
     let mut masked = |screen: String| mask.screen(&screen, &mut Stage::InTurn);
     assert!(masked(chat("", "▍Type some words")).contains("▍Type some words"));
-    assert!(masked(chat("", "Type some words")).contains("Type some words"), "the cursor blinks");
+    assert!(
+        masked(chat("", "Type some words")).contains("Type some words"),
+        "the cursor blinks"
+    );
     assert!(masked(chat("", "Sell some shares▍")).contains("xxxx xxxx xxxxxx▍"));
     assert!(masked(working_below("  ◐ quokka")).contains("◐ xxxxxx"));
 }
@@ -82,11 +115,17 @@ fn an_errors_code_is_kept_and_a_sentence_in_its_place_is_not() {
     let paste = start(Policy::default()).paste();
     let mut lines = LineMask::new(&mask, &paste, &paste, true);
     for (code, masked) in [("new_code", "new_code"), ("Bad key", "xxx xxx")] {
-        let error = json!({"message": "Failed", "responseBody": json!({"error": code}).to_string()});
+        let error =
+            json!({"message": "Failed", "responseBody": json!({"error": code}).to_string()});
         let Input::Chat(_, line) = line(11, "ERROR", "Failed", json!({"error": error})) else {
             unreachable!()
         };
-        let body = lines.line(&mut mask, *line).error.unwrap().response_body.unwrap();
+        let body = lines
+            .line(&mut mask, *line)
+            .error
+            .unwrap()
+            .response_body
+            .unwrap();
         assert_eq!(body, json!({"error": masked, "message": null}).to_string());
     }
 }

@@ -20,9 +20,10 @@ fn patterns(entry: &Value, found: &mut BTreeSet<String>) {
     match entry {
         Value::String(pattern) => _ = found.insert(pattern.clone()),
         Value::Array(items) => items.iter().for_each(|item| patterns(item, found)),
-        Value::Object(fields) => {
-            fields.iter().filter(|(name, _)| *name != "in").for_each(|(_, field)| patterns(field, found))
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(name, _)| *name != "in")
+            .for_each(|(_, field)| patterns(field, found)),
         _ => {}
     }
 }
@@ -32,32 +33,60 @@ fn rewordings() -> Vec<(String, Signatures)> {
     let built_in = json!(Signatures::default());
     let sections = ["markers", "landmarks", "log"];
     let mut all = BTreeSet::new();
-    sections.iter().for_each(|section| patterns(&built_in[section], &mut all));
+    sections
+        .iter()
+        .for_each(|section| patterns(&built_in[section], &mut all));
 
-    let phrases =
-        all.iter().flat_map(|pattern| pattern.split('*')).map(|it| it.trim_matches(['?', '▍', ' ']));
-    let symbols = all.iter().flat_map(|pattern| pattern.matches(|c: char| !c.is_ascii() && c != '│'));
-    let mut lost: BTreeSet<_> = phrases.filter(|phrase| phrase.chars().count() > 3).chain(symbols).collect();
+    let phrases = all
+        .iter()
+        .flat_map(|pattern| pattern.split('*'))
+        .map(|it| it.trim_matches(['?', '▍', ' ']));
+    let symbols = all
+        .iter()
+        .flat_map(|pattern| pattern.matches(|c: char| !c.is_ascii() && c != '│'));
+    let mut lost: BTreeSet<_> = phrases
+        .filter(|phrase| phrase.chars().count() > 3)
+        .chain(symbols)
+        .collect();
     // Only this shows that Enter says no to running the repository's code, so nothing may stand in for it.
     assert!(lost.remove("[y/N]"));
 
     let without = |lost: &str| {
-        let reword = |section: &str| built_in[section].to_string().replace(lost, "¤").parse().unwrap();
-        let mut reworded: serde_json::Map<_, Value> =
-            sections.map(|it| (it.to_owned(), reword(it))).into_iter().collect();
+        let reword = |section: &str| {
+            built_in[section]
+                .to_string()
+                .replace(lost, "¤")
+                .parse()
+                .unwrap()
+        };
+        let mut reworded: serde_json::Map<_, Value> = sections
+            .map(|it| (it.to_owned(), reword(it)))
+            .into_iter()
+            .collect();
         // The names of entries are not wording.
         for section in sections {
             let entries = reworded[section].as_object().unwrap().values().cloned();
-            reworded[section] = built_in[section].as_object().unwrap().keys().cloned().zip(entries).collect();
+            reworded[section] = built_in[section]
+                .as_object()
+                .unwrap()
+                .keys()
+                .cloned()
+                .zip(entries)
+                .collect();
         }
         Signatures::with_overrides(reworded).unwrap()
     };
-    lost.into_iter().map(|lost| (lost.to_owned(), without(lost))).collect()
+    lost.into_iter()
+        .map(|lost| (lost.to_owned(), without(lost)))
+        .collect()
 }
 
 /// Shows a screen for a while, with its cursor blinking.
 fn blinks<'a>(story: &'a mut Story<Task>, what: &str, screen: &str) -> &'a mut Story<Task> {
-    story.shows(what, &screen.replace('▍', " ")).shows(what, screen).shows(what, &screen.replace('▍', " "))
+    story
+        .shows(what, &screen.replace('▍', " "))
+        .shows(what, screen)
+        .shows(what, &screen.replace('▍', " "))
 }
 
 fn whole_task(
@@ -67,14 +96,24 @@ fn whole_task(
     echo: &str,
     busy: fn(u32) -> String,
 ) -> Story<Task> {
-    let mut story =
-        Story::queued(&start(Policy { signatures: Arc::new(signatures.clone()), ..Policy::default() }));
-    let Input::Attached(instance) = attached(None) else { unreachable!() };
+    let mut story = Story::queued(&start(Policy {
+        signatures: Arc::new(signatures.clone()),
+        ..Policy::default()
+    }));
+    let Input::Attached(instance) = attached(None) else {
+        unreachable!()
+    };
     let saved_model = Some("mimo/mimo-v2.5".to_owned());
+    story.input("the Lock", Input::Claimed).input(
+        "an Instance",
+        Input::Attached(Attached {
+            saved_model,
+            ..instance
+        }),
+    );
     story
-        .input("the Lock", Input::Claimed)
-        .input("an Instance", Input::Attached(Attached { saved_model, ..instance }));
-    story.shows("connecting", &page("Connecting…")).shows("a gate", gate);
+        .shows("connecting", &page("Connecting…"))
+        .shows("a gate", gate);
     blinks(&mut story, "the composer", composer).shows("the echo", echo);
 
     story.logs(SENDING, json!({"runConfig": {"previousMessageCount": 0}}));
@@ -85,33 +124,66 @@ fn whole_task(
     let step = |id, text, ends| json!({"agentId": id, "fullResponse": text, "shouldEndTurn": ends});
     let mut first = step("main-agent", "Looking.", false);
     (first["prompt"], first["toolCalls"]) = (json!(PROMPT), json!([{"toolName": "spawn_agents"}]));
-    story.logs("End agent sub", step("sub", "Fine.", true)).logs("End agent main", first);
-    story.logs("Completion stream ended early; forcing a retry step", json!({}));
-    story.says("It was", false).says("cut.", true).finishes("lastMessage");
+    story
+        .logs("End agent sub", step("sub", "Fine.", true))
+        .logs("End agent main", first);
+    story.logs(
+        "Completion stream ended early; forcing a retry step",
+        json!({}),
+    );
+    story
+        .says("It was", false)
+        .says("cut.", true)
+        .finishes("lastMessage");
     story
 }
 
 #[test]
 fn no_one_rewording_costs_an_answer() {
-    let before_0_1: fn(u32) -> String = |second| over_an_ad(&format!("working...   {second}s  ■ Esc"));
+    let before_0_1: fn(u32) -> String =
+        |second| over_an_ad(&format!("working...   {second}s  ■ Esc"));
     let since_0_1: fn(u32) -> String = |_| {
-        working().replace("Enter a coding task or / for commands", "Add to the current task (/ for commands)")
+        working().replace(
+            "Enter a coding task or / for commands",
+            "Add to the current task (/ for commands)",
+        )
     };
-    let in_line: fn(u32) -> String = |second| status("", &format!("high demand — in line...   {second}s"));
+    let in_line: fn(u32) -> String =
+        |second| status("", &format!("high demand — in line...   {second}s"));
     let rewordings = rewordings();
     assert!(rewordings.len() > 80, "{}", rewordings.len());
 
     for (lost, signatures) in rewordings {
         for (gate, composer, echo, busy) in [
-            (picker(&["Big Model", "MiMo 2.5"]), ready(), attachment(), before_0_1),
+            (
+                picker(&["Big Model", "MiMo 2.5"]),
+                ready(),
+                attachment(),
+                before_0_1,
+            ),
             (trust(), welcome(), draft(PROMPT), since_0_1),
             (trust(), lapsed(), draft(PROMPT), in_line),
         ] {
             let mut story = whole_task(&signatures, &gate, &composer, &echo, busy);
-            let answer = Outcome::Done { answer: "It was\n\ncut.".to_owned().into() };
-            assert_eq!(story.machine.outcome(), Some(&answer), "without {lost:?}:\n{}", story.text);
-            assert_eq!(keys(&story), ["Enter", "the prompt", "Enter"], "without {lost:?}:\n{}", story.text);
-            let (entered, echoed) = (story.text.find("[submit.enter]"), story.text.find("> the echo"));
+            let answer = Outcome::Done {
+                answer: "It was\n\ncut.".to_owned().into(),
+            };
+            assert_eq!(
+                story.machine.outcome(),
+                Some(&answer),
+                "without {lost:?}:\n{}",
+                story.text
+            );
+            assert_eq!(
+                keys(&story),
+                ["Enter", "the prompt", "Enter"],
+                "without {lost:?}:\n{}",
+                story.text
+            );
+            let (entered, echoed) = (
+                story.text.find("[submit.enter]"),
+                story.text.find("> the echo"),
+            );
             assert!(entered > echoed, "without {lost:?}:\n{}", story.text);
             story.ends("done");
         }

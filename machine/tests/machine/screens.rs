@@ -6,8 +6,14 @@ const FOOTER: &str = " Some Model · ~/project · /model to change · Chat: New 
 
 pub(crate) fn boxed(indent: usize, corners: [char; 4], title: &str, text: &str) -> String {
     let (pad, [a, b, c, d]) = (" ".repeat(indent), corners);
-    let rows: String = text.lines().map(|row| format!("{pad}│ {row:<140} │\n")).collect();
-    format!("{pad}{a}{title:─^142}{b}\n{rows}{pad}{c}{}{d}\n", "─".repeat(142))
+    let rows: String = text
+        .lines()
+        .map(|row| format!("{pad}│ {row:<140} │\n"))
+        .collect();
+    format!(
+        "{pad}{a}{title:─^142}{b}\n{rows}{pad}{c}{}{d}\n",
+        "─".repeat(142)
+    )
 }
 
 pub(crate) const ROUND: [char; 4] = ['╭', '╮', '╰', '╯'];
@@ -15,7 +21,10 @@ pub(crate) const SQUARE: [char; 4] = ['┌', '┐', '└', '┘'];
 
 /// The chat screen. `above` is the transcript and the status row.
 pub(crate) fn chat(above: &str, composer: &str) -> String {
-    format!("{above}\n{}{FOOTER}", boxed(0, ROUND, "", &format!(" \n {composer}\n ")))
+    format!(
+        "{above}\n{}{FOOTER}",
+        boxed(0, ROUND, "", &format!(" \n {composer}\n "))
+    )
 }
 
 pub(crate) fn dialog(text: &str) -> String {
@@ -27,7 +36,10 @@ pub(crate) fn page(text: &str) -> String {
 }
 
 pub(crate) fn welcome() -> String {
-    chat(&boxed(1, SQUARE, "", "Your first message starts the session."), PLACEHOLDER)
+    chat(
+        &boxed(1, SQUARE, "", "Your first message starts the session."),
+        PLACEHOLDER,
+    )
 }
 
 pub(crate) fn ready_below(transcript: &str) -> String {
@@ -47,8 +59,10 @@ pub(crate) fn draft(text: &str) -> String {
 }
 
 pub(crate) fn attachment() -> String {
-    chat(" 📋 Pasted text (2,001 chars)", PLACEHOLDER)
-        .replace(FOOTER, " │ ┌──────┐X\n │ │ 📄 2,001 chars │\n │ └──────┘\n ╰────────")
+    chat(" 📋 Pasted text (2,001 chars)", PLACEHOLDER).replace(
+        FOOTER,
+        " │ ┌──────┐X\n │ │ 📄 2,001 chars │\n │ └──────┘\n ╰────────",
+    )
 }
 
 pub(crate) fn status(transcript: &str, status: &str) -> String {
@@ -92,12 +106,16 @@ pub(crate) fn blocked() -> String {
 }
 
 pub(crate) fn session_ended() -> String {
-    boxed(0, ROUND, "Session ended", "Press Enter to continue in a new session")
+    boxed(
+        0,
+        ROUND,
+        "Session ended",
+        "Press Enter to continue in a new session",
+    )
 }
 
 pub(crate) fn question() -> String {
-    let form =
-        "Close ✕\n▼ Which database?\n  ○ SQLite\n  ○ Postgres\n│  Submit  │    ↑↓ navigate • Enter select";
+    let form = "Close ✕\n▼ Which database?\n  ○ SQLite\n  ○ Postgres\n│  Submit  │    ↑↓ navigate • Enter select";
     boxed(0, ROUND, " Some questions for you ", form)
 }
 
@@ -108,16 +126,32 @@ pub(crate) fn landing() -> String {
 /// The model picker, with its focus on the last of `models`.
 pub(crate) fn picker(models: &[&str]) -> String {
     let row = |(place, name): (usize, &&str)| {
-        let focus = if place + 1 == models.len() { '›' } else { ' ' };
-        boxed(8, SQUARE, if place == 0 { " RECOMMENDED " } else { "" }, &format!("{focus} {name}   Balanced"))
+        let focus = if place + 1 == models.len() {
+            '›'
+        } else {
+            ' '
+        };
+        boxed(
+            8,
+            SQUARE,
+            if place == 0 { " RECOMMENDED " } else { "" },
+            &format!("{focus} {name}   Balanced"),
+        )
     };
-    format!("{}\n{}", landing(), models.iter().enumerate().map(row).collect::<String>())
+    format!(
+        "{}\n{}",
+        landing(),
+        models.iter().enumerate().map(row).collect::<String>()
+    )
 }
 
 /// freebuff 0.0.150 draws an ad between the status row and the composer.
 pub(crate) fn over_an_ad(status: &str) -> String {
     let ad = boxed(1, ROUND, "", &format!("{:<138}Ad\nLearn more", "Buy this"));
-    chat(&format!("  Looking.\n {status}\n{}", ad.trim_end()), PLACEHOLDER)
+    chat(
+        &format!("  Looking.\n {status}\n{}", ad.trim_end()),
+        PLACEHOLDER,
+    )
 }
 
 pub(crate) fn login() -> String {
@@ -139,5 +173,8 @@ pub(crate) fn update(version: u32) -> String {
 
 /// One synchronized frame that replaces the screen with `text`.
 pub(crate) fn frame(text: &str) -> String {
-    format!("\x1b[?2026h\x1b[2J\x1b[H{}\x1b[?2026l", text.replace('\n', "\r\n"))
+    format!(
+        "\x1b[?2026h\x1b[2J\x1b[H{}\x1b[?2026l",
+        text.replace('\n', "\r\n")
+    )
 }

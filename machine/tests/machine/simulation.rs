@@ -10,7 +10,8 @@ use machine::instance::{self, Instance, Memory};
 use machine::screen::Screen;
 use machine::task::{self, Released, Task};
 use machine::{
-    Decision, Decoder, Key, Keyframe, Machine, Millis, Phase, Policy, Stamped, Stimulus, Timings, Watchdog,
+    Decision, Decoder, Key, Keyframe, Machine, Millis, Phase, Policy, Stamped, Stimulus, Timings,
+    Watchdog,
 };
 use serde_json::json;
 
@@ -50,7 +51,9 @@ const SCREENS: [(Screen, fn() -> String); 16] = [
     (Screen::Landing, landing),
     (Screen::Continue, session_ended),
     (Screen::Welcome, welcome),
-    (Screen::Ready, || ready_below("  日本語 · Enter: take over 😀")),
+    (Screen::Ready, || {
+        ready_below("  日本語 · Enter: take over 😀")
+    }),
     (Screen::Draft, || draft("Task: Fix the bug.")),
     (Screen::Working, working),
     (Screen::Lapsed, lapsed),
@@ -114,7 +117,12 @@ impl World {
                     0 | 1 => vec![error, finished("error")],
                     2 => vec![],
                     3 => vec![error, Move::Show(Ready)],
-                    4 => vec![error, step(true), finished("lastMessage"), Move::Show(Ready)],
+                    4 => vec![
+                        error,
+                        step(true),
+                        finished("lastMessage"),
+                        Move::Show(Ready),
+                    ],
                     5 => vec![step(false), finished("lastMessage"), Move::Show(Ready)],
                     6 => {
                         let slow = [Move::Wait(Millis::secs(3)), step(false)];
@@ -129,7 +137,9 @@ impl World {
                 [vec![log(SENDING, json!({})), Move::Show(Working)], ending].concat()
             }
             (Key::Enter, _) => vec![Move::Show(Ready)],
-            (Key::Esc | Key::CtrlC, _) if self.one_in(2) => vec![finished("error"), Move::Show(Ready)],
+            (Key::Esc | Key::CtrlC, _) if self.one_in(2) => {
+                vec![finished("error"), Move::Show(Ready)]
+            }
             _ => vec![],
         };
         self.plan.extend(moves);
@@ -168,7 +178,11 @@ impl World {
 
     /// One read, which may end anywhere.
     fn read(&mut self) -> String {
-        let length = if self.one_in(3) { self.rng.usize(..=self.unread.len()) } else { self.unread.len() };
+        let length = if self.one_in(3) {
+            self.rng.usize(..=self.unread.len())
+        } else {
+            self.unread.len()
+        };
         let bytes: Vec<u8> = self.unread.drain(..length).collect();
         self.decoder.decode(&bytes)
     }
@@ -177,7 +191,9 @@ impl World {
     fn delay(&mut self, timer: Option<Millis>) {
         let longest = self.pick(&[1, 20, 20, 300, 5000]);
         let until = self.now + Millis(self.rng.u64(..longest));
-        self.now = timer.map_or(until, |timer| until.min(timer + Millis(self.rng.u64(..3))).max(self.now));
+        self.now = timer.map_or(until, |timer| {
+            until.min(timer + Millis(self.rng.u64(..3))).max(self.now)
+        });
     }
 }
 
@@ -207,7 +223,11 @@ impl<M: Machine<Action: PartialEq>> Hosted<M> {
         }
     }
 
-    fn step(machine: &mut M, at: Millis, input: &Recorded<M::Input>) -> Vec<Stamped<Decision<M::Action>>> {
+    fn step(
+        machine: &mut M,
+        at: Millis,
+        input: &Recorded<M::Input>,
+    ) -> Vec<Stamped<Decision<M::Action>>> {
         match input {
             Recorded::Output(output) => machine.step(at, Stimulus::Output(output)),
             Recorded::Input(input) => machine.step(at, Stimulus::Input(input)),
@@ -225,7 +245,11 @@ impl<M: Machine<Action: PartialEq>> Hosted<M> {
             }
             input => self.inputs.push((at, input)),
         }
-        self.pending.extend(decisions.iter().map(|decision| decision.value.action.clone()));
+        self.pending.extend(
+            decisions
+                .iter()
+                .map(|decision| decision.value.action.clone()),
+        );
         self.decisions.extend(decisions);
     }
 
@@ -235,10 +259,16 @@ impl<M: Machine<Action: PartialEq>> Hosted<M> {
         if matches!(world.plan.front(), Some(Move::Show(_))) {
             world.act();
         }
-        let unread = if world.showing != before.0 && world.one_in(2) { 8 } else { 0 };
+        let unread = if world.showing != before.0 && world.one_in(2) {
+            8
+        } else {
+            0
+        };
         while world.unread.len() > unread {
-            let bytes: Vec<u8> =
-                world.unread.drain(..world.rng.usize(1..=world.unread.len() - unread)).collect();
+            let bytes: Vec<u8> = world
+                .unread
+                .drain(..world.rng.usize(1..=world.unread.len() - unread))
+                .collect();
             self.feed(world.now, Recorded::Output(world.decoder.decode(&bytes)));
         }
         self.feed(world.now, Recorded::Input(caught_up));
@@ -247,13 +277,23 @@ impl<M: Machine<Action: PartialEq>> Hosted<M> {
     fn pass_time(&mut self, world: &mut World) {
         world.delay(self.machine.next_timer());
         let output = world.read();
-        self.feed(world.now, if output.is_empty() { Recorded::Tick } else { Recorded::Output(output) });
+        self.feed(
+            world.now,
+            if output.is_empty() {
+                Recorded::Tick
+            } else {
+                Recorded::Output(output)
+            },
+        );
     }
 
     fn assert_replays(&self, seed: u64) {
         let mut machine = M::new(&self.start);
-        let replayed: Vec<_> =
-            self.inputs.iter().flat_map(|(at, input)| Self::step(&mut machine, *at, input)).collect();
+        let replayed: Vec<_> = self
+            .inputs
+            .iter()
+            .flat_map(|(at, input)| Self::step(&mut machine, *at, input))
+            .collect();
         assert_eq!(replayed, self.decisions, "seed {seed}");
     }
 }
@@ -288,7 +328,9 @@ fn run_task(
                     (Key::Enter, Screen::Trust | Screen::Landing | Screen::Continue) => {
                         assert_eq!(pastes, 0, "seed {seed}")
                     }
-                    (Key::Enter, showing) => assert_eq!((showing, pastes), (Screen::Draft, 1), "seed {seed}"),
+                    (Key::Enter, showing) => {
+                        assert_eq!((showing, pastes), (Screen::Draft, 1), "seed {seed}")
+                    }
                     (Key::CtrlC, showing) => assert_eq!(showing, Screen::Working, "seed {seed}"),
                     _ => {}
                 }
@@ -307,7 +349,10 @@ fn run_task(
             }
             Some(Action::Release(release)) => {
                 kept = release == task::Release::Keep;
-                task.feed(world.now, Recorded::Input(Input::Released(Released::default())));
+                task.feed(
+                    world.now,
+                    Recorded::Input(Input::Released(Released::default())),
+                );
             }
             Some(Action::Ended(ending)) => endings.push(ending.outcome.to_string()),
             Some(_) => {}
@@ -319,10 +364,18 @@ fn run_task(
     }
 
     let keyframe = kept.then(|| task.machine.terminal().keyframe());
-    for late in [Input::Cancel, Input::Exited(0), Input::OwnerDied, Input::CaughtUp] {
+    for late in [
+        Input::Cancel,
+        Input::Exited(0),
+        Input::OwnerDied,
+        Input::CaughtUp,
+    ] {
         task.feed(give_up, Recorded::Input(late));
     }
-    assert!(task.pending.is_empty(), "seed {seed}: something was decided after the end");
+    assert!(
+        task.pending.is_empty(),
+        "seed {seed}: something was decided after the end"
+    );
     assert!(
         pastes <= 1 && paid <= 1 && endings.len() == 1,
         "seed {seed}: {pastes} pastes, {paid} payments, {endings:?}"
@@ -335,15 +388,26 @@ fn run_task(
 /// Holds the decisions against the chat log.
 fn assert_truthful(task: &Hosted<Task>, ending: &str, seed: u64) {
     let lines = |is: fn(&ChatLine) -> bool| {
-        task.inputs.iter().filter_map(move |(at, input)| match input {
-            Recorded::Input(task::Input::Chat(_, line)) if is(line) => Some(*at),
-            _ => None,
-        })
+        task.inputs
+            .iter()
+            .filter_map(move |(at, input)| match input {
+                Recorded::Input(task::Input::Chat(_, line)) if is(line) => Some(*at),
+                _ => None,
+            })
     };
-    let decided =
-        |is: fn(&task::Action) -> bool| task.decisions.iter().find(|it| is(&it.value.action)).map(|it| it.at);
+    let decided = |is: fn(&task::Action) -> bool| {
+        task.decisions
+            .iter()
+            .find(|it| is(&it.value.action))
+            .map(|it| it.at)
+    };
 
-    let refused = lines(|line| line.error.as_ref().is_some_and(|error| error.message == STRIKE)).next();
+    let refused = lines(|line| {
+        line.error
+            .as_ref()
+            .is_some_and(|error| error.message == STRIKE)
+    })
+    .next();
     assert_eq!(
         decided(|it| matches!(it, task::Action::Halt(_))),
         refused,
@@ -352,15 +416,21 @@ fn assert_truthful(task: &Hosted<Task>, ending: &str, seed: u64) {
 
     if ending == "done" {
         let ended = lines(|line| line.should_end_turn == Some(true)).next();
-        assert!(ended.is_some(), "seed {seed}: done, and no step ended the turn");
+        assert!(
+            ended.is_some(),
+            "seed {seed}: done, and no step ended the turn"
+        );
     }
     if ending == "displaced" && lines(|line| line.output_type.is_some()).next().is_none() {
         let acked = decided(|it| matches!(it, task::Action::Phase(Phase::Working, _)));
         let released = decided(|it| matches!(it, task::Action::Release(_))).unwrap();
-        let mut steps =
-            lines(|line| line.should_end_turn.is_some()).filter(|&at| acked.is_some_and(|it| it <= at));
+        let mut steps = lines(|line| line.should_end_turn.is_some())
+            .filter(|&at| acked.is_some_and(|it| it <= at));
         let is_recent = |at: Millis| at < released && released < at + Millis::secs(5);
-        assert!(!steps.any(is_recent), "seed {seed}: displaced while steps arrive");
+        assert!(
+            !steps.any(is_recent),
+            "seed {seed}: displaced while steps arrive"
+        );
     }
 }
 
@@ -370,7 +440,10 @@ fn respawn(world: &mut World) {
     (world.showing, world.decoder) = (Blank, Decoder::default());
     world.unread.clear();
     world.plan =
-        [Move::Show(world.pick(&[Welcome, Welcome, Ready, Landing, Trust, Continue, Lapsed]))].into();
+        [Move::Show(world.pick(&[
+            Welcome, Welcome, Ready, Landing, Trust, Continue, Lapsed,
+        ]))]
+        .into();
 }
 
 /// Offers a kept Instance to the next Task, and returns its screen if it is lent.
@@ -380,7 +453,12 @@ fn renew(world: &mut World, keyframe: Keyframe, seed: u64) -> Option<Keyframe> {
     let mut instance = Hosted::<Instance>::new(crate::instance::start());
     let memory = world.pick(&[Memory::Blank, Memory::Kept]);
     let wanted = crate::instance::wanted(memory);
-    for input in [wanted.clone(), crate::instance::spawned(), Input::Returned(keyframe), Input::Saved] {
+    for input in [
+        wanted.clone(),
+        crate::instance::spawned(),
+        Input::Returned(keyframe),
+        Input::Saved,
+    ] {
         instance.feed(world.now, Recorded::Input(input));
     }
     instance.pending.clear();
@@ -409,9 +487,20 @@ fn renew(world: &mut World, keyframe: Keyframe, seed: u64) -> Option<Keyframe> {
 #[test]
 fn every_task_ends_once_and_truthfully_sends_no_harmful_key_and_replays() {
     let tasks: u64 = std::env::var("SIMULATED_TASKS").map_or(600, |count| count.parse().unwrap());
-    let timings = Timings { ready_ms: Millis::secs(8), ack_ms: Millis::secs(8), ..Timings::default() };
-    let watchdog = Watchdog { deadline_ms: Millis::secs(20), freeze_ms: Millis::secs(12) };
-    let policy = Policy { timings, watchdog, ..Policy::default() };
+    let timings = Timings {
+        ready_ms: Millis::secs(8),
+        ack_ms: Millis::secs(8),
+        ..Timings::default()
+    };
+    let watchdog = Watchdog {
+        deadline_ms: Millis::secs(20),
+        freeze_ms: Millis::secs(12),
+    };
+    let policy = Policy {
+        timings,
+        watchdog,
+        ..Policy::default()
+    };
 
     // Each seed is one machine's worth of Tasks in a row.
     let (mut outcomes, mut reused) = (BTreeMap::<_, u64>::new(), 0);
@@ -423,13 +512,19 @@ fn every_task_ends_once_and_truthfully_sends_no_harmful_key_and_replays() {
                 Some(_) => reused += 1,
                 None => respawn(&mut world),
             }
-            let policy =
-                Policy { confirm_cost: world.one_in(4), snapshots: !world.one_in(4), ..policy.clone() };
+            let policy = Policy {
+                confirm_cost: world.one_in(4),
+                snapshots: !world.one_in(4),
+                ..policy.clone()
+            };
             let outcome;
             (outcome, kept) = run_task(&mut world, keyframe, policy, seed);
             *outcomes.entry(outcome).or_default() += 1;
         }
     }
     println!("{tasks} Tasks, {reused} on a reused Instance: {outcomes:#?}");
-    assert!(outcomes.len() >= 17 && reused > tasks / 10, "the simulation has become too tame");
+    assert!(
+        outcomes.len() >= 17 && reused > tasks / 10,
+        "the simulation has become too tame"
+    );
 }

@@ -115,7 +115,13 @@ pub(crate) fn attached(keyframe: Option<Keyframe>) -> Input {
 
 pub(crate) fn snapshot(occasion: Occasion) -> Input {
     let id = SnapshotId("id".to_owned());
-    Input::Snapshot(Box::new(Snapshot { id, occasion, begun_at: Millis(0), steps: 0, refs: None }))
+    Input::Snapshot(Box::new(Snapshot {
+        id,
+        occasion,
+        begun_at: Millis(0),
+        steps: 0,
+        refs: None,
+    }))
 }
 
 pub(crate) fn line(pid: u32, level: &str, msg: &str, data: Value) -> Input {
@@ -135,13 +141,21 @@ impl Story<Task> {
 
     pub(crate) fn opening(start: &Start) -> Self {
         let mut story = Self::queued(start);
-        story.input("the Lock", Input::Claimed).input("a new Instance", attached(None)).skip_so_far();
+        story
+            .input("the Lock", Input::Claimed)
+            .input("a new Instance", attached(None))
+            .skip_so_far();
         story
     }
 
     pub(crate) fn opening_with_model(saved: &str) -> Self {
-        let Input::Attached(instance) = attached(None) else { unreachable!() };
-        let instance = Attached { saved_model: Some(saved.to_owned()), ..instance };
+        let Input::Attached(instance) = attached(None) else {
+            unreachable!()
+        };
+        let instance = Attached {
+            saved_model: Some(saved.to_owned()),
+            ..instance
+        };
         let mut story = Self::queued(&start(Policy::default()));
         story
             .input("the Lock", Input::Claimed)
@@ -152,13 +166,19 @@ impl Story<Task> {
 
     pub(crate) fn entered(start: &Start) -> Self {
         let mut story = Self::opening(start);
-        story.shows("ready", &ready()).shows("the echo", &draft("Task: Fix the bug.")).skip_so_far();
+        story
+            .shows("ready", &ready())
+            .shows("the echo", &draft("Task: Fix the bug."))
+            .skip_so_far();
         story
     }
 
     pub(crate) fn working(start: &Start) -> Self {
         let mut story = Self::entered(start);
-        story.logs(SENDING, json!({})).shows("working", &crate::screens::working()).skip_so_far();
+        story
+            .logs(SENDING, json!({}))
+            .shows("working", &crate::screens::working())
+            .skip_so_far();
         story
     }
 
@@ -184,10 +204,16 @@ impl Story<Task> {
     /// The server answers a model call with this status, code and message.
     pub(crate) fn is_told(&mut self, status: u16, code: &str, message: &str) -> &mut Self {
         let body = json!({"error": code, "message": message}).to_string();
-        let error = json!({"message": "Request failed", "statusCode": status, "responseBody": body});
+        let error =
+            json!({"message": "Request failed", "statusCode": status, "responseBody": body});
         self.input(
             &format!("log: {status} {code}"),
-            line(11, "ERROR", "Agent execution failed", json!({"error": error})),
+            line(
+                11,
+                "ERROR",
+                "Agent execution failed",
+                json!({"error": error}),
+            ),
         )
     }
 
@@ -198,18 +224,29 @@ impl Story<Task> {
     pub(crate) fn errs(&mut self, error: Value) -> &mut Self {
         self.input(
             &format!("log: {error}"),
-            line(11, "ERROR", "Agent execution failed", json!({"error": error})),
+            line(
+                11,
+                "ERROR",
+                "Agent execution failed",
+                json!({"error": error}),
+            ),
         )
     }
 
     /// Replies to the release, and adds the ending to the text.
     pub(crate) fn ending(&mut self) -> Ending {
         if !self.machine.is_finished() {
-            assert!(self.machine.outcome().is_some(), "the Task is still going:\n{}", self.text);
+            assert!(
+                self.machine.outcome().is_some(),
+                "the Task is still going:\n{}",
+                self.text
+            );
             self.step(Stimulus::Input(&Input::Released(Released::default())));
         }
         assert!(self.machine.is_finished() && self.machine.next_timer().is_none());
-        let Some(Action::Ended(ending)) = self.actions.last() else { panic!("no ending:\n{}", self.text) };
+        let Some(Action::Ended(ending)) = self.actions.last() else {
+            panic!("no ending:\n{}", self.text)
+        };
         match &ending.outcome {
             Outcome::Done { answer } => writeln!(self.text, "answer: {answer:?}").unwrap(),
             Outcome::Failed { message, .. } => writeln!(self.text, "message: {message}").unwrap(),
@@ -225,7 +262,12 @@ impl Story<Task> {
     /// The whole story, which must have come to `outcome`.
     #[track_caller]
     pub(crate) fn ends(&mut self, outcome: &str) -> &str {
-        assert_eq!(self.ending().outcome.to_string(), outcome, "\n{}", self.text);
+        assert_eq!(
+            self.ending().outcome.to_string(),
+            outcome,
+            "\n{}",
+            self.text
+        );
         &self.text
     }
 }
@@ -235,7 +277,13 @@ pub(crate) fn plain() -> Start {
 }
 
 pub(crate) fn keys(story: &Story<Task>) -> Vec<String> {
-    let key = |action: &Action| if let Action::Send(key) = action { Some(key.to_string()) } else { None };
+    let key = |action: &Action| {
+        if let Action::Send(key) = action {
+            Some(key.to_string())
+        } else {
+            None
+        }
+    };
     story.actions.iter().filter_map(key).collect()
 }
 

@@ -12,7 +12,11 @@ fn warnings(screen: &str) -> impl Iterator<Item = String> {
     (1..=screen.lines().count()).flat_map(|row| {
         [1, 12, 100].into_iter().flat_map(move |column| {
             [8, 60, 155, 170, 400].map(|length| {
-                let words: String = "Warning: this is deprecated. ".chars().cycle().take(length).collect();
+                let words: String = "Warning: this is deprecated. "
+                    .chars()
+                    .cycle()
+                    .take(length)
+                    .collect();
                 format!("\x1b[{row};{column}H{words}\r\n")
             })
         })
@@ -24,9 +28,15 @@ fn it_does_not_hide_that_an_error_has_ended_the_turn() {
     let screen = error("It needs a refill.");
     for warning in warnings(&screen) {
         let mut story = Story::working(&plain());
-        story.is_told(402, "credits", "No credits.").shows("the error", &screen);
+        story
+            .is_told(402, "credits", "No credits.")
+            .shows("the error", &screen);
         story.prints(&format!("{warning:?}"), &warning).wait(11_000);
-        assert!(story.ends("no_answer (agent_error)").contains("No credits."));
+        assert!(
+            story
+                .ends("no_answer (agent_error)")
+                .contains("No credits.")
+        );
     }
 }
 
@@ -35,10 +45,14 @@ fn it_ends_no_turn_whose_timer_runs() {
     let screen = status("  Writing.", "thinking...          10s  ■ Esc");
     for warning in warnings(&screen) {
         let mut story = Story::working(&plain());
-        story.shows("working", &screen).errs(json!({"message": "An ad failed"}));
+        story
+            .shows("working", &screen)
+            .errs(json!({"message": "An ad failed"}));
         story.prints(&format!("{warning:?}"), &warning);
         for second in 11..25 {
-            story.wait(1000).prints("a tick", &format!("\x1b[2;23H{second}"));
+            story
+                .wait(1000)
+                .prints("a tick", &format!("\x1b[2;23H{second}"));
         }
         assert!(story.machine.outcome().is_none(), "{}", story.text);
     }
@@ -49,7 +63,13 @@ fn a_screen_that_cannot_be_read_ends_no_turn_by_itself() {
     for screen in [page("Something new"), draft("Warning: this is deprecated.")] {
         let mut story = Story::working(&plain());
         story.shows("it", &screen).wait(60_000);
-        story.input("a command", Input::Command(true)).errs(json!({"message": "An ad failed"}));
-        assert!(story.wait(60_000).machine.outcome().is_none(), "{}", story.text);
+        story
+            .input("a command", Input::Command(true))
+            .errs(json!({"message": "An ad failed"}));
+        assert!(
+            story.wait(60_000).machine.outcome().is_none(),
+            "{}",
+            story.text
+        );
     }
 }

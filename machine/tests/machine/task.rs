@@ -11,28 +11,46 @@ use crate::story::{SENDING, Story, attached, keyframe, keys, plain, source_of};
 #[test]
 fn answer() {
     let mut story = Story::queued(&plain());
-    story.input("the Lock", Input::Claimed).input("a new Instance", attached(None));
-    story.input("a warning", Input::Warning("This version is new.".to_owned()));
-    story.prints("a query", "\x1b[6n").shows("connecting", &page("Connecting…")).shows("welcome", &welcome());
+    story
+        .input("the Lock", Input::Claimed)
+        .input("a new Instance", attached(None));
+    story.input(
+        "a warning",
+        Input::Warning("This version is new.".to_owned()),
+    );
+    story
+        .prints("a query", "\x1b[6n")
+        .shows("connecting", &page("Connecting…"))
+        .shows("welcome", &welcome());
     story
         .shows("the echo", &draft("Task: Fix the bug."))
         .logs(SENDING, json!({}))
         .shows("working", &working());
     story.logs("End agent main", json!({"agentId": "main-agent", "fullResponse": "Reading.", "shouldEndTurn": false, "toolCalls": [{"toolName": "read_files"}]}));
-    story
-        .says("Fixed.", true)
-        .logs("End agent main", json!({"agentId": "other", "fullResponse": "Fine.", "shouldEndTurn": true}));
+    story.says("Fixed.", true).logs(
+        "End agent main",
+        json!({"agentId": "other", "fullResponse": "Fine.", "shouldEndTurn": true}),
+    );
     story.says("Verified.", true).finishes("lastMessage");
     assert_snapshot!(story.ends("done"));
 
     let ending = story.ending();
-    assert_eq!((ending.chat.unwrap().as_str(), ending.model.as_deref()), ("chat-1", Some("m")));
-    assert_eq!((ending.printed, ending.question, ending.error_shown), (None, None, None));
+    assert_eq!(
+        (ending.chat.unwrap().as_str(), ending.model.as_deref()),
+        ("chat-1", Some("m"))
+    );
+    assert_eq!(
+        (ending.printed, ending.question, ending.error_shown),
+        (None, None, None)
+    );
     assert!(ending.screen.contains("thinking..."));
-    let paste = story
-        .actions
-        .iter()
-        .find_map(|it| if let Action::Send(key @ Key::Paste(_)) = it { Some(key.text()) } else { None });
+    let paste = story.actions.iter().find_map(|it| {
+        if let Action::Send(key @ Key::Paste(_)) = it {
+            Some(key.text())
+        } else {
+            None
+        }
+    });
     assert_eq!(paste.unwrap(), "\x1b[200~Task: Fix the bug. \x1b[201~");
 }
 
@@ -46,14 +64,26 @@ fn screens_that_end_a_task_do_so_in_every_state_with_no_key() {
         (login(), "driver_error (login_required)"),
         (blocked(), "driver_error (blocked)"),
     ] {
-        for mut story in [Story::opening(&plain()), Story::entered(&plain()), Story::working(&plain())] {
+        for mut story in [
+            Story::opening(&plain()),
+            Story::entered(&plain()),
+            Story::working(&plain()),
+        ] {
             let before = keys(&story);
-            let text = story.shows("it", &screen).wait(5000).ends(outcome).to_owned();
+            let text = story
+                .shows("it", &screen)
+                .wait(5000)
+                .ends(outcome)
+                .to_owned();
             assert_eq!(
                 (keys(&story), source_of(Phase::Settling, &story)),
                 (before, Some(PhaseSource::Screen))
             );
-            if story.actions.iter().all(|action| !matches!(action, Action::Send(_))) {
+            if story
+                .actions
+                .iter()
+                .all(|action| !matches!(action, Action::Send(_)))
+            {
                 messages += &text;
             }
         }
@@ -65,24 +95,38 @@ fn screens_that_end_a_task_do_so_in_every_state_with_no_key() {
 fn question() {
     let mut story = Story::working(&plain());
     assert_snapshot!(
-        story.shows("a question", &crate::screens::question()).wait(6000).ends("no_answer (asked_question)")
+        story
+            .shows("a question", &crate::screens::question())
+            .wait(6000)
+            .ends("no_answer (asked_question)")
     );
-    assert_eq!(story.ending().question.unwrap(), "▼ Which database?\n○ SQLite\n○ Postgres");
+    assert_eq!(
+        story.ending().question.unwrap(),
+        "▼ Which database?\n○ SQLite\n○ Postgres"
+    );
 }
 
 #[test]
 fn empty() {
     let mut story = Story::working(&plain());
     assert_snapshot!(
-        story.says("<think>Hm.</think>", true).finishes("lastMessage").ends("no_answer (empty)")
+        story
+            .says("<think>Hm.</think>", true)
+            .finishes("lastMessage")
+            .ends("no_answer (empty)")
     );
-    assert_eq!(source_of(Phase::Settling, &story), Some(PhaseSource::ChatLog));
+    assert_eq!(
+        source_of(Phase::Settling, &story),
+        Some(PhaseSource::ChatLog)
+    );
 }
 
 #[test]
 fn what_the_host_could_not_do() {
     let mut dropped = Story::queued(&plain());
-    dropped.input("no Lock", Input::Dropped(Code::LockBusy.because("Held."))).ends("dropped (lock_busy)");
+    dropped
+        .input("no Lock", Input::Dropped(Code::LockBusy.because("Held.")))
+        .ends("dropped (lock_busy)");
     let mut unspawned = Story::queued(&plain());
     unspawned
         .input("the Lock", Input::Claimed)
@@ -114,7 +158,9 @@ fn a_dead_owner_abandons_a_task_unless_its_outcome_was_fixed() {
 #[test]
 fn a_line_too_long_to_read_never_makes_a_wrong_answer() {
     let mut lost = Story::working(&plain());
-    lost.says("Reading.", false).input("a long line", Input::LongLine).input("another", Input::LongLine);
+    lost.says("Reading.", false)
+        .input("a long line", Input::LongLine)
+        .input("another", Input::LongLine);
     assert_snapshot!(lost.finishes("lastMessage").ends("no_answer (agent_error)"));
     Story::working(&plain())
         .input("a long line", Input::LongLine)
@@ -126,8 +172,13 @@ fn a_line_too_long_to_read_never_makes_a_wrong_answer() {
 #[test]
 fn a_captured_turn_is_only_watched() {
     let observing = || {
-        let mut story = Story::queued(&Start { captured: true, ..plain() });
-        story.input("the Lock", Input::Claimed).input("the Instance", attached(Some(keyframe(&working()))));
+        let mut story = Story::queued(&Start {
+            captured: true,
+            ..plain()
+        });
+        story
+            .input("the Lock", Input::Claimed)
+            .input("the Instance", attached(Some(keyframe(&working()))));
         story
     };
     let mut story = observing();

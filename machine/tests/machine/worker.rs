@@ -4,8 +4,9 @@ use insta::assert_snapshot;
 use machine::Millis;
 use machine::files::{Occasion, Snapshot, SnapshotId};
 use machine::worker::{
-    Action, Activity, Content, Disposition, Files, Heartbeats, Input, LONGEST_TEXT, Letter, Lifecycle, Model,
-    Notice, Order, Report, Role, Sending, Start, Status, TaskState, Test, Topic, Window, Worker, WorkerState,
+    Action, Activity, Content, Disposition, Files, Heartbeats, Input, LONGEST_TEXT, Letter,
+    Lifecycle, Model, Notice, Order, Report, Role, Sending, Start, Status, TaskState, Test, Topic,
+    Window, Worker, WorkerState,
 };
 use machine::{Code, Machine};
 use proptest::prelude::*;
@@ -30,15 +31,27 @@ fn start() -> Start {
 }
 
 fn model(id: &str) -> Model {
-    Model { provider: Some("p".into()), model_id: Some(id.into()), thinking_level: Some("low".into()) }
+    Model {
+        provider: Some("p".into()),
+        model_id: Some(id.into()),
+        thinking_level: Some("low".into()),
+    }
 }
 
 fn report(status: Status) -> Report {
-    Report { status, summary: "So it is.".into(), tests: Vec::new(), open_problems: Vec::new() }
+    Report {
+        status,
+        summary: "So it is.".into(),
+        tests: Vec::new(),
+        open_problems: Vec::new(),
+    }
 }
 
 fn letter(id: impl ToString, content: Content) -> Input {
-    Input::Letter(Letter { event_id: id.to_string(), content })
+    Input::Letter(Letter {
+        event_id: id.to_string(),
+        content,
+    })
 }
 
 impl Story<Worker> {
@@ -49,7 +62,10 @@ impl Story<Worker> {
 
     fn running() -> Self {
         let mut story = Self::launching(&start());
-        story.gets("ready", Content::Ready(model("m"))).begins().skip_so_far();
+        story
+            .gets("ready", Content::Ready(model("m")))
+            .begins()
+            .skip_so_far();
         story
     }
 
@@ -66,12 +82,20 @@ impl Story<Worker> {
     fn order(&self) -> (u32, &Order) {
         let mut actions = self.actions.iter().rev();
         actions
-            .find_map(|it| if let Action::Order(n, order) = it { Some((*n, order)) } else { None })
+            .find_map(|it| {
+                if let Action::Order(n, order) = it {
+                    Some((*n, order))
+                } else {
+                    None
+                }
+            })
             .unwrap()
     }
 
     fn prompt(&self) -> &str {
-        let (_, Order::Prompt(text)) = self.order() else { panic!("{}", self.text) };
+        let (_, Order::Prompt(text)) = self.order() else {
+            panic!("{}", self.text)
+        };
         text
     }
 
@@ -88,19 +112,28 @@ impl Story<Worker> {
     }
 
     fn reports(&mut self, status: Status) -> &mut Self {
-        self.gets(&format!("a report: {status:?}"), Content::Report(report(status)))
+        self.gets(
+            &format!("a report: {status:?}"),
+            Content::Report(report(status)),
+        )
     }
 
     fn settles(&mut self) -> &mut Self {
         self.gets("the turn settles", Content::Activity(Activity::Idle));
         if self.actions.last() == Some(&Action::ListChanges) {
-            self.input("the changes", Input::Changes(Some(vec!["src/a.rs".into(), "README.md".into()])));
+            self.input(
+                "the changes",
+                Input::Changes(Some(vec!["src/a.rs".into(), "README.md".into()])),
+            );
         }
         self
     }
 
     fn sends(&mut self, kind: Sending, text: &str) -> &mut Self {
-        self.gets(&format!("{kind:?}: {text}"), Content::Send(kind, text.into()))
+        self.gets(
+            &format!("{kind:?}: {text}"),
+            Content::Send(kind, text.into()),
+        )
     }
 
     fn accepts(&mut self) -> &mut Self {
@@ -109,24 +142,44 @@ impl Story<Worker> {
 
     fn state(&self) -> WorkerState {
         let mut actions = self.actions.iter().rev();
-        actions.find_map(|it| if let Action::State(it) = it { Some(*it) } else { None }).unwrap_or_default()
+        actions
+            .find_map(|it| {
+                if let Action::State(it) = it {
+                    Some(*it)
+                } else {
+                    None
+                }
+            })
+            .unwrap_or_default()
     }
 
     fn pushes(&self) -> Vec<&Notice> {
-        let notices =
-            self.actions.iter().filter_map(|it| if let Action::Notify(it) = it { Some(it) } else { None });
+        let notices = self.actions.iter().filter_map(|it| {
+            if let Action::Notify(it) = it {
+                Some(it)
+            } else {
+                None
+            }
+        });
         notices.filter(|notice| notice.wakes).collect()
     }
 
     fn refusal(&self) -> Option<Code> {
-        let Some(Action::Reply(_, refusal)) = self.actions.last() else { panic!("no reply:\n{}", self.text) };
+        let Some(Action::Reply(_, refusal)) = self.actions.last() else {
+            panic!("no reply:\n{}", self.text)
+        };
         refusal.as_ref().map(|it| it.code)
     }
 
     /// The whole story, in which the controller must have been woken by just these events.
     #[track_caller]
     fn woke(&self, topics: &[Topic]) -> &str {
-        assert_eq!(self.pushes().iter().map(|it| it.topic).collect::<Vec<_>>(), topics, "\n{}", self.text);
+        assert_eq!(
+            self.pushes().iter().map(|it| it.topic).collect::<Vec<_>>(),
+            topics,
+            "\n{}",
+            self.text
+        );
         &self.text
     }
 }
@@ -134,21 +187,44 @@ impl Story<Worker> {
 #[test]
 fn a_whole_life() {
     let mut story = Story::launching(&start());
-    story.prints("a query", "\x1b[6n").sends(Sending::Note, "Early.").wait(3000);
+    story
+        .prints("a query", "\x1b[6n")
+        .sends(Sending::Note, "Early.")
+        .wait(3000);
     story.gets("ready", Content::Ready(model("m")));
     assert!(
         story.prompt().starts_with("Task from")
-            && story.prompt().contains("bug.\n\nChange only these paths:\n- ./src")
+            && story
+                .prompt()
+                .contains("bug.\n\nChange only these paths:\n- ./src")
     );
-    story.begins().reports(Status::Progress).gets("another model", Content::Model(model("n"))).settles();
+    story
+        .begins()
+        .reports(Status::Progress)
+        .gets("another model", Content::Model(model("n")))
+        .settles();
     assert!(story.prompt().contains("Early."));
-    story.begins().reports(Status::Completed).accepts().settles().sends(Sending::Revision, "Again.");
-    story.begins().reports(Status::Completed).settles().accepts().takes().input("exit 0", Input::Exited(0));
+    story
+        .begins()
+        .reports(Status::Completed)
+        .accepts()
+        .settles()
+        .sends(Sending::Revision, "Again.");
+    story
+        .begins()
+        .reports(Status::Completed)
+        .settles()
+        .accepts()
+        .takes()
+        .input("exit 0", Input::Exited(0));
 
     assert!(story.machine.is_finished() && story.machine.next_timer().is_none());
     let last = story.pushes()[1];
     assert_eq!((last.revision, last.run_id), (2, 3));
-    assert_eq!(last.report.as_ref().unwrap().outside_allowed_paths, ["README.md"]);
+    assert_eq!(
+        last.report.as_ref().unwrap().outside_allowed_paths,
+        ["README.md"]
+    );
     assert_snapshot!(story.woke(&[Topic::ReportCommitted; 2]));
 }
 
@@ -162,33 +238,71 @@ fn each_kind_of_report_has_its_task_state() {
     ] {
         let mut story = Story::running();
         story.reports(status).settles().accepts();
-        assert_eq!((story.state().task_state, story.refusal()), (state, Some(Code::NotAcceptable)));
+        assert_eq!(
+            (story.state().task_state, story.refusal()),
+            (state, Some(Code::NotAcceptable))
+        );
         assert_eq!(story.pushes().len(), 1);
-        assert_eq!(story.sends(Sending::Answer, "Go on.").state().task_state, TaskState::Running);
+        assert_eq!(
+            story.sends(Sending::Answer, "Go on.").state().task_state,
+            TaskState::Running
+        );
     }
 }
 
 #[test]
 fn failed_tests_and_open_problems_block_acceptance() {
-    let (failed, done) = (vec![Test { command: "make".into(), passed: false }], report(Status::Completed));
+    let (failed, done) = (
+        vec![Test {
+            command: "make".into(),
+            passed: false,
+        }],
+        report(Status::Completed),
+    );
     let mut story = Story::running();
     story
-        .gets("a failed test", Content::Report(Report { tests: failed, ..done.clone() }))
+        .gets(
+            "a failed test",
+            Content::Report(Report {
+                tests: failed,
+                ..done.clone()
+            }),
+        )
         .settles()
         .accepts();
     story.sends(Sending::Revision, "Fix it.").begins();
+    story.gets(
+        "an open problem",
+        Content::Report(Report {
+            open_problems: vec!["It leaks.".into()],
+            ..done
+        }),
+    );
+    assert_eq!(
+        story.settles().accepts().refusal(),
+        Some(Code::NotAcceptable)
+    );
     story
-        .gets("an open problem", Content::Report(Report { open_problems: vec!["It leaks.".into()], ..done }));
-    assert_eq!(story.settles().accepts().refusal(), Some(Code::NotAcceptable));
-    story.gets("abandon", Content::Close(Disposition::Abandoned)).input("exit 1", Input::Exited(1));
-    assert_snapshot!(story.woke(&[Topic::ReportCommitted, Topic::ReportCommitted, Topic::ChildExit]));
+        .gets("abandon", Content::Close(Disposition::Abandoned))
+        .input("exit 1", Input::Exited(1));
+    assert_snapshot!(story.woke(&[
+        Topic::ReportCommitted,
+        Topic::ReportCommitted,
+        Topic::ChildExit
+    ]));
 }
 
 #[test]
 fn a_report_goes_missing() {
     let mut story = Story::running();
     story
-        .gets("a blank report", Content::Report(Report { summary: " ".into(), ..report(Status::Completed) }))
+        .gets(
+            "a blank report",
+            Content::Report(Report {
+                summary: " ".into(),
+                ..report(Status::Completed)
+            }),
+        )
         .settles();
     story.turns().settles();
     story
@@ -197,44 +311,84 @@ fn a_report_goes_missing() {
         .wait(20_000)
         .gets("a heartbeat", Content::Heartbeat)
         .wait(20_000);
-    assert_snapshot!(story.woke(&[Topic::ReportRejected, Topic::ReportMissing, Topic::ReportMissing]));
+    assert_snapshot!(story.woke(&[
+        Topic::ReportRejected,
+        Topic::ReportMissing,
+        Topic::ReportMissing
+    ]));
 }
 
 #[test]
 fn a_person_voids_the_report_and_pauses_the_queue() {
     let mut story = Story::running();
-    story.sends(Sending::Note, "One.").reports(Status::Completed);
-    story.input("a key", Input::Typed(1)).input("another", Input::Typed(1)).settles().accepts();
+    story
+        .sends(Sending::Note, "One.")
+        .reports(Status::Completed);
+    story
+        .input("a key", Input::Typed(1))
+        .input("another", Input::Typed(1))
+        .settles()
+        .accepts();
     story.sends(Sending::Note, "Two.");
-    assert!(story.prompt().contains("One.\n\nNote from your controller:\n\nTwo."));
-    story.begins().input("a key", Input::Typed(1)).reports(Status::Completed).settles();
+    assert!(
+        story
+            .prompt()
+            .contains("One.\n\nNote from your controller:\n\nTwo.")
+    );
+    story
+        .begins()
+        .input("a key", Input::Typed(1))
+        .reports(Status::Completed)
+        .settles();
     assert_snapshot!(story.woke(&[Topic::ReportMissing, Topic::ReportCommitted]));
 }
 
 #[test]
 fn a_committed_report_outlasts_a_key_but_not_a_turn() {
     assert_eq!(
-        Story::in_review().input("a key", Input::Typed(1)).accepts().state().task_state,
+        Story::in_review()
+            .input("a key", Input::Typed(1))
+            .accepts()
+            .state()
+            .task_state,
         TaskState::Accepted
     );
     let mut story = Story::in_review();
-    story.input("a key", Input::Typed(1)).turns().accepts().settles();
+    story
+        .input("a key", Input::Typed(1))
+        .turns()
+        .accepts()
+        .settles();
     assert_snapshot!(story.woke(&[Topic::ReportCommitted, Topic::ReportMissing]));
 }
 
 #[test]
 fn a_report_that_crosses_a_message_does_not_count() {
     let mut story = Story::running();
-    story.reports(Status::Completed).sends(Sending::Revision, "Also this.").settles();
+    story
+        .reports(Status::Completed)
+        .sends(Sending::Revision, "Also this.")
+        .settles();
     assert!(story.prompt().contains("crossed your last report"));
-    story.turns().reports(Status::Completed).settles().begins().reports(Status::Completed).turns().settles();
+    story
+        .turns()
+        .reports(Status::Completed)
+        .settles()
+        .begins()
+        .reports(Status::Completed)
+        .turns()
+        .settles();
     assert_snapshot!(story.woke(&[Topic::ReportRejected, Topic::ReportMissing]));
 }
 
 #[test]
 fn a_stop_drops_the_report_and_the_queue() {
     let mut story = Story::running();
-    story.reports(Status::Completed).sends(Sending::Note, "Dropped.").gets("stop", Content::Stop).takes();
+    story
+        .reports(Status::Completed)
+        .sends(Sending::Note, "Dropped.")
+        .gets("stop", Content::Stop)
+        .takes();
     story
         .reports(Status::Completed)
         .settles()
@@ -249,7 +403,14 @@ fn a_stop_drops_the_report_and_the_queue() {
 fn a_letter_counts_once_and_the_queue_has_limits() {
     let note = |length| Content::Send(Sending::Note, "x".repeat(length));
     let mut story = Story::running();
-    assert_eq!(story.input("", letter("a", note(1))).input("", letter("a", note(1))).state().queued, 1);
+    assert_eq!(
+        story
+            .input("", letter("a", note(1)))
+            .input("", letter("a", note(1)))
+            .state()
+            .queued,
+        1
+    );
     assert!((1..128).all(|_| story.gets("", note(1)).refusal().is_none()));
     assert_eq!(story.gets("", note(1)).refusal(), Some(Code::InboxFull));
 
@@ -261,53 +422,105 @@ fn a_letter_counts_once_and_the_queue_has_limits() {
 #[test]
 fn silence_is_told_once_and_can_end() {
     let mut story = Story::running();
-    story.wait(600_000).input("no heartbeat", Input::Silent).sends(Sending::Note, "Hello?").wait(600_000);
-    story.input("a heartbeat", Input::Heard).input("none again", Input::Silent);
+    story
+        .wait(600_000)
+        .input("no heartbeat", Input::Silent)
+        .sends(Sending::Note, "Hello?")
+        .wait(600_000);
+    story
+        .input("a heartbeat", Input::Heard)
+        .input("none again", Input::Silent);
     story.gets("abandon", Content::Close(Disposition::Abandoned));
-    story.wait(600_000).sends(Sending::Note, "Late.").input("exit 0", Input::Exited(0));
-    let topics = [Topic::Unresponsive, Topic::Unresponsive, Topic::ChildExitUnconfirmed, Topic::ChildExit];
+    story
+        .wait(600_000)
+        .sends(Sending::Note, "Late.")
+        .input("exit 0", Input::Exited(0));
+    let topics = [
+        Topic::Unresponsive,
+        Topic::Unresponsive,
+        Topic::ChildExitUnconfirmed,
+        Topic::ChildExit,
+    ];
     assert_snapshot!(story.woke(&topics));
 }
 
 #[test]
 fn only_the_agents_own_letter_ends_a_silence() {
     let mut story = Story::running();
-    story.input("no heartbeat", Input::Silent).sends(Sending::Note, "Hello?");
+    story
+        .input("no heartbeat", Input::Silent)
+        .sends(Sending::Note, "Hello?");
     assert_eq!(story.state().lifecycle_state, Lifecycle::Unresponsive);
-    assert_eq!(story.settles().state().lifecycle_state, Lifecycle::Connected);
+    assert_eq!(
+        story.settles().state().lifecycle_state,
+        Lifecycle::Connected
+    );
 }
 
 #[test]
 fn a_report_may_be_as_long_as_the_limit() {
     for (length, is_refused) in [(LONGEST_TEXT, false), (LONGEST_TEXT + 1, true)] {
-        let report = Report { summary: "a".repeat(length), ..report(Status::Completed) };
+        let report = Report {
+            summary: "a".repeat(length),
+            ..report(Status::Completed)
+        };
         let mut story = Story::running();
         story.gets("a report", Content::Report(report)).settles();
-        assert_eq!(story.state().task_state != TaskState::ReadyForReview, is_refused);
+        assert_eq!(
+            story.state().task_state != TaskState::ReadyForReview,
+            is_refused
+        );
     }
 }
 
 #[test]
 fn a_launch_fails_with_no_task_sent() {
-    let mut stories = [(); 3].map(|()| Story::launching(&Start { window: Window::Tmux, ..start() }));
+    let mut stories = [(); 3].map(|()| {
+        Story::launching(&Start {
+            window: Window::Tmux,
+            ..start()
+        })
+    });
     let [stuck, exits, missing] = &mut stories;
-    stuck.prints("a question", "Trust this folder?\x1b[6n").wait(50_000).input("a key", Input::Typed(1));
+    stuck
+        .prints("a question", "Trust this folder?\x1b[6n")
+        .wait(50_000)
+        .input("a key", Input::Typed(1));
     stuck
         .gets("stop", Content::Stop)
         .wait(600_000)
         .gets("ready", Content::Ready(model("m")))
         .input("killed", Input::Killed);
-    exits.prints("an error", "No such model").input("exit 1", Input::Exited(1));
+    exits
+        .prints("an error", "No such model")
+        .input("exit 1", Input::Exited(1));
     missing.input("no program", Input::SpawnFailed("It is not there.".into()));
-    assert!(stories.iter().all(|it| it.machine.is_finished() && it.state().run_id == 0));
-    assert_snapshot!(stories.each_ref().map(|it| it.woke(&[Topic::LaunchFailed])).join("\n"));
+    assert!(
+        stories
+            .iter()
+            .all(|it| it.machine.is_finished() && it.state().run_id == 0)
+    );
+    assert_snapshot!(
+        stories
+            .each_ref()
+            .map(|it| it.woke(&[Topic::LaunchFailed]))
+            .join("\n")
+    );
 }
 
 #[test]
 fn a_lead_owes_no_report_while_it_has_workers() {
     let waits = || Content::Activity(Activity::WaitingChildren);
-    let mut story = Story::launching(&Start { role: Role::Lead, ..start() });
-    assert!(story.gets("ready", Content::Ready(model("m"))).prompt().contains("You are a lead."));
+    let mut story = Story::launching(&Start {
+        role: Role::Lead,
+        ..start()
+    });
+    assert!(
+        story
+            .gets("ready", Content::Ready(model("m")))
+            .prompt()
+            .contains("You are a lead.")
+    );
     story
         .begins()
         .skip_so_far()
@@ -330,14 +543,22 @@ fn a_detached_agent_takes_no_orders_and_outlives_its_lead() {
         .wait(600_000)
         .sends(Sending::Note, "Hello?")
         .input("its lead dies", Input::LeadDied);
-    story.gets("a person's kill", Content::Kill).input("killed", Input::Killed);
+    story
+        .gets("a person's kill", Content::Kill)
+        .input("killed", Input::Killed);
     assert_snapshot!(story.woke(&[Topic::Disconnected, Topic::ChildExit]));
 }
 
 #[test]
 fn every_other_way_out() {
-    let ends = [("a crash", Input::Exited(137)), ("its host dies", Input::OwnerDied)];
-    let kills = [("its window closes", Input::HungUp), ("its lead dies", Input::LeadDied)];
+    let ends = [
+        ("a crash", Input::Exited(137)),
+        ("its host dies", Input::OwnerDied),
+    ];
+    let kills = [
+        ("its window closes", Input::HungUp),
+        ("its lead dies", Input::LeadDied),
+    ];
     let told = ends.into_iter().chain(kills).map(|(what, input)| {
         let mut story = Story::running();
         story.input(what, input).input("killed", Input::Killed);
@@ -384,14 +605,29 @@ fn only_wording_may_differ_between_agreeing_decisions() {
 
     let notify = |cursor, summary: &str| {
         let (topic, summary) = (Topic::Progress, summary.to_owned());
-        Action::Notify(Notice { cursor, topic, wakes: false, revision: 1, run_id: 1, summary, report: None })
+        Action::Notify(Notice {
+            cursor,
+            topic,
+            wakes: false,
+            revision: 1,
+            run_id: 1,
+            summary,
+            report: None,
+        })
     };
     let prompt = |number, text: &str| Action::Order(number, Order::Prompt(text.into()));
-    let refuse = |id: u32, why: &str| Action::Reply(id.to_string(), Some(Code::InvalidState.because(why)));
+    let refuse =
+        |id: u32, why: &str| Action::Reply(id.to_string(), Some(Code::InvalidState.because(why)));
     for action in [notify, prompt, refuse] {
-        assert!(action(1, "a").agrees_with(&action(1, "b")) && !action(1, "a").agrees_with(&action(2, "a")));
+        assert!(
+            action(1, "a").agrees_with(&action(1, "b"))
+                && !action(1, "a").agrees_with(&action(2, "a"))
+        );
     }
-    let state = Story::running().actions.into_iter().find(|it| matches!(it, Action::State(_)));
+    let state = Story::running()
+        .actions
+        .into_iter()
+        .find(|it| matches!(it, Action::State(_)));
     assert!(!state.unwrap().steers());
     assert_eq!(
         [Action::Kill, prompt(1, ""), notify(1, "")].map(|it| (it.steers(), it.concludes())),
@@ -403,7 +639,12 @@ fn only_wording_may_differ_between_agreeing_decisions() {
 fn a_day_of_idling_adds_no_event_and_a_silence_adds_two() {
     let mut heartbeats = Heartbeats::default();
     let mut news = |seconds: std::ops::Range<u64>, is_beating: bool| -> Vec<_> {
-        let check = |at| Some((at, heartbeats.check(Millis::secs(at), is_beating && at % 5 == 0)?));
+        let check = |at| {
+            Some((
+                at,
+                heartbeats.check(Millis::secs(at), is_beating && at % 5 == 0)?,
+            ))
+        };
         seconds.filter_map(check).collect()
     };
     assert_eq!(news(0..86_401, true), []);
@@ -420,12 +661,20 @@ fn a_day_of_idling_adds_no_event_and_a_silence_adds_two() {
 #[test]
 fn an_approval_wakes_the_controller_and_its_answer_pauses_nothing() {
     let mut story = Story::running();
-    story.gets("an approval", Content::Approval(Some(r#"bash {"command":"rm -r ."}"#.into())));
+    story.gets(
+        "an approval",
+        Content::Approval(Some(r#"bash {"command":"rm -r ."}"#.into())),
+    );
     assert_eq!(story.state().in_words(), "waiting for a person's approval");
-    story.input("a key", Input::Typed(1)).gets("it is answered", Content::Approval(None));
+    story
+        .input("a key", Input::Typed(1))
+        .gets("it is answered", Content::Approval(None));
     assert_eq!(story.state().in_words(), "working");
     story.reports(Status::Completed).settles();
-    assert_eq!(story.state().in_words(), "done, and waiting for your review");
+    assert_eq!(
+        story.state().in_words(),
+        "done, and waiting for your review"
+    );
     assert_snapshot!(story.woke(&[Topic::ApprovalNeeded, Topic::ReportCommitted]));
 }
 
@@ -438,19 +687,40 @@ fn an_isolated_worker_is_only_accepted_once_its_changes_are_applied() {
         steps: 0,
         refs: None,
     };
-    let files = Some(Files { target: "/project".into(), copy: Some("/copy".into()), first });
-    let mut story = Story::launching(&Start { files, task: "Fix /project/a.rs.".into(), ..start() });
+    let files = Some(Files {
+        target: "/project".into(),
+        copy: Some("/copy".into()),
+        first,
+    });
+    let mut story = Story::launching(&Start {
+        files,
+        task: "Fix /project/a.rs.".into(),
+        ..start()
+    });
     story.gets("ready", Content::Ready(model("m")));
     assert!(matches!(story.order().1, Order::Prompt(text) if text.contains("Fix /copy/a.rs.")));
 
-    let report = Report { summary: "See /copy/a.rs.".into(), ..report(Status::Completed) };
-    story.begins().gets("a report", Content::Report(report)).settles().skip_so_far();
-    story.accepts().input("a conflict", Input::Applied(Some(Code::Conflict.because("a.rs"))));
+    let report = Report {
+        summary: "See /copy/a.rs.".into(),
+        ..report(Status::Completed)
+    };
+    story
+        .begins()
+        .gets("a report", Content::Report(report))
+        .settles()
+        .skip_so_far();
+    story.accepts().input(
+        "a conflict",
+        Input::Applied(Some(Code::Conflict.because("a.rs"))),
+    );
     assert_eq!(
         (story.state().task_state, story.refusal()),
         (TaskState::ReadyForReview, Some(Code::Conflict))
     );
-    story.accepts().input("applied", Input::Applied(None)).input("exit 0", Input::Exited(0));
+    story
+        .accepts()
+        .input("applied", Input::Applied(None))
+        .input("exit 0", Input::Exited(0));
     assert!(format!("{:?}", story.actions).contains("See /project/a.rs."));
     assert_snapshot!(story.woke(&[Topic::ReportCommitted]));
 }

@@ -27,7 +27,10 @@ pub(super) struct Film {
 }
 
 /// `answer` goes along exactly as it is, for the button that copies it.
-pub(super) fn shoot<M: Narrated>(mut recording: Recording, answer: Option<&str>) -> Result<Film, Error> {
+pub(super) fn shoot<M: Narrated>(
+    mut recording: Recording,
+    answer: Option<&str>,
+) -> Result<Film, Error> {
     let mut machine = M::new(&recording.start::<M>()?.1);
     let mut camera = Camera::new(answer)?;
     let (mut pictures_of_entries, mut picture, mut now) = (Vec::new(), 0, Millis(0));
@@ -109,7 +112,10 @@ impl Camera {
     }
 
     fn number(&mut self, spans: &[Span]) -> io::Result<usize> {
-        let (row, next) = (spans.iter().map(styled).collect::<Value>().to_string(), self.numbers.len());
+        let (row, next) = (
+            spans.iter().map(styled).collect::<Value>().to_string(),
+            self.numbers.len(),
+        );
         if !self.numbers.contains_key(&row) {
             write!(self.out, ",{row}")?;
         }

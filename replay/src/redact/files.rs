@@ -18,12 +18,31 @@ pub(super) fn refusal(mask: &Mask, Refusal { code, message }: Refusal) -> Refusa
     code.because(mask.text(&message))
 }
 
-pub(super) fn snapshot(Snapshot { occasion, begun_at, steps, .. }: Snapshot) -> Snapshot {
-    Snapshot { id: no_id(), occasion, begun_at, steps, refs: None }
+pub(super) fn snapshot(
+    Snapshot {
+        occasion,
+        begun_at,
+        steps,
+        ..
+    }: Snapshot,
+) -> Snapshot {
+    Snapshot {
+        id: no_id(),
+        occasion,
+        begun_at,
+        steps,
+        refs: None,
+    }
 }
 
 pub(super) fn work(mask: &Mask, work: &Work) -> Box<Work> {
-    let change = |&Change { ref path, change, by, lines, private }| Change {
+    let change = |&Change {
+                      ref path,
+                      change,
+                      by,
+                      lines,
+                      private,
+                  }| Change {
         path: mask.text(path),
         change,
         by,

@@ -58,14 +58,22 @@ fn redact_with<R: Redactor>(survey: Recording, mut recording: Recording) -> Resu
     let comparison = Comparison::at_start(&recording.id()?, &origin, &start);
     let mut twin = Twin {
         machine: R::Machine::new(&masked_start),
-        stream: Rewrite::new(Origin { owner: anonymous(origin.owner), ..origin }, masked_start),
+        stream: Rewrite::new(
+            Origin {
+                owner: anonymous(origin.owner),
+                ..origin
+            },
+            masked_start,
+        ),
         screen: MaskedScreen::default(),
         now: Millis(0),
         redactor,
     };
     let original = R::Machine::new(&start);
-    let recorded =
-        rerun(recording, original, comparison, |event, it| twin.follow(event, it.terminal()))?.recorded;
+    let recorded = rerun(recording, original, comparison, |event, it| {
+        twin.follow(event, it.terminal())
+    })?
+    .recorded;
 
     let export = twin.stream.export(&name)?;
     let check = compare::<R::Machine>(
@@ -132,16 +140,28 @@ impl<R: Redactor> Twin<R> {
         if self.machine.is_finished() {
             return;
         }
-        let event = Stamped { at: self.now, value };
-        let decisions: Vec<_> = event.stimuli().flat_map(|(at, it)| self.machine.step(at, it)).collect();
+        let event = Stamped {
+            at: self.now,
+            value,
+        };
+        let decisions: Vec<_> = event
+            .stimuli()
+            .flat_map(|(at, it)| self.machine.step(at, it))
+            .collect();
         self.stream.push(event);
         for Stamped { at, value } in decisions {
-            self.stream.push(Stamped { at, value: Event::Decision(value) });
+            self.stream.push(Stamped {
+                at,
+                value: Event::Decision(value),
+            });
         }
     }
 }
 
 /// Without the boot, which would link one report to another.
 fn anonymous(process: Process) -> Process {
-    Process { boot: None, ..process }
+    Process {
+        boot: None,
+        ..process
+    }
 }

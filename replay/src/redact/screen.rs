@@ -29,7 +29,12 @@ struct Cell {
 
 const BLANK: Cell = Cell {
     shown: Some(' '),
-    style: Style { foreground: Color::Default, background: Color::Default, bold: false, inverse: false },
+    style: Style {
+        foreground: Color::Default,
+        background: Color::Default,
+        bold: false,
+        inverse: false,
+    },
 };
 
 /// What the twin's terminal shows.
@@ -62,16 +67,26 @@ impl Default for MaskedScreen {
 
 impl MaskedScreen {
     /// The output that brings the copy up to `terminal`. It draws, and leaves a frame open, whenever that has.
-    pub(super) fn follow(&mut self, terminal: &Terminal, mask: &mut Mask, stage: &mut Stage) -> String {
+    pub(super) fn follow(
+        &mut self,
+        terminal: &Terminal,
+        mask: &mut Mask,
+        stage: &mut Stage,
+    ) -> String {
         let was_mid_frame = std::mem::replace(&mut self.is_mid_frame, terminal.is_mid_frame());
         if std::mem::replace(&mut self.draws, terminal.draws()) == self.draws {
             return Terminal::frame(None, self.is_mid_frame && !was_mid_frame);
         }
 
         let mut output = String::new();
-        if std::mem::replace(&mut self.is_alternate, terminal.cells().alternate_screen()) != self.is_alternate
+        if std::mem::replace(&mut self.is_alternate, terminal.cells().alternate_screen())
+            != self.is_alternate
         {
-            output += if self.is_alternate { "\x1b[?1049h\x1b[m\x1b[2J" } else { "\x1b[?1049l\x1b[m\x1b[2J" };
+            output += if self.is_alternate {
+                "\x1b[?1049h\x1b[m\x1b[2J"
+            } else {
+                "\x1b[?1049l\x1b[m\x1b[2J"
+            };
             self.cells.fill(BLANK);
         }
         let cells = self.masked(terminal.cells(), mask, stage);
@@ -91,9 +106,14 @@ impl MaskedScreen {
     fn masked(&mut self, screen: &vt100::Screen, mask: &mut Mask, stage: &mut Stage) -> Vec<Cell> {
         let (mut cells, mut original) = (Vec::with_capacity(self.cells.len()), Vec::new());
         for row in 0..ROWS {
-            cells.extend((0..COLUMNS).map(|column| screen.cell(row, column).map_or(BLANK, Cell::from)));
+            cells.extend(
+                (0..COLUMNS).map(|column| screen.cell(row, column).map_or(BLANK, Cell::from)),
+            );
             original.extend(
-                cells[usize::from(row * COLUMNS)..].iter().filter_map(|cell| cell.shown).chain(['\n']),
+                cells[usize::from(row * COLUMNS)..]
+                    .iter()
+                    .filter_map(|cell| cell.shown)
+                    .chain(['\n']),
             );
         }
         let text = String::from_iter(&original);
@@ -114,9 +134,18 @@ impl MaskedScreen {
     }
 
     /// When the original has moved on and the copy looks the same, one letter of the copy is changed.
-    fn show_progress(&mut self, mask: &Mask, text: &str, original: &[char], masked: &mut Vec<char>) {
-        let is_masked_letter =
-            |place: usize| masked.get(place).is_some_and(|it| it.is_alphabetic() && *it != original[place]);
+    fn show_progress(
+        &mut self,
+        mask: &Mask,
+        text: &str,
+        original: &[char],
+        masked: &mut Vec<char>,
+    ) {
+        let is_masked_letter = |place: usize| {
+            masked
+                .get(place)
+                .is_some_and(|it| it.is_alphabetic() && *it != original[place])
+        };
         let with = |changed: Option<usize>| {
             let mut shown = masked.clone();
             if let Some(place) = changed.filter(|&place| is_masked_letter(place)) {
@@ -124,16 +153,22 @@ impl MaskedScreen {
             }
             shown
         };
-        let key_with = |changed| mask.signatures().freeze_key(&String::from_iter(with(changed)));
+        let key_with = |changed| {
+            mask.signatures()
+                .freeze_key(&String::from_iter(with(changed)))
+        };
 
         let key = mask.signatures().freeze_key(text);
         if self.keys.is_none_or(|[before, _]| before != key) {
-            let is_new =
-                |&place: &usize| is_masked_letter(place) && self.original.get(place) != original.get(place);
-            let choices =
-                [self.changed, None].into_iter().chain((0..masked.len()).rev().filter(is_new).map(Some));
+            let is_new = |&place: &usize| {
+                is_masked_letter(place) && self.original.get(place) != original.get(place)
+            };
+            let choices = [self.changed, None]
+                .into_iter()
+                .chain((0..masked.len()).rev().filter(is_new).map(Some));
             let mut tried = choices.map(|changed| (changed, key_with(changed)));
-            let found = tried.find(|&(_, shown)| self.keys.is_none_or(|[_, before]| before != shown));
+            let found =
+                tried.find(|&(_, shown)| self.keys.is_none_or(|[_, before]| before != shown));
             let (changed, shown) = found.unwrap_or_else(|| (self.changed, key_with(self.changed)));
             (self.changed, self.keys) = (changed, Some([key, shown]));
         }
@@ -156,24 +191,44 @@ impl From<&vt100::Cell> for Cell {
             bold: cell.bold(),
             inverse: cell.inverse(),
         };
-        Self { shown: (!cell.is_wide_continuation()).then_some(shown), style }
+        Self {
+            shown: (!cell.is_wide_continuation()).then_some(shown),
+            style,
+        }
     }
 }
 
 /// The output that turns one screen into another.
 fn changes(before: &[Cell], after: &[Cell]) -> String {
     let (mut output, mut style, mut cursor) = (String::new(), None, None);
-    for (place, (_, cell)) in before.iter().zip(after).enumerate().filter(|(_, (was, is))| was != is) {
+    for (place, (_, cell)) in before
+        .iter()
+        .zip(after)
+        .enumerate()
+        .filter(|(_, (was, is))| was != is)
+    {
         let Some(shown) = cell.shown else { continue };
         let (row, column) = (place / usize::from(COLUMNS), place % usize::from(COLUMNS));
         if cursor.replace((row, column + 1)) != Some((row, column)) {
             let _ = write!(output, "\x1b[{};{}H", row + 1, column + 1);
         }
         if style.replace(cell.style) != Some(cell.style) {
-            let Style { foreground, background, bold, inverse } = cell.style;
-            let (bold, inverse) = (if bold { ";1" } else { "" }, if inverse { ";7" } else { "" });
-            let _ =
-                write!(output, "\x1b[0{bold}{inverse}{}{}m", colour(38, foreground), colour(48, background));
+            let Style {
+                foreground,
+                background,
+                bold,
+                inverse,
+            } = cell.style;
+            let (bold, inverse) = (
+                if bold { ";1" } else { "" },
+                if inverse { ";7" } else { "" },
+            );
+            let _ = write!(
+                output,
+                "\x1b[0{bold}{inverse}{}{}m",
+                colour(38, foreground),
+                colour(48, background)
+            );
         }
         output.push(shown);
     }

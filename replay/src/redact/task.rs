@@ -25,12 +25,24 @@ impl Redactor for TaskRedactor {
         let mut mask = Mask::new(start.policy.signatures.clone());
         mask.hide_task(&start);
 
-        let mut stage = if start.follow_up.is_some() { Stage::Used } else { Stage::Fresh };
+        let mut stage = if start.follow_up.is_some() {
+            Stage::Used
+        } else {
+            Stage::Fresh
+        };
         let (mut entered, mut is_acked, mut has_ended) = (Millis(0), false, false);
         while let Some(event) = recording.next_event::<Task>()? {
             match event.value {
-                Event::Input(Input::Attached(Attached { keyframe, saved_model, .. })) => {
-                    stage = if keyframe.is_some() { Stage::Used } else { stage };
+                Event::Input(Input::Attached(Attached {
+                    keyframe,
+                    saved_model,
+                    ..
+                })) => {
+                    stage = if keyframe.is_some() {
+                        Stage::Used
+                    } else {
+                        stage
+                    };
                     mask.allow_model(&saved_model.unwrap_or_default());
                 }
                 Event::Input(input) => hide(&mut mask, &input),
@@ -45,7 +57,15 @@ impl Redactor for TaskRedactor {
 
         let masked = masked_start(&mask, &start);
         let lines = LineMask::new(&mask, &start.paste(), &masked.paste(), start.captured);
-        Ok((Self { mask, lines, stage, turn_from: (is_acked || !has_ended).then_some(entered) }, masked))
+        Ok((
+            Self {
+                mask,
+                lines,
+                stage,
+                turn_from: (is_acked || !has_ended).then_some(entered),
+            },
+            masked,
+        ))
     }
 
     fn screen_at(&mut self, at: Millis) -> (&mut Mask, &mut Stage) {
@@ -62,26 +82,44 @@ impl Redactor for TaskRedactor {
             Input::Warning(text) => Input::Warning(mask.text(&text)),
             Input::SpawnFailed(cause) => Input::SpawnFailed(mask.notice(&cause)),
             Input::LogFailed(cause) => Input::LogFailed(mask.notice(&cause)),
-            Input::Attached(Attached { instance, pid, keyframe, rival, saved_model }) => {
+            Input::Attached(Attached {
+                instance,
+                pid,
+                keyframe,
+                rival,
+                saved_model,
+            }) => {
                 let keyframe = keyframe.map(|_| screen.keyframe());
                 let saved_model = saved_model.map(|id| mask.identifier(id));
-                Input::Attached(Attached { instance, pid, keyframe, rival, saved_model })
+                Input::Attached(Attached {
+                    instance,
+                    pid,
+                    keyframe,
+                    rival,
+                    saved_model,
+                })
             }
             Input::Snapshot(snapshot) => Input::Snapshot(Box::new(files::snapshot(*snapshot))),
             Input::Chat(chat, line) => Input::Chat(chat, Box::new(self.lines.line(mask, *line))),
             Input::UserError(text) => Input::UserError(mask.text(&text)),
-            Input::Questions(questions) => {
-                Input::Questions(questions.into_iter().map(|it| it.map(|text| mask.text(&text))).collect())
-            }
+            Input::Questions(questions) => Input::Questions(
+                questions
+                    .into_iter()
+                    .map(|it| it.map(|text| mask.text(&text)))
+                    .collect(),
+            ),
             Input::Running(lines) => Input::Running(files::all(mask, &lines)),
-            Input::Released(Released { work, commands, changed_files, freebuff_version }) => {
-                Input::Released(Released {
-                    work: work.map(|work| files::work(mask, &work)),
-                    commands: files::all(mask, &commands),
-                    changed_files: changed_files.map(|paths| files::all(mask, &paths)),
-                    freebuff_version,
-                })
-            }
+            Input::Released(Released {
+                work,
+                commands,
+                changed_files,
+                freebuff_version,
+            }) => Input::Released(Released {
+                work: work.map(|work| files::work(mask, &work)),
+                commands: files::all(mask, &commands),
+                changed_files: changed_files.map(|paths| files::all(mask, &paths)),
+                freebuff_version,
+            }),
             Input::Claimed
             | Input::CaughtUp
             | Input::LongLine
@@ -95,18 +133,34 @@ impl Redactor for TaskRedactor {
     }
 
     fn ending(task: &TaskView) -> String {
-        task.outcome().map_or_else(|| task.phase.phase.to_string(), ToString::to_string)
+        task.outcome()
+            .map_or_else(|| task.phase.phase.to_string(), ToString::to_string)
     }
 }
 
 fn masked_start(mask: &Mask, start: &Start) -> Start {
-    let Start { id, prompt, target, copy, follow_up, captured, session, freebuff_version, policy } =
-        start.clone();
-    let follow_up = follow_up.map(|FollowUp { task, chat, question }| FollowUp {
-        task,
-        chat,
-        question: question.map(|text| mask.text(&text)),
-    });
+    let Start {
+        id,
+        prompt,
+        target,
+        copy,
+        follow_up,
+        captured,
+        session,
+        freebuff_version,
+        policy,
+    } = start.clone();
+    let follow_up = follow_up.map(
+        |FollowUp {
+             task,
+             chat,
+             question,
+         }| FollowUp {
+            task,
+            chat,
+            question: question.map(|text| mask.text(&text)),
+        },
+    );
     Start {
         id,
         // Only an export that was made up can hold a prompt that is refused.
@@ -127,7 +181,13 @@ fn masked_start(mask: &Mask, start: &Start) -> Start {
 fn hide(mask: &mut Mask, input: &Input) {
     let texts: Vec<_> = match input {
         Input::Chat(_, line) => {
-            let ChatLine { prompt, full_response, commands, paths, .. } = &**line;
+            let ChatLine {
+                prompt,
+                full_response,
+                commands,
+                paths,
+                ..
+            } = &**line;
             prompt
                 .iter()
                 .chain(full_response)
@@ -138,9 +198,9 @@ fn hide(mask: &mut Mask, input: &Input) {
         }
         Input::Questions(questions) => questions.iter().map(ToString::to_string).collect(),
         Input::Running(lines) => lines.clone(),
-        Input::Released(Released { work: Some(work), .. }) => {
-            work.changes.iter().map(|it| it.path.clone()).collect()
-        }
+        Input::Released(Released {
+            work: Some(work), ..
+        }) => work.changes.iter().map(|it| it.path.clone()).collect(),
         _ => Vec::new(),
     };
     for text in texts {

@@ -44,11 +44,17 @@ impl Redactor for WorkerRedactor {
             window,
             lead: lead.map(anonymous),
             controller: controller.map(anonymous),
-            files: files.map(|Files { target, copy, first }| Files {
-                target: files::path(&mask, &target),
-                copy: copy.map(|copy| files::path(&mask, &copy)),
-                first: files::snapshot(first),
-            }),
+            files: files.map(
+                |Files {
+                     target,
+                     copy,
+                     first,
+                 }| Files {
+                    target: files::path(&mask, &target),
+                    copy: copy.map(|copy| files::path(&mask, &copy)),
+                    first: files::snapshot(first),
+                },
+            ),
         };
         Ok((Self(mask, Stage::Foreign), start))
     }
@@ -62,12 +68,15 @@ impl Redactor for WorkerRedactor {
         match input {
             Input::Spawned(process) => Input::Spawned(anonymous(process)),
             Input::SpawnFailed(cause) => Input::SpawnFailed(mask.text(&cause)),
-            Input::Letter(Letter { event_id, content }) => {
-                Input::Letter(Letter { event_id, content: letter(mask, content) })
-            }
+            Input::Letter(Letter { event_id, content }) => Input::Letter(Letter {
+                event_id,
+                content: letter(mask, content),
+            }),
             Input::Changes(paths) => Input::Changes(paths.map(|paths| files::all(mask, &paths))),
             Input::Work(work) => Input::Work(files::work(mask, &work)),
-            Input::Applied(refusal) => Input::Applied(refusal.map(|refusal| files::refusal(mask, refusal))),
+            Input::Applied(refusal) => {
+                Input::Applied(refusal.map(|refusal| files::refusal(mask, refusal)))
+            }
             Input::Resized(..)
             | Input::Typed(_)
             | Input::Silent
@@ -90,14 +99,24 @@ fn letter(mask: &Mask, content: Content) -> Content {
         Content::Send(kind, message) => Content::Send(kind, mask.text(&message)),
         Content::Ready(it) => Content::Ready(model(mask, it)),
         Content::Model(it) => Content::Model(model(mask, it)),
-        Content::Wrote(paths) => Content::Wrote(paths.iter().map(|path| files::path(mask, path)).collect()),
+        Content::Wrote(paths) => {
+            Content::Wrote(paths.iter().map(|path| files::path(mask, path)).collect())
+        }
         Content::Approval(call) => Content::Approval(call.map(|call| mask.text(&call))),
-        Content::Report(Report { status, summary, tests, open_problems }) => Content::Report(Report {
+        Content::Report(Report {
+            status,
+            summary,
+            tests,
+            open_problems,
+        }) => Content::Report(Report {
             status,
             summary: mask.text(&summary),
             tests: tests
                 .into_iter()
-                .map(|Test { command, passed }| Test { command: mask.text(&command), passed })
+                .map(|Test { command, passed }| Test {
+                    command: mask.text(&command),
+                    passed,
+                })
                 .collect(),
             open_problems: files::all(mask, &open_problems),
         }),
@@ -112,8 +131,19 @@ fn letter(mask: &Mask, content: Content) -> Content {
 }
 
 /// A user can give a provider or a model any name.
-fn model(mask: &Mask, Model { provider, model_id, thinking_level }: Model) -> Model {
+fn model(
+    mask: &Mask,
+    Model {
+        provider,
+        model_id,
+        thinking_level,
+    }: Model,
+) -> Model {
     let [provider, model_id, thinking_level] =
         [provider, model_id, thinking_level].map(|name| name.map(|name| mask.text(&name)));
-    Model { provider, model_id, thinking_level }
+    Model {
+        provider,
+        model_id,
+        thinking_level,
+    }
 }

@@ -10,8 +10,8 @@ mod system;
 mod windows_job;
 
 pub(crate) use self::files::{
-    FOLDS_CASE, changed_at, check_replaceable, create_private, identity, link_directory, link_kind, literal,
-    make_link, mode, open_regular, remove, replace, set_mode,
+    FOLDS_CASE, changed_at, check_replaceable, create_private, identity, link_directory, link_kind,
+    literal, make_link, mode, open_regular, remove, replace, set_mode,
 };
 #[cfg(unix)]
 pub(crate) use self::system::Job;

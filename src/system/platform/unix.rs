@@ -28,14 +28,29 @@ pub(crate) fn awake_time() -> Duration {
 ///
 /// Linux works out a start's date from the wall clock, so it moves whenever that is set.
 pub(crate) fn birth(process: &sysinfo::Process) -> (u64, Option<String>) {
-    static BOOT: LazyLock<Option<String>> =
-        LazyLock::new(|| Some(fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().to_owned()));
+    static BOOT: LazyLock<Option<String>> = LazyLock::new(|| {
+        Some(
+            fs::read_to_string("/proc/sys/kernel/random/boot_id")
+                .ok()?
+                .trim()
+                .to_owned(),
+        )
+    });
 
     let ticks = || {
         let stat = fs::read(format!("/proc/{}/stat", process.pid())).ok()?;
-        String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()
+        String::from_utf8_lossy(&stat)
+            .rsplit_once(") ")?
+            .1
+            .split(' ')
+            .nth(19)?
+            .parse()
+            .ok()
     };
-    (ticks().unwrap_or_else(|| process.start_time()), BOOT.clone())
+    (
+        ticks().unwrap_or_else(|| process.start_time()),
+        BOOT.clone(),
+    )
 }
 
 /// Freezes a process, so that it can neither fork nor react to the death of another.
@@ -65,7 +80,13 @@ impl Job {
         _is_strict: bool,
         spawn: impl FnOnce() -> anyhow::Result<(Box<dyn Child + Send + Sync>, T)>,
     ) -> anyhow::Result<(Self, Box<dyn Child + Send + Sync>, T)> {
-        spawn().map(|(child, terminal)| (Self(child.process_id().map(Pid).and_then(native)), child, terminal))
+        spawn().map(|(child, terminal)| {
+            (
+                Self(child.process_id().map(Pid).and_then(native)),
+                child,
+                terminal,
+            )
+        })
     }
 
     /// Only now is the child reaped, so its group's id can't have become another's.
@@ -73,7 +94,9 @@ impl Job {
         let Some(child) = self.0 else { return };
         let _ = kill_process_group(child, Signal::KILL);
         let started = Instant::now();
-        while matches!(waitpid(Some(child), WaitOptions::NOHANG), Ok(None)) && started.elapsed() < REAPING {
+        while matches!(waitpid(Some(child), WaitOptions::NOHANG), Ok(None))
+            && started.elapsed() < REAPING
+        {
             std::thread::sleep(Duration::from_millis(1));
         }
     }
@@ -82,9 +105,18 @@ impl Job {
 /// Waits for the child's exit status, without reaping it.
 pub(crate) fn wait_for_exit(child: &mut dyn Child) -> Option<u32> {
     let pid = native(Pid(child.process_id()?))?;
-    let status =
-        retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)).ok()??;
-    status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal))?.try_into().ok()
+    let status = retry_on_intr(|| {
+        waitid(
+            WaitId::Pid(pid),
+            WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
+        )
+    })
+    .ok()??;
+    status
+        .exit_status()
+        .or(status.terminating_signal().map(|signal| 128 + signal))?
+        .try_into()
+        .ok()
 }
 
 /// Why `program` can't be started in this way.
@@ -125,7 +157,11 @@ pub(crate) fn spawn_detached(command: &mut Command) -> io::Result<process::Child
 /// Listens from now on for a request to exit at once. A hangup is none under `nohup`.
 pub(crate) fn terminated() -> io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;
-    let hangup = if is_ignored(libc::SIGHUP) { None } else { Some(signal(SignalKind::hangup())?) };
+    let hangup = if is_ignored(libc::SIGHUP) {
+        None
+    } else {
+        Some(signal(SignalKind::hangup())?)
+    };
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -138,7 +174,8 @@ fn is_ignored(signal: libc::c_int) -> bool {
     // SAFETY: zero is a valid `sigaction`, and with no new action the call only fills that one in.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }
 

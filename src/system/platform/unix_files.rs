@@ -18,13 +18,31 @@ pub(crate) fn literal(path: &Path) -> PathBuf {
 
 /// Numbers of which at least one changes whenever the file does.
 pub(crate) fn identity(file: &Metadata) -> [u64; 7] {
-    let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()].map(i64::cast_unsigned);
-    [times[0], times[1], times[2], times[3], file.len(), file.ino(), file.mode().into()]
+    let times = [
+        file.mtime(),
+        file.mtime_nsec(),
+        file.ctime(),
+        file.ctime_nsec(),
+    ]
+    .map(i64::cast_unsigned);
+    [
+        times[0],
+        times[1],
+        times[2],
+        times[3],
+        file.len(),
+        file.ino(),
+        file.mode().into(),
+    ]
 }
 
 /// When the file last changed. No program can set this time.
 pub(crate) fn changed_at(file: &Metadata) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::new(file.ctime().try_into().unwrap_or(0), file.ctime_nsec() as u32)
+    SystemTime::UNIX_EPOCH
+        + Duration::new(
+            file.ctime().try_into().unwrap_or(0),
+            file.ctime_nsec() as u32,
+        )
 }
 
 pub(crate) fn mode(file: &Metadata) -> u16 {
@@ -37,13 +55,24 @@ pub(crate) fn set_mode(path: &Path, mode: u16) -> io::Result<()> {
 
 /// Opens a plain file. It follows no link there, and doesn't wait for a FIFO that has taken its place.
 pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
-    let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
-    if file.metadata()?.is_file() { Ok(file) } else { Err(io::ErrorKind::InvalidInput.into()) }
+    let file = File::options()
+        .read(true)
+        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+        .open(path)?;
+    if file.metadata()?.is_file() {
+        Ok(file)
+    } else {
+        Err(io::ErrorKind::InvalidInput.into())
+    }
 }
 
 /// Makes a new file that only its owner can read.
 pub(crate) fn create_private(path: &Path) -> io::Result<File> {
-    File::options().write(true).create_new(true).mode(0o600).open(path)
+    File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)
 }
 
 /// What [`make_link`] needs to make this link again. Here there is only one kind.

@@ -12,8 +12,9 @@ use portable_pty::Child;
 use tokio::signal::windows::{CtrlC, ctrl_break, ctrl_c, ctrl_close};
 use windows_sys::Win32::Foundation::{FILETIME, HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Console::{
-    ENABLE_VIRTUAL_TERMINAL_INPUT, ENABLE_VIRTUAL_TERMINAL_PROCESSING, GetConsoleMode, GetStdHandle,
-    STD_ERROR_HANDLE, STD_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetConsoleMode,
+    ENABLE_VIRTUAL_TERMINAL_INPUT, ENABLE_VIRTUAL_TERMINAL_PROCESSING, GetConsoleMode,
+    GetStdHandle, STD_ERROR_HANDLE, STD_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE,
+    SetConsoleMode,
 };
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NO_WINDOW, DETACHED_PROCESS, GetProcessTimes, OpenProcess,
@@ -34,14 +35,24 @@ pub(crate) fn awake_time() -> Duration {
 pub(crate) fn birth(process: &sysinfo::Process) -> (u64, Option<String>) {
     let [mut created, mut exited, mut kernel, mut user] = [FILETIME::default(); 4];
     // SAFETY: no pointers are passed.
-    let handle = unsafe { OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, process.pid().as_u32()) };
+    let handle =
+        unsafe { OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, process.pid().as_u32()) };
     if let Ok(process) = owned(handle) {
         // SAFETY: the handle is open, and each pointer is to a live `FILETIME`.
         unsafe {
-            GetProcessTimes(process.as_raw_handle(), &mut created, &mut exited, &mut kernel, &mut user)
+            GetProcessTimes(
+                process.as_raw_handle(),
+                &mut created,
+                &mut exited,
+                &mut kernel,
+                &mut user,
+            )
         };
     }
-    (u64::from(created.dwHighDateTime) << 32 | u64::from(created.dwLowDateTime), None)
+    (
+        u64::from(created.dwHighDateTime) << 32 | u64::from(created.dwLowDateTime),
+        None,
+    )
 }
 
 /// Windows has no documented way to freeze a process. Its Job ends a whole tree instead.
@@ -69,7 +80,9 @@ pub(crate) fn return_large_blocks() {}
 /// A handle, to be a program's standard input. The pid is not reused while that program runs.
 pub(crate) fn claim_on(pid: Pid) -> Option<Stdio> {
     // SAFETY: no pointers are passed.
-    owned(unsafe { OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid.0) }).ok().map(Stdio::from)
+    owned(unsafe { OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid.0) })
+        .ok()
+        .map(Stdio::from)
 }
 
 /// Waits for the child's exit status.
@@ -87,7 +100,10 @@ pub(crate) fn check_launch(program: &Path, args: &[String], cwd: &Path) -> Resul
         Some(Component::Prefix(prefix)) if !matches!(prefix.kind(), Prefix::Disk(_))
     );
     let shim = program.display();
-    match args.iter().find(|arg| arg.contains(['"', '%', '&', '|', '<', '>', '^', '\n'])) {
+    match args
+        .iter()
+        .find(|arg| arg.contains(['"', '%', '&', '|', '<', '>', '^', '\n']))
+    {
         _ if !is_batch => Ok(()),
         Some(arg) => Err(format!(
             "cmd.exe would read the argument {arg:?} of {shim} as a command. Set command.application to an .exe."
@@ -121,7 +137,10 @@ pub(crate) fn spawn_opener(command: &mut Command) -> io::Result<process::Child> 
 
 /// A Job that lets nobody leave refuses the start, and then the program has to stay in it.
 fn spawn_outside_job(command: &mut Command, flags: u32) -> io::Result<process::Child> {
-    match command.creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB).spawn() {
+    match command
+        .creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB)
+        .spawn()
+    {
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
             command.creation_flags(flags).spawn()
         }

@@ -20,18 +20,35 @@ const JUNCTION: u16 = 2;
 
 /// A form of an absolute path under which any name, of any length, is just a name. That includes `nul`.
 pub(crate) fn literal(path: &Path) -> PathBuf {
-    let literal = |base: &Path| Some(fs::canonicalize(base).ok()?.join(path.strip_prefix(base).ok()?));
-    path.ancestors().find_map(literal).unwrap_or_else(|| path.to_owned())
+    let literal = |base: &Path| {
+        Some(
+            fs::canonicalize(base)
+                .ok()?
+                .join(path.strip_prefix(base).ok()?),
+        )
+    };
+    path.ancestors()
+        .find_map(literal)
+        .unwrap_or_else(|| path.to_owned())
 }
 
 /// Numbers of which at least one changes whenever the file does, unless a program then sets its time back.
 pub(crate) fn identity(file: &Metadata) -> [u64; 4] {
-    [file.last_write_time(), file.creation_time(), file.len(), file.file_attributes().into()]
+    [
+        file.last_write_time(),
+        file.creation_time(),
+        file.len(),
+        file.file_attributes().into(),
+    ]
 }
 
 /// When the file last changed. A copy keeps its original's time of writing, but is created anew.
 pub(crate) fn changed_at(file: &Metadata) -> SystemTime {
-    [file.modified(), file.created()].into_iter().flatten().max().unwrap_or(SystemTime::UNIX_EPOCH)
+    [file.modified(), file.created()]
+        .into_iter()
+        .flatten()
+        .max()
+        .unwrap_or(SystemTime::UNIX_EPOCH)
 }
 
 /// Only whether a file is read-only. On a folder, that attribute means something else.
@@ -93,10 +110,14 @@ pub(crate) fn link_directory(target: &Path, link: &Path) -> io::Result<()> {
 /// Fails if it is known that `path` could not be written or removed.
 pub(crate) fn check_replaceable(path: &Path) -> io::Result<()> {
     let flags = FILE_FLAG_OPEN_REPARSE_POINT | FILE_FLAG_BACKUP_SEMANTICS;
-    match File::options().access_mode(DELETE).custom_flags(flags).open(path) {
-        Err(error) if error.raw_os_error() == Some(ERROR_SHARING_VIOLATION as i32) => {
-            Err(io::Error::other("another program has it open. Close it there, and try again"))
-        }
+    match File::options()
+        .access_mode(DELETE)
+        .custom_flags(flags)
+        .open(path)
+    {
+        Err(error) if error.raw_os_error() == Some(ERROR_SHARING_VIOLATION as i32) => Err(
+            io::Error::other("another program has it open. Close it there, and try again"),
+        ),
         _ => Ok(()),
     }
 }
@@ -123,5 +144,6 @@ pub(crate) fn replace(draft: &Path, place: &Path) -> io::Result<()> {
 }
 
 fn is_folder_link(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|it| it.file_type().is_symlink_dir())
+    path.symlink_metadata()
+        .is_ok_and(|it| it.file_type().is_symlink_dir())
 }

@@ -8,8 +8,8 @@ use portable_pty::Child;
 use windows_sys::Win32::System::JobObjects::{
     AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_BREAKAWAY_OK,
     JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE, JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK,
-    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation, SetInformationJobObject,
-    TerminateJobObject,
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation,
+    SetInformationJobObject, TerminateJobObject,
 };
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
@@ -37,7 +37,11 @@ impl Job {
         is_strict: bool,
         spawn: impl FnOnce() -> anyhow::Result<(Box<dyn Child + Send + Sync>, T)>,
     ) -> anyhow::Result<(Self, Box<dyn Child + Send + Sync>, T)> {
-        let job = Self::new(if is_strict { Leavers::None } else { Leavers::ThoseWhoAsk })?;
+        let job = Self::new(if is_strict {
+            Leavers::None
+        } else {
+            Leavers::ThoseWhoAsk
+        })?;
         let mut cradle = CRADLE.lock().unwrap_or_else(PoisonError::into_inner);
         let cradle = match &mut *cradle {
             Some(cradle) => cradle,
@@ -68,17 +72,28 @@ impl Job {
 
     fn new(leavers: Leavers) -> io::Result<Self> {
         // SAFETY: both arguments may be null.
-        let job = Self(owned(unsafe { CreateJobObjectW(ptr::null(), ptr::null()) })?);
+        let job = Self(owned(unsafe {
+            CreateJobObjectW(ptr::null(), ptr::null())
+        })?);
         job.allow(leavers).map(|()| job)
     }
 
     fn allow(&self, leavers: Leavers) -> io::Result<()> {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
-        limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | leavers as u32;
-        let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
+        limits.BasicLimitInformation.LimitFlags =
+            JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | leavers as u32;
+        let (class, size) = (
+            JobObjectExtendedLimitInformation,
+            size_of_val(&limits) as u32,
+        );
         // SAFETY: the handle is open, and `limits` has the type and size that the class asks for.
         checked(unsafe {
-            SetInformationJobObject(self.0.as_raw_handle(), class, (&raw const limits).cast(), size)
+            SetInformationJobObject(
+                self.0.as_raw_handle(),
+                class,
+                (&raw const limits).cast(),
+                size,
+            )
         })
     }
 
@@ -89,5 +104,9 @@ impl Job {
 }
 
 fn checked(result: i32) -> io::Result<()> {
-    if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    if result == 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(())
+    }
 }

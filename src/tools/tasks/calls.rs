@@ -59,18 +59,34 @@ impl Call<'_> {
     /// Carries the call out. A failure is a message too.
     pub async fn execute(self, tool: Tool) -> Message {
         // Models fill an optional argument with an empty string.
-        let given = |id: Option<String>| id.map(|id| id.trim().to_owned()).filter(|id| !id.is_empty());
+        let given = |id: Option<String>| {
+            id.map(|id| id.trim().to_owned())
+                .filter(|id| !id.is_empty())
+        };
         if let Err(refusal) = self.extension.runner.check_open() {
             return Message::refused(&refusal);
         }
         let result = match tool {
-            Tool::Run { prompt, follow_up, isolate } => self.run(prompt, given(follow_up), isolate).await,
+            Tool::Run {
+                prompt,
+                follow_up,
+                isolate,
+            } => self.run(prompt, given(follow_up), isolate).await,
             Tool::Progress { task_id } => self.progress(given(task_id).as_deref()),
-            Tool::Wait { task_id, timeout_sec } => self.wait(given(task_id).as_deref(), timeout_sec).await,
+            Tool::Wait {
+                task_id,
+                timeout_sec,
+            } => self.wait(given(task_id).as_deref(), timeout_sec).await,
             Tool::Cancel { task_id } => self.cancel(given(task_id).as_deref()).await,
             Tool::Diff(it) => self.diff(given(it.task_id.clone()), it).await,
-            Tool::Undo(it) => self.carry(Direction::Undo, given(it.task_id.clone()), it).await,
-            Tool::Apply(it) => self.carry(Direction::Apply, given(it.task_id.clone()), it).await,
+            Tool::Undo(it) => {
+                self.carry(Direction::Undo, given(it.task_id.clone()), it)
+                    .await
+            }
+            Tool::Apply(it) => {
+                self.carry(Direction::Apply, given(it.task_id.clone()), it)
+                    .await
+            }
             Tool::Status {} => self.status(),
             Tool::Screen {} => self.screen(),
         };
@@ -83,15 +99,31 @@ impl Call<'_> {
         follow_up: Option<String>,
         isolate: Option<bool>,
     ) -> Result<Message, Error> {
-        let Caller { session, cwd, attended, permissions, .. } = self.caller;
+        let Caller {
+            session,
+            cwd,
+            attended,
+            permissions,
+            ..
+        } = self.caller;
         permissions.check_delegating("freebuff_run")?;
-        let (config, person) =
-            (Config::load(&self.caller.environment())?.with_cli(&self.caller.cli), self.person.clone());
-        let agreed = tokio::task::spawn_blocking(move || terms::ask_once(&config, &person).map(|()| config));
-        let config = agreed.await.map_err(|panic| Error::Setup(panic.to_string()))??;
+        let (config, person) = (
+            Config::load(&self.caller.environment())?.with_cli(&self.caller.cli),
+            self.person.clone(),
+        );
+        let agreed =
+            tokio::task::spawn_blocking(move || terms::ask_once(&config, &person).map(|()| config));
+        let config = agreed
+            .await
+            .map_err(|panic| Error::Setup(panic.to_string()))??;
 
-        let request =
-            Request { prompt, directory: cwd.clone(), follow_up, isolate, session: Some(session.clone()) };
+        let request = Request {
+            prompt,
+            directory: cwd.clone(),
+            follow_up,
+            isolate,
+            session: Some(session.clone()),
+        };
         let handle = self.extension.runner.submit(config, request, |log| {
             let _ = terms::show_once(log, |notice| (self.emit)(Interim::Notice(notice)));
         })?;
@@ -107,10 +139,16 @@ impl Call<'_> {
 
         let id = &handle.id;
         let message = match &report.place {
-            None => {
-                Message::new(format!("Task {id} is working."), json!({"taskId": id, "phase": Phase::Working}))
-            }
-            Some(place @ Place { position, waiting_for }) => Message::new(
+            None => Message::new(
+                format!("Task {id} is working."),
+                json!({"taskId": id, "phase": Phase::Working}),
+            ),
+            Some(
+                place @ Place {
+                    position,
+                    waiting_for,
+                },
+            ) => Message::new(
                 format!("Task {id} is queued, {place}."),
                 json!({"taskId": id, "phase": Phase::Queued, "position": position, "waitingFor": waiting_for}),
             ),
@@ -120,7 +158,11 @@ impl Call<'_> {
 
     fn progress(&self, id: Option<&str>) -> Result<Message, Error> {
         let (_, log) = open(self.caller)?;
-        let id = match (id, self.own_entries().first(), self.extension.runner.entries().first()) {
+        let id = match (
+            id,
+            self.own_entries().first(),
+            self.extension.runner.entries().first(),
+        ) {
             (Some(id), ..) => self.own(&log, Some(id))?,
             (None, Some(entry), _) => entry.handle.id.clone(),
             (None, None, other) => match self.newest(&log)? {
@@ -134,18 +176,36 @@ impl Call<'_> {
     async fn wait(&self, id: Option<&str>, timeout: Option<f64>) -> Result<Message, Error> {
         let (_, log) = open(self.caller)?;
         // In this order, a Task that ends in between is found in one or the other.
-        let (running, owed) = (self.own_entries(), pushes::owed(self.extension, &log, &self.caller.session)?);
+        let (running, owed) = (
+            self.own_entries(),
+            pushes::owed(self.extension, &log, &self.caller.session)?,
+        );
         let oldest = owed
             .into_iter()
             .find_map(|report| report.task_id)
             .or(running.first().map(|it| it.handle.id.clone()));
-        let Some(id) = id.map(|id| self.own(&log, Some(id))).transpose()?.or(oldest) else {
-            return Ok(Message::new("Nothing in flight: this session has no Task to wait for.", json!({})));
+        let Some(id) = id
+            .map(|id| self.own(&log, Some(id)))
+            .transpose()?
+            .or(oldest)
+        else {
+            return Ok(Message::new(
+                "Nothing in flight: this session has no Task to wait for.",
+                json!({}),
+            ));
         };
 
-        let seconds = timeout.unwrap_or(WAIT_DEFAULT).clamp(*WAIT_BOUNDS.start(), *WAIT_BOUNDS.end());
-        let (end, mut update) = (Instant::now() + Duration::from_secs_f64(seconds), Instant::now());
-        let handle = running.into_iter().map(|entry| entry.handle).find(|handle| handle.id == id);
+        let seconds = timeout
+            .unwrap_or(WAIT_DEFAULT)
+            .clamp(*WAIT_BOUNDS.start(), *WAIT_BOUNDS.end());
+        let (end, mut update) = (
+            Instant::now() + Duration::from_secs_f64(seconds),
+            Instant::now(),
+        );
+        let handle = running
+            .into_iter()
+            .map(|entry| entry.handle)
+            .find(|handle| handle.id == id);
         loop {
             let report = self.report(&log, &id)?;
             if report.is_over() {
@@ -166,7 +226,11 @@ impl Call<'_> {
                     None => std::future::pending().await,
                 }
             };
-            let wake = if running.is_some() { end.min(update) } else { Instant::now() + REREAD_EVERY };
+            let wake = if running.is_some() {
+                end.min(update)
+            } else {
+                Instant::now() + REREAD_EVERY
+            };
             tokio::select! {
                 biased;
                 abort = self.aborted() => return Ok(match running.filter(|_| abort == Abort::Esc) {
@@ -192,7 +256,10 @@ impl Call<'_> {
         self.extension.runner.cancel(&id);
         let report = tasks::cancel(&log, &id).await?;
         let report = self.unlogged(&id).unwrap_or(report);
-        let mut message = Message { is_error: false, ..self.result(&report) };
+        let mut message = Message {
+            is_error: false,
+            ..self.result(&report)
+        };
         if report.phase == Phase::Done {
             message.details["verdict"] = json!("done");
         }
@@ -205,7 +272,10 @@ impl Call<'_> {
         DiffArguments { paths, offset, .. }: DiffArguments,
     ) -> Result<Message, Error> {
         self.on_files(id, move |log, task, caller| {
-            let (job, work) = (job::of(log, &task)?, job::work(log, task, &caller.environment())?);
+            let (job, work) = (
+                job::of(log, &task)?,
+                job::work(log, task, &caller.environment())?,
+            );
             files::diff(log, &job, &work, caller, (paths, offset))
         })
         .await
@@ -224,10 +294,20 @@ impl Call<'_> {
         }
         self.on_files(id, move |log, task, caller| {
             let given = files::paths(paths);
-            let (paths, is_dry_run) =
-                (Paths { given: &given, directory: &caller.cwd }, dry_run == Some(true));
-            let carry =
-                Carry { direction, paths, is_dry_run, asker: processes::this(), marks_conflicts: false };
+            let (paths, is_dry_run) = (
+                Paths {
+                    given: &given,
+                    directory: &caller.cwd,
+                },
+                dry_run == Some(true),
+            );
+            let carry = Carry {
+                direction,
+                paths,
+                is_dry_run,
+                asker: processes::this(),
+                marks_conflicts: false,
+            };
             let carried = job::carry(log, task, &carry, &caller.environment())?;
             Ok(Message::new(carried.to_string(), carried))
         })
@@ -267,11 +347,20 @@ impl Call<'_> {
         let none = |why: &str| Code::NoInstance.because(why);
         let instance = running_instance::find(&log)?
             .ok_or_else(|| none("No freebuff is running. freebuff_run starts one."))?;
-        let task = instance.view.task.as_ref().ok_or_else(|| none("freebuff is still starting."))?;
+        let task = instance
+            .view
+            .task
+            .as_ref()
+            .ok_or_else(|| none("freebuff is still starting."))?;
         self.own(&log, Some(task.as_str()))?;
-        let screen = running_instance::screen(&log, &instance).map_err(|error| none(&error.to_string()))?;
+        let screen =
+            running_instance::screen(&log, &instance).map_err(|error| none(&error.to_string()))?;
         Ok(Message::new(
-            if screen.is_empty() { "The screen is blank." } else { &screen },
+            if screen.is_empty() {
+                "The screen is blank."
+            } else {
+                &screen
+            },
             json!({"taskId": task, "screen": screen}),
         ))
     }
@@ -289,7 +378,13 @@ impl Call<'_> {
     }
 
     async fn aborted(&self) -> Abort {
-        match self.aborts.clone().wait_for(Option::is_some).await.map(|abort| *abort) {
+        match self
+            .aborts
+            .clone()
+            .wait_for(Option::is_some)
+            .await
+            .map(|abort| *abort)
+        {
             Ok(Some(abort)) => abort,
             _ => std::future::pending().await,
         }
@@ -298,7 +393,9 @@ impl Call<'_> {
     /// The Task as it stands. If it has ended, no push follows.
     fn result(&self, report: &Report) -> Message {
         if let Some(id) = report.task_id.as_ref().filter(|_| report.is_over()) {
-            self.extension.results.hand_over(&self.caller.session, id.as_str());
+            self.extension
+                .results
+                .hand_over(&self.caller.session, id.as_str());
         }
         wording::describe(report)
     }
@@ -309,17 +406,23 @@ impl Call<'_> {
 
     fn unlogged(&self, id: &TaskId) -> Option<Report> {
         let all = self.extension.runner.unlogged(&self.caller.session);
-        all.into_iter().find(|report| report.task_id.as_ref() == Some(id))
+        all.into_iter()
+            .find(|report| report.task_id.as_ref() == Some(id))
     }
 
     /// The caller's active Task, or else the one of its Tasks that is next.
     fn first_in_flight(&self, log: &Log) -> Result<TaskId, Error> {
-        let Queue { active, waiting, .. } = Queue::read(log)?;
-        let is_own = |task: &&OpenStream<Task>| task.view.session.as_ref() == Some(&self.caller.session);
+        let Queue {
+            active, waiting, ..
+        } = Queue::read(log)?;
+        let is_own =
+            |task: &&OpenStream<Task>| task.view.session.as_ref() == Some(&self.caller.session);
         match (active.iter().chain(&waiting).find(is_own), &active) {
             (Some(task), _) => Ok(task.id.clone()),
             (None, Some(other)) => self.own(log, Some(other.id.as_str())),
-            (None, None) => Err(Code::NoActiveTask.because("This session has no Task in flight.").into()),
+            (None, None) => Err(Code::NoActiveTask
+                .because("This session has no Task in flight.")
+                .into()),
         }
     }
 
@@ -334,7 +437,10 @@ impl Call<'_> {
 
     fn newest(&self, log: &Log) -> store::Result<Option<TaskId>> {
         for id in log.ids::<Task>("", RECENT)? {
-            if log.view(&id)?.is_some_and(|task| task.session.as_ref() == Some(&self.caller.session)) {
+            if log
+                .view(&id)?
+                .is_some_and(|task| task.session.as_ref() == Some(&self.caller.session))
+            {
                 return Ok(Some(id));
             }
         }
@@ -345,9 +451,9 @@ impl Call<'_> {
     fn own(&self, log: &Log, id: Option<&str>) -> Result<TaskId, Error> {
         let task = find_task(log, id).map_err(|error| match error {
             // The candidates' prompts may be other sessions'.
-            Error::Refused(Refusal { code, message }) => {
-                code.because(message.split(":\n").next().unwrap_or_default()).into()
-            }
+            Error::Refused(Refusal { code, message }) => code
+                .because(message.split(":\n").next().unwrap_or_default())
+                .into(),
             error => error,
         })?;
         self.check_owner(&task.id, task.session.as_ref())?;
@@ -357,8 +463,9 @@ impl Call<'_> {
     fn check_owner(&self, id: &TaskId, owner: Option<&String>) -> Result<(), Refusal> {
         match owner == Some(&self.caller.session) {
             true => Ok(()),
-            false => Err(Code::NotOwner
-                .because(format!("Task {id} belongs to another session. freebuff_status is open to all."))),
+            false => Err(Code::NotOwner.because(format!(
+                "Task {id} belongs to another session. freebuff_status is open to all."
+            ))),
         }
     }
 }

@@ -14,16 +14,33 @@ pub fn poll(extension: &Extension, caller: &Caller, seen: &[String], receptive: 
     let is_seen = |id: &TaskId| seen.iter().any(|seen| seen == id.as_str());
     let from_log = || -> Result<_, Error> {
         let (config, log) = open(caller)?;
-        for id in log.undelivered(&caller.session)?.into_iter().filter(is_seen) {
+        for id in log
+            .undelivered(&caller.session)?
+            .into_iter()
+            .filter(is_seen)
+        {
             log.note(&Note::Delivered(id))?;
         }
-        Ok((Status::gather(&config, &log)?, owed(extension, &log, &caller.session)?))
+        Ok((
+            Status::gather(&config, &log)?,
+            owed(extension, &log, &caller.session)?,
+        ))
     };
     let (status, owed) = from_log().ok().unzip();
 
-    let mut news = News { status: status.as_ref().and_then(wording::status_bar), ..News::default() };
-    for report in owed.into_iter().flatten().chain(extension.runner.unlogged(&caller.session)) {
-        if let Some(id) = report.task_id.as_ref().filter(|id| receptive && !is_seen(id))
+    let mut news = News {
+        status: status.as_ref().and_then(wording::status_bar),
+        ..News::default()
+    };
+    for report in owed
+        .into_iter()
+        .flatten()
+        .chain(extension.runner.unlogged(&caller.session))
+    {
+        if let Some(id) = report
+            .task_id
+            .as_ref()
+            .filter(|id| receptive && !is_seen(id))
             && extension.results.hand_over(&caller.session, id.as_str())
         {
             news.pushes.push(wording::push(&report));

@@ -36,12 +36,30 @@ pub(super) fn describe(report: &Report) -> Message {
     let mut details = json!(report);
     let mut lines = vec![report.headline()];
     lines.extend(report.message.clone());
-    lines.extend(report.last_tool_call.as_ref().map(|tools| format!("Last tools: {tools}")));
-    lines.extend(report.partial_answer.as_deref().map(|text| match report.is_over() {
-        true => format!("What freebuff had written:\n{}", ending(text, LONGEST_PARTIAL)),
-        false => format!("Latest step: {}", excerpt(text, LONGEST_STEP)),
-    }));
-    lines.extend(report.screen_excerpt.as_ref().map(|rows| format!("Its last screen:\n{rows}")));
+    lines.extend(
+        report
+            .last_tool_call
+            .as_ref()
+            .map(|tools| format!("Last tools: {tools}")),
+    );
+    lines.extend(
+        report
+            .partial_answer
+            .as_deref()
+            .map(|text| match report.is_over() {
+                true => format!(
+                    "What freebuff had written:\n{}",
+                    ending(text, LONGEST_PARTIAL)
+                ),
+                false => format!("Latest step: {}", excerpt(text, LONGEST_STEP)),
+            }),
+    );
+    lines.extend(
+        report
+            .screen_excerpt
+            .as_ref()
+            .map(|rows| format!("Its last screen:\n{rows}")),
+    );
     lines.extend(report.remarks());
     lines.extend(report.way_to_report());
 
@@ -51,16 +69,24 @@ pub(super) fn describe(report: &Report) -> Message {
             None => "Review the changes with freebuff_diff. freebuff_undo takes them back.".to_owned(),
         });
     }
-    let (loss, facts) = (report.loss(way_back), excerpt(&lines.join("\n"), LONGEST_FACTS));
+    let (loss, facts) = (
+        report.loss(way_back),
+        excerpt(&lines.join("\n"), LONGEST_FACTS),
+    );
 
-    let room =
-        LONGEST_RESULT.min(LONGEST_IN_ALL.saturating_sub(facts.len() + loss.as_ref().map_or(0, String::len)));
+    let room = LONGEST_RESULT
+        .min(LONGEST_IN_ALL.saturating_sub(facts.len() + loss.as_ref().map_or(0, String::len)));
     let answer = report.answer.as_ref().map(|answer| {
         let (whole, shown) = (answer.len(), answer.floor_char_boundary(room));
         let whereabouts = match (&report.archive_path, &report.task_id) {
             _ if shown == whole => return answer.to_string(),
             (None, Some(id)) => format!("the output of `pi-freebuff wait {id}`"),
-            (archive, _) => archive.clone().unwrap_or_default().join("answer.md").display().to_string(),
+            (archive, _) => archive
+                .clone()
+                .unwrap_or_default()
+                .join("answer.md")
+                .display()
+                .to_string(),
         };
         format!(
             "{}\n[Cut after {shown} of {whole} bytes. The whole answer is in {whereabouts}]",
@@ -72,7 +98,11 @@ pub(super) fn describe(report: &Report) -> Message {
         details["final"] = json!(true);
     }
     let is_error = report.is_over() && report.phase != Phase::Done;
-    Message { text: loss.into_iter().chain(answer).chain([facts]).collect(), details, is_error }
+    Message {
+        text: loss.into_iter().chain(answer).chain([facts]).collect(),
+        details,
+        is_error,
+    }
 }
 
 fn way_back(task: &TaskId, files: &[String]) -> String {
@@ -119,6 +149,12 @@ pub(super) fn status_bar(status: &Status) -> Option<String> {
     };
     let waiting = (status.active_task.is_some() && status.queue.depth > 0)
         .then(|| format!(" · {} queued", count(status.queue.depth, "Task")));
-    let hour = status.hour_minutes_left.map(|minutes| format!(" · {minutes} min left"));
-    Some(format!("freebuff: {state}{}{}", waiting.unwrap_or_default(), hour.unwrap_or_default()))
+    let hour = status
+        .hour_minutes_left
+        .map(|minutes| format!(" · {minutes} min left"));
+    Some(format!(
+        "freebuff: {state}{}{}",
+        waiting.unwrap_or_default(),
+        hour.unwrap_or_default()
+    ))
 }

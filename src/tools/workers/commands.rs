@@ -46,7 +46,10 @@ pub(super) struct Output {
 
 impl From<String> for Output {
     fn from(text: String) -> Self {
-        Self { text, confirm: None }
+        Self {
+            text,
+            confirm: None,
+        }
     }
 }
 
@@ -64,7 +67,12 @@ pub(super) async fn execute(
     };
     let message = match command.name {
         Name::LeadStatus => return Ok(own()?.into()),
-        Name::Status if caller.env.get(ROLE_VAR).is_some_and(|role| role == "worker") => {
+        Name::Status
+            if caller
+                .env
+                .get(ROLE_VAR)
+                .is_some_and(|role| role == "worker") =>
+        {
             return Ok(own()?.into());
         }
         Name::Status if line.is_empty() => wording::list(&controller.live()?),
@@ -72,9 +80,12 @@ pub(super) async fn execute(
             let worker = controller.get(line)?.worker;
             wording::status(&worker, &log.inbox(&worker.id)?)
         }
-        Name::Stop => {
-            wording::describe("Stopping", &controller.stop(chosen(controller, line)?.id.as_str()).await?)
-        }
+        Name::Stop => wording::describe(
+            "Stopping",
+            &controller
+                .stop(chosen(controller, line)?.id.as_str())
+                .await?,
+        ),
         Name::Close => {
             let (id, disposition) = match line.strip_suffix("accepted") {
                 Some(id) => (id, Disposition::Accepted),
@@ -86,12 +97,25 @@ pub(super) async fn execute(
                 &log.inbox(&worker.id)?,
             )
         }
-        Name::Forget => return forget(caller, controller, &chosen(controller, line)?, command.confirmed),
+        Name::Forget => {
+            return forget(
+                caller,
+                controller,
+                &chosen(controller, line)?,
+                command.confirmed,
+            );
+        }
         Name::Detach => {
-            workers::post(log, &agent::own(&caller.environment(), log)?.id, Content::Detach)?;
-            return Ok("Detached. This agent takes no more orders, and its screen is still recorded."
-                .to_owned()
-                .into());
+            workers::post(
+                log,
+                &agent::own(&caller.environment(), log)?.id,
+                Content::Detach,
+            )?;
+            return Ok(
+                "Detached. This agent takes no more orders, and its screen is still recorded."
+                    .to_owned()
+                    .into(),
+            );
         }
     };
     Ok(message.text.concat().into())
@@ -105,15 +129,23 @@ fn forget(
 ) -> Result<Output, Error> {
     let WorkerView { id, title, .. } = worker;
     if !caller.attended {
-        Err(Code::Forbidden.because("/worker-forget needs a person to confirm it.").into())
+        Err(Code::Forbidden
+            .because("/worker-forget needs a person to confirm it.")
+            .into())
     } else if confirmed {
         controller.release(worker)?;
-        Ok(format!("Forgot Worker {id}. If it is still running, `pi-freebuff workers end {id}` ends it.")
-            .into())
+        Ok(format!(
+            "Forgot Worker {id}. If it is still running, `pi-freebuff workers end {id}` ends it."
+        )
+        .into())
     } else {
-        let text =
-            format!("Forget Worker {id} ({title})? It is not ended, and this session hears no more of it.");
-        Ok(Output { text, confirm: Some(id.to_string()) })
+        let text = format!(
+            "Forget Worker {id} ({title})? It is not ended, and this session hears no more of it."
+        );
+        Ok(Output {
+            text,
+            confirm: Some(id.to_string()),
+        })
     }
 }
 
@@ -126,8 +158,10 @@ fn chosen(controller: &Controller<'_>, id: &str) -> Result<WorkerView, Error> {
         [only] => Ok(only.clone()),
         [] => Err(Code::NotFound.because(wording::NO_WORKERS).into()),
         many => {
-            let why =
-                format!("Put one of these ids after the command.\n{}", wording::list(many).text.concat());
+            let why = format!(
+                "Put one of these ids after the command.\n{}",
+                wording::list(many).text.concat()
+            );
             Err(Code::InvalidArgument.because(why).into())
         }
     }

@@ -50,10 +50,14 @@ pub async fn run(
     operation: Operation,
     aborts: watch::Receiver<Option<Abort>>,
 ) -> Value {
-    let controller = extension.open(caller).map(|(_, log)| Controller { log, session: &caller.session });
+    let controller = extension.open(caller).map(|(_, log)| Controller {
+        log,
+        session: &caller.session,
+    });
     match operation {
         Operation::Tool { tool, agent } => {
-            let result = async { calls::execute(caller, &controller?, tool, &agent, aborts).await }.await;
+            let result =
+                async { calls::execute(caller, &controller?, tool, &agent, aborts).await }.await;
             json!(result.unwrap_or_else(|error| wording::failed(&error)))
         }
         Operation::Command(command) => {
@@ -61,15 +65,26 @@ pub async fn run(
             json!(result.unwrap_or_else(|error| wording::failed(&error).text.concat().into()))
         }
         Operation::Poll { seen, receptive } => {
-            json!(controller.and_then(|it| pushes::poll(&extension.events, &it, &seen, receptive)).ok())
+            json!(
+                controller
+                    .and_then(|it| pushes::poll(&extension.events, &it, &seen, receptive))
+                    .ok()
+            )
         }
         Operation::Suspend {} => {
             extension.events.forget(&caller.session);
             Value::Null
         }
         Operation::Pulse(pulse) => {
-            let mut posted = extension.posted.lock().unwrap_or_else(PoisonError::into_inner);
-            json!(controller.and_then(|it| agent::pulse(&caller.environment(), &it, &mut posted, pulse)).ok())
+            let mut posted = extension
+                .posted
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            json!(
+                controller
+                    .and_then(|it| agent::pulse(&caller.environment(), &it, &mut posted, pulse))
+                    .ok()
+            )
         }
     }
 }

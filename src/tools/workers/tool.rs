@@ -113,7 +113,11 @@ pub(super) enum Tool {
 
 /// The content of `extension/worker-tools.json`.
 pub fn tools_json() -> String {
-    let (worker, controller): (Vec<_>, Vec<_>) =
-        schema::describe::<Tool>().into_iter().partition(|tool| tool["name"] == "worker_report");
-    format!("{:#}\n", json!({"controller": controller, "worker": worker}))
+    let (worker, controller): (Vec<_>, Vec<_>) = schema::describe::<Tool>()
+        .into_iter()
+        .partition(|tool| tool["name"] == "worker_report");
+    format!(
+        "{:#}\n",
+        json!({"controller": controller, "worker": worker})
+    )
 }

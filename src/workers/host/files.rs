@@ -26,25 +26,39 @@ pub(super) struct HostedFiles {
 
 impl HostedFiles {
     pub(super) fn new(log: &Log, start: &Start, environment: Environment) -> Self {
-        let baseline =
-            start.files.is_none().then(|| Baseline::take(git_root(&start.cwd), &environment)).flatten();
-        Self { log: log.clone(), start: start.clone(), environment, baseline }
+        let baseline = start
+            .files
+            .is_none()
+            .then(|| Baseline::take(git_root(&start.cwd), &environment))
+            .flatten();
+        Self {
+            log: log.clone(),
+            start: start.clone(),
+            environment,
+            baseline,
+        }
     }
 
     /// Takes a snapshot. If that fails, whoever next looks at the Worker takes one.
     pub(super) fn work_now(&self, worker: &WorkerView) -> Option<Box<Work>> {
-        Story::read(&self.log, worker).and_then(|story| story.work_now(&self.log, &self.environment)).ok()
+        Story::read(&self.log, worker)
+            .and_then(|story| story.work_now(&self.log, &self.environment))
+            .ok()
     }
 
     /// The Worker's work so far, for which the latest snapshot may do.
     pub(super) fn work(&self, worker: &WorkerView) -> Option<Box<Work>> {
-        Story::read(&self.log, worker).and_then(|story| story.work(&self.log, &self.environment)).ok()
+        Story::read(&self.log, worker)
+            .and_then(|story| story.work(&self.log, &self.environment))
+            .ok()
     }
 
     /// The inputs that say which files the Worker has changed.
     pub(super) fn changes(&self, worker: &WorkerView) -> Vec<Input> {
         let Some(work) = self.work(worker) else {
-            return vec![Input::Changes(self.baseline.as_ref().and_then(Baseline::changes))];
+            return vec![Input::Changes(
+                self.baseline.as_ref().and_then(Baseline::changes),
+            )];
         };
         let own = work
             .changes
@@ -59,7 +73,10 @@ impl HostedFiles {
     pub(super) fn apply(&self, worker: &WorkerView) -> Option<Refusal> {
         let carry = Carry {
             direction: Direction::Apply,
-            paths: Paths { given: &[], directory: Path::new("") },
+            paths: Paths {
+                given: &[],
+                directory: Path::new(""),
+            },
             is_dry_run: false,
             asker: self.start.lead.clone().unwrap_or_else(processes::this),
             marks_conflicts: true,
@@ -73,10 +90,9 @@ impl HostedFiles {
                 Some(it.code.because(format!("{it} {REVISE}")))
             }
             Error::Refused(refusal) => Some(refusal),
-            error => Some(
-                Code::NotAcceptable
-                    .because(format!("Its changes could not be applied, and it stays open. {error}")),
-            ),
+            error => Some(Code::NotAcceptable.because(format!(
+                "Its changes could not be applied, and it stays open. {error}"
+            ))),
         }
     }
 }

@@ -80,10 +80,17 @@ impl Host {
     fn spawn(&mut self, ticket: &Ticket) -> anyhow::Result<Process> {
         let mut size = (COLUMNS, ROWS);
         if ticket.start.window != Window::None {
-            size = self.console.insert(Console::open()?.titled(&ticket.start.title)).size();
+            size = self
+                .console
+                .insert(Console::open()?.titled(&ticket.start.title))
+                .size();
             self.recorder.input(Input::Resized(size.0, size.1))?;
         }
-        Ok(self.pty.insert(Pty::spawn(ticket.command()?, size, None)?).known[0].clone())
+        Ok(self
+            .pty
+            .insert(Pty::spawn(ticket.command()?, size, None)?)
+            .known[0]
+            .clone())
     }
 
     async fn serve(&mut self, hung_up: impl Future<Output = ()>) -> store::Result<()> {
@@ -139,7 +146,11 @@ impl Host {
 
     /// Finds out whether the lead and the agent still live.
     fn check_others(&mut self) -> store::Result<()> {
-        if self.lead.take_if(|lead| processes::is_known_dead(lead)).is_some() {
+        if self
+            .lead
+            .take_if(|lead| processes::is_known_dead(lead))
+            .is_some()
+        {
             self.recorder.input(Input::LeadDied)?;
         }
         let was_heard = self.spool.take_beat() | std::mem::take(&mut self.has_had_mail);
@@ -170,7 +181,8 @@ impl Host {
             self.has_had_mail |= letter.content.is_from_agent();
             // A snapshot at each end of a turn tells the agent's writes from those between its turns.
             let is_busy = self.recorder.journal.view().state.activity == Activity::Busy;
-            if matches!(letter.content, Content::Activity(next) if is_busy || next == Activity::Busy) {
+            if matches!(letter.content, Content::Activity(next) if is_busy || next == Activity::Busy)
+            {
                 self.record(self.files.work_now(self.recorder.journal.view()))?;
             }
             self.recorder.input(Input::Letter(letter))?;
@@ -180,7 +192,9 @@ impl Host {
     }
 
     fn on_typed(&mut self, typed: Option<Typed>) -> store::Result<()> {
-        let Some(typed) = typed else { return self.recorder.input(Input::HungUp) };
+        let Some(typed) = typed else {
+            return self.recorder.input(Input::HungUp);
+        };
         match &typed {
             Typed::Keys(keys) => {
                 if self.typing.is_person(keys) {
@@ -189,7 +203,9 @@ impl Host {
                     self.recorder.input(Input::Typed(keys.len()))?;
                 }
             }
-            Typed::Resized((columns, rows)) => self.recorder.input(Input::Resized(*columns, *rows))?,
+            Typed::Resized((columns, rows)) => {
+                self.recorder.input(Input::Resized(*columns, *rows))?
+            }
         }
         if let Some(pty) = &self.pty {
             typed.pass_to(pty);
@@ -210,9 +226,9 @@ impl Host {
                         self.recorder.input(input)?;
                     }
                 }
-                Action::Apply => {
-                    self.recorder.input(Input::Applied(self.files.apply(self.recorder.journal.view())))?
-                }
+                Action::Apply => self.recorder.input(Input::Applied(
+                    self.files.apply(self.recorder.journal.view()),
+                ))?,
                 Action::Kill => {
                     self.end_agent()?;
                     self.recorder.input(Input::Killed)?;

@@ -23,8 +23,15 @@ pub(crate) const ROLE_VAR: &str = "PI_TERMINAL_WORKER_ROLE";
 /// The variable that tells it its id.
 pub(crate) const ID_VAR: &str = "PI_TERMINAL_WORKER_ID";
 /// These describe a terminal, so they are the window's and never the controller's.
-const TERMINAL_VARS: [&str; 7] =
-    ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE", "WT_SESSION", "KITTY_WINDOW_ID"];
+const TERMINAL_VARS: [&str; 7] = [
+    "TERM",
+    "TERM_PROGRAM",
+    "TERM_PROGRAM_VERSION",
+    "TMUX",
+    "TMUX_PANE",
+    "WT_SESSION",
+    "KITTY_WINDOW_ID",
+];
 
 /// A ticket this old was left by a controller that died, for a host that never came.
 const EXPIRY: Duration = Duration::from_secs(120);
@@ -72,7 +79,16 @@ impl Ticket {
 
     /// The agent's command.
     pub(super) fn command(&self) -> anyhow::Result<CommandBuilder> {
-        let (Start { id, role, model, window, .. }, cwd) = (&self.start, &self.start.agent_cwd());
+        let (
+            Start {
+                id,
+                role,
+                model,
+                window,
+                ..
+            },
+            cwd,
+        ) = (&self.start, &self.start.agent_cwd());
         // The PTY library would silently use the home directory instead.
         ensure!(cwd.is_dir(), "{} no longer exists", cwd.display());
 
@@ -115,7 +131,10 @@ impl TicketPath {
             Ok(ticket)
         };
         read().with_context(|| {
-            format!("{} is not a Worker's ticket. Only worker_start starts a Worker", self.0)
+            format!(
+                "{} is not a Worker's ticket. Only worker_start starts a Worker",
+                self.0
+            )
         })
     }
 

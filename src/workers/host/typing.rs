@@ -60,7 +60,8 @@ impl Perform for Keys {
 /// A modifier alone is how Alt-Tab starts.
 fn is_windows_key(params: &Params) -> bool {
     // Shift, Ctrl and Alt; Caps Lock; the Windows keys; the other locks; the left and right modifiers.
-    let is_modifier = |key| matches!(key, 0x10..=0x12 | 0x14 | 0x5b | 0x5c | 0x90 | 0x91 | 0xa0..=0xa5);
+    let is_modifier =
+        |key| matches!(key, 0x10..=0x12 | 0x14 | 0x5b | 0x5c | 0x90 | 0x91 | 0xa0..=0xa5);
     let field = |place| params.iter().nth(place).map_or(0, |param| param[0]);
     field(3) == 1 && !is_modifier(field(0))
 }

@@ -32,7 +32,8 @@ impl Opener {
         let found = |window, program: Option<PathBuf>| Some((window, program?));
         let chosen = if cfg!(windows) {
             // Windows Terminal expands variables in a command line, and has no escape for that.
-            let terminal = windows_terminal(environment).filter(|_| !cli.to_string_lossy().contains('%'));
+            let terminal =
+                windows_terminal(environment).filter(|_| !cli.to_string_lossy().contains('%'));
             found(Window::WindowsTerminal, terminal)
                 .or_else(|| found(Window::Powershell, environment.find("powershell.exe")))
                 .or_else(|| found(Window::Cmd, environment.get("COMSPEC").map(PathBuf::from)))
@@ -41,10 +42,16 @@ impl Opener {
                     "None of Windows Terminal, PowerShell and cmd.exe was found, so no window can be opened.",
                 )?
         } else {
-            let tmux = environment.get("TMUX").and_then(|_| environment.find("tmux"));
+            let tmux = environment
+                .get("TMUX")
+                .and_then(|_| environment.find("tmux"));
             found(Window::Tmux, tmux).unwrap_or_else(|| (Window::None, cli.to_owned()))
         };
-        Ok(Self { window: chosen.0, program: chosen.1, cli: cli.to_owned() })
+        Ok(Self {
+            window: chosen.0,
+            program: chosen.1,
+            cli: cli.to_owned(),
+        })
     }
 
     /// Runs it to its end.
@@ -56,12 +63,23 @@ impl Opener {
     ) -> Result<(), String> {
         let mut command = self.command(environment, title, ticket);
         // A window would inherit a pipe, and keep it open for as long as it lives.
-        let errors = if cfg!(windows) { Stdio::null() } else { Stdio::piped() };
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors);
+        let errors = if cfg!(windows) {
+            Stdio::null()
+        } else {
+            Stdio::piped()
+        };
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(errors);
         let output = platform::spawn_opener(&mut command).and_then(Child::wait_with_output);
         let cause = match output {
             Ok(output) if output.status.success() => return Ok(()),
-            Ok(output) => format!("{} ({})", String::from_utf8_lossy(&output.stderr), output.status),
+            Ok(output) => format!(
+                "{} ({})",
+                String::from_utf8_lossy(&output.stderr),
+                output.status
+            ),
             Err(error) => error.to_string(),
         };
         Err(format!(
@@ -76,23 +94,51 @@ impl Opener {
         let mut command = Command::new(&self.program);
         command.envs(environment.iter());
         match self.window {
-            Window::WindowsTerminal => {
-                command.args(["-w", "new", "new-tab", "--", &cli.replace(';', "\\;"), SUBCOMMAND, &ticket])
-            }
+            Window::WindowsTerminal => command.args([
+                "-w",
+                "new",
+                "new-tab",
+                "--",
+                &cli.replace(';', "\\;"),
+                SUBCOMMAND,
+                &ticket,
+            ]),
             Window::Powershell => {
                 // `Start-Process` would read brackets in the path as a wildcard.
-                let script =
-                    format!("$null = [Diagnostics.Process]::Start($env:{HOST_VAR}, '{SUBCOMMAND} {ticket}')");
-                command.args(["-NoProfile", "-NonInteractive", "-Command", &script]).env(HOST_VAR, &*cli)
+                let script = format!(
+                    "$null = [Diagnostics.Process]::Start($env:{HOST_VAR}, '{SUBCOMMAND} {ticket}')"
+                );
+                command
+                    .args(["-NoProfile", "-NonInteractive", "-Command", &script])
+                    .env(HOST_VAR, &*cli)
             }
             Window::Cmd => command
-                .args(["/d", "/v:off", "/c", "start", &format!("%{HOST_VAR}%"), SUBCOMMAND, &ticket])
+                .args([
+                    "/d",
+                    "/v:off",
+                    "/c",
+                    "start",
+                    &format!("%{HOST_VAR}%"),
+                    SUBCOMMAND,
+                    &ticket,
+                ])
                 .env(HOST_VAR, format!("\"\" \"{cli}\"")),
             Window::Tmux => {
                 // tmux expands `#` in a name, and ends a command at an argument's last `;`.
                 let name = title.replace('#', "##");
-                let name = name.strip_suffix(';').map_or(name.clone(), |start| format!("{start}\\;"));
-                command.args(["new-window", "-d", "-n", &name, "--", &cli, SUBCOMMAND, &ticket])
+                let name = name
+                    .strip_suffix(';')
+                    .map_or(name.clone(), |start| format!("{start}\\;"));
+                command.args([
+                    "new-window",
+                    "-d",
+                    "-n",
+                    &name,
+                    "--",
+                    &cli,
+                    SUBCOMMAND,
+                    &ticket,
+                ])
             }
             Window::None => command.args([SUBCOMMAND, "--background", &ticket]),
         };
@@ -112,7 +158,13 @@ pub(crate) fn in_background(cli: &Path, ticket: &TicketPath) -> io::Result<()> {
 
 fn windows_terminal(environment: &Environment) -> Option<PathBuf> {
     // It is installed as an alias, which can be run but not followed.
-    let alias = || Some(environment.local_data()?.join(r"Microsoft\WindowsApps\wt.exe"));
+    let alias = || {
+        Some(
+            environment
+                .local_data()?
+                .join(r"Microsoft\WindowsApps\wt.exe"),
+        )
+    };
     let named = environment.get(WT_PATH_VAR).map(PathBuf::from);
     named
         .or_else(|| environment.find("wt.exe"))
@@ -127,10 +179,22 @@ mod tests {
 
     /// The arguments, and the value of the host's variable.
     fn line(window: Window, title: &str) -> (String, Option<String>) {
-        let opener = Opener { window, program: "opener".into(), cli: CLI.into() };
+        let opener = Opener {
+            window,
+            program: "opener".into(),
+            cli: CLI.into(),
+        };
         let command = opener.command(&Environment::default(), title, &"2f74".parse().unwrap());
-        let args: Vec<_> = command.get_args().map(|arg| arg.to_str().unwrap()).collect();
-        (args.join("|"), command.get_envs().find_map(|(_, value)| Some(value?.to_str()?.to_owned())))
+        let args: Vec<_> = command
+            .get_args()
+            .map(|arg| arg.to_str().unwrap())
+            .collect();
+        (
+            args.join("|"),
+            command
+                .get_envs()
+                .find_map(|(_, value)| Some(value?.to_str()?.to_owned())),
+        )
     }
 
     #[test]
@@ -138,10 +202,16 @@ mod tests {
         let title = "a \"b\" & %PATH% !x!";
         assert_eq!(
             line(Window::WindowsTerminal, title),
-            (r"-w|new|new-tab|--|C:\a b&c!\;中\pi-freebuff.exe|worker-host|2f74".to_owned(), None)
+            (
+                r"-w|new|new-tab|--|C:\a b&c!\;中\pi-freebuff.exe|worker-host|2f74".to_owned(),
+                None
+            )
         );
         let (args, host) = line(Window::Powershell, title);
-        assert!(args.ends_with("Start($env:PI_TERMINAL_WORKER_HOST, 'worker-host 2f74')"), "{args}");
+        assert!(
+            args.ends_with("Start($env:PI_TERMINAL_WORKER_HOST, 'worker-host 2f74')"),
+            "{args}"
+        );
         assert_eq!(host.as_deref(), Some(CLI));
         assert_eq!(
             line(Window::Cmd, title),
@@ -154,6 +224,10 @@ mod tests {
 
     #[test]
     fn a_tmux_name_is_neither_a_format_nor_the_end_of_a_command() {
-        assert!(line(Window::Tmux, "#(id); x;").0.starts_with(r"new-window|-d|-n|##(id); x\;|--|"));
+        assert!(
+            line(Window::Tmux, "#(id); x;")
+                .0
+                .starts_with(r"new-window|-d|-n|##(id); x\;|--|")
+        );
     }
 }

@@ -39,8 +39,15 @@ pub fn format_of(start: &Value) -> u64 {
 /// A start's payload as today's `M` takes it.
 pub(crate) fn current_start<M: Machine>(mut start: Value) -> Value {
     let format = format_of(&start);
-    if let Some(origin) = start.get_mut("origin").and_then(Value::as_object_mut).filter(|_| format == 1) {
-        origin.extend([("format".to_owned(), json!(1)), ("rules".to_owned(), json!(1))]);
+    if let Some(origin) = start
+        .get_mut("origin")
+        .and_then(Value::as_object_mut)
+        .filter(|_| format == 1)
+    {
+        origin.extend([
+            ("format".to_owned(), json!(1)),
+            ("rules".to_owned(), json!(1)),
+        ]);
     }
 
     // The built-in signatures belong to the rules, so other rules keep only what the user wrote.
@@ -49,10 +56,14 @@ pub(crate) fn current_start<M: Machine>(mut start: Value) -> Value {
     {
         let overrides = match format {
             1 => overrides_in_format_1(signatures),
-            _ => signatures["overrides"].as_object().cloned().unwrap_or_default(),
+            _ => signatures["overrides"]
+                .as_object()
+                .cloned()
+                .unwrap_or_default(),
         };
-        let own =
-            Some(overrides).filter(|it| !it.is_empty()).and_then(|it| Signatures::with_overrides(it).ok());
+        let own = Some(overrides)
+            .filter(|it| !it.is_empty())
+            .and_then(|it| Signatures::with_overrides(it).ok());
         *signatures = json!(own.unwrap_or_default());
     }
     start
@@ -60,8 +71,11 @@ pub(crate) fn current_start<M: Machine>(mut start: Value) -> Value {
 
 /// Format 1 recorded the user's entries among the built-in ones, so they are those that differ.
 fn overrides_in_format_1(recorded: &Value) -> Map<String, Value> {
-    static BUILT_IN: LazyLock<Value> =
-        LazyLock::new(|| include_str!("signatures-1.json").parse().expect("it is JSON"));
+    static BUILT_IN: LazyLock<Value> = LazyLock::new(|| {
+        include_str!("signatures-1.json")
+            .parse()
+            .expect("it is JSON")
+    });
 
     let mut overrides = recorded.as_object().cloned().unwrap_or_default();
     overrides.retain(|section, entries| *entries != BUILT_IN[section]);
@@ -80,6 +94,9 @@ mod tests {
     #[test]
     fn a_user_who_copied_all_of_the_first_signatures_can_still_load_them() {
         let copied = serde_json::from_str(include_str!("signatures-1.json")).unwrap();
-        assert_eq!(json!(Signatures::with_overrides(copied).unwrap())["log"]["failed"], json!(["error"]));
+        assert_eq!(
+            json!(Signatures::with_overrides(copied).unwrap())["log"]["failed"],
+            json!(["error"])
+        );
     }
 }

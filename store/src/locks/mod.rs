@@ -33,7 +33,11 @@ impl Leased<'_> {
             Self::Writing => FIRST_BYTE + 1,
             Self::Stream(stream) => {
                 let hash = Sha256::digest(stream.as_str());
-                FIRST_BYTE + 2 + hash[..7].iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
+                FIRST_BYTE
+                    + 2
+                    + hash[..7]
+                        .iter()
+                        .fold(0, |number, &byte| number << 8 | u64::from(byte))
             }
         }
     }
@@ -49,7 +53,10 @@ impl Log {
     /// Takes a lease, unless somebody holds it.
     pub fn lease(&self, what: Leased<'_>) -> Result<Option<Lease>> {
         let byte = what.byte();
-        Ok(self.located(self.locks().try_lock(byte))?.then(|| Lease { log: self.clone(), byte }))
+        Ok(self.located(self.locks().try_lock(byte))?.then(|| Lease {
+            log: self.clone(),
+            byte,
+        }))
     }
 
     /// Whether any process, this one included, holds the lease.
@@ -72,7 +79,8 @@ mod tests {
     #[test]
     fn a_lease_has_one_holder_even_within_a_process() {
         let scratch = tempfile::tempdir().unwrap();
-        let [first, second] = [(); 2].map(|()| Log::open(&PluginDir(scratch.path().to_owned())).unwrap());
+        let [first, second] =
+            [(); 2].map(|()| Log::open(&PluginDir(scratch.path().to_owned())).unwrap());
         let stream = StreamName("task/1".to_owned());
 
         let lease = first.lease(Leased::Lock).unwrap();
@@ -81,6 +89,9 @@ mod tests {
         assert!(!second.is_leased(Leased::Stream(&stream)).unwrap());
 
         drop(lease);
-        assert!(!first.is_leased(Leased::Lock).unwrap() && second.lease(Leased::Lock).unwrap().is_some());
+        assert!(
+            !first.is_leased(Leased::Lock).unwrap()
+                && second.lease(Leased::Lock).unwrap().is_some()
+        );
     }
 }

@@ -51,18 +51,28 @@ impl FileLocks {
             let shm = File::open(path.with_extension("db-shm"))?;
             fcntl(&database, F_OFD_SETLKW, F_RDLCK as _, SHARED)?;
             fcntl(&shm, F_OFD_SETLKW, F_RDLCK as _, IN_USE)?;
-            open.insert(id, Descriptors { connections: 1, database, _shm: shm, locked: BTreeSet::new() });
+            open.insert(
+                id,
+                Descriptors {
+                    connections: 1,
+                    database,
+                    _shm: shm,
+                    locked: BTreeSet::new(),
+                },
+            );
         }
         Ok(Self(id))
     }
 
     /// Locks one byte of the database, and says whether it was free.
     pub(super) fn try_lock(&self, byte: u64) -> io::Result<bool> {
-        self.with(|it| match fcntl(&it.database, F_OFD_SETLK, F_WRLCK as _, (byte, 1)) {
-            Ok(_) => Ok(it.locked.insert(byte)),
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(false),
-            Err(error) => Err(error),
-        })
+        self.with(
+            |it| match fcntl(&it.database, F_OFD_SETLK, F_WRLCK as _, (byte, 1)) {
+                Ok(_) => Ok(it.locked.insert(byte)),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(false),
+                Err(error) => Err(error),
+            },
+        )
     }
 
     pub(super) fn unlock(&self, byte: u64) {
@@ -80,7 +90,11 @@ impl FileLocks {
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Descriptors) -> T) -> T {
-        work(open_databases().get_mut(&self.0).expect("they stay open while they have a connection"))
+        work(
+            open_databases()
+                .get_mut(&self.0)
+                .expect("they stay open while they have a connection"),
+        )
     }
 }
 
@@ -98,7 +112,12 @@ fn open_databases() -> MutexGuard<'static, BTreeMap<FileId, Descriptors>> {
 }
 
 /// Returns the kind of lock that the call left in its argument.
-fn fcntl(file: &File, command: c_int, kind: c_short, (start, length): (u64, u64)) -> io::Result<c_short> {
+fn fcntl(
+    file: &File,
+    command: c_int,
+    kind: c_short,
+    (start, length): (u64, u64),
+) -> io::Result<c_short> {
     // SAFETY: `flock` is plain integers, for which zero is valid.
     let mut lock: libc::flock = unsafe { std::mem::zeroed() };
     (lock.l_type, lock.l_whence) = (kind, libc::SEEK_SET as _);

@@ -22,7 +22,10 @@ pub(crate) struct FileLocks {
 
 impl FileLocks {
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self { holder: File::open(path)?, onlooker: File::open(path)? })
+        Ok(Self {
+            holder: File::open(path)?,
+            onlooker: File::open(path)?,
+        })
     }
 
     /// Locks one byte of the database, and says whether it was free. It is not while somebody looks.
@@ -45,9 +48,21 @@ impl FileLocks {
 
 fn lock(file: &File, byte: u64, kind: LOCK_FILE_FLAGS) -> io::Result<bool> {
     let mut place = OVERLAPPED::default();
-    (place.Anonymous.Anonymous.Offset, place.Anonymous.Anonymous.OffsetHigh) = halves(byte);
+    (
+        place.Anonymous.Anonymous.Offset,
+        place.Anonymous.Anonymous.OffsetHigh,
+    ) = halves(byte);
     // SAFETY: the handle is open and synchronous, so `place` is not used after the call.
-    if unsafe { LockFileEx(file.as_raw_handle(), kind | LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, &mut place) } != 0
+    if unsafe {
+        LockFileEx(
+            file.as_raw_handle(),
+            kind | LOCKFILE_FAIL_IMMEDIATELY,
+            0,
+            1,
+            0,
+            &mut place,
+        )
+    } != 0
     {
         return Ok(true);
     }

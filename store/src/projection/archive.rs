@@ -24,15 +24,26 @@ pub(super) fn write(log: &Log, task: &TaskView) -> Result<u64> {
         match event?.value {
             Event::Start(origin, start) => {
                 meta = describe(task, &start, &origin);
-                write!(transcript, "[\n{}", json!({"variant": "user", "content": start.prompt})).at(&path)?;
+                write!(
+                    transcript,
+                    "[\n{}",
+                    json!({"variant": "user", "content": start.prompt})
+                )
+                .at(&path)?;
             }
-            Event::Decision(Decision { action: Action::Step(step), .. }) => {
+            Event::Decision(Decision {
+                action: Action::Step(step),
+                ..
+            }) => {
                 write!(transcript, ",\n{}", message(&step)).at(&path)?;
             }
             _ => {}
         }
     }
-    transcript.write_all(b"\n]\n").and_then(|()| transcript.flush()).at(&path)?;
+    transcript
+        .write_all(b"\n]\n")
+        .and_then(|()| transcript.flush())
+        .at(&path)?;
 
     let mut bytes = fs::metadata(&path).at(&path)?.len();
     let mut save = |name: &str, text: &str| {
@@ -40,10 +51,19 @@ pub(super) fn write(log: &Log, task: &TaskView) -> Result<u64> {
         save(&dir.join(name), text)
     };
     let ending = task.whole_ending.as_deref();
-    save("screen.txt", &format!("{}\n", ending.map_or("", |ending| &ending.screen)))?;
+    save(
+        "screen.txt",
+        &format!("{}\n", ending.map_or("", |ending| &ending.screen)),
+    )?;
     match ending {
-        Some(Ending { outcome: Outcome::Done { answer }, .. }) => save("answer.md", answer)?,
-        Some(Ending { printed: Some(printed), .. }) => save("stderr.log", &format!("{printed}\n"))?,
+        Some(Ending {
+            outcome: Outcome::Done { answer },
+            ..
+        }) => save("answer.md", answer)?,
+        Some(Ending {
+            printed: Some(printed),
+            ..
+        }) => save("stderr.log", &format!("{printed}\n"))?,
         _ => {}
     }
     save("meta.json", &format!("{meta:#}\n"))?;
@@ -57,13 +77,20 @@ fn save(path: &Path, text: &str) -> Result<()> {
 /// A step, in the shape of freebuff's own `chat-messages.json`.
 fn message(step: &Step) -> Value {
     let text = (!step.text.is_empty()).then(|| json!({"type": "text", "content": step.text}));
-    let tools = step.tool_calls.iter().map(|name| json!({"type": "tool", "toolName": name}));
+    let tools = step
+        .tool_calls
+        .iter()
+        .map(|name| json!({"type": "tool", "toolName": name}));
     let blocks: Vec<_> = text.into_iter().chain(tools).collect();
     json!({"variant": if step.main { "ai" } else { "agent" }, "blocks": blocks})
 }
 
 fn describe(task: &TaskView, start: &Start, origin: &Origin) -> Value {
-    let entered = |phase| task.phases().find(|change| change.phase == phase).map(|change| change.at_ms);
+    let entered = |phase| {
+        task.phases()
+            .find(|change| change.phase == phase)
+            .map(|change| change.at_ms)
+    };
     let ending = task.ending.as_ref().map(|ending| &ending.value);
     let mut meta = json!({
         "format": origin.format,
@@ -98,7 +125,8 @@ fn describe(task: &TaskView, start: &Start, origin: &Origin) -> Value {
     match task.outcome() {
         Some(Outcome::Failed { verdict, message }) => {
             let verdict = json!(verdict);
-            (meta["verdict"], meta["reason"]) = (verdict["verdict"].clone(), verdict["reason"].clone());
+            (meta["verdict"], meta["reason"]) =
+                (verdict["verdict"].clone(), verdict["reason"].clone());
             meta["message"] = json!(message);
         }
         Some(Outcome::Done { .. }) => meta["verdict"] = json!("done"),

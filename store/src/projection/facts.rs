@@ -57,7 +57,11 @@ impl ArchiveTotals {
     pub fn add(&mut self, task: &TaskId, bytes: u64) {
         self.count += 1;
         self.total_bytes += bytes;
-        if self.newest_id.as_ref().is_none_or(|newest| newest.as_str() < task.as_str()) {
+        if self
+            .newest_id
+            .as_ref()
+            .is_none_or(|newest| newest.as_str() < task.as_str())
+        {
             self.newest_id = Some(task.clone());
         }
     }
@@ -80,7 +84,10 @@ impl Log {
     /// The state of the machine as a whole.
     pub fn facts(&self) -> crate::Result<Facts> {
         let facts = self.read(Facts::load)?;
-        Ok(Facts { halt: facts.halt.or_else(|| halt::read(self.dir())), ..facts })
+        Ok(Facts {
+            halt: facts.halt.or_else(|| halt::read(self.dir())),
+            ..facts
+        })
     }
 }
 
@@ -110,8 +117,14 @@ impl Facts {
 
     pub(crate) fn apply(&mut self, connection: &Connection, note: &Note) -> Result<(), Fault> {
         match note {
-            Note::Sealed { stream, archive_bytes, .. } => {
-                let Some(task) = ledger::sealed_task(connection, stream)? else { return Ok(()) };
+            Note::Sealed {
+                stream,
+                archive_bytes,
+                ..
+            } => {
+                let Some(task) = ledger::sealed_task(connection, stream)? else {
+                    return Ok(());
+                };
                 if let Some(bytes) = archive_bytes {
                     self.archive.add(&task.id, *bytes);
                 }
@@ -120,7 +133,9 @@ impl Facts {
                 }
                 match task.outcome() {
                     Some(Outcome::Abandoned) | None => self.abandoned.push(task.id),
-                    Some(Outcome::Done { .. }) => self.proven_versions.extend(task.freebuff_version),
+                    Some(Outcome::Done { .. }) => {
+                        self.proven_versions.extend(task.freebuff_version)
+                    }
                     Some(Outcome::Failed { .. } | Outcome::Dropped(_)) => {}
                 }
             }
@@ -135,7 +150,12 @@ impl Facts {
             Note::Keeper(run) => self.keeper = Some(run.clone()),
             Note::WorkerStarted(worker, session) => {
                 let (worker, session) = (worker.clone(), session.clone());
-                self.workers.push(Supervision { worker, session, delivered: 0, consumed: 0 });
+                self.workers.push(Supervision {
+                    worker,
+                    session,
+                    delivered: 0,
+                    consumed: 0,
+                });
             }
             Note::WorkerDelivered(worker, cursor) | Note::WorkerConsumed(worker, cursor) => {
                 for it in self.workers.iter_mut().filter(|it| it.worker == *worker) {
@@ -153,6 +173,8 @@ impl Facts {
 }
 
 fn stored(connection: &Connection) -> rusqlite::Result<String> {
-    let json = connection.prepare_cached("SELECT view FROM facts")?.query_row([], |row| row.get(0));
+    let json = connection
+        .prepare_cached("SELECT view FROM facts")?
+        .query_row([], |row| row.get(0));
     Ok(json.optional()?.unwrap_or_default())
 }

@@ -44,7 +44,9 @@ impl Projected for Instance {
         match &event.value {
             Event::Input(Input::Spawned(process)) => view.processes.push(process.clone()),
             Event::Input(Input::Joined(processes)) => view.processes.extend_from_slice(processes),
-            Event::Input(Input::Left(processes)) => view.processes.retain(|it| !processes.contains(it)),
+            Event::Input(Input::Left(processes)) => {
+                view.processes.retain(|it| !processes.contains(it))
+            }
             Event::Input(Input::Returned(_)) => view.lent = false,
             Event::Decision(decision) => match &decision.action {
                 Action::Lend(task, _) => (view.task, view.lent) = (Some(task.clone()), true),
@@ -60,8 +62,13 @@ impl Projected for Instance {
     }
 
     fn consequence(view: &InstanceView, action: &Action) -> Option<Note> {
-        let Action::Halt(message) = action else { return None };
-        Some(Note::Halted(Halt { task_id: view.task.clone()?, message: message.clone() }))
+        let Action::Halt(message) = action else {
+            return None;
+        };
+        Some(Note::Halted(Halt {
+            task_id: view.task.clone()?,
+            message: message.clone(),
+        }))
     }
 
     fn same_ending(a: &InstanceView, b: &InstanceView) -> bool {

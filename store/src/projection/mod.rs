@@ -137,7 +137,8 @@ pub(crate) fn load_view<M: Projected>(
         .prepare_cached("SELECT view FROM streams WHERE kind = ? AND id = ?")?
         .query_row([M::KIND, id.as_str()], |row| row.get(0))
         .optional()?;
-    json.map(|json| current_view(connection, id, &json)).transpose()
+    json.map(|json| current_view(connection, id, &json))
+        .transpose()
 }
 
 fn current_view<M: Projected>(
@@ -155,7 +156,9 @@ pub(crate) fn fold_view<M: Projected>(
 ) -> std::result::Result<(Origin, M::View), Fault> {
     let (stream, mut folded) = (StreamName::of(id), None);
     read_checked(connection, &stream, |record| {
-        let event = record.decode::<M>().map_err(|problem| stream.flawed(record.seq, problem))?;
+        let event = record
+            .decode::<M>()
+            .map_err(|problem| stream.flawed(record.seq, problem))?;
         if let Event::Start(origin, start) = &event.value {
             folded = Some((origin.clone(), M::view(id, origin, start)));
         }
@@ -180,6 +183,11 @@ pub(crate) fn save_view<M: Projected>(
             "INSERT INTO streams (kind, id, owner, view) VALUES (?, ?, ?, ?)
              ON CONFLICT DO UPDATE SET owner = excluded.owner, view = excluded.view",
         )?
-        .execute([M::KIND, id.as_str(), &owner.to_string(), &version::to_json(&M::to_store(view))?])?;
+        .execute([
+            M::KIND,
+            id.as_str(),
+            &owner.to_string(),
+            &version::to_json(&M::to_store(view))?,
+        ])?;
     Ok(())
 }

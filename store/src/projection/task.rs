@@ -103,7 +103,9 @@ impl TaskView {
 
     /// Its answer, if it is done.
     pub fn answer(&self) -> Option<&str> {
-        let Outcome::Done { answer } = self.outcome()? else { return None };
+        let Outcome::Done { answer } = self.outcome()? else {
+            return None;
+        };
         Some(answer)
     }
 
@@ -137,14 +139,27 @@ impl TaskView {
     fn decide(&mut self, at: Millis, action: &Action) {
         match action {
             &Action::Phase(phase, source) => {
-                self.earlier_phases
-                    .push(std::mem::replace(&mut self.phase, PhaseChange { phase, source, at_ms: at }));
+                self.earlier_phases.push(std::mem::replace(
+                    &mut self.phase,
+                    PhaseChange {
+                        phase,
+                        source,
+                        at_ms: at,
+                    },
+                ));
             }
             Action::Step(step) if step.main => {
                 self.steps += 1;
                 self.blocks += usize::from(!step.text.is_empty()) + step.tool_calls.len();
                 let text = step.text[..step.text.floor_char_boundary(LONGEST_STORED)].to_owned();
-                let Step { main, tool_calls, tool_results, commands, paths, .. } = step;
+                let Step {
+                    main,
+                    tool_calls,
+                    tool_results,
+                    commands,
+                    paths,
+                    ..
+                } = step;
                 let (tool_calls, tool_results) = (tool_calls.clone(), tool_results.clone());
                 self.last_step = Some(Step {
                     main: *main,
@@ -162,8 +177,14 @@ impl TaskView {
                 } else {
                     String::new()
                 };
-                self.ending =
-                    Some(Stamped { at, value: Ending { screen, printed: None, ..(**ending).clone() } });
+                self.ending = Some(Stamped {
+                    at,
+                    value: Ending {
+                        screen,
+                        printed: None,
+                        ..(**ending).clone()
+                    },
+                });
                 (self.last_step, self.whole_ending) = (None, Some(ending.clone()));
             }
             _ => {}
@@ -184,7 +205,11 @@ impl Projected for Task {
             session: start.session.clone(),
             freebuff_version: start.freebuff_version.clone(),
             instance: None,
-            phase: PhaseChange { phase: Phase::Queued, source: PhaseSource::Machine, at_ms: Millis(0) },
+            phase: PhaseChange {
+                phase: Phase::Queued,
+                source: PhaseSource::Machine,
+                at_ms: Millis(0),
+            },
             earlier_phases: Vec::new(),
             steps: 0,
             blocks: 0,
@@ -215,7 +240,10 @@ impl Projected for Task {
                 if let Some(work) = &released.work {
                     view.settle(work.clone());
                 }
-                view.freebuff_version = released.freebuff_version.clone().or(view.freebuff_version.take());
+                view.freebuff_version = released
+                    .freebuff_version
+                    .clone()
+                    .or(view.freebuff_version.take());
             }
             Event::Decision(decision) => view.decide(event.at, &decision.action),
             _ => {}
@@ -225,9 +253,15 @@ impl Projected for Task {
     fn to_store(view: &TaskView) -> Cow<'_, TaskView> {
         let mut stored = Cow::Borrowed(view);
         if let Some(whole) = view.answer().filter(|answer| answer.len() > LONGEST_STORED)
-            && let TaskView { ending: Some(ending), is_answer_cut, .. } = stored.to_mut()
+            && let TaskView {
+                ending: Some(ending),
+                is_answer_cut,
+                ..
+            } = stored.to_mut()
         {
-            let answer = whole[..whole.floor_char_boundary(LONGEST_STORED)].to_owned().into();
+            let answer = whole[..whole.floor_char_boundary(LONGEST_STORED)]
+                .to_owned()
+                .into();
             (ending.value.outcome, *is_answer_cut) = (Outcome::Done { answer }, true);
         }
         stored
@@ -252,8 +286,13 @@ impl Projected for Task {
     }
 
     fn consequence(view: &TaskView, action: &Action) -> Option<Note> {
-        let Action::Halt(message) = action else { return None };
-        Some(Note::Halted(Halt { task_id: view.id.clone(), message: message.clone() }))
+        let Action::Halt(message) = action else {
+            return None;
+        };
+        Some(Note::Halted(Halt {
+            task_id: view.id.clone(),
+            message: message.clone(),
+        }))
     }
 
     fn announce(log: &Log, view: &TaskView) -> Result<()> {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use machine::files::Work;
 use machine::worker::{
-    Action, Content, Input, Letter, Lifecycle, Model, Notice, Order, Role, Start, Window, Worker, WorkerId,
-    WorkerState,
+    Action, Content, Input, Letter, Lifecycle, Model, Notice, Order, Role, Start, Window, Worker,
+    WorkerId, WorkerState,
 };
 use machine::{Event, Millis, Origin, Process, Refusal, Stamped};
 use serde::{Deserialize, Serialize};
@@ -109,7 +109,12 @@ impl Projected for Worker {
             Event::Input(Input::Work(work)) => view.work = Some(work.clone()),
             Event::Input(Input::Letter(Letter { content, .. })) => match content {
                 Content::Ready(model) | Content::Model(model) => view.model = model.clone(),
-                Content::Took(taken) if view.order.as_ref().is_some_and(|(number, _)| number == taken) => {
+                Content::Took(taken)
+                    if view
+                        .order
+                        .as_ref()
+                        .is_some_and(|(number, _)| number == taken) =>
+                {
                     view.order = None
                 }
                 _ => {}
@@ -136,9 +141,14 @@ impl Log {
     /// A Worker's notices, oldest first.
     pub fn inbox(&self, worker: &WorkerId) -> Result<Vec<Notice>> {
         let notice = |event: Stamped<Event<Worker>>| match event.value {
-            Event::Decision(machine::Decision { action: Action::Notify(notice), .. }) => Some(notice),
+            Event::Decision(machine::Decision {
+                action: Action::Notify(notice),
+                ..
+            }) => Some(notice),
             _ => None,
         };
-        self.events(worker).filter_map(|event| event.map(notice).transpose()).collect()
+        self.events(worker)
+            .filter_map(|event| event.map(notice).transpose())
+            .collect()
     }
 }
