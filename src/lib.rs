@@ -9,10 +9,12 @@
 //! | [`doctor`], `forget` | Checks against the installed freebuff; the removal of a job from every file |
 //! | [`keeper`] | The daily run |
 //! | [`tasks`], [`workers`] | The queue and a Task's host; a Worker's controller and host |
+//! | `jobs` | What Tasks and Workers share: what became of the files, undo, apply and copies |
+//! | `error` | What the rooms above can fail with |
 //! | [`freebuff`], [`files`] | freebuff's folders, chat log and launch; snapshots, diff and undo |
 //! | [`config`] | The settings |
 //! | [`system`] | Terminals, processes and the clock |
-//! | `error`, `text` | What every room needs |
+//! | [`trace`], `text` | What every room needs |
 
 pub mod cli;
 pub mod config;
@@ -23,6 +25,7 @@ pub mod keeper;
 pub mod system;
 pub mod tasks;
 pub mod tools;
+pub mod trace;
 pub mod workers;
 
 mod error;

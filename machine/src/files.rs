@@ -112,8 +112,9 @@ pub struct Change {
 }
 
 /// How a file differs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[expect(missing_docs, reason = "the names say it")]
 pub enum ChangeKind {
     Added,
@@ -181,7 +182,7 @@ pub fn list(heading: &str, items: &[impl fmt::Display]) -> String {
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", text::name(&self.change), self.path)?;
+        write!(f, "{} {}", self.change.to_string(), self.path)?;
         match self.lines {
             Some((added, removed)) => write!(f, " (+{added} -{removed})")?,
             None if self.private => write!(f, " (ignored by git)")?,

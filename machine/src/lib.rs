@@ -14,6 +14,7 @@ pub mod worker;
 
 mod event;
 mod ids;
+mod job;
 mod key;
 mod outcome;
 mod policy;
@@ -24,6 +25,7 @@ mod watcher;
 
 pub use event::{Action, Decision, Event, Frame, Machine, Origin, Outbox, Stamped, Stimulus};
 pub use ids::{BadId, ChatId, Id, Pid, Process};
+pub use job::JobId;
 pub use key::Key;
 pub use outcome::{
     Code, Crash, DriverError, NoAnswer, Outcome, Phase, PhaseSource, Refusal, Verdict,

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text;
-
 /// Where a Task is in its life. The Phases are ordered as a Task passes them, so the two endings come last.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Phase {
     /// Waiting for its turn, or for the Lock.
     Queued,
@@ -23,12 +24,6 @@ pub enum Phase {
     Done,
     /// Ended with no answer.
     Failed,
-}
-
-impl fmt::Display for Phase {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&text::name(self))
-    }
 }
 
 /// What set a Task's Phase.
@@ -46,8 +41,9 @@ pub enum PhaseSource {
 }
 
 /// The nine ways to fail, with the reason where there is more than one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case", tag = "verdict", content = "reason")]
+#[strum(serialize_all = "snake_case")]
 pub enum Verdict {
     /// The prompt was pasted, and nothing showed that freebuff took it.
     AckMissing,
@@ -70,8 +66,9 @@ pub enum Verdict {
 }
 
 /// The reasons for [`Verdict::Crashed`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Crash {
     /// It is gone.
     Exited,
@@ -80,8 +77,9 @@ pub enum Crash {
 }
 
 /// The reasons for [`Verdict::NoAnswer`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum NoAnswer {
     /// The turn ended in an error.
     AgentError,
@@ -100,8 +98,9 @@ pub enum NoAnswer {
 }
 
 /// The reasons for [`Verdict::DriverError`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum DriverError {
     /// Nobody is signed in.
     LoginRequired,
@@ -119,20 +118,36 @@ pub enum DriverError {
     LogFailed,
 }
 
+impl Verdict {
+    /// Its name, without its reason.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// The name of its reason, if it has one.
+    pub fn reason(self) -> Option<&'static str> {
+        match self {
+            Self::Crashed(reason) => Some(reason.into()),
+            Self::NoAnswer(reason) => Some(reason.into()),
+            Self::DriverError(reason) => Some(reason.into()),
+            _ => None,
+        }
+    }
+}
+
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let json = serde_json::to_value(self).map_err(|_| fmt::Error)?;
-        let verdict = json["verdict"].as_str().unwrap_or_default();
-        match json["reason"].as_str() {
-            Some(reason) => f.pad(&format!("{verdict} ({reason})")),
-            None => f.pad(verdict),
+        match self.reason() {
+            Some(reason) => f.pad(&format!("{} ({reason})", self.name())),
+            None => f.pad(self.name()),
         }
     }
 }
 
 /// Why a call was refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Code {
     /// The queue is full.
     Busy,
@@ -180,33 +195,43 @@ pub enum Code {
     ReadOnly,
     /// This session has no Worker with that id.
     #[serde(rename = "NOT_FOUND")]
+    #[strum(serialize = "NOT_FOUND")]
     NotFound,
     /// An argument of a Worker tool can't be used.
     #[serde(rename = "INVALID_ARGUMENT")]
+    #[strum(serialize = "INVALID_ARGUMENT")]
     InvalidArgument,
     /// The caller's role doesn't allow it.
     #[serde(rename = "FORBIDDEN")]
+    #[strum(serialize = "FORBIDDEN")]
     Forbidden,
     /// The Worker never became ready.
     #[serde(rename = "LAUNCH_FAILED")]
+    #[strum(serialize = "LAUNCH_FAILED")]
     LaunchFailed,
     /// The Worker's lifecycle doesn't allow it.
     #[serde(rename = "INVALID_STATE")]
+    #[strum(serialize = "INVALID_STATE")]
     InvalidState,
     /// Too many messages wait for the Worker.
     #[serde(rename = "INBOX_FULL")]
+    #[strum(serialize = "INBOX_FULL")]
     InboxFull,
     /// The Worker's host has not answered, and may still act.
     #[serde(rename = "DELIVERY_UNKNOWN")]
+    #[strum(serialize = "DELIVERY_UNKNOWN")]
     DeliveryUnknown,
     /// The report can't be taken.
     #[serde(rename = "REPORT_REJECTED")]
+    #[strum(serialize = "REPORT_REJECTED")]
     ReportRejected,
     /// The Worker's work can't be accepted as it stands.
     #[serde(rename = "NOT_ACCEPTABLE")]
+    #[strum(serialize = "NOT_ACCEPTABLE")]
     NotAcceptable,
     /// The Worker was told to exit, and hasn't.
     #[serde(rename = "EXIT_UNCONFIRMED")]
+    #[strum(serialize = "EXIT_UNCONFIRMED")]
     ExitUnconfirmed,
 }
 
@@ -217,12 +242,6 @@ impl Code {
             code: self,
             message: message.into(),
         }
-    }
-}
-
-impl fmt::Display for Code {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&text::name(self))
     }
 }
 

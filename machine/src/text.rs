@@ -3,8 +3,6 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use serde::Serialize;
-
 /// Whether a terminal would act on `c`, or would break or reorder the text around it.
 pub fn is_active(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -63,14 +61,6 @@ pub fn last_rows(screen: &str) -> String {
     rows.map(|row| one_line(row.trim_matches([' ', '│', '█']), 200))
         .collect::<Vec<_>>()
         .join("\n")
-}
-
-/// The name that a unit variant has in JSON.
-pub fn name(variant: &impl Serialize) -> String {
-    match serde_json::to_value(variant) {
-        Ok(serde_json::Value::String(name)) => name,
-        _ => String::new(),
-    }
 }
 
 #[cfg(test)]

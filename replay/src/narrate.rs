@@ -67,20 +67,20 @@ pub struct Entry {
 
 impl Entry {
     /// The entry for what was done about a Task's files after its end.
-    pub fn afterword(afterword: &store::Afterword) -> Self {
-        let what = match &afterword.deed {
-            store::Deed::Settled { .. } => "the last snapshot was taken late".to_owned(),
-            store::Deed::Conflicted { paths, .. } => {
+    pub fn file_note(note: &store::FileNote) -> Self {
+        let what = match &note.event {
+            store::FileEvent::LateSnapshot { .. } => "the last snapshot was taken late".to_owned(),
+            store::FileEvent::Conflicted { paths, .. } => {
                 format!("marked conflicts in its copy: {}", paths.join(", "))
             }
-            store::Deed::Carrying {
+            store::FileEvent::Writing {
                 direction, paths, ..
             } => {
-                format!("{}: {}", text::name(direction), paths.join(", "))
+                format!("{}: {}", direction.to_string(), paths.join(", "))
             }
         };
         Self {
-            at_ms: afterword.at,
+            at_ms: note.at,
             what: text::one_line(&what, 160),
             rule: None,
             evidence: String::new(),

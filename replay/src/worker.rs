@@ -1,8 +1,8 @@
 //! Tells a Worker's stream.
 
 use machine::Key;
-use machine::text::{label, name, one_line};
-use machine::worker::{Action, Content, Input, Start, Worker};
+use machine::text::{label, one_line};
+use machine::worker::{Action, Body, Input, Start, Worker};
 use store::WorkerView;
 
 use crate::{Narrated, Summary};
@@ -25,7 +25,7 @@ impl Narrated for Worker {
         }
         summary.facts.extend([
             ("Title", view.title.clone()),
-            ("Role", name(&view.role)),
+            ("Role", view.role.to_string()),
             ("Folder", label(view.cwd.display())),
             (
                 "Started",
@@ -48,19 +48,22 @@ impl Narrated for Worker {
     fn describe(input: &Input) -> Option<String> {
         let line = match input {
             Input::Spawned(agent) => format!("the agent started, pid {}", agent.pid),
-            Input::Letter(letter) => match &letter.content {
-                Content::Send(kind, message) => {
-                    format!("the controller's {}: {message}", name(kind))
+            Input::Letter(letter) => match &letter.body {
+                Body::Send(kind, message) => {
+                    format!("the controller's {}: {message}", kind.to_string())
                 }
-                Content::Stop => "the controller asked for a stop".to_owned(),
-                Content::Close(disposition) => {
-                    format!("the controller asked to close as {}", name(disposition))
+                Body::Stop => "the controller asked for a stop".to_owned(),
+                Body::Close(disposition) => {
+                    format!(
+                        "the controller asked to close as {}",
+                        disposition.to_string()
+                    )
                 }
-                Content::Kill => "a person asked for a kill".to_owned(),
-                Content::Report(report) => {
+                Body::Kill => "a person asked for a kill".to_owned(),
+                Body::Report(report) => {
                     format!(
                         "the agent reported {}: {}",
-                        name(&report.status),
+                        report.status.to_string(),
                         report.summary
                     )
                 }

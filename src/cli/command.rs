@@ -100,10 +100,10 @@ pub(super) enum Command {
     Diff(files::DiffArguments),
     /// Take a Task's changes out of your files, and keep your later edits
     #[command(after_help = examples(&["undo --dry-run", "undo ab12 -- .env"]))]
-    Undo(files::CarryArguments),
+    Undo(files::ApplyArguments),
     /// Put a Task's changes into your files, after an undo or a run with --isolate
     #[command(after_help = examples(&["apply ab12"]))]
-    Apply(files::CarryArguments),
+    Apply(files::ApplyArguments),
     /// Give up the work of a Task that ran with --isolate
     #[command(after_help = examples(&["discard ab12"]))]
     Discard {

@@ -14,7 +14,7 @@ use store::{Direction, Log, TaskView};
 
 use super::{Context, Reply, show};
 use crate::Error;
-use crate::files::{self, Carry, Diff, Job, PatchStyle, Paths, copies};
+use crate::files::{self, Apply, Diff, Job, PatchStyle, Paths, copies};
 use crate::system::processes;
 use crate::tasks::{find_task, job};
 use crate::text::{self, count};
@@ -40,7 +40,7 @@ pub(super) struct DiffArguments {
 }
 
 #[derive(clap::Args)]
-pub(super) struct CarryArguments {
+pub(super) struct ApplyArguments {
     #[command(flatten)]
     subject: Subject,
     /// Only say what would be written
@@ -175,11 +175,11 @@ fn paint(patch: &[u8]) -> io::Result<()> {
 
 pub(super) fn carry(
     direction: Direction,
-    arguments: &CarryArguments,
+    arguments: &ApplyArguments,
     context: &Context,
 ) -> anyhow::Result<Reply> {
     let (log, doer, paths) = arguments.subject.open(context)?;
-    let carry = Carry {
+    let carry = Apply {
         direction,
         paths,
         is_dry_run: arguments.dry_run,

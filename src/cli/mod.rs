@@ -91,6 +91,7 @@ pub fn main() -> ExitCode {
         );
     }
 
+    crate::trace::start();
     hush_emulator_panics();
     platform::return_large_blocks();
     let Arguments { json, command } = Arguments::from_process();

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 use super::{runtime, say};
 use crate::system::{platform, processes};
-use crate::tasks::{Handle, Order};
+use crate::tasks::Handle;
 
 /// How long a Task that was told to stop at once may take. After that it is left to be Abandoned.
 const LAST_CHANCE: Duration = Duration::from_secs(3);
@@ -38,14 +38,14 @@ pub(super) fn forward_to(task: Handle) -> io::Result<Forwarding> {
     let forward = async move {
         let two_interrupts = async {
             interrupts.recv().await;
-            task.order(Order::Cancel);
+            task.cancel();
             interrupts.recv().await;
         };
         tokio::select! {
             () = terminated => {}
             () = two_interrupts => {}
         }
-        task.order(Order::Shutdown);
+        task.shut_down();
 
         tokio::time::sleep(LAST_CHANCE).await;
         processes::kill_tree(&[processes::this()]);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use machine::Code;
-use machine::worker::{Content, Worker};
+use machine::worker::{Body, Worker};
 use serde_json::json;
 
 use super::{Context, Reply, block_on};
@@ -90,7 +90,7 @@ pub(super) fn workers(arguments: &Arguments, context: &Context) -> anyhow::Resul
 
 /// A host that doesn't answer is killed too.
 async fn end(log: &store::Log, worker: &store::WorkerView) -> Result<(), Error> {
-    workers::post(log, &worker.id, Content::Kill)?;
+    workers::post(log, &worker.id, Body::Kill)?;
     if !workers::until(log, &worker.id, ENDING, |_| false)
         .await?
         .has_ended()

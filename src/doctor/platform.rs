@@ -16,7 +16,7 @@ use super::{Check, StandInSetup, windows};
 use crate::config::Config;
 use crate::system::Environment;
 use crate::system::processes;
-use crate::tasks::{self, Driver, Handle, Order, Report, running_instance};
+use crate::tasks::{self, Driver, Handle, Report, running_instance};
 
 /// `program` is the `pi-freebuff` binary. Nothing of the user's is touched.
 pub async fn platform(environment: &Environment, program: &Path) -> Vec<Check> {
@@ -101,7 +101,7 @@ async fn run(
         ensure!(report.acked, "{}", report.message.unwrap_or_default());
         let result = meanwhile(&handle).await;
         if result.is_err() {
-            handle.order(Order::Shutdown);
+            handle.shut_down();
         }
         result
     });
@@ -137,7 +137,7 @@ async fn interrupt(setup: &StandInSetup, wanted: KeyKind) -> Result<()> {
     let script =
         json!({"ignoreInterrupts": wanted == KeyKind::CtrlC, "turns": [{"steps": ["hang"]}]});
     let cancel = async |task: &Handle| {
-        task.order(Order::Cancel);
+        task.cancel();
         Ok(())
     };
     let report = run(
@@ -202,7 +202,7 @@ async fn lock(setup: &StandInSetup, program: &Path) -> Result<()> {
             .envs(environment.iter())
             .stdin(Stdio::null());
         let output = tokio::task::spawn_blocking(move || rival.output()).await??;
-        task.order(Order::Shutdown);
+        task.shut_down();
         ensure!(
             serde_json::from_slice::<Value>(&output.stdout)?["code"] == "lock_busy",
             "a second process got the Lock"
@@ -229,7 +229,7 @@ async fn kill(setup: &StandInSetup) -> Result<()> {
                 .map(|instance| instance.view.processes)
                 .unwrap_or_default();
         }
-        task.order(Order::Shutdown);
+        task.shut_down();
         Ok(())
     };
     run(&environment, setup.request("Work."), stop).await?;

@@ -16,7 +16,7 @@ use super::StandInSetup;
 use crate::config::Config;
 use crate::keeper::Scheduler;
 use crate::system::Environment;
-use crate::system::platform::{self, Job};
+use crate::system::platform::{self, ProcessGroup};
 use crate::tasks;
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -37,7 +37,7 @@ fn cli(setup: &StandInSetup, program: &Path, environment: &Environment) -> Comma
 pub(super) async fn detach(setup: &StandInSetup, program: &Path) -> Result<()> {
     let script = json!({"turns": [{"steps": [{"waitFor": "go"}, {"answer": "Done."}]}]});
     let environment = setup.environment(&script, json!({}));
-    let (job, mut caller, prompt) = Job::around(false, || {
+    let (group, mut caller, prompt) = ProcessGroup::around(false, || {
         let mut caller = cli(setup, program, &environment)
             .args(["run", "--detach", "-"])
             .stdin(Stdio::piped())
@@ -50,7 +50,7 @@ pub(super) async fn detach(setup: &StandInSetup, program: &Path) -> Result<()> {
         .context("the caller has no input")?
         .write_all(b"Wait.")?;
     ensure!(caller.wait()?.success(), "`run --detach` failed");
-    job.kill();
+    group.kill();
     fs::write(setup.target().join("go"), "")?;
 
     let log = Log::open(&Config::load(&environment)?.plugin_dir)?;

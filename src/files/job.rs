@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use machine::files::Work;
 use machine::{Code, Millis, Refusal};
-use store::{Afterword, Deed, Log};
+use store::{FileEvent, FileNote, Log};
 
 /// The part of a job that is known without a look at its files.
 #[derive(Clone)]
@@ -24,22 +24,22 @@ impl Job {
     /// The work that a late snapshot has shown, with the commands of the job.
     pub(crate) fn settled(&self, log: &Log) -> store::Result<Option<(Box<Work>, Vec<String>)>> {
         Ok(log
-            .afterwords(&self.id)?
+            .file_notes(&self.id)?
             .into_iter()
-            .find_map(|afterword| match afterword.deed {
-                Deed::Settled { work, commands } => Some((work, commands)),
+            .find_map(|note| match note.event {
+                FileEvent::LateSnapshot { work, commands } => Some((work, commands)),
                 _ => None,
             }))
     }
 
-    /// Adds a deed to its afterwords, and returns the time by which `restore` finds the deed's snapshot.
-    pub(crate) fn record(&self, log: &Log, deed: Deed) -> store::Result<Millis> {
+    /// Adds a event to its file_notes, and returns the time by which `restore` finds the event's snapshot.
+    pub(crate) fn record(&self, log: &Log, event: FileEvent) -> store::Result<Millis> {
         let latest = log
-            .afterwords(&self.id)?
+            .file_notes(&self.id)?
             .last()
             .map_or(self.last_event_at, |it| it.at.max(self.last_event_at));
         let at = (store::now() - self.started_at).max(latest + Millis(1));
-        log.add_afterword(&self.id, &Afterword { at, deed })?;
+        log.add_file_note(&self.id, &FileNote { at, event })?;
         Ok(at)
     }
 

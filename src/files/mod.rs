@@ -9,8 +9,8 @@
 pub mod copies;
 pub(crate) mod target;
 
+mod apply;
 mod baseline;
-mod carry;
 mod contents;
 mod git;
 mod ignore;
@@ -35,8 +35,8 @@ mod write;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::apply::{Applied, Apply};
 pub(crate) use self::baseline::Baseline;
-pub(crate) use self::carry::{Carried, Carry};
 pub use self::contents::Contents;
 pub(crate) use self::git::Git;
 pub(crate) use self::job::Job;

@@ -76,7 +76,7 @@ pub(crate) fn restore(
         .1
         .clone();
     snapshots.extend(
-        log.afterwords(&job.id)?
+        log.file_notes(&job.id)?
             .iter()
             .map(|it| (it.at, it.snapshot().clone())),
     );

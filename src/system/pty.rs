@@ -16,7 +16,7 @@ use portable_pty::{Child, CommandBuilder, MasterPty, PtyPair, PtySize};
 use tokio::sync::Notify;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
-use super::platform::{self, Job};
+use super::platform::{self, ProcessGroup};
 use super::processes::{self, Mark, Tree};
 
 /// How many reads may wait. Past that, a flood slows the child down rather than filling our memory.
@@ -65,7 +65,7 @@ pub(crate) struct Pty {
     /// Their pids, and those of all that earlier surveys found.
     pub(crate) ever_known: BTreeSet<Pid>,
     mark: Option<Mark>,
-    job: Job,
+    group: ProcessGroup,
     // Dropped before the master, whose closing blocks on Windows unless the output is drained.
     events: Receiver<Arrival>,
     bell: Arc<Bell>,
@@ -83,16 +83,17 @@ impl Pty {
         if let Some(Mark { name, value }) = &mark {
             command.env(name, value);
         }
-        let (job, child, (master, reader, writer)) = Job::around(mark.is_some(), || {
-            let size = PtySize {
-                rows,
-                cols,
-                ..PtySize::default()
-            };
-            let PtyPair { master, slave } = portable_pty::native_pty_system().openpty(size)?;
-            let (reader, writer) = (master.try_clone_reader()?, master.take_writer()?);
-            Ok((slave.spawn_command(command)?, (master, reader, writer)))
-        })?;
+        let (group, child, (master, reader, writer)) =
+            ProcessGroup::around(mark.is_some(), || {
+                let size = PtySize {
+                    rows,
+                    cols,
+                    ..PtySize::default()
+                };
+                let PtyPair { master, slave } = portable_pty::native_pty_system().openpty(size)?;
+                let (reader, writer) = (master.try_clone_reader()?, master.take_writer()?);
+                Ok((slave.spawn_command(command)?, (master, reader, writer)))
+            })?;
         let process = processes::identify_or_guess(Pid(child
             .process_id()
             .context("the child has no pid")?));
@@ -106,7 +107,7 @@ impl Pty {
             ever_known: [process.pid].into(),
             known: vec![process],
             mark,
-            job,
+            group,
             events,
             bell,
             keys,
@@ -189,7 +190,7 @@ impl Pty {
 impl Drop for Pty {
     fn drop(&mut self) {
         processes::kill_marked_tree(&self.known, self.mark.as_ref());
-        self.job.kill();
+        self.group.kill();
     }
 }
 

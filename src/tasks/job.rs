@@ -11,7 +11,7 @@ use store::{Direction, Log, StreamName, TaskView};
 use super::work::{self, Story};
 use super::{find_task, recovery};
 use crate::Error;
-use crate::files::{Carried, Carry, Job, copies};
+use crate::files::{Applied, Apply, Job, copies};
 use crate::system::Environment;
 
 /// How far back the newest Task of a folder is looked for.
@@ -70,9 +70,9 @@ pub(crate) fn snapshots(log: &Log, task: &TaskView) -> store::Result<Vec<(Millis
 pub(crate) fn carry(
     log: &Log,
     task: TaskView,
-    carry: &Carry<'_>,
+    carry: &Apply<'_>,
     environment: &Environment,
-) -> Result<Carried, Error> {
+) -> Result<Applied, Error> {
     let job = of(log, &task)?;
     if !job.has_ended {
         return Err(Code::TargetBusy

@@ -69,8 +69,8 @@ impl<'a> Run<'a> {
             }
             Ok(order) => self.input(order)?,
             Err(Error::Refused(refusal)) => self.input(Input::Dropped(refusal))?,
-            Err(Error::Setup(cause)) => self.input(Input::LogFailed(cause))?,
             Err(Error::Log(error)) => return Err(error),
+            Err(error) => self.input(Input::LogFailed(error.to_string()))?,
         }
         self.finish().await
     }

@@ -15,7 +15,7 @@ use store::{HolderKind, Log};
 use tokio::sync::Notify;
 
 use super::waiter::LOOK;
-use super::{Driver, Handle, HostedTask, Order, Report, Request, check_halt};
+use super::{Driver, Handle, HostedTask, Report, Request, check_halt};
 use crate::Error;
 use crate::config::Config;
 
@@ -163,7 +163,7 @@ impl TaskRunner {
     /// Cancels the Task, if it is this process's.
     pub(crate) fn cancel(&self, id: &TaskId) {
         if let Some(entry) = self.entries().iter().find(|entry| entry.handle.id == *id) {
-            entry.handle.order(Order::Cancel);
+            entry.handle.cancel();
             self.withdraw(|entry| entry.handle.id == *id, None);
         }
     }
@@ -185,7 +185,7 @@ impl TaskRunner {
             state.closing = state.serving;
             // An idle Instance writes through the connection of the Task that was driven last.
             for entry in state.driven.iter().chain(state.entries()) {
-                entry.handle.order(Order::Shutdown);
+                entry.handle.shut_down();
             }
         }
         self.work.notify_one();

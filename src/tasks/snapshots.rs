@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use machine::files::{Occasion, Snapshot, Work};
 use machine::task::TaskId;
 use machine::{Code, Refusal};
-use store::{Afterword, Deed, Direction, Leased, Log, TaskView};
+use store::{Direction, FileEvent, FileNote, Leased, Log, TaskView};
 use tokio::task::JoinHandle;
 
 use super::work::{self, Story};
@@ -137,10 +137,10 @@ impl Shared {
         };
 
         // A follow-up goes on from the Target only if the earlier work is in there.
-        let is_apply = |it: &Afterword| {
+        let is_apply = |it: &FileNote| {
             matches!(
-                it.deed,
-                Deed::Carrying {
+                it.event,
+                FileEvent::Writing {
                     direction: Direction::Apply,
                     ..
                 }
@@ -149,7 +149,7 @@ impl Shared {
         let mut again = None;
         if let Some(earlier) = earlier {
             let is_waiting = log.facts()?.copies.iter().any(|it| it.path == *copy);
-            if is_waiting || !log.afterwords(earlier.as_str())?.iter().any(is_apply) {
+            if is_waiting || !log.file_notes(earlier.as_str())?.iter().any(is_apply) {
                 let work = job::work(
                     log,
                     find_task(log, Some(earlier.as_str()))?,

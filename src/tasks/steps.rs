@@ -27,9 +27,9 @@ pub(crate) fn complete(
 ) -> store::Result<()> {
     settle_or_warn(log, &mut timeline.view);
     timeline.entries.extend(
-        log.afterwords(timeline.view.id.as_str())?
+        log.file_notes(timeline.view.id.as_str())?
             .iter()
-            .map(replay::Entry::afterword),
+            .map(replay::Entry::file_note),
     );
 
     // What was seen running, in a step that was never logged.

@@ -66,9 +66,14 @@ impl Handle {
         self.report()
     }
 
-    /// Asks for the Task to be stopped. An order can't be taken back.
-    pub fn order(&self, order: Order) {
-        self.orders.give(order);
+    /// Stops the Task within 5 s, by asking freebuff first.
+    pub fn cancel(&self) {
+        self.orders.give(Order::Cancel);
+    }
+
+    /// Stops the Task at once.
+    pub fn shut_down(&self) {
+        self.orders.give(Order::Shutdown);
     }
 }
 

@@ -7,7 +7,7 @@ use machine::files::{Author, Occasion, Snapshot, SnapshotId, Work};
 use machine::instance::Instance;
 use machine::task::{Action, Input, Release, Start, TaskId};
 use machine::{Event, Key, Millis, RunIn};
-use store::{Deed, Log, OpenStream, TaskView};
+use store::{FileEvent, Log, OpenStream, TaskView};
 
 use super::{find_task, job, running_instance};
 use crate::Error;
@@ -194,7 +194,7 @@ pub(super) fn settle(
             } else if job.has_ended && task.root().is_dir() {
                 job.record(
                     log,
-                    Deed::Settled {
+                    FileEvent::LateSnapshot {
                         work: work.clone(),
                         commands: commands.clone(),
                     },

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use machine::Code;
-use machine::worker::{Activity, Content, HEARTBEAT, Lifecycle, Model, Order, WorkerId};
+use machine::worker::{Activity, Body, HEARTBEAT, Lifecycle, Model, Order, WorkerId};
 use serde::Deserialize;
 use store::{Log, WorkerView};
 
@@ -62,7 +62,7 @@ pub(crate) fn pulse(
     if worker.state.lifecycle_state == Lifecycle::Disconnected {
         return Ok(None);
     }
-    let say = |content| post(&lead.log, &worker.id, content);
+    let say = |body| post(&lead.log, &worker.id, body);
     let Pulse {
         turns,
         busy,
@@ -72,7 +72,7 @@ pub(crate) fn pulse(
     } = pulse;
 
     if posted.is_none() {
-        say(Content::Ready(model.clone()))?;
+        say(Body::Ready(model.clone()))?;
     }
     let posted = posted.get_or_insert_with(|| LastPosted {
         turns: 0,
@@ -84,20 +84,20 @@ pub(crate) fn pulse(
     });
 
     if posted.model != model {
-        say(Content::Model(model.clone()))?;
+        say(Body::Model(model.clone()))?;
         posted.model = model;
     }
     if posted.turns != turns {
-        say(Content::Activity(Activity::Busy))?;
+        say(Body::Activity(Activity::Busy))?;
         (posted.turns, posted.activity) = (turns, Activity::Busy);
     }
     if !worker.has_first_format {
         if !wrote.is_empty() {
-            say(Content::Wrote(wrote))?;
+            say(Body::Wrote(wrote))?;
         }
         let (id, call) = approval.unzip();
         if posted.approval != id {
-            say(Content::Approval(call))?;
+            say(Body::Approval(call))?;
             posted.approval = id;
         }
     }
@@ -112,13 +112,13 @@ pub(crate) fn pulse(
             Activity::Idle
         };
         if posted.activity != activity {
-            say(Content::Activity(activity))?;
+            say(Body::Activity(activity))?;
             posted.activity = activity;
         }
     }
     if posted.heartbeat.elapsed() >= HEARTBEAT.into() {
         if worker.has_first_format {
-            say(Content::Heartbeat)?;
+            say(Body::Heartbeat)?;
         } else {
             // A missed heartbeat speaks for itself.
             let _ = Spool::of(lead.log.dir(), &worker.id).beat();
@@ -130,7 +130,7 @@ pub(crate) fn pulse(
         Some((number, order))
             if *number > posted.taken && !(busy && matches!(order, Order::Prompt(_))) =>
         {
-            say(Content::Took(*number))?;
+            say(Body::Took(*number))?;
             posted.taken = *number;
             Ok(Some(order.clone()))
         }

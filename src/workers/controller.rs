@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use machine::Code;
-use machine::worker::{Content, Disposition, Lifecycle, Notice, Sending, TaskState, Topic};
+use machine::worker::{Body, Disposition, Lifecycle, Notice, Sending, TaskState, Topic};
 use store::{Log, Note, Supervision, WorkerView};
 
 use super::launch::checked_text;
@@ -86,7 +86,7 @@ impl Controller<'_> {
         let worker = ask(
             &self.log,
             &worker.id,
-            Content::Send(kind, checked_text("message", message)?),
+            Body::Send(kind, checked_text("message", message)?),
         )
         .await?;
         // A wait from now on is for what comes of the message, not for what led to it.
@@ -98,7 +98,7 @@ impl Controller<'_> {
     }
 
     pub(crate) async fn stop(&self, id: &str) -> Result<WorkerView, Error> {
-        ask(&self.log, &self.get(id)?.worker.id, Content::Stop).await
+        ask(&self.log, &self.get(id)?.worker.id, Body::Stop).await
     }
 
     /// The first key event after the cursor, if there is one in time and the Worker can still have one.
@@ -138,7 +138,7 @@ impl Controller<'_> {
             worker.state.lifecycle_state,
             Lifecycle::Closing | Lifecycle::Closed
         ) {
-            worker = ask(&self.log, &id, Content::Close(disposition)).await?;
+            worker = ask(&self.log, &id, Body::Close(disposition)).await?;
         } else if disposition == Disposition::Accepted
             && worker.state.task_state != TaskState::Accepted
         {

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use machine::files::{Author, Occasion, Snapshot, SnapshotId, Work};
-use machine::worker::{Activity, Content, Files, Input, Letter, WorkerId};
+use machine::worker::{Activity, Body, Files, Input, Letter, WorkerId};
 use machine::{Code, Event, Millis};
-use store::{Deed, Log, StreamName, WorkerView};
+use store::{FileEvent, Log, StreamName, WorkerView};
 
 use crate::Error;
 use crate::config::Config;
@@ -84,7 +84,7 @@ impl Story {
                     files = start.files;
                 }
                 Event::Input(Input::Letter(Letter {
-                    content: Content::Wrote(paths),
+                    body: Body::Wrote(paths),
                     ..
                 })) => named.extend(paths),
                 Event::Input(Input::Work(work)) => {
@@ -92,7 +92,7 @@ impl Story {
                     at_rest = Some(work);
                 }
                 Event::Input(Input::Letter(letter))
-                    if letter.content == Content::Activity(Activity::Busy) =>
+                    if letter.body == Body::Activity(Activity::Busy) =>
                 {
                     at_rest = None
                 }
@@ -182,7 +182,7 @@ impl Story {
         if job.has_ended && root.is_dir() {
             job.record(
                 log,
-                Deed::Settled {
+                FileEvent::LateSnapshot {
                     work: work.clone(),
                     commands: Vec::new(),
                 },

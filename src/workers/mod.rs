@@ -17,8 +17,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use machine::text::{name, one_line};
-use machine::worker::{Content, Letter, Model, Role, Window, Worker, WorkerId, WorkerState};
+use machine::text::one_line;
+use machine::worker::{Body, Letter, Model, Role, Window, Worker, WorkerId, WorkerState};
 use machine::{Code, Pid, Refusal};
 use serde::Serialize;
 use store::{Log, WorkerView};
@@ -106,7 +106,7 @@ impl fmt::Display for Row {
         } else {
             ""
         };
-        let (role, revision) = (name(&self.role), state.revision);
+        let (role, revision) = (self.role.to_string(), state.revision);
         write!(
             f,
             "{worker_id}  {title}: {doing} ({state}; {role}, revision {revision}, {model}, in {copy}{})",
@@ -155,13 +155,13 @@ pub(crate) fn adopt_orphaned_workers(log: &Log) -> store::Result<()> {
 }
 
 /// Posts a letter that gets no reply, and says whether the Worker is still there.
-pub(crate) fn post(log: &Log, id: &WorkerId, content: Content) -> store::Result<bool> {
-    log.post(id, &letter(content))
+pub(crate) fn post(log: &Log, id: &WorkerId, body: Body) -> store::Result<bool> {
+    log.post(id, &letter(body))
 }
 
 /// Posts a letter, and returns the Worker as it stands once its host has agreed. It is never repeated.
-pub(crate) async fn ask(log: &Log, id: &WorkerId, content: Content) -> Result<WorkerView, Error> {
-    let letter = letter(content);
+pub(crate) async fn ask(log: &Log, id: &WorkerId, body: Body) -> Result<WorkerView, Error> {
+    let letter = letter(body);
     log.post(id, &letter)?;
     let reply = |worker: &WorkerView| {
         worker
@@ -199,10 +199,10 @@ pub(crate) async fn until(
     }
 }
 
-fn letter(content: Content) -> Letter {
+fn letter(body: Body) -> Letter {
     Letter {
         event_id: format!("{}-{:016x}", std::process::id(), fastrand::u64(..)),
-        content,
+        body,
     }
 }
 

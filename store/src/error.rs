@@ -54,12 +54,22 @@ impl Error {
         matches!(*self.fault, Fault::Event { .. } | Fault::Overtaken(_))
     }
 
+    /// The kind of fault, with no path and no text of the user's.
+    pub fn kind(&self) -> String {
+        match &*self.fault {
+            Fault::Sqlite(error) => format!("sqlite: {:?}", error.sqlite_error_code()),
+            Fault::Io(error) => format!("io: {:?}", error.kind()),
+            fault => <&str>::from(fault).to_owned(),
+        }
+    }
+
     pub(crate) fn fault(&self) -> &Fault {
         &self.fault
     }
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Fault {
     #[error("{}.{}", .0, sqlite_advice(.0))]
     Sqlite(#[from] rusqlite::Error),

@@ -11,13 +11,13 @@ use rusqlite::{Transaction, params};
 use crate::error::{At, Fault};
 use crate::log::read_checked;
 use crate::{
-    Facts, Halt, KeeperOutcome, Log, Note, Result, StreamName, afterwords, halt, ledger, mailbox,
+    Facts, Halt, KeeperOutcome, Log, Note, Result, StreamName, file_notes, halt, ledger, mailbox,
 };
 
 const FORGOTTEN_HALT: &str = "freebuff's service refused a request under its usage policy. Its words were forgotten with that Task.";
 
 impl Log {
-    /// Removes the streams, with their mailboxes and afterwords. Their old pages stay until [`Self::wipe`].
+    /// Removes the streams, with their mailboxes and file_notes. Their old pages stay until [`Self::wipe`].
     pub fn forget(&self, streams: &[StreamName]) -> Result<()> {
         self.secure_halt()?;
         let is_meant = |id: &str| streams.iter().any(|stream| stream.subject() == id);
@@ -34,7 +34,7 @@ impl Log {
         all.extend(
             streams
                 .iter()
-                .map(|stream| afterwords::name(stream.subject())),
+                .map(|stream| file_notes::name(stream.subject())),
         );
         all.extend(
             streams

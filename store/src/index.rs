@@ -15,7 +15,7 @@ use serde_json::json;
 
 use crate::error::{At, Fault};
 use crate::log::head;
-use crate::{Chain, Deed, Log, Note, Result, TaskView, ledger, patience};
+use crate::{Chain, FileEvent, Log, Note, Result, TaskView, ledger, patience};
 
 const VERSION: u32 = 1;
 
@@ -183,13 +183,13 @@ impl Log {
         );
 
         let mut task = task.clone();
-        let afterwords = if task.is_unsettled() {
-            self.afterwords(task.id.as_str()).unwrap_or_default()
+        let file_notes = if task.is_unsettled() {
+            self.file_notes(task.id.as_str()).unwrap_or_default()
         } else {
             Vec::new()
         };
-        for afterword in afterwords {
-            if let Deed::Settled { work, commands } = afterword.deed {
+        for note in file_notes {
+            if let FileEvent::LateSnapshot { work, commands } = note.event {
                 (task.work, task.commands) = (Some(work), commands);
             }
         }

@@ -3,15 +3,16 @@
 //! A [`Journal`] runs one machine and records its stream. A [`Note`] goes into the one
 //! machine-wide stream. Everything else here can be made again from those events.
 
-mod afterwords;
 mod chain;
 mod database;
 mod directory;
 mod error;
+mod file_notes;
 mod forget;
 mod formats;
 mod halt;
 mod index;
+mod job;
 mod journal;
 mod ledger;
 mod locks;
@@ -25,12 +26,13 @@ mod rebuild;
 mod record;
 mod upkeep;
 
-pub use afterwords::{Afterword, Deed, Direction};
 pub use chain::{Chain, Flaw, Hash};
 pub use directory::{PluginDir, create_private_dir};
 pub use error::{Error, Result};
+pub use file_notes::{Direction, FileEvent, FileNote};
 pub use formats::{FORMAT, format_of};
 pub use index::{Indexed, Query};
+pub use job::{Agent, Job};
 pub use journal::Journal;
 pub use ledger::{Halt, Holder, HolderKind, KeeperOutcome, KeeperRun, Note, WaitingCopy};
 pub use locks::{Lease, Leased};

@@ -57,6 +57,7 @@ pub fn stamp() -> &'static str {
 pub fn start(nudge: Callback) {
     // A panic comes back as an error or an Abandoned Task. Its text would tear the host's screen.
     std::panic::set_hook(Box::new(|_| {}));
+    pi_freebuff::trace::start();
     EXTENSION.listen(move || {
         nudge.call(String::new(), NonBlocking);
     });

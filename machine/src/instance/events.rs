@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::chat::ChatLine;
 use crate::screen::{FreezeKey, Level, Screen};
 use crate::task::TaskId;
-use crate::{ChatId, Key, Keyframe, Policy, Process, text};
+use crate::{ChatId, Key, Keyframe, Policy, Process};
 
 /// What an Instance is started with.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,8 +79,9 @@ pub enum Memory {
 }
 
 /// Why an Instance is ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Why {
     /// Its Task failed.
     TaskFailed,
@@ -154,8 +155,8 @@ impl fmt::Display for Action {
             Self::Halt(_) => write!(f, "halt"),
             Self::TurnBegan => write!(f, "record a turn"),
             Self::Idle => write!(f, "idle"),
-            Self::Kill(why) => write!(f, "kill: {}", text::name(why)),
-            Self::Ended(why) => write!(f, "ended: {}", text::name(why)),
+            Self::Kill(why) => write!(f, "kill: {}", why.to_string()),
+            Self::Ended(why) => write!(f, "ended: {}", why.to_string()),
         }
     }
 }

@@ -16,11 +16,13 @@ pub(crate) use self::layout::{Regions, is_timer};
 pub(crate) use self::model::Offer;
 pub(crate) use self::pattern::Patterns;
 pub use self::signatures::{BadSignatures, Signatures};
-use crate::text;
 
 /// What freebuff is showing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Screen {
     /// Nothing yet.
     Blank,
@@ -62,15 +64,12 @@ pub enum Screen {
     Question,
 }
 
-impl fmt::Display for Screen {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&text::name(self))
-    }
-}
-
 /// How well something matches what the product expects, from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Level {
     /// Wholly.
     Pass,
@@ -78,12 +77,6 @@ pub enum Level {
     Degraded,
     /// Not at all.
     Fail,
-}
-
-impl fmt::Display for Level {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&text::name(self))
-    }
 }
 
 /// A hash of the screen without its timers, spinners and ads. It changes only with progress.

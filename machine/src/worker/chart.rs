@@ -20,7 +20,7 @@ use statig::state_machine;
 use super::context::{Context, LAUNCH, Signal, Timer};
 use super::heartbeat::SILENCE;
 use super::task::TaskChart;
-use super::{Action, Content, Input, Lifecycle, Order, TaskState, Topic, WorkerState};
+use super::{Action, Body, Input, Lifecycle, Order, TaskState, Topic, WorkerState};
 use crate::{Code, Millis, text};
 
 const EXIT: Millis = Millis::secs(15);
@@ -69,19 +69,19 @@ impl Chart {
     #[state(superstate = "alive")]
     fn launching(&mut self, cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
-            Signal::Content(Content::Ready(model)) => {
+            Signal::Letter(Body::Ready(model)) => {
                 cx.notify(Topic::WorkerReady, model.to_string(), "agent.ready");
                 let next = connect(cx, "agent.ready");
                 self.task.handle_with_context(signal, cx);
                 next
             }
-            Signal::Content(Content::Send(..) | Content::Close(_)) => self.pass_to_task(cx, signal),
+            Signal::Letter(Body::Send(..) | Body::Close(_)) => self.pass_to_task(cx, signal),
             // The person may be answering a question that the agent asks at its start.
             Signal::Input(Input::Typed(_)) => {
                 cx.timers.set(Timer::Lifecycle, cx.now + LAUNCH);
                 Handled
             }
-            Signal::Content(Content::Stop) => {
+            Signal::Letter(Body::Stop) => {
                 refuse(cx, "The Worker is still launching. Close it to give it up.")
             }
             Signal::Input(Input::SpawnFailed(cause)) => {
@@ -134,12 +134,12 @@ impl Chart {
     #[state(superstate = "alive")]
     fn disconnected(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
-            Signal::Content(
-                Content::Send(..) | Content::Stop | Content::Close(_) | Content::Report(_),
-            ) => refuse(
-                cx,
-                "A person detached this Worker, so it is no longer supervised.",
-            ),
+            Signal::Letter(Body::Send(..) | Body::Stop | Body::Close(_) | Body::Report(_)) => {
+                refuse(
+                    cx,
+                    "A person detached this Worker, so it is no longer supervised.",
+                )
+            }
             Signal::Input(Input::LeadDied) => Handled,
             _ => Super,
         }
@@ -169,9 +169,9 @@ impl Chart {
                 cx.notify(Topic::ChildExitUnconfirmed, summary, "timer.exit");
                 Handled
             }
-            Signal::Content(
-                Content::Send(..) | Content::Stop | Content::Close(_) | Content::Report(_),
-            ) => refuse(cx, "The Worker has been told to exit already."),
+            Signal::Letter(Body::Send(..) | Body::Stop | Body::Close(_) | Body::Report(_)) => {
+                refuse(cx, "The Worker has been told to exit already.")
+            }
             _ => Super,
         }
     }
@@ -194,18 +194,18 @@ impl Chart {
     #[superstate(superstate = "alive")]
     fn working(&mut self, cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
-            Signal::Content(Content::Model(model)) => {
+            Signal::Letter(Body::Model(model)) => {
                 cx.notify(Topic::ModelChanged, model.to_string(), "agent.model");
                 Handled
             }
-            Signal::Content(Content::Approval(call)) => {
+            Signal::Letter(Body::Approval(call)) => {
                 cx.update("agent.approval", |it| it.needs_approval = call.is_some());
                 if let Some(call) = call {
                     cx.notify(Topic::ApprovalNeeded, approval(cx, call), "agent.approval");
                 }
                 Handled
             }
-            Signal::Content(Content::Detach) => {
+            Signal::Letter(Body::Detach) => {
                 cx.timers.stop_all();
                 cx.drop_pending("person.detach");
                 cx.update("person.detach", |it| {
@@ -239,7 +239,7 @@ impl Chart {
             Signal::Input(Input::LeadDied) => {
                 kill(cx, exit, "The Worker's lead is gone.", "lead.died")
             }
-            Signal::Content(Content::Kill) => {
+            Signal::Letter(Body::Kill) => {
                 cx.reply(None, "person.kill");
                 kill(cx, exit, "A person ended the Worker.", "person.kill")
             }

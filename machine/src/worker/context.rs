@@ -1,7 +1,7 @@
 //! What every state of a Worker shares.
 
 use super::pending::Pending;
-use super::{Action, Committed, Content, Input, Notice, Order, Start, Topic, WorkerState};
+use super::{Action, Body, Committed, Input, Notice, Order, Start, Topic, WorkerState};
 use crate::files::Work;
 use crate::time::Timers;
 use crate::{Millis, Outbox, Refusal, Terminal};
@@ -15,7 +15,7 @@ pub(super) enum Signal<'a> {
     Input(&'a Input),
     /// The agent is alive. If a letter shows that, its content follows.
     Heard,
-    Content(&'a Content),
+    Letter(&'a Body),
     Timer(Timer),
 }
 

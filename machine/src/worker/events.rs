@@ -74,8 +74,11 @@ impl Start {
 }
 
 /// What a Worker may do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Role {
     /// It does its task itself.
     #[default]
@@ -138,8 +141,9 @@ pub enum Input {
 }
 
 /// What the agent is told to do.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Order {
     /// Start a turn with this message.
     Prompt(String),
@@ -210,7 +214,7 @@ impl fmt::Display for Action {
         match self {
             Self::State(state) => write!(f, "now {state}"),
             Self::Order(number, Order::Prompt(_)) => write!(f, "order {number}: start a turn"),
-            Self::Order(number, order) => write!(f, "order {number}: {}", text::name(order)),
+            Self::Order(number, order) => write!(f, "order {number}: {}", order.to_string()),
             Self::Reply(_, None) => write!(f, "agree"),
             Self::Reply(_, Some(refusal)) => {
                 write!(
@@ -231,7 +235,7 @@ impl fmt::Display for Action {
                 write!(
                     f,
                     "{verb} {cursor}, {}: {}",
-                    text::name(topic),
+                    topic.to_string(),
                     text::one_line(summary, 160)
                 )
             }

@@ -16,13 +16,13 @@ pub struct Letter {
     pub event_id: String,
     /// What it says.
     #[serde(rename = "says")]
-    pub content: Content,
+    pub body: Body,
 }
 
-/// The content of a letter. The first four and `Report` get a [`Reply`](super::Action::Reply).
+/// What a letter says. The first four and `Report` get a [`Reply`](super::Action::Reply).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Content {
+pub enum Body {
     /// Give the agent this message once it is idle.
     Send(Sending, String),
     /// Stop the turn, and stay.
@@ -33,7 +33,7 @@ pub enum Content {
     Kill,
     /// The agent can take its task.
     Ready(Model),
-    /// The agent is alive. Only a host of format 1 is told so by letter.
+    /// The agent is alive. Only format 1 has this letter.
     Heartbeat,
     /// The agent has another model or thinking level.
     Model(Model),
@@ -52,8 +52,11 @@ pub enum Content {
 }
 
 /// What a controller's message is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Sending {
     /// More to know.
     #[default]
@@ -65,8 +68,9 @@ pub enum Sending {
 }
 
 /// How a controller settles a task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Disposition {
     /// The work is good.
     Accepted,
@@ -99,7 +103,7 @@ impl fmt::Display for Model {
     }
 }
 
-impl Content {
+impl Body {
     /// Whether it shows that the agent is alive.
     pub fn is_from_agent(&self) -> bool {
         !matches!(

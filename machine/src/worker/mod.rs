@@ -19,7 +19,7 @@ use self::chart::{Chart, State};
 use self::context::{Context, Signal};
 pub use self::events::{Action, Files, Input, Order, Role, Start, Window};
 pub use self::heartbeat::{HEARTBEAT, Heartbeats};
-pub use self::letter::{Content, Disposition, Letter, Model, Sending};
+pub use self::letter::{Body, Disposition, Letter, Model, Sending};
 pub use self::report::{Committed, Report, Status, Test};
 pub use self::state::{Activity, Lifecycle, Notice, TaskState, Topic, WorkerState};
 use crate::{Id, Key, Machine, Millis, Outbox, Terminal};
@@ -43,15 +43,15 @@ impl Worker {
         self.chart.handle_with_context(&signal, &mut self.cx);
     }
 
-    fn on_letter(&mut self, Letter { event_id, content }: &Letter) {
+    fn on_letter(&mut self, Letter { event_id, body }: &Letter) {
         if !self.read.insert(event_id.clone()) {
             return;
         }
         self.cx.letter.clone_from(event_id);
-        if content.is_from_agent() {
+        if body.is_from_agent() {
             self.signal(Signal::Heard);
         }
-        self.signal(Signal::Content(content));
+        self.signal(Signal::Letter(body));
     }
 }
 

@@ -23,8 +23,9 @@ pub struct Report {
 }
 
 /// The kinds of report.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Status {
     /// The work goes on. It wakes nobody.
     Progress,
@@ -71,7 +72,7 @@ impl Report {
     pub(super) fn headline(&self) -> String {
         format!(
             "{}: {}",
-            text::name(&self.status),
+            self.status.to_string(),
             text::one_line(&self.summary, 200)
         )
     }

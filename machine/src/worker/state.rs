@@ -5,7 +5,6 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Committed;
-use crate::text;
 
 /// A Worker's three states, and its counters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,8 +30,9 @@ pub struct WorkerState {
 }
 
 /// Whether a Worker's agent is there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Lifecycle {
     /// It is not ready yet.
     #[default]
@@ -50,8 +50,9 @@ pub enum Lifecycle {
 }
 
 /// How far a Worker's task is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum TaskState {
     /// The agent doesn't have it yet.
     #[default]
@@ -79,8 +80,9 @@ pub enum TaskState {
 }
 
 /// What a Worker's agent is doing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Activity {
     /// Nothing.
     #[default]
@@ -114,8 +116,9 @@ pub struct Notice {
 }
 
 /// What a notice is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Topic {
     /// A result, a question, an obstacle or a failure now counts.
     ReportCommitted,
@@ -246,9 +249,9 @@ impl fmt::Display for WorkerState {
         write!(
             f,
             "{}, {}, {}",
-            text::name(lifecycle_state),
-            text::name(task_state),
-            text::name(activity)
+            lifecycle_state.to_string(),
+            task_state.to_string(),
+            activity.to_string()
         )?;
         match queued {
             0 if self.paused => write!(f, ", paused"),

@@ -25,7 +25,7 @@ use statig::state_machine;
 use super::context::{Context, Signal, Timer};
 use super::pending::Handover;
 use super::{
-    Action, Activity, Committed, Content, Disposition, Input, Lifecycle, Order, Report, Sending,
+    Action, Activity, Body, Committed, Disposition, Input, Lifecycle, Order, Report, Sending,
     Status, TaskState, Topic, brief, report,
 };
 use crate::files::Author;
@@ -49,9 +49,7 @@ impl TaskChart {
     #[state(superstate = "open")]
     fn created(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
-            Signal::Content(Content::Ready(_)) => {
-                prompt(cx, brief::task(&cx.start), 0, "task.first")
-            }
+            Signal::Letter(Body::Ready(_)) => prompt(cx, brief::task(&cx.start), 0, "task.first"),
             _ => Super,
         }
     }
@@ -59,7 +57,7 @@ impl TaskChart {
     #[state(superstate = "open")]
     fn running(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match *signal {
-            Signal::Content(&Content::Activity(activity)) => match note_activity(cx, activity) {
+            Signal::Letter(&Body::Activity(activity)) => match note_activity(cx, activity) {
                 true => end_turn(cx, activity == Activity::Idle),
                 false => Handled,
             },
@@ -75,11 +73,11 @@ impl TaskChart {
     #[state(superstate = "open")]
     fn in_review(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
-            Signal::Content(Content::Activity(Activity::Busy)) => {
+            Signal::Letter(Body::Activity(Activity::Busy)) => {
                 note_activity(cx, Activity::Busy);
                 enter(cx, TaskState::Running, "turn.outdates_report")
             }
-            Signal::Content(Content::Close(Disposition::Accepted)) => match objection(cx) {
+            Signal::Letter(Body::Close(Disposition::Accepted)) => match objection(cx) {
                 Some(why) => refuse_to_accept(cx, why),
                 None if cx.start.isolation().is_some() => {
                     cx.decide(Action::Apply, "accept.isolated");
@@ -106,12 +104,12 @@ impl TaskChart {
     #[state(superstate = "open")]
     fn stopping(cx: &mut Context, signal: &Signal<'_>) -> Next {
         let has_stopped = match *signal {
-            Signal::Content(&Content::Took(number)) if is_awaited(cx, number) => {
+            Signal::Letter(&Body::Took(number)) if is_awaited(cx, number) => {
                 cx.pending.handover = Handover::Done;
                 cx.state.activity != Activity::Busy
             }
-            Signal::Content(&Content::Activity(activity)) => note_activity(cx, activity),
-            Signal::Content(Content::Report(report)) => {
+            Signal::Letter(&Body::Activity(activity)) => note_activity(cx, activity),
+            Signal::Letter(Body::Report(report)) => {
                 return reject(
                     cx,
                     report
@@ -141,8 +139,8 @@ impl TaskChart {
     #[superstate]
     fn open(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match *signal {
-            Signal::Content(Content::Send(kind, message)) => send(cx, *kind, message),
-            Signal::Content(Content::Stop) => {
+            Signal::Letter(Body::Send(kind, message)) => send(cx, *kind, message),
+            Signal::Letter(Body::Stop) => {
                 cx.drop_pending("controller.stop");
                 let stopping = enter(cx, TaskState::Stopping, "controller.stop");
                 cx.order(Order::Abort, "controller.stop");
@@ -150,17 +148,15 @@ impl TaskChart {
                 cx.reply(None, "controller.stop");
                 stopping
             }
-            Signal::Content(Content::Close(Disposition::Abandoned)) => {
-                settle(cx, TaskState::Abandoned)
-            }
-            Signal::Content(Content::Close(Disposition::Accepted)) => {
-                let state = text::name(&cx.state.task_state);
+            Signal::Letter(Body::Close(Disposition::Abandoned)) => settle(cx, TaskState::Abandoned),
+            Signal::Letter(Body::Close(Disposition::Accepted)) => {
+                let state = cx.state.task_state.to_string();
                 refuse_to_accept(
                     cx,
                     format!("The task is {state}, and needs a completed report first."),
                 )
             }
-            Signal::Content(&Content::Took(number)) if is_awaited(cx, number) => {
+            Signal::Letter(&Body::Took(number)) if is_awaited(cx, number) => {
                 cx.pending.handover = Handover::Taken;
                 cx.timers.set(Timer::Turn, cx.now + TURN);
                 let topic = if cx.state.run_id == 1 {
@@ -183,11 +179,11 @@ impl TaskChart {
                 let missing = miss(cx, &cause, "timer.turn");
                 dispatch(cx).unwrap_or(missing)
             }
-            Signal::Content(&Content::Activity(activity)) => match note_activity(cx, activity) {
+            Signal::Letter(&Body::Activity(activity)) => match note_activity(cx, activity) {
                 true => end_turn(cx, false),
                 false => Handled,
             },
-            Signal::Content(Content::Report(report)) => take_report(cx, report),
+            Signal::Letter(Body::Report(report)) => take_report(cx, report),
             Signal::Input(Input::Changes(files)) => commit(cx, files.as_deref()),
             // A key that answers an approval is no message to the agent.
             Signal::Input(Input::Typed(_)) if !cx.state.needs_approval => {
@@ -273,7 +269,7 @@ fn note_activity(cx: &mut Context, activity: Activity) -> bool {
     let before = cx.state.activity;
     if activity != before {
         cx.update("agent.activity", |it| it.activity = activity);
-        cx.notify(Topic::Activity, text::name(&activity), "agent.activity");
+        cx.notify(Topic::Activity, activity.to_string(), "agent.activity");
     }
     if activity == Activity::Busy {
         cx.void("The agent began another turn.", "turn.began");

@@ -4,9 +4,9 @@ use insta::assert_snapshot;
 use machine::Millis;
 use machine::files::{Occasion, Snapshot, SnapshotId};
 use machine::worker::{
-    Action, Activity, Content, Disposition, Files, Heartbeats, Input, LONGEST_TEXT, Letter,
-    Lifecycle, Model, Notice, Order, Report, Role, Sending, Start, Status, TaskState, Test, Topic,
-    Window, Worker, WorkerState,
+    Action, Activity, Body, Disposition, Files, Heartbeats, Input, LONGEST_TEXT, Letter, Lifecycle,
+    Model, Notice, Order, Report, Role, Sending, Start, Status, TaskState, Test, Topic, Window,
+    Worker, WorkerState,
 };
 use machine::{Code, Machine};
 use proptest::prelude::*;
@@ -47,10 +47,10 @@ fn report(status: Status) -> Report {
     }
 }
 
-fn letter(id: impl ToString, content: Content) -> Input {
+fn letter(id: impl ToString, body: Body) -> Input {
     Input::Letter(Letter {
         event_id: id.to_string(),
-        content,
+        body,
     })
 }
 
@@ -63,7 +63,7 @@ impl Story<Worker> {
     fn running() -> Self {
         let mut story = Self::launching(&start());
         story
-            .gets("ready", Content::Ready(model("m")))
+            .gets("ready", Body::Ready(model("m")))
             .begins()
             .skip_so_far();
         story
@@ -75,8 +75,8 @@ impl Story<Worker> {
         story
     }
 
-    fn gets(&mut self, what: &str, content: Content) -> &mut Self {
-        self.input(what, letter(fastrand::u64(..), content))
+    fn gets(&mut self, what: &str, body: Body) -> &mut Self {
+        self.input(what, letter(fastrand::u64(..), body))
     }
 
     fn order(&self) -> (u32, &Order) {
@@ -100,11 +100,11 @@ impl Story<Worker> {
     }
 
     fn takes(&mut self) -> &mut Self {
-        self.gets("the agent takes the order", Content::Took(self.order().0))
+        self.gets("the agent takes the order", Body::Took(self.order().0))
     }
 
     fn turns(&mut self) -> &mut Self {
-        self.gets("a turn begins", Content::Activity(Activity::Busy))
+        self.gets("a turn begins", Body::Activity(Activity::Busy))
     }
 
     fn begins(&mut self) -> &mut Self {
@@ -114,12 +114,12 @@ impl Story<Worker> {
     fn reports(&mut self, status: Status) -> &mut Self {
         self.gets(
             &format!("a report: {status:?}"),
-            Content::Report(report(status)),
+            Body::Report(report(status)),
         )
     }
 
     fn settles(&mut self) -> &mut Self {
-        self.gets("the turn settles", Content::Activity(Activity::Idle));
+        self.gets("the turn settles", Body::Activity(Activity::Idle));
         if self.actions.last() == Some(&Action::ListChanges) {
             self.input(
                 "the changes",
@@ -130,14 +130,11 @@ impl Story<Worker> {
     }
 
     fn sends(&mut self, kind: Sending, text: &str) -> &mut Self {
-        self.gets(
-            &format!("{kind:?}: {text}"),
-            Content::Send(kind, text.into()),
-        )
+        self.gets(&format!("{kind:?}: {text}"), Body::Send(kind, text.into()))
     }
 
     fn accepts(&mut self) -> &mut Self {
-        self.gets("accept", Content::Close(Disposition::Accepted))
+        self.gets("accept", Body::Close(Disposition::Accepted))
     }
 
     fn state(&self) -> WorkerState {
@@ -191,7 +188,7 @@ fn a_whole_life() {
         .prints("a query", "\x1b[6n")
         .sends(Sending::Note, "Early.")
         .wait(3000);
-    story.gets("ready", Content::Ready(model("m")));
+    story.gets("ready", Body::Ready(model("m")));
     assert!(
         story.prompt().starts_with("Task from")
             && story
@@ -201,7 +198,7 @@ fn a_whole_life() {
     story
         .begins()
         .reports(Status::Progress)
-        .gets("another model", Content::Model(model("n")))
+        .gets("another model", Body::Model(model("n")))
         .settles();
     assert!(story.prompt().contains("Early."));
     story
@@ -263,7 +260,7 @@ fn failed_tests_and_open_problems_block_acceptance() {
     story
         .gets(
             "a failed test",
-            Content::Report(Report {
+            Body::Report(Report {
                 tests: failed,
                 ..done.clone()
             }),
@@ -273,7 +270,7 @@ fn failed_tests_and_open_problems_block_acceptance() {
     story.sends(Sending::Revision, "Fix it.").begins();
     story.gets(
         "an open problem",
-        Content::Report(Report {
+        Body::Report(Report {
             open_problems: vec!["It leaks.".into()],
             ..done
         }),
@@ -283,7 +280,7 @@ fn failed_tests_and_open_problems_block_acceptance() {
         Some(Code::NotAcceptable)
     );
     story
-        .gets("abandon", Content::Close(Disposition::Abandoned))
+        .gets("abandon", Body::Close(Disposition::Abandoned))
         .input("exit 1", Input::Exited(1));
     assert_snapshot!(story.woke(&[
         Topic::ReportCommitted,
@@ -298,7 +295,7 @@ fn a_report_goes_missing() {
     story
         .gets(
             "a blank report",
-            Content::Report(Report {
+            Body::Report(Report {
                 summary: " ".into(),
                 ..report(Status::Completed)
             }),
@@ -309,7 +306,7 @@ fn a_report_goes_missing() {
         .sends(Sending::Note, "Report.")
         .takes()
         .wait(20_000)
-        .gets("a heartbeat", Content::Heartbeat)
+        .gets("a heartbeat", Body::Heartbeat)
         .wait(20_000);
     assert_snapshot!(story.woke(&[
         Topic::ReportRejected,
@@ -387,12 +384,12 @@ fn a_stop_drops_the_report_and_the_queue() {
     story
         .reports(Status::Completed)
         .sends(Sending::Note, "Dropped.")
-        .gets("stop", Content::Stop)
+        .gets("stop", Body::Stop)
         .takes();
     story
         .reports(Status::Completed)
         .settles()
-        .gets("stop when idle", Content::Stop)
+        .gets("stop when idle", Body::Stop)
         .sends(Sending::Note, "Kept.")
         .takes();
     assert!(story.prompt().contains("Kept.") && !story.prompt().contains("Dropped."));
@@ -401,7 +398,7 @@ fn a_stop_drops_the_report_and_the_queue() {
 
 #[test]
 fn a_letter_counts_once_and_the_queue_has_limits() {
-    let note = |length| Content::Send(Sending::Note, "x".repeat(length));
+    let note = |length| Body::Send(Sending::Note, "x".repeat(length));
     let mut story = Story::running();
     assert_eq!(
         story
@@ -430,7 +427,7 @@ fn silence_is_told_once_and_can_end() {
     story
         .input("a heartbeat", Input::Heard)
         .input("none again", Input::Silent);
-    story.gets("abandon", Content::Close(Disposition::Abandoned));
+    story.gets("abandon", Body::Close(Disposition::Abandoned));
     story
         .wait(600_000)
         .sends(Sending::Note, "Late.")
@@ -465,7 +462,7 @@ fn a_report_may_be_as_long_as_the_limit() {
             ..report(Status::Completed)
         };
         let mut story = Story::running();
-        story.gets("a report", Content::Report(report)).settles();
+        story.gets("a report", Body::Report(report)).settles();
         assert_eq!(
             story.state().task_state != TaskState::ReadyForReview,
             is_refused
@@ -487,9 +484,9 @@ fn a_launch_fails_with_no_task_sent() {
         .wait(50_000)
         .input("a key", Input::Typed(1));
     stuck
-        .gets("stop", Content::Stop)
+        .gets("stop", Body::Stop)
         .wait(600_000)
-        .gets("ready", Content::Ready(model("m")))
+        .gets("ready", Body::Ready(model("m")))
         .input("killed", Input::Killed);
     exits
         .prints("an error", "No such model")
@@ -510,14 +507,14 @@ fn a_launch_fails_with_no_task_sent() {
 
 #[test]
 fn a_lead_owes_no_report_while_it_has_workers() {
-    let waits = || Content::Activity(Activity::WaitingChildren);
+    let waits = || Body::Activity(Activity::WaitingChildren);
     let mut story = Story::launching(&Start {
         role: Role::Lead,
         ..start()
     });
     assert!(
         story
-            .gets("ready", Content::Ready(model("m")))
+            .gets("ready", Body::Ready(model("m")))
             .prompt()
             .contains("You are a lead.")
     );
@@ -525,7 +522,7 @@ fn a_lead_owes_no_report_while_it_has_workers() {
         .begins()
         .skip_so_far()
         .gets("it waits", waits())
-        .gets("a child is forgotten", Content::Activity(Activity::Idle));
+        .gets("a child is forgotten", Body::Activity(Activity::Idle));
     story
         .turns()
         .reports(Status::Completed)
@@ -539,12 +536,12 @@ fn a_lead_owes_no_report_while_it_has_workers() {
 fn a_detached_agent_takes_no_orders_and_outlives_its_lead() {
     let mut story = Story::running();
     story
-        .gets("detach", Content::Detach)
+        .gets("detach", Body::Detach)
         .wait(600_000)
         .sends(Sending::Note, "Hello?")
         .input("its lead dies", Input::LeadDied);
     story
-        .gets("a person's kill", Content::Kill)
+        .gets("a person's kill", Body::Kill)
         .input("killed", Input::Killed);
     assert_snapshot!(story.woke(&[Topic::Disconnected, Topic::ChildExit]));
 }
@@ -579,10 +576,10 @@ proptest! {
                 1 => story.turns(),
                 2 | 3 => story.settles(),
                 4 | 5 => story.reports(Status::Completed),
-                6 => story.gets("", Content::Report(Report { open_problems: vec!["No.".into()], ..report(Status::Completed) })),
+                6 => story.gets("", Body::Report(Report { open_problems: vec!["No.".into()], ..report(Status::Completed) })),
                 7 => story.sends(Sending::Revision, "Again."),
                 8 => story.input("a key", Input::Typed(1)),
-                9 => story.gets("stop", Content::Stop),
+                9 => story.gets("stop", Body::Stop),
                 10 => story.wait(20_000),
                 _ => story.accepts(),
             };
@@ -663,12 +660,12 @@ fn an_approval_wakes_the_controller_and_its_answer_pauses_nothing() {
     let mut story = Story::running();
     story.gets(
         "an approval",
-        Content::Approval(Some(r#"bash {"command":"rm -r ."}"#.into())),
+        Body::Approval(Some(r#"bash {"command":"rm -r ."}"#.into())),
     );
     assert_eq!(story.state().in_words(), "waiting for a person's approval");
     story
         .input("a key", Input::Typed(1))
-        .gets("it is answered", Content::Approval(None));
+        .gets("it is answered", Body::Approval(None));
     assert_eq!(story.state().in_words(), "working");
     story.reports(Status::Completed).settles();
     assert_eq!(
@@ -697,7 +694,7 @@ fn an_isolated_worker_is_only_accepted_once_its_changes_are_applied() {
         task: "Fix /project/a.rs.".into(),
         ..start()
     });
-    story.gets("ready", Content::Ready(model("m")));
+    story.gets("ready", Body::Ready(model("m")));
     assert!(matches!(story.order().1, Order::Prompt(text) if text.contains("Fix /copy/a.rs.")));
 
     let report = Report {
@@ -706,7 +703,7 @@ fn an_isolated_worker_is_only_accepted_once_its_changes_are_applied() {
     };
     story
         .begins()
-        .gets("a report", Content::Report(report))
+        .gets("a report", Body::Report(report))
         .settles()
         .skip_so_far();
     story.accepts().input(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use machine::Millis;
 use machine::mask::{Mask, Stage};
-use machine::worker::{Content, Files, Input, Letter, Model, Report, Start, Test, Worker};
+use machine::worker::{Body, Files, Input, Letter, Model, Report, Start, Test, Worker};
 use store::WorkerView;
 
 use super::{MaskedScreen, Redactor, anonymous, files};
@@ -68,9 +68,9 @@ impl Redactor for WorkerRedactor {
         match input {
             Input::Spawned(process) => Input::Spawned(anonymous(process)),
             Input::SpawnFailed(cause) => Input::SpawnFailed(mask.text(&cause)),
-            Input::Letter(Letter { event_id, content }) => Input::Letter(Letter {
+            Input::Letter(Letter { event_id, body }) => Input::Letter(Letter {
                 event_id,
-                content: letter(mask, content),
+                body: letter(mask, body),
             }),
             Input::Changes(paths) => Input::Changes(paths.map(|paths| files::all(mask, &paths))),
             Input::Work(work) => Input::Work(files::work(mask, &work)),
@@ -94,21 +94,21 @@ impl Redactor for WorkerRedactor {
     }
 }
 
-fn letter(mask: &Mask, content: Content) -> Content {
-    match content {
-        Content::Send(kind, message) => Content::Send(kind, mask.text(&message)),
-        Content::Ready(it) => Content::Ready(model(mask, it)),
-        Content::Model(it) => Content::Model(model(mask, it)),
-        Content::Wrote(paths) => {
-            Content::Wrote(paths.iter().map(|path| files::path(mask, path)).collect())
+fn letter(mask: &Mask, body: Body) -> Body {
+    match body {
+        Body::Send(kind, message) => Body::Send(kind, mask.text(&message)),
+        Body::Ready(it) => Body::Ready(model(mask, it)),
+        Body::Model(it) => Body::Model(model(mask, it)),
+        Body::Wrote(paths) => {
+            Body::Wrote(paths.iter().map(|path| files::path(mask, path)).collect())
         }
-        Content::Approval(call) => Content::Approval(call.map(|call| mask.text(&call))),
-        Content::Report(Report {
+        Body::Approval(call) => Body::Approval(call.map(|call| mask.text(&call))),
+        Body::Report(Report {
             status,
             summary,
             tests,
             open_problems,
-        }) => Content::Report(Report {
+        }) => Body::Report(Report {
             status,
             summary: mask.text(&summary),
             tests: tests
@@ -120,13 +120,13 @@ fn letter(mask: &Mask, content: Content) -> Content {
                 .collect(),
             open_problems: files::all(mask, &open_problems),
         }),
-        Content::Stop
-        | Content::Close(_)
-        | Content::Kill
-        | Content::Heartbeat
-        | Content::Took(_)
-        | Content::Activity(_)
-        | Content::Detach => content,
+        Body::Stop
+        | Body::Close(_)
+        | Body::Kill
+        | Body::Heartbeat
+        | Body::Took(_)
+        | Body::Activity(_)
+        | Body::Detach => body,
     }
 }
 

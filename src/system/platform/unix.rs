@@ -73,9 +73,9 @@ fn native(pid: Pid) -> Option<rustix::process::Pid> {
 }
 
 /// A terminal child's process group, which also holds the descendants that lost their parent.
-pub(crate) struct Job(Option<rustix::process::Pid>);
+pub(crate) struct ProcessGroup(Option<rustix::process::Pid>);
 
-impl Job {
+impl ProcessGroup {
     pub(crate) fn around<T>(
         _is_strict: bool,
         spawn: impl FnOnce() -> anyhow::Result<(Box<dyn Child + Send + Sync>, T)>,

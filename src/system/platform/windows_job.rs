@@ -25,12 +25,12 @@ enum Leavers {
 
 /// The Job that this process itself is in. The PTY library can't start a child suspended or in a Job, so for that
 /// moment this one keeps our children. Otherwise it keeps none.
-static CRADLE: Mutex<Option<Job>> = Mutex::new(None);
+static CRADLE: Mutex<Option<ProcessGroup>> = Mutex::new(None);
 
 /// The system kills what is in it when this process dies.
-pub(crate) struct Job(OwnedHandle);
+pub(crate) struct ProcessGroup(OwnedHandle);
 
-impl Job {
+impl ProcessGroup {
     /// Has `spawn` open a terminal and start a child in it. The child and the terminal's host are in a Job of ours from
     /// their first instant. Git Bash leaves any Job that lets it, so only one that `is_strict` is sure to hold every descendant.
     pub(crate) fn around<T>(

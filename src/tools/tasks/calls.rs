@@ -11,10 +11,10 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::tool::{WAIT_BOUNDS, WAIT_DEFAULT};
-use super::{CarryArguments, DiffArguments, Tool, open, pushes, wording};
+use super::{ApplyArguments, DiffArguments, Tool, open, pushes, wording};
 use crate::Error;
 use crate::config::Config;
-use crate::files::{Carry, Paths};
+use crate::files::{Apply, Paths};
 use crate::system::person::{Person, Question};
 use crate::system::processes;
 use crate::tasks::job;
@@ -285,12 +285,12 @@ impl Call<'_> {
         &self,
         direction: Direction,
         id: Option<String>,
-        CarryArguments { paths, dry_run, .. }: CarryArguments,
+        ApplyArguments { paths, dry_run, .. }: ApplyArguments,
     ) -> Result<Message, Error> {
         if dry_run != Some(true) {
             self.caller
                 .permissions
-                .check_editing(&format!("freebuff_{}", machine::text::name(&direction)))?;
+                .check_editing(&format!("freebuff_{}", direction.to_string()))?;
         }
         self.on_files(id, move |log, task, caller| {
             let given = files::paths(paths);
@@ -301,7 +301,7 @@ impl Call<'_> {
                 },
                 dry_run == Some(true),
             );
-            let carry = Carry {
+            let carry = Apply {
                 direction,
                 paths,
                 is_dry_run,

@@ -7,7 +7,7 @@ mod wording;
 
 pub use self::calls::{Call, Interim};
 pub use self::pushes::{poll, suspend};
-pub use self::tool::{CarryArguments, DiffArguments, Tool, tools_json};
+pub use self::tool::{ApplyArguments, DiffArguments, Tool, tools_json};
 
 use store::Log;
 

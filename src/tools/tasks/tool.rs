@@ -76,13 +76,13 @@ pub enum Tool {
     /// destroyed. Later edits are kept. On a conflict nothing is written. Use this, never git, to revert a Task.
     #[serde(rename = "freebuff_undo")]
     #[schemars(title = "Freebuff undo", extend("approval" = "write"))]
-    Undo(CarryArguments),
+    Undo(ApplyArguments),
 
     /// Put one of your freebuff Tasks' changes into the files: from an isolated Task, or again after
     /// freebuff_undo. Later edits are kept. On a conflict nothing is written.
     #[serde(rename = "freebuff_apply")]
     #[schemars(title = "Freebuff apply", extend("approval" = "write"))]
-    Apply(CarryArguments),
+    Apply(ApplyArguments),
 
     /// Show the state of freebuff on this machine: the active Task, the queue, the Lock and the hour.
     #[serde(rename = "freebuff_status")]
@@ -110,7 +110,7 @@ pub struct DiffArguments {
 /// The arguments of `freebuff_undo` and `freebuff_apply`.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct CarryArguments {
+pub struct ApplyArguments {
     /// Default: your newest Task.
     pub(super) task_id: Option<String>,
     /// Only these files and folders.

@@ -27,6 +27,7 @@ pub(super) fn failed(error: &Error) -> Message {
             message
         }
         Error::Setup(cause) => Message::error(cause, json!({"message": cause})),
+        Error::Panicked(cause) => Message::error(cause.to_string(), ()),
         Error::Log(error) => describe(&Report::log_failed(error)),
     }
 }

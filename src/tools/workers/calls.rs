@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use machine::Code;
-use machine::worker::{Content, Disposition, Status};
+use machine::worker::{Body, Disposition, Status};
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -156,7 +156,7 @@ pub(super) async fn execute(
             let worker = workers::ask(
                 log,
                 &agent::own(&caller.environment(), log)?.id,
-                Content::Report(report),
+                Body::Report(report),
             )
             .await?;
             wording::reported(&worker, is_progress)

@@ -1,7 +1,7 @@
 //! The slash commands, for the person at a controller or in a Worker's window.
 
 use machine::Code;
-use machine::worker::{Content, Disposition};
+use machine::worker::{Body, Disposition};
 use serde::{Deserialize, Serialize};
 use store::WorkerView;
 
@@ -109,7 +109,7 @@ pub(super) async fn execute(
             workers::post(
                 log,
                 &agent::own(&caller.environment(), log)?.id,
-                Content::Detach,
+                Body::Detach,
             )?;
             return Ok(
                 "Detached. This agent takes no more orders, and its screen is still recorded."

@@ -1,6 +1,6 @@
 //! What a controller's model and its person read.
 
-use machine::text::{name, one_line};
+use machine::text::one_line;
 use machine::worker::{Committed, Lifecycle, Notice, TaskState};
 use machine::{Code, Refusal};
 use serde_json::{Value, json};
@@ -107,7 +107,7 @@ pub(super) fn status(worker: &WorkerView, inbox: &[Notice]) -> Message {
         format!(
             "{} {}: {}",
             event_id(worker, it),
-            name(&it.topic),
+            it.topic.to_string(),
             one_line(&it.summary, 200)
         )
     }));
@@ -191,7 +191,7 @@ fn event(worker: &WorkerView, notice: &Notice, offset: usize, limit: usize) -> M
     let WorkerView { title, state, .. } = worker;
     let mut text = format!(
         "{} from Worker {} ({title}), now {} ({state}). eventId {id}, cursor {}, revision {}.\n{}",
-        name(&notice.topic),
+        notice.topic.to_string(),
         worker.id,
         state.in_words(),
         notice.cursor,

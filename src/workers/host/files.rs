@@ -9,7 +9,7 @@ use store::{Direction, Log, WorkerView};
 
 use crate::Error;
 use crate::files::target::git_root;
-use crate::files::{Baseline, Carry, Paths};
+use crate::files::{Apply, Baseline, Paths};
 use crate::system::{Environment, processes};
 use crate::workers::job::Story;
 
@@ -71,7 +71,7 @@ impl HostedFiles {
 
     /// Puts the copy's changes into the Target, or says why it has not.
     pub(super) fn apply(&self, worker: &WorkerView) -> Option<Refusal> {
-        let carry = Carry {
+        let carry = Apply {
             direction: Direction::Apply,
             paths: Paths {
                 given: &[],

@@ -8,7 +8,7 @@ mod window;
 use std::time::Duration;
 
 use machine::files::Work;
-use machine::worker::{Action, Activity, Content, Heartbeats, Input, Window, Worker};
+use machine::worker::{Action, Activity, Body, Heartbeats, Input, Window, Worker};
 use machine::{COLUMNS, Machine, Millis, Process, ROWS, Stimulus};
 use store::{Log, Mailbox};
 use tokio::time::{MissedTickBehavior, interval, sleep};
@@ -178,11 +178,10 @@ impl Host {
         while !self.recorder.machine().is_finished()
             && let Some(letter) = self.mailbox.next().transpose()?
         {
-            self.has_had_mail |= letter.content.is_from_agent();
+            self.has_had_mail |= letter.body.is_from_agent();
             // A snapshot at each end of a turn tells the agent's writes from those between its turns.
             let is_busy = self.recorder.journal.view().state.activity == Activity::Busy;
-            if matches!(letter.content, Content::Activity(next) if is_busy || next == Activity::Busy)
-            {
+            if matches!(letter.body, Body::Activity(next) if is_busy || next == Activity::Busy) {
                 self.record(self.files.work_now(self.recorder.journal.view()))?;
             }
             self.recorder.input(Input::Letter(letter))?;

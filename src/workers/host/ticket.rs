@@ -10,7 +10,6 @@ use std::time::Duration;
 use std::{fmt, fs, io};
 
 use anyhow::{Context, ensure};
-use machine::text;
 use machine::worker::{Start, Window};
 use portable_pty::CommandBuilder;
 use serde::{Deserialize, Serialize};
@@ -116,7 +115,7 @@ impl Ticket {
             }
         }
         command.env("PWD", cwd);
-        command.env(ROLE_VAR, text::name(role));
+        command.env(ROLE_VAR, role.to_string());
         command.env(ID_VAR, id.as_str());
         Ok(command)
     }

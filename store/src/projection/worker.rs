@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use machine::files::Work;
 use machine::worker::{
-    Action, Content, Input, Letter, Lifecycle, Model, Notice, Order, Role, Start, Window, Worker,
+    Action, Body, Input, Letter, Lifecycle, Model, Notice, Order, Role, Start, Window, Worker,
     WorkerId, WorkerState,
 };
 use machine::{Event, Millis, Origin, Process, Refusal, Stamped};
@@ -31,6 +31,9 @@ pub struct WorkerView {
     pub title: String,
     /// Where it works.
     pub cwd: PathBuf,
+    /// The folder that its snapshots record. It has none where no Task may run.
+    #[serde(default)]
+    pub target: Option<PathBuf>,
     /// Where it is shown.
     pub window: Window,
     /// Its host.
@@ -89,6 +92,7 @@ impl Projected for Worker {
             role: start.role,
             title: start.title.clone(),
             cwd: start.cwd.clone(),
+            target: start.files.as_ref().map(|files| files.target.clone()),
             window: start.window,
             host: origin.owner.clone(),
             agent: None,
@@ -107,9 +111,9 @@ impl Projected for Worker {
         match &event.value {
             Event::Input(Input::Spawned(process)) => view.agent = Some(process.clone()),
             Event::Input(Input::Work(work)) => view.work = Some(work.clone()),
-            Event::Input(Input::Letter(Letter { content, .. })) => match content {
-                Content::Ready(model) | Content::Model(model) => view.model = model.clone(),
-                Content::Took(taken)
+            Event::Input(Input::Letter(Letter { body, .. })) => match body {
+                Body::Ready(model) | Body::Model(model) => view.model = model.clone(),
+                Body::Took(taken)
                     if view
                         .order
                         .as_ref()

@@ -8,7 +8,7 @@ use machine::task::Task;
 use machine::worker::{Activity, Worker};
 use machine::{Code, Millis, Phase, Process};
 use serde::Serialize;
-use store::{Deed, Direction, Lease, Leased, Log};
+use store::{Direction, FileEvent, Lease, Leased, Log};
 
 use super::plan::Earlier;
 use super::{Git, Job, Paths, Plan, Selection, Snapshotter, copies, target};
@@ -21,7 +21,7 @@ use crate::text::{count, shell_word};
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// One undo or apply.
-pub(crate) struct Carry<'a> {
+pub(crate) struct Apply<'a> {
     pub(crate) direction: Direction,
     pub(crate) paths: Paths<'a>,
     pub(crate) is_dry_run: bool,
@@ -34,7 +34,7 @@ pub(crate) struct Carry<'a> {
 /// What it did, or would do.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Carried {
+pub(crate) struct Applied {
     task_id: String,
     #[serde(skip)]
     noun: &'static str,
@@ -54,7 +54,7 @@ pub(crate) struct Carried {
     git_commands: Vec<String>,
 }
 
-impl Carry<'_> {
+impl Apply<'_> {
     /// `work` is that of `job`, and of the earlier jobs in its copy that are `brought` along.
     pub(crate) fn run(
         &self,
@@ -63,7 +63,7 @@ impl Carry<'_> {
         work: &Work,
         brought: &[String],
         environment: &Environment,
-    ) -> Result<Carried, Error> {
+    ) -> Result<Applied, Error> {
         let _alone = claim(log, job, &self.asker)?;
         let mut snapshotter = Snapshotter::new(log.dir(), &job.target, &job.id, environment)?;
         let earlier = self.earlier(log, job, &mut snapshotter)?;
@@ -84,7 +84,7 @@ impl Carry<'_> {
             let paths = plan.mark_conflicts(copy);
             job.record(
                 log,
-                Deed::Conflicted {
+                FileEvent::Conflicted {
                     before: plan.before.clone(),
                     paths,
                 },
@@ -95,19 +95,19 @@ impl Carry<'_> {
         let (paths, merged, mut restore_at) = (plan.paths(), plan.merged(), None);
         if !self.is_dry_run {
             if !plan.is_empty() {
-                let deed = Deed::Carrying {
+                let event = FileEvent::Writing {
                     direction: self.direction,
                     before: plan.before.clone(),
                     paths: paths.clone(),
                     merged: merged.clone(),
                 };
-                restore_at = Some(job.record(log, deed.clone())?);
+                restore_at = Some(job.record(log, event.clone())?);
                 for id in brought {
                     Job {
                         id: id.clone(),
                         ..job.clone()
                     }
-                    .record(log, deed.clone())?;
+                    .record(log, event.clone())?;
                 }
             }
             plan.write(&mut snapshotter)?;
@@ -132,7 +132,7 @@ impl Carry<'_> {
             .unprotected
             .iter()
             .filter(|path| !work.unprotected.contains(path));
-        Ok(Carried {
+        Ok(Applied {
             task_id: job.id.clone(),
             noun: job.noun,
             direction: self.direction,
@@ -157,9 +157,9 @@ impl Carry<'_> {
         snapshotter: &mut Snapshotter,
     ) -> Result<Earlier, Error> {
         let mut earlier = Earlier::default();
-        for afterword in log.afterwords(&job.id)? {
-            match afterword.deed {
-                Deed::Carrying {
+        for note in log.file_notes(&job.id)? {
+            match note.event {
+                FileEvent::Writing {
                     direction,
                     paths,
                     merged,
@@ -172,7 +172,7 @@ impl Carry<'_> {
                         earlier.merged.retain(|(path, _)| !paths.contains(path));
                     }
                 }
-                Deed::Conflicted { before, paths } => {
+                FileEvent::Conflicted { before, paths } => {
                     let target = snapshotter.tree(&before)?;
                     earlier.shown.extend(
                         paths
@@ -181,7 +181,7 @@ impl Carry<'_> {
                             .map(|(node, path)| (path, node)),
                     );
                 }
-                Deed::Settled { .. } => continue,
+                FileEvent::LateSnapshot { .. } => continue,
             }
         }
         Ok(earlier)
@@ -247,7 +247,7 @@ fn moves_to(wanted: &Head, now: &Refs) -> Vec<String> {
     switch.into_iter().chain(reset).collect()
 }
 
-impl fmt::Display for Carried {
+impl fmt::Display for Applied {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (noun, id, files) = (self.noun, &self.task_id, count(self.files.len(), "file"));
         let (did, would, already) = match self.direction {

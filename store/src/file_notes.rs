@@ -10,19 +10,21 @@ use crate::{Log, Note, Result, StreamName, ledger};
 /// One such event.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Afterword {
+pub struct FileNote {
     /// When, since the Task's start. It is later than every earlier event of the Task.
     pub at: Millis,
     /// What was done.
-    pub deed: Deed,
+    #[serde(rename = "deed")]
+    pub event: FileEvent,
 }
 
 /// What can be done about a job's files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", rename_all_fields = "camelCase")]
-pub enum Deed {
+pub enum FileEvent {
     /// The last snapshot was taken, which the Task's own process could not do.
-    Settled {
+    #[serde(rename = "settled")]
+    LateSnapshot {
         /// What it showed.
         work: Box<Work>,
         /// The command lines of all the Task's steps.
@@ -36,7 +38,8 @@ pub enum Deed {
         paths: Vec<String>,
     },
     /// Changes are about to be taken out of the Target, or put into it.
-    Carrying {
+    #[serde(rename = "carrying")]
+    Writing {
         /// Which of the two.
         direction: Direction,
         /// The files until then.
@@ -49,8 +52,9 @@ pub enum Deed {
 }
 
 /// Which way a Task's changes are carried.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Direction {
     /// Out of the Target.
     Undo,
@@ -58,40 +62,40 @@ pub enum Direction {
     Apply,
 }
 
-impl Afterword {
+impl FileNote {
     /// The snapshot that was taken for it.
     pub fn snapshot(&self) -> &SnapshotId {
-        match &self.deed {
-            Deed::Settled { work, .. } => &work.last,
-            Deed::Carrying { before, .. } | Deed::Conflicted { before, .. } => before,
+        match &self.event {
+            FileEvent::LateSnapshot { work, .. } => &work.last,
+            FileEvent::Writing { before, .. } | FileEvent::Conflicted { before, .. } => before,
         }
     }
 }
 
 impl Log {
-    /// Appends to a job's afterwords, and syncs that to the disk.
-    pub fn add_afterword(&self, job: &str, afterword: &Afterword) -> Result<()> {
+    /// Appends to a job's file_notes, and syncs that to the disk.
+    pub fn add_file_note(&self, job: &str, note: &FileNote) -> Result<()> {
         self.write_and_sync(|transaction| {
-            insert_note(transaction, &name(job), afterword)?;
-            if matches!(afterword.deed, Deed::Settled { .. }) {
+            insert_note(transaction, &name(job), note)?;
+            if matches!(note.event, FileEvent::LateSnapshot { .. }) {
                 ledger::append(transaction, &Note::Settled(job.to_owned()))?;
             }
             Ok(())
         })
     }
 
-    /// A job's afterwords, oldest first.
-    pub fn afterwords(&self, job: &str) -> Result<Vec<Afterword>> {
-        let (mut records, mut afterwords) = (self.records(name(job)), Vec::new());
+    /// A job's file_notes, oldest first.
+    pub fn file_notes(&self, job: &str) -> Result<Vec<FileNote>> {
+        let (mut records, mut file_notes) = (self.records(name(job)), Vec::new());
         while let Some(record) = records.next().transpose()? {
-            let afterword = serde_json::from_str(record.payload.as_deref().unwrap_or_default());
-            afterwords.push(
-                afterword.map_err(|error| {
+            let note = serde_json::from_str(record.payload.as_deref().unwrap_or_default());
+            file_notes.push(
+                note.map_err(|error| {
                     records.flawed(record.seq, format!("is unreadable ({error})"))
                 })?,
             );
         }
-        Ok(afterwords)
+        Ok(file_notes)
     }
 }
 

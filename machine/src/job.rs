@@ -1,0 +1,104 @@
+//! The name of a job, which is a Task or a Worker.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::BadId;
+use crate::task::TaskId;
+use crate::worker::WorkerId;
+
+/// A Task's or a Worker's id. As text it is the id alone, since only a Worker's starts with `w`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum JobId {
+    Task(TaskId),
+    Worker(WorkerId),
+}
+
+impl JobId {
+    /// Every Worker's id starts with this, and no Task's does.
+    pub const WORKER_PREFIX: &str = "w";
+
+    /// The id as text.
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Task(id) => id.as_str(),
+            Self::Worker(id) => id.as_str(),
+        }
+    }
+
+    /// `Task` or `Worker`.
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Task(_) => "Task",
+            Self::Worker(_) => "Worker",
+        }
+    }
+
+    /// The job in a sentence, such as `Task 20261018T010000000-ab12`.
+    pub fn with_noun(&self) -> String {
+        format!("{} {self}", self.noun())
+    }
+}
+
+impl From<TaskId> for JobId {
+    fn from(id: TaskId) -> Self {
+        Self::Task(id)
+    }
+}
+
+impl From<WorkerId> for JobId {
+    fn from(id: WorkerId) -> Self {
+        Self::Worker(id)
+    }
+}
+
+impl TryFrom<String> for JobId {
+    type Error = BadId;
+
+    fn try_from(text: String) -> Result<Self, BadId> {
+        if text.starts_with(Self::WORKER_PREFIX) {
+            text.try_into().map(Self::Worker)
+        } else {
+            text.try_into().map(Self::Task)
+        }
+    }
+}
+
+impl FromStr for JobId {
+    type Err = BadId;
+
+    fn from_str(text: &str) -> Result<Self, BadId> {
+        text.to_owned().try_into()
+    }
+}
+
+impl From<JobId> for String {
+    fn from(id: JobId) -> Self {
+        id.as_str().to_owned()
+    }
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_text_of_an_id_says_what_it_names() {
+        for (text, noun) in [("20261018-ab12", "Task"), ("w20261018-ab12", "Worker")] {
+            let id: JobId = serde_json::from_value(text.into()).unwrap();
+            assert_eq!(id.noun(), noun);
+            assert_eq!(serde_json::json!(id), text);
+        }
+        assert!("w/..".parse::<JobId>().is_err());
+    }
+}

@@ -1,0 +1,177 @@
+//! One view of a Task or a Worker, which folds all of its streams.
+//!
+//! A job's own stream ends when its agent does. What happens to its files later is in `files/<id>`,
+//! and whether its copy still waits is in the machine-wide stream. Readers take a [`Job`], so that
+//! none of them has to join the three.
+
+use std::fmt;
+use std::path::Path;
+
+use machine::files::Work;
+use machine::{JobId, Millis};
+
+use crate::{FileEvent, FileNote, Log, Result, StreamName, TaskView, WorkerView};
+
+/// All that the log says of one job, short of replaying it.
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// The state of its own stream, with the work that a late snapshot has shown.
+    pub agent: Agent,
+    /// What was done about its files outside that stream, oldest first.
+    pub file_notes: Vec<FileNote>,
+    /// Whether it is isolated, and its work has been neither applied nor given up.
+    pub is_waiting: bool,
+}
+
+/// Who does a job: freebuff in a Task, or another agent as a Worker.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum Agent {
+    Task(Box<TaskView>),
+    Worker(Box<WorkerView>),
+}
+
+impl From<TaskView> for Agent {
+    fn from(task: TaskView) -> Self {
+        Self::Task(Box::new(task))
+    }
+}
+
+impl From<WorkerView> for Agent {
+    fn from(worker: WorkerView) -> Self {
+        Self::Worker(Box::new(worker))
+    }
+}
+
+impl Log {
+    /// The job with exactly this id.
+    pub fn job(&self, id: &JobId) -> Result<Option<Job>> {
+        let agent = match id {
+            JobId::Task(id) => self.view(id)?.map(Agent::from),
+            JobId::Worker(id) => self.view(id)?.map(Agent::from),
+        };
+        agent.map(|agent| self.job_of(agent)).transpose()
+    }
+
+    /// The job whose own stream has been read already.
+    pub fn job_of(&self, agent: impl Into<Agent>) -> Result<Job> {
+        let mut job = Job::from_stream(agent);
+        let id = job.id();
+        if job.copy().is_some() {
+            let copies = self.facts()?.copies;
+            job.is_waiting = copies.iter().any(|copy| copy.task_id == id.as_str());
+        }
+        for note in self.file_notes(id.as_str())? {
+            job.apply(note);
+        }
+        Ok(job)
+    }
+}
+
+impl Job {
+    /// A job of which only its own stream is known, such as an exported one.
+    pub fn from_stream(agent: impl Into<Agent>) -> Self {
+        let mut job = Self {
+            agent: agent.into(),
+            file_notes: Vec::new(),
+            is_waiting: false,
+        };
+        job.is_waiting = job.copy().is_some();
+        job
+    }
+
+    /// Folds in the next note of `files/<id>`. Two processes may both have taken a late snapshot,
+    /// and then the first counts.
+    fn apply(&mut self, note: FileNote) {
+        let is_late_snapshot =
+            |note: &FileNote| matches!(note.event, FileEvent::LateSnapshot { .. });
+        if let FileEvent::LateSnapshot { work, commands } = &note.event
+            && !self.file_notes.iter().any(is_late_snapshot)
+        {
+            match &mut self.agent {
+                Agent::Task(task) if task.is_unsettled() => {
+                    task.commands.clone_from(commands);
+                    task.settle(work.clone());
+                }
+                Agent::Task(_) => {}
+                Agent::Worker(worker) => worker.work = Some(work.clone()),
+            }
+        }
+        self.file_notes.push(note);
+    }
+
+    /// The name by which callers know it.
+    pub fn id(&self) -> JobId {
+        match &self.agent {
+            Agent::Task(task) => task.id.clone().into(),
+            Agent::Worker(worker) => worker.id.clone().into(),
+        }
+    }
+
+    /// The name of its own stream.
+    pub fn stream(&self) -> StreamName {
+        match &self.agent {
+            Agent::Task(task) => StreamName::of(&task.id),
+            Agent::Worker(worker) => StreamName::of(&worker.id),
+        }
+    }
+
+    /// One short line by which a person recognises it.
+    pub fn title(&self) -> &str {
+        match &self.agent {
+            Agent::Task(task) => &task.title,
+            Agent::Worker(worker) => &worker.title,
+        }
+    }
+
+    /// When it started, since the Unix epoch.
+    pub fn started_at(&self) -> Millis {
+        match &self.agent {
+            Agent::Task(task) => task.started_at,
+            Agent::Worker(worker) => worker.started_at,
+        }
+    }
+
+    /// Whether its own stream has its last decision.
+    pub fn has_ended(&self) -> bool {
+        match &self.agent {
+            Agent::Task(task) => task.ending.is_some(),
+            Agent::Worker(worker) => worker.has_ended(),
+        }
+    }
+
+    /// The user's folder that its work is for.
+    pub fn target(&self) -> &Path {
+        match &self.agent {
+            Agent::Task(task) => &task.target,
+            Agent::Worker(worker) => worker.target.as_ref().unwrap_or(&worker.cwd),
+        }
+    }
+
+    /// The private copy that it works in, if it is isolated.
+    pub fn copy(&self) -> Option<&Path> {
+        match &self.agent {
+            Agent::Task(task) => task.copy.as_deref(),
+            Agent::Worker(worker) => worker.copy.as_deref(),
+        }
+    }
+
+    /// The folder whose files it changes: its copy, or else its Target.
+    pub fn root(&self) -> &Path {
+        self.copy().unwrap_or(self.target())
+    }
+
+    /// What became of the files, as of its latest recorded comparison.
+    pub fn work(&self) -> Option<&Work> {
+        match &self.agent {
+            Agent::Task(task) => task.work.as_deref(),
+            Agent::Worker(worker) => worker.work.as_deref(),
+        }
+    }
+}
+
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.id().with_noun())
+    }
+}
