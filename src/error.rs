@@ -1,5 +1,7 @@
 //! The one error of the rooms that callers use.
 
+use crate::freebuff::LaunchError;
+use crate::system::ConsoleError;
 use crate::trace::Cause;
 
 /// Why something that a caller asked for was not done.
@@ -12,6 +14,15 @@ pub enum Error {
     /// freebuff, or the person's terminal, could not be set up.
     #[error("{0}")]
     Setup(String),
+    /// freebuff was not started.
+    #[error(transparent)]
+    Launch(#[from] LaunchError),
+    /// A capture has nobody to type in it.
+    #[error("`capture` is for a person to type in, and {0}.")]
+    Capture(#[source] ConsoleError),
+    /// The start of freebuff's day could not be worked out.
+    #[error(transparent)]
+    Calendar(jiff::Error),
     /// The log can't be used.
     #[error(transparent)]
     Log(#[from] store::Error),
@@ -25,6 +36,8 @@ impl Cause for Error {
         match self {
             Self::Refused(refusal) => refusal.kind(),
             Self::Log(error) => error.kind(),
+            Self::Launch(error) => error.kind(),
+            Self::Capture(error) => error.kind(),
             other => <&str>::from(other).to_owned(),
         }
     }

@@ -75,7 +75,7 @@ pub(super) fn doctor(arguments: &Arguments, context: &Context) -> anyhow::Result
 
 fn probe(config: &Config, log: &Log) -> anyhow::Result<Check> {
     match block_on(tasks::probe(config, log))? {
-        Err(Error::Setup(cause)) => Ok(Check::probe(Err(cause))),
+        Err(Error::Launch(cause)) => Ok(Check::probe(Err(cause))),
         reading => Ok(Check::probe(Ok(reading?))),
     }
 }

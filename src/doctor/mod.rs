@@ -18,7 +18,7 @@ use store::Log;
 pub use self::platform::platform;
 pub use self::stand_in_setup::StandInSetup;
 use crate::config::Config;
-use crate::freebuff::{Coverage, Freebuff, corpus};
+use crate::freebuff::{Coverage, Freebuff, LaunchError, corpus};
 use crate::keeper;
 use crate::tasks::running_instance;
 use crate::text::count;
@@ -72,7 +72,7 @@ impl Check {
     }
 
     /// The check of a probe's first screen. Only one that leads to a prompt passes.
-    pub fn probe(first: Result<Reading, String>) -> Self {
+    pub fn probe(first: Result<Reading, LaunchError>) -> Self {
         use Screen::{Continue, Landing, Lapsed, Ready, Trust, Welcome};
 
         match first {
@@ -96,7 +96,7 @@ impl Check {
                     describe(&it)
                 ),
             ),
-            Err(cause) => Self::new("probe", Level::Fail, cause),
+            Err(cause) => Self::new("probe", Level::Fail, cause.to_string()),
         }
     }
 }

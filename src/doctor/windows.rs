@@ -43,7 +43,7 @@ pub(super) async fn detach(setup: &StandInSetup, program: &Path) -> Result<()> {
             .stdin(Stdio::piped())
             .spawn()?;
         let prompt = caller.stdin.take();
-        Ok((Box::new(caller), prompt))
+        std::io::Result::Ok((Box::new(caller), prompt))
     })?;
     // Only now is the caller in the Job, and it starts nothing before it has its prompt.
     prompt

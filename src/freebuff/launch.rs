@@ -7,12 +7,49 @@ use machine::{ChatId, Millis, RunIn};
 use portable_pty::CommandBuilder;
 use store::PluginDir;
 
-use super::{Freebuff, workspace};
+use super::workspace::{self, MountError};
+use super::{Freebuff, batch_file};
 use crate::config::{Command, Config};
-use crate::system::{Environment, platform};
+use crate::system::{Environment, SpawnError};
+use crate::trace::Cause;
 
 /// The argument of the process under which freebuff runs a command.
 pub(crate) const COMMAND_BROKER: &str = "--terminal-command-broker";
+
+/// Why freebuff was not started.
+#[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum LaunchError {
+    /// `command.application` names no program.
+    #[error(
+        "`{0}` was not found. Install freebuff with `npm install -g freebuff` and run it once to \
+         sign in, or set command.application to its path."
+    )]
+    NotFound(String),
+    /// The program is a batch file, which Windows would not run as it is asked to.
+    #[error("{0}. Set command.application to an .exe.")]
+    BatchFile(#[from] batch_file::BatchFileError),
+    /// The Target was removed after the Task was submitted.
+    #[error("The Target {0} no longer exists.")]
+    TargetGone(PathBuf),
+    /// The Workspace's link could not be made.
+    #[error("The Workspace can't link to the Target: {0}.")]
+    Workspace(#[from] MountError),
+    /// The system did not start the program.
+    #[error("freebuff could not be started: {0}. Check command.application.")]
+    Spawn(#[from] SpawnError),
+}
+
+impl Cause for LaunchError {
+    fn kind(&self) -> String {
+        let name: &str = self.into();
+        match self {
+            Self::Workspace(MountError::Io(cause)) => format!("{name}: {}", Cause::kind(cause)),
+            Self::Spawn(cause) => format!("{name}: {}", cause.kind()),
+            _ => name.to_owned(),
+        }
+    }
+}
 
 /// Everything that an Instance keeps from its start. It can only serve a Task with the same.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,12 +67,9 @@ pub(crate) struct Launch {
 impl Launch {
     pub(crate) fn new(config: &Config, target: &Path) -> Self {
         let mut command = config.command.clone();
-        command.args.extend(
-            config
-                .policy
-                .trust_agents
-                .then(|| "--trust-agents".to_owned()),
-        );
+        if config.policy.trust_agents {
+            command.args.push("--trust-agents".to_owned());
+        }
         Self {
             target: target.to_owned(),
             cwd: match config.policy.run_in {
@@ -56,27 +90,24 @@ impl Launch {
         &self,
         inherited: &Environment,
         continues: Option<&ChatId>,
-    ) -> Result<CommandBuilder, String> {
+    ) -> Result<CommandBuilder, LaunchError> {
         let environment = self.environment(inherited);
-        let (program, script) = behind_shim(find(&self.command, &environment)?, &environment);
+        let found = find(&self.command, &environment)?;
+        let (program, script) = batch_file::behind_npms_shim(found, &environment);
         let mut args = self.command.args.clone();
-        args.extend(
-            continues
-                .into_iter()
-                .flat_map(|chat| ["--continue".to_owned(), chat.to_string()]),
-        );
-        platform::check_launch(&program, &args, &self.cwd)?;
+        if let Some(chat) = continues {
+            args.extend(["--continue".to_owned(), chat.to_string()]);
+        }
+        if cfg!(windows) {
+            batch_file::check(&program, &args, &self.cwd)?;
+        }
 
         // The PTY library would silently use the home directory instead.
         if !self.target.is_dir() {
-            return Err(format!(
-                "The Target {} no longer exists.",
-                self.target.display()
-            ));
+            return Err(LaunchError::TargetGone(self.target.clone()));
         }
         if self.cwd != self.target {
-            workspace::mount(&self.cwd, &self.target)
-                .map_err(|error| format!("The Workspace can't link to the Target: {error}."))?;
+            workspace::mount(&self.cwd, &self.target)?;
         }
 
         let mut command = CommandBuilder::new(program);
@@ -92,80 +123,27 @@ impl Launch {
     }
 
     fn environment(&self, inherited: &Environment) -> Environment {
-        let terminal = inherited
+        let mut environment = inherited
             .clone()
             .with("TERM", "xterm-256color")
             .with("PWD", &self.cwd);
-        let added = self
-            .added
-            .iter()
-            .fold(terminal, |environment, (name, value)| {
-                environment.with(name, value)
-            });
-        added.with("FREEBUFF_CONFIG_DIR", &self.freebuff.0)
+        for (name, value) in &self.added {
+            environment = environment.with(name, value);
+        }
+        // This comes last, so that freebuff writes its chat log where we read it.
+        environment.with("FREEBUFF_CONFIG_DIR", &self.freebuff.0)
     }
 }
 
-/// The path of the freebuff that Tasks would run, or how to install one.
-pub fn find_freebuff(config: &Config) -> Result<PathBuf, String> {
-    find(
-        &config.command,
-        &Launch::new(config, Path::new("")).environment(&config.environment),
-    )
+/// The path of the freebuff that Tasks would run.
+pub fn find_freebuff(config: &Config) -> Result<PathBuf, LaunchError> {
+    // The configuration can change PATH. The Target has no part in the search.
+    let environment = Launch::new(config, Path::new("")).environment(&config.environment);
+    find(&config.command, &environment)
 }
 
-fn find(
-    Command { application, .. }: &Command,
-    environment: &Environment,
-) -> Result<PathBuf, String> {
-    environment.find(application).ok_or_else(|| {
-        format!(
-            "`{application}` was not found. Install freebuff with `npm install -g freebuff` and run it once to \
-             sign in, or set command.application to its path."
-        )
-    })
-}
-
-/// Node and the launcher's script, if `program` is npm's batch file for them. `cmd.exe` would break on `&`, `(` or `^`
-/// in a path, and can't run on a network share.
-fn behind_shim(program: PathBuf, environment: &Environment) -> (PathBuf, Option<PathBuf>) {
-    let is_shim = program
-        .file_name()
-        .is_some_and(|name| name.eq_ignore_ascii_case("freebuff.cmd"));
-    let script = program
-        .with_file_name("node_modules")
-        .join("freebuff")
-        .join("index.js");
-    // The batch file looks in these two places, in this order.
-    let node = || {
-        Some(program.with_file_name("node.exe"))
-            .filter(|it| it.exists())
-            .or_else(|| environment.find("node.exe"))
-    };
-    match (is_shim && script.exists()).then(node).flatten() {
-        Some(node) => (node, Some(script)),
-        None => (program, None),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::fs;
-
-    use super::*;
-
-    #[test]
-    fn only_a_shim_with_npms_files_beside_it_is_passed_over() {
-        let dir = tempfile::tempdir().unwrap();
-        let [shim, node, script] = ["Freebuff.CMD", "node.exe", "node_modules/freebuff/index.js"]
-            .map(|name| dir.path().join(name));
-        let behind = |program: &PathBuf| behind_shim(program.clone(), &Environment::default());
-
-        fs::write(&node, "").unwrap();
-        assert_eq!(behind(&shim), (shim.clone(), None));
-        fs::create_dir_all(script.parent().unwrap()).unwrap();
-        fs::write(&script, "").unwrap();
-        assert_eq!(behind(&shim), (node, Some(script)));
-        assert_eq!(behind(&shim.with_file_name("mine.cmd")).1, None);
-    }
+fn find(command: &Command, environment: &Environment) -> Result<PathBuf, LaunchError> {
+    environment
+        .find(&command.application)
+        .ok_or_else(|| LaunchError::NotFound(command.application.clone()))
 }

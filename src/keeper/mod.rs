@@ -153,7 +153,7 @@ impl Keeper {
     /// Why this run should do nothing.
     fn probe(&self, now: Timestamp, log: &Log) -> Result<Option<(KeeperOutcome, String)>, Error> {
         tasks::check_halt(log)?;
-        let since = day_start(now).map_err(|error| Error::Setup(error.to_string()))?;
+        let since = day_start(now).map_err(Error::Calendar)?;
         if let Some(sent) = day::prompt_since(since, &self.config, log)? {
             return Ok(Some(skipped(
                 "prompt_sent",

@@ -10,6 +10,7 @@ use tokio::time::{Interval, MissedTickBehavior};
 
 use super::platform::EscapeModes;
 use super::pty::{Pty, PtyEvent};
+use crate::trace::Cause;
 
 /// Windows has no signal for a resize.
 const MEASURE_EVERY: Duration = Duration::from_millis(300);
@@ -17,6 +18,26 @@ const MEASURE_EVERY: Duration = Duration::from_millis(300);
 /// screen. That also restores the cursor that `?1049h` saved, so `?1049h` comes first, in case the child has left already.
 const RESET: &str = "\x1b[?2026l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?2031l\
                      \x1b[>4m\x1b[<u\x1b[?9001l\x1b[?1049h\x1b[?1049l\x1b[?25h\x1b[m";
+
+/// Why this process's terminal can't be taken over. The message follows the word "and".
+#[derive(Debug, thiserror::Error)]
+pub enum ConsoleError {
+    /// A program, or a pipe, is where the person should be.
+    #[error("its input and output are not a terminal")]
+    NotATerminal,
+    /// The system refused raw mode, or a thread.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl Cause for ConsoleError {
+    fn kind(&self) -> String {
+        match self {
+            Self::NotATerminal => "not_a_terminal".to_owned(),
+            Self::Io(cause) => Cause::kind(cause),
+        }
+    }
+}
 
 /// What the person did.
 pub(crate) enum Typed {
@@ -44,9 +65,9 @@ pub(crate) struct Console {
 }
 
 impl Console {
-    pub(crate) fn open() -> io::Result<Self> {
+    pub(crate) fn open() -> Result<Self, ConsoleError> {
         if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
-            return Err(io::Error::other("its input and output are not a terminal"));
+            return Err(ConsoleError::NotATerminal);
         }
         let (typing, keys) = mpsc::channel(16);
         let mut measure = tokio::time::interval(MEASURE_EVERY);

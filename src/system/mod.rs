@@ -12,4 +12,6 @@ pub(crate) mod wait;
 
 mod environment;
 
+pub use self::console::ConsoleError;
 pub use self::environment::Environment;
+pub use self::pty::SpawnError;

@@ -4,13 +4,13 @@
 //! writing and waiting each have a thread, and killing needs none of them.
 
 use std::collections::BTreeSet;
-use std::io::{ErrorKind, Read, Write};
+use std::error::Error;
+use std::io::{self, ErrorKind, Read, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::Context;
 use machine::{Decoder, Key, Pid, Process};
 use portable_pty::{Child, CommandBuilder, MasterPty, PtyPair, PtySize};
 use tokio::sync::Notify;
@@ -18,11 +18,43 @@ use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 use super::platform::{self, ProcessGroup};
 use super::processes::{self, Mark, Tree};
+use crate::trace::Cause;
 
 /// How many reads may wait. Past that, a flood slows the child down rather than filling our memory.
 const BACKLOG: usize = 64;
 /// How long the last output of a child may trail its exit. ConPTY never signals the end.
 const LAST_WORDS: Duration = Duration::from_millis(150);
+
+/// Why a program was not started in a terminal.
+#[derive(Debug, thiserror::Error)]
+pub enum SpawnError {
+    /// The PTY library failed. Its errors have no type of their own.
+    #[error("{}", with_causes(.0.as_ref()))]
+    Library(#[source] Box<dyn Error + Send + Sync>),
+    /// The child could not be told from other processes.
+    #[error("the child has no pid")]
+    NoPid,
+    /// The system gave no thread, or no Job Object.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl Cause for SpawnError {
+    fn kind(&self) -> String {
+        match self {
+            Self::Library(_) => "pty_library".to_owned(),
+            Self::NoPid => "no_pid".to_owned(),
+            Self::Io(cause) => Cause::kind(cause),
+        }
+    }
+}
+
+fn with_causes(error: &dyn Error) -> String {
+    match error.source() {
+        Some(cause) => format!("{error}: {}", with_causes(cause)),
+        None => error.to_string(),
+    }
+}
 
 /// What a terminal's child did.
 #[derive(Debug)]
@@ -77,26 +109,22 @@ impl Pty {
     /// The size is in columns and rows. With a `mark`, even descendants that leave the tree end with it.
     pub(crate) fn spawn(
         mut command: CommandBuilder,
-        (cols, rows): (u16, u16),
+        size: (u16, u16),
         mark: Option<Mark>,
-    ) -> anyhow::Result<Self> {
+    ) -> Result<Self, SpawnError> {
         if let Some(Mark { name, value }) = &mark {
             command.env(name, value);
         }
-        let (group, child, (master, reader, writer)) =
-            ProcessGroup::around(mark.is_some(), || {
-                let size = PtySize {
-                    rows,
-                    cols,
-                    ..PtySize::default()
-                };
-                let PtyPair { master, slave } = portable_pty::native_pty_system().openpty(size)?;
-                let (reader, writer) = (master.try_clone_reader()?, master.take_writer()?);
-                Ok((slave.spawn_command(command)?, (master, reader, writer)))
-            })?;
-        let process = processes::identify_or_guess(Pid(child
-            .process_id()
-            .context("the child has no pid")?));
+        let (group, child, terminal) = ProcessGroup::around(mark.is_some(), || {
+            Terminal::open(command, pty_size(size)).map_err(SpawnError::Library)
+        })?;
+        let Terminal {
+            master,
+            reader,
+            writer,
+        } = terminal;
+        let pid = child.process_id().ok_or(SpawnError::NoPid)?;
+        let process = processes::identify_or_guess(Pid(pid));
 
         let (happened, events) = channel(BACKLOG);
         let bell = Arc::<Bell>::default();
@@ -154,12 +182,9 @@ impl Pty {
         let _ = self.keys.send(typed);
     }
 
-    pub(crate) fn resize(&self, (cols, rows): (u16, u16)) {
-        let _ = self.master.resize(PtySize {
-            rows,
-            cols,
-            ..PtySize::default()
-        });
+    pub(crate) fn resize(&self, size: (u16, u16)) {
+        // This fails only once the child is gone, and then its exit is reported.
+        let _ = self.master.resize(pty_size(size));
     }
 
     /// The next event. After the exit there may be none, and then this never returns.
@@ -194,7 +219,38 @@ impl Drop for Pty {
     }
 }
 
-fn start(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+/// Our end of a child's terminal.
+struct Terminal {
+    master: Box<dyn MasterPty + Send>,
+    reader: Box<dyn Read + Send>,
+    writer: Box<dyn Write + Send>,
+}
+
+impl Terminal {
+    /// Opens a terminal, and starts `command` in it.
+    fn open(
+        command: CommandBuilder,
+        size: PtySize,
+    ) -> Result<(Box<dyn Child + Send + Sync>, Self), Box<dyn Error + Send + Sync>> {
+        let PtyPair { master, slave } = portable_pty::native_pty_system().openpty(size)?;
+        let terminal = Self {
+            reader: master.try_clone_reader()?,
+            writer: master.take_writer()?,
+            master,
+        };
+        Ok((slave.spawn_command(command)?, terminal))
+    }
+}
+
+fn pty_size((cols, rows): (u16, u16)) -> PtySize {
+    PtySize {
+        rows,
+        cols,
+        ..PtySize::default()
+    }
+}
+
+fn start(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     thread::Builder::new()
         .name(name.to_owned())
         .spawn(work)

@@ -13,7 +13,7 @@ use store::Log;
 use super::dumps::Dumps;
 use super::hour::Hour;
 use crate::config::Config;
-use crate::freebuff::{COMMAND_BROKER, ChatDir, ChatTail, Launch, Logged, modified};
+use crate::freebuff::{COMMAND_BROKER, ChatDir, ChatTail, Launch, LaunchError, Logged, modified};
 use crate::system::console::{Console, Typed};
 use crate::system::processes::Mark;
 use crate::system::pty::{Arrival, Pty, PtyEvent};
@@ -54,7 +54,7 @@ pub(crate) enum User<'a> {
 
 /// Why there is no Instance.
 pub(crate) enum NoInstance {
-    SpawnFailed(String),
+    SpawnFailed(LaunchError),
     Log(store::Error),
 }
 
@@ -149,9 +149,7 @@ impl HostedInstance {
             }
             Err(error) => {
                 instance.stop(Why::Exited)?;
-                Err(NoInstance::SpawnFailed(format!(
-                    "freebuff could not be started: {error:#}. Check command.application."
-                )))
+                Err(NoInstance::SpawnFailed(error.into()))
             }
         }
     }

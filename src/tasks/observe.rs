@@ -112,12 +112,7 @@ pub async fn capture(
     directory: &Path,
     stop: impl Future<Output = ()>,
 ) -> Result<Captured, Error> {
-    let person = || match Console::open() {
-        Ok(console) => Ok(User::Person(console)),
-        Err(error) => Err(Error::Setup(format!(
-            "`capture` is for a person to type in, and {error}."
-        ))),
-    };
+    let person = || Console::open().map(User::Person).map_err(Error::Capture);
     let mut driver = start(HolderKind::Capture, config, log, directory, person).await?;
     let mut captured = Captured {
         id: driver.instance.as_ref().map(|it| it.id().clone()),
@@ -144,7 +139,7 @@ async fn start(
     driver.clear_machine(log)?;
     let instance =
         HostedInstance::spawn(log, config, launch, user()?).map_err(|error| match error {
-            NoInstance::SpawnFailed(cause) => Error::Setup(cause),
+            NoInstance::SpawnFailed(cause) => Error::Launch(cause),
             NoInstance::Log(error) => error.into(),
         })?;
     if let (Some(lock), Some(pid)) = (&mut driver.lock, instance.pid()) {

@@ -246,7 +246,9 @@ impl<'a> Run<'a> {
                 }
                 Ok(())
             }
-            Err(NoInstance::SpawnFailed(cause)) => self.input(Input::SpawnFailed(cause)),
+            Err(NoInstance::SpawnFailed(cause)) => {
+                self.input(Input::SpawnFailed(cause.to_string()))
+            }
             Err(NoInstance::Log(error)) => Err(error),
         }
     }

@@ -182,7 +182,7 @@ async fn blocking<T: Serialize>(work: impl FnOnce() -> T + Send + 'static) -> na
 fn find_freebuff(caller: &Caller) -> String {
     let config = Config::load(&caller.environment()).map_err(|refusal| refusal.message);
     config
-        .and_then(|config| freebuff::find_freebuff(&config))
+        .and_then(|config| freebuff::find_freebuff(&config).map_err(|error| error.to_string()))
         .map_or_else(|missing| missing, |path| path.display().to_string())
 }
 

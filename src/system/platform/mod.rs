@@ -16,8 +16,8 @@ pub(crate) use self::files::{
 #[cfg(unix)]
 pub(crate) use self::system::ProcessGroup;
 pub(crate) use self::system::{
-    EscapeModes, awake_time, birth, check_launch, claim_on, hide_window, interrupts, kill,
-    return_large_blocks, spawn_detached, spawn_opener, suspend, terminated, wait_for_exit,
+    EscapeModes, awake_time, birth, claim_on, hide_window, interrupts, kill, return_large_blocks,
+    spawn_detached, spawn_opener, suspend, terminated, wait_for_exit,
 };
 #[cfg(windows)]
 pub(crate) use self::windows_job::ProcessGroup;

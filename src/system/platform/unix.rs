@@ -1,7 +1,6 @@
 //! Linux and macOS.
 
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{self, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -76,17 +75,14 @@ fn native(pid: Pid) -> Option<rustix::process::Pid> {
 pub(crate) struct ProcessGroup(Option<rustix::process::Pid>);
 
 impl ProcessGroup {
-    pub(crate) fn around<T>(
+    /// Has `spawn` open a terminal and start a child in it, which leads a group of its own.
+    pub(crate) fn around<T, E>(
         _is_strict: bool,
-        spawn: impl FnOnce() -> anyhow::Result<(Box<dyn Child + Send + Sync>, T)>,
-    ) -> anyhow::Result<(Self, Box<dyn Child + Send + Sync>, T)> {
-        spawn().map(|(child, terminal)| {
-            (
-                Self(child.process_id().map(Pid).and_then(native)),
-                child,
-                terminal,
-            )
-        })
+        spawn: impl FnOnce() -> Result<(Box<dyn Child + Send + Sync>, T), E>,
+    ) -> Result<(Self, Box<dyn Child + Send + Sync>, T), E> {
+        let (child, terminal) = spawn()?;
+        let leader = child.process_id().map(Pid).and_then(native);
+        Ok((Self(leader), child, terminal))
     }
 
     /// Only now is the child reaped, so its group's id can't have become another's.
@@ -117,11 +113,6 @@ pub(crate) fn wait_for_exit(child: &mut dyn Child) -> Option<u32> {
         .or(status.terminating_signal().map(|signal| 128 + signal))?
         .try_into()
         .ok()
-}
-
-/// Why `program` can't be started in this way.
-pub(crate) fn check_launch(_program: &Path, _args: &[String], _cwd: &Path) -> Result<(), String> {
-    Ok(())
 }
 
 /// Keeps a helper program from opening a console window.

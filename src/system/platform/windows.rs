@@ -3,7 +3,6 @@
 use std::io;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
-use std::path::{Component, Path, Prefix};
 use std::process::{self, Command, Stdio};
 use std::time::Duration;
 
@@ -88,32 +87,6 @@ pub(crate) fn claim_on(pid: Pid) -> Option<Stdio> {
 /// Waits for the child's exit status.
 pub(crate) fn wait_for_exit(child: &mut dyn Child) -> Option<u32> {
     child.wait().ok().map(|status| status.exit_code())
-}
-
-/// Why `program` can't be started in this way. `cmd.exe` runs a batch file, such as npm's shim.
-pub(crate) fn check_launch(program: &Path, args: &[String], cwd: &Path) -> Result<(), String> {
-    let is_batch = program
-        .extension()
-        .is_some_and(|it| it.eq_ignore_ascii_case("cmd") || it.eq_ignore_ascii_case("bat"));
-    let on_share = matches!(
-        cwd.components().next(),
-        Some(Component::Prefix(prefix)) if !matches!(prefix.kind(), Prefix::Disk(_))
-    );
-    let shim = program.display();
-    match args
-        .iter()
-        .find(|arg| arg.contains(['"', '%', '&', '|', '<', '>', '^', '\n']))
-    {
-        _ if !is_batch => Ok(()),
-        Some(arg) => Err(format!(
-            "cmd.exe would read the argument {arg:?} of {shim} as a command. Set command.application to an .exe."
-        )),
-        None if on_share => Err(format!(
-            "cmd.exe can't run {shim} in {}, and would use the Windows directory. Set command.application to an .exe.",
-            cwd.display()
-        )),
-        None => Ok(()),
-    }
 }
 
 /// Keeps a helper program from opening a console window.

@@ -33,10 +33,10 @@ pub(crate) struct ProcessGroup(OwnedHandle);
 impl ProcessGroup {
     /// Has `spawn` open a terminal and start a child in it. The child and the terminal's host are in a Job of ours from
     /// their first instant. Git Bash leaves any Job that lets it, so only one that `is_strict` is sure to hold every descendant.
-    pub(crate) fn around<T>(
+    pub(crate) fn around<T, E: From<io::Error>>(
         is_strict: bool,
-        spawn: impl FnOnce() -> anyhow::Result<(Box<dyn Child + Send + Sync>, T)>,
-    ) -> anyhow::Result<(Self, Box<dyn Child + Send + Sync>, T)> {
+        spawn: impl FnOnce() -> Result<(Box<dyn Child + Send + Sync>, T), E>,
+    ) -> Result<(Self, Box<dyn Child + Send + Sync>, T), E> {
         let job = Self::new(if is_strict {
             Leavers::None
         } else {

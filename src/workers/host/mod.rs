@@ -50,7 +50,7 @@ pub(crate) async fn host(path: &TicketPath) -> anyhow::Result<()> {
     };
     let spawned = host.spawn(&ticket);
     host.recorder.input(spawned.map_or_else(
-        |error| Input::SpawnFailed(format!("The agent could not be started: {error:#}.")),
+        |error| Input::SpawnFailed(format!("The agent could not be started: {error}.")),
         Input::Spawned,
     ))?;
     let served = host.serve(hung_up).await;
