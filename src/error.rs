@@ -2,6 +2,9 @@
 
 use crate::freebuff::LaunchError;
 use crate::system::ConsoleError;
+use machine::Code;
+
+use crate::files;
 use crate::trace::Cause;
 
 /// Why something that a caller asked for was not done.
@@ -26,9 +29,34 @@ pub enum Error {
     /// The log can't be used.
     #[error(transparent)]
     Log(#[from] store::Error),
+    /// A snapshot could not be taken, or files could not be written.
+    #[error(transparent)]
+    Files(files::Error),
     /// Work on another thread panicked.
     #[error("pi-freebuff has a bug: {0}")]
     Panicked(#[from] tokio::task::JoinError),
+}
+
+/// What the caller can mend becomes a refusal. The contents and the copies are in the plugin
+/// directory, so their failures count as the log's.
+impl From<files::Error> for Error {
+    fn from(error: files::Error) -> Self {
+        use files::Error as Files;
+
+        let code = match error {
+            Files::Storage { path, source } => {
+                return store::Error::io(&path, source.into()).into();
+            }
+            Files::ContentsGone => Code::NoSnapshot,
+            Files::TooLarge { .. } => Code::BadTarget,
+            Files::Conflict { .. } => Code::Conflict,
+            Files::NotReplaceable { .. }
+            | Files::FolderUnusable { .. }
+            | Files::FolderNotEmpty { .. } => Code::BadPath,
+            _ => return Self::Files(error),
+        };
+        code.because(error.to_string()).into()
+    }
 }
 
 impl Cause for Error {
@@ -36,6 +64,7 @@ impl Cause for Error {
         match self {
             Self::Refused(refusal) => refusal.kind(),
             Self::Log(error) => error.kind(),
+            Self::Files(error) => error.kind(),
             Self::Launch(error) => error.kind(),
             Self::Capture(error) => error.kind(),
             other => <&str>::from(other).to_owned(),

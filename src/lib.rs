@@ -9,7 +9,7 @@
 //! | [`doctor`], `forget` | Checks against the installed freebuff; the removal of a job from every file |
 //! | [`keeper`] | The daily run |
 //! | [`tasks`], [`workers`] | The queue and a Task's host; a Worker's controller and host |
-//! | `jobs` | What Tasks and Workers share: what became of the files, undo, apply and copies |
+//! | [`jobs`] | What Tasks and Workers share: what became of the files, undo, apply and copies |
 //! | `error` | What the rooms above can fail with |
 //! | [`freebuff`], [`files`] | freebuff's folders, chat log and launch; snapshots, diff and undo |
 //! | [`config`] | The settings |
@@ -21,6 +21,7 @@ pub mod config;
 pub mod doctor;
 pub mod files;
 pub mod freebuff;
+pub mod jobs;
 pub mod keeper;
 pub mod system;
 pub mod tasks;

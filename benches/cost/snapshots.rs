@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use pi_freebuff::files::{Snapshotter, copies};
+use pi_freebuff::files::Snapshotter;
+use pi_freebuff::jobs::copies;
 use serde_json::json;
 use store::{Log, PluginDir};
 
@@ -62,7 +63,7 @@ fn snapshotter(scratch: &Scratch, name: &str) -> Snapshotter {
     Snapshotter::new(
         &PluginDir(scratch.path(name)),
         &scratch.target(),
-        "bench",
+        &"bench".parse().unwrap(),
         &scratch.env(),
     )
     .unwrap()
@@ -123,12 +124,13 @@ pub(crate) fn copy() {
     let log = Log::open(&config.plugin_dir).unwrap();
     snapshotter(&scratch, "plugin").take().unwrap();
     let make = || {
-        let job = format!("job-{}", ours.next().unwrap());
+        let job = format!("job-{}", ours.next().unwrap()).parse().unwrap();
         copies::open(
             &log,
             &config,
             &job,
-            [&target, &copies::place(log.dir(), &job, &target)],
+            &target,
+            &copies::place(log.dir(), &job, &target),
             None,
         )
         .unwrap();

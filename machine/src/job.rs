@@ -1,5 +1,6 @@
 //! The name of a job, which is a Task or a Worker.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
@@ -41,6 +42,19 @@ impl JobId {
     /// The job in a sentence, such as `Task 20261018T010000000-ab12`.
     pub fn with_noun(&self) -> String {
         format!("{} {self}", self.noun())
+    }
+}
+
+/// By their text, which for jobs of one kind is by their start.
+impl Ord for JobId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.as_str().cmp(other.as_str())
+    }
+}
+
+impl PartialOrd for JobId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -8,7 +8,7 @@ use machine::worker::Worker;
 use replay::Recording;
 
 use super::{Context, Reply, say, subject};
-use crate::tasks::steps;
+use crate::jobs::steps;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {

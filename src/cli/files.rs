@@ -6,19 +6,16 @@ use std::path::PathBuf;
 use bstr::ByteSlice;
 use crossterm::style::Stylize;
 use machine::Millis;
-use machine::files::Work;
-use machine::task::Task;
-use machine::worker::Worker;
+use machine::files::list;
 use serde_json::json;
-use store::{Direction, Log, TaskView};
+use store::{Direction, Job, Log};
 
 use super::{Context, Reply, show};
-use crate::Error;
-use crate::files::{self, Apply, Diff, Job, PatchStyle, Paths, copies};
+use crate::jobs::{self, ApplyOptions, PatchStyle, Paths, copies};
 use crate::system::processes;
-use crate::tasks::{find_task, job};
+use crate::tasks::{self, find_task};
 use crate::text::{self, count};
-use crate::workers::{self, job::Story};
+use crate::{Error, workers};
 
 /// Which Task, and which of its files.
 #[derive(clap::Args)]
@@ -61,50 +58,25 @@ pub(super) struct RestoreArguments {
 }
 
 impl Subject {
-    fn open<'a>(&'a self, context: &'a Context) -> anyhow::Result<(Log, Doer, Paths<'a>)> {
+    fn open(&self, context: &Context) -> anyhow::Result<(Log, Job, Paths)> {
         let log = context.log()?;
-        let doer = Doer::find(&log, self.task.as_deref(), context)?;
-        Ok((
-            log,
-            doer,
-            Paths {
-                given: &self.paths,
-                directory: &context.directory,
-            },
-        ))
+        let job = find(&log, self.task.as_deref(), context)?;
+        let paths = Paths {
+            given: self.paths.clone(),
+            directory: context.directory.clone(),
+        };
+        Ok((log, job, paths))
     }
 }
 
-/// The Task or Worker whose changes are meant.
-enum Doer {
-    Task(Box<TaskView>),
-    Worker(Box<Story>),
-}
-
-impl Doer {
-    fn find(log: &Log, name: Option<&str>, context: &Context) -> Result<Self, Error> {
-        Ok(match name {
-            Some(name) if name.starts_with(workers::ID_PREFIX) => {
-                Self::Worker(Box::new(Story::read(log, &workers::find(log, name)?)?))
-            }
-            Some(name) => Self::Task(Box::new(find_task(log, Some(name))?)),
-            None => Self::Task(Box::new(job::newest_in(log, &context.directory)?)),
-        })
-    }
-
-    fn job(&self, log: &Log) -> store::Result<Job> {
-        match self {
-            Self::Task(task) => job::of(log, task),
-            Self::Worker(story) => Ok(story.job.clone()),
+fn find(log: &Log, name: Option<&str>, context: &Context) -> Result<Job, Error> {
+    Ok(match name {
+        Some(name) if name.starts_with(workers::ID_PREFIX) => {
+            log.job_of(workers::find(log, name)?)?
         }
-    }
-
-    fn work(self, log: &Log, context: &Context) -> Result<Box<Work>, Error> {
-        match self {
-            Self::Task(task) => job::work(log, *task, &context.environment),
-            Self::Worker(story) => story.work(log, &context.environment),
-        }
-    }
+        Some(name) => log.job_of(find_task(log, Some(name))?)?,
+        None => log.job_of(tasks::newest_in(log, &context.directory)?)?,
+    })
 }
 
 pub(super) fn diff(
@@ -112,11 +84,22 @@ pub(super) fn diff(
     is_json: bool,
     context: &Context,
 ) -> anyhow::Result<Reply> {
-    let (log, doer, paths) = subject.open(context)?;
-    let job = doer.job(&log)?;
-    let mut diff = Diff::of(&log, &job, &*doer.work(&log, context)?, &paths)?;
-    let mut json = json!({"taskId": job.id, "changes": diff.changes()});
-    let mut aside = diff.omissions();
+    let (log, job, paths) = subject.open(context)?;
+    let mut diff = jobs::diff(&log, &job, &paths, &context.environment)?;
+    let mut json = json!({"taskId": job.id(), "changes": diff.changes()});
+    let mut aside = Vec::new();
+    if !diff.unshown().is_empty() {
+        aside.push(list(
+            "Not shown, as git ignores them or no snapshot holds them",
+            &diff.unshown(),
+        ));
+    }
+    if !diff.left_alone().is_empty() {
+        aside.push(list(
+            "Left out, as someone else changed them. Name one to see it",
+            diff.left_alone(),
+        ));
+    }
     if diff.changes().is_empty() {
         aside.insert(0, format!("{job} changed no files."));
     }
@@ -178,91 +161,54 @@ pub(super) fn carry(
     arguments: &ApplyArguments,
     context: &Context,
 ) -> anyhow::Result<Reply> {
-    let (log, doer, paths) = arguments.subject.open(context)?;
-    let carry = Apply {
+    let (log, job, paths) = arguments.subject.open(context)?;
+    let carry = ApplyOptions {
         direction,
         paths,
         is_dry_run: arguments.dry_run,
         asker: processes::this(),
         marks_conflicts: false,
     };
-    let carried = match doer {
-        Doer::Task(task) => job::carry(&log, *task, &carry, &context.environment)?,
-        worker => carry.run(
-            &log,
-            &worker.job(&log)?,
-            &*worker.work(&log, context)?,
-            &[],
-            &context.environment,
-        )?,
-    };
+    if !carry.is_dry_run && job.has_ended() {
+        tasks::end_orphans_in(&log, job.root())?;
+    }
+    let carried = jobs::apply(&log, &job, &carry, &context.environment)?;
     Ok(Reply::new(&carried, &carried))
 }
 
 pub(super) fn discard(name: Option<&str>, context: &Context) -> anyhow::Result<Reply> {
     let log = context.log()?;
-    let doer = match (Doer::find(&log, name, context), name) {
+    let job = match (
+        find(&log, name, context),
+        name.and_then(|name| name.parse().ok()),
+    ) {
         // A Worker's copy is made before its host, which may never have come.
-        (Err(Error::Refused(_)), Some(id)) if copies::close(&log, id)? => {
+        (Err(Error::Refused(_)), Some(id)) if copies::close(&log, &id)? => {
             return Ok(Reply::new(
                 json!({"taskId": id, "discarded": [id]}),
                 "Deleted the copy, which was never used.",
             ));
         }
-        (doer, _) => doer?,
+        (job, _) => job?,
     };
-    let (job, running) = (doer.job(&log)?, running_jobs(&log)?);
-    if job.has_ended && job.copy.is_some() {
-        // Work that has no last snapshot yet gets one, so that `apply` can still fetch it.
-        if let Err(error @ (Error::Log(_) | Error::Setup(_))) = doer.work(&log, context) {
-            return Err(error.into());
-        }
-    }
-    let ids = copies::discard(&log, &job, |id| running.iter().any(|it| it == id))?;
+    let ids = jobs::discard(&log, &job, &context.environment)?;
     let text = format!(
         "Gave up {}, and deleted the copy. Until it is pruned, `pi-freebuff apply {}` can still fetch its files.",
-        ids.join(" and "),
-        job.id
+        Vec::from_iter(ids.iter().map(|id| id.as_str())).join(" and "),
+        job.id()
     );
     Ok(Reply::new(
-        json!({"taskId": job.id, "discarded": ids}),
+        json!({"taskId": job.id(), "discarded": ids}),
         text,
     ))
-}
-
-/// The ids of the Tasks and Workers that have not ended.
-pub(super) fn running_jobs(log: &Log) -> store::Result<Vec<String>> {
-    let tasks = log
-        .open_streams::<Task>()?
-        .into_iter()
-        .map(|it| it.id.to_string());
-    Ok(tasks
-        .chain(
-            log.open_streams::<Worker>()?
-                .into_iter()
-                .map(|it| it.id.to_string()),
-        )
-        .collect())
 }
 
 pub(super) fn restore(
     RestoreArguments { subject, to, at }: &RestoreArguments,
     context: &Context,
 ) -> anyhow::Result<Reply> {
-    let (log, doer, paths) = subject.open(context)?;
-    let job = doer.job(&log)?;
-    let snapshots = match doer {
-        Doer::Task(task) => job::snapshots(&log, &task)?,
-        Doer::Worker(story) => story.snapshots,
-    };
-    let written = files::restore(
-        &log,
-        &job,
-        snapshots,
-        *at,
-        &paths,
-        &context.directory.join(to),
-    )?;
+    let (log, job, paths) = subject.open(context)?;
+    let written = jobs::restore(&log, &job, *at, &paths, &context.directory.join(to))?;
     let when = at.map_or("before".to_owned(), |at| format!("at {at} in"));
     let text = format!(
         "Wrote {} into {}, from {when} {job}.",
@@ -270,7 +216,7 @@ pub(super) fn restore(
         to.display()
     );
     Ok(Reply::new(
-        json!({"taskId": job.id, "to": to.to_string_lossy(), "count": written}),
+        json!({"taskId": job.id(), "to": to.to_string_lossy(), "count": written}),
         text,
     ))
 }

@@ -58,9 +58,9 @@ pub(super) fn forget(
     let damaged = block_on(forget::forget(&reach, &config, &log))??;
     reach.beyond.extend(damaged.map(str::to_owned));
     let forgotten = if reach.jobs().is_empty() {
-        vec![task.as_str()]
+        vec![task.to_string()]
     } else {
-        reach.jobs()
+        reach.jobs().iter().map(ToString::to_string).collect()
     };
     let text = format!(
         "Forgot {}.\n{}",

@@ -11,7 +11,7 @@ use store::{Log, TaskView};
 
 use super::filter::Filter;
 use super::{Context, Reply, old_archive};
-use crate::tasks::{self, Queue, Report};
+use crate::tasks::{Queue, Report};
 use crate::text::{count, label};
 
 /// A narrower terminal gets only the end of each id, which names a Task just as well.
@@ -93,7 +93,11 @@ pub(super) fn tasks(
 }
 
 fn row(log: &Log, mut task: TaskView, is_orphan: bool, zone: &TimeZone) -> Row {
-    tasks::recall_settlement(log, &mut task);
+    if task.is_unsettled()
+        && let Ok(store::Agent::Task(settled)) = log.job_of(task.clone()).map(|job| job.agent)
+    {
+        task = *settled;
+    }
     let mut report = Report {
         answer: None,
         partial_answer: None,

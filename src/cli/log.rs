@@ -9,9 +9,9 @@ use machine::worker::Worker;
 use serde_json::json;
 use store::{Log, Problem, StreamName, Verified};
 
-use super::files::running_jobs;
 use super::{Context, Reply};
-use crate::files::{Contents, copies};
+use crate::files::Contents;
+use crate::jobs::{self, copies};
 use crate::text::count;
 
 #[derive(clap::Subcommand)]
@@ -46,14 +46,10 @@ pub(super) fn log(command: &Command, context: &Context) -> anyhow::Result<Reply>
         }
         Command::Prune { older_than } => {
             let cutoff = store::now() - Millis::secs(u64::from(older_than) * 86_400);
-            let (pruned, running, waiting) =
-                (log.prune(cutoff)?, running_jobs(&log)?, log.facts()?.copies);
-            let spared: Vec<_> = running
-                .iter()
-                .chain(waiting.iter().map(|copy| &copy.task_id))
-                .map(String::as_str)
-                .collect();
-            copies::sweep(&log, |id| spared.contains(&id))?;
+            let pruned = log.prune(cutoff)?;
+            let mut spared = jobs::running(&log)?;
+            spared.extend(log.facts()?.copies.into_iter().map(|copy| copy.task_id));
+            copies::sweep(&log)?;
             let freed = match Contents::existing(log.dir())? {
                 Some(mut contents) => contents.prune(cutoff, &spared)?,
                 None => 0,
@@ -93,13 +89,13 @@ fn damaged_snapshots(log: &Log) -> anyhow::Result<Vec<Problem>> {
     let problem = "has snapshots whose contents are damaged or missing. Run `pi-freebuff log rebuild`, so that later Tasks store those files again";
     let damaged = tasks
         .iter()
-        .filter(|id| holders.get(id.as_str()) != Some(&true))
+        .filter(|id| holders.get(&(*id).clone().into()) != Some(&true))
         .map(StreamName::of);
     let workers = log.ids::<Worker>("", usize::MAX).unwrap_or_default();
     let damaged = damaged.chain(
         workers
             .iter()
-            .filter(|id| holders.get(id.as_str()) == Some(&false))
+            .filter(|id| holders.get(&(*id).clone().into()) == Some(&false))
             .map(StreamName::of),
     );
     Ok(damaged

@@ -63,7 +63,7 @@ pub(super) fn show(arguments: &Arguments, context: &Context) -> anyhow::Result<R
     let mut timeline = replay::timeline::<Task>(recording)?;
     let own_entries = timeline.entries.len();
     if let Some(log) = &log {
-        tasks::steps::complete(log, &mut timeline, false)?;
+        crate::jobs::steps::complete(log, &mut timeline, false)?;
     }
     let mut json = json!(Report::new(
         &timeline.view,

@@ -11,7 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use machine::files::SnapshotId;
-use machine::{Code, Refusal};
+use machine::{Code, JobId, Refusal};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
 use store::PluginDir;
 
@@ -29,18 +29,18 @@ const SCHEMA: &str = "
     CREATE TABLE holds (holder TEXT NOT NULL, snapshot TEXT, at INTEGER NOT NULL, UNIQUE (snapshot, holder));";
 
 /// The BLAKE3 hash of a piece.
-pub(super) type Hash = [u8; 32];
+pub(crate) type Hash = [u8; 32];
 
 /// Some bytes, by name. Past one piece, the hash is that of the list of their pieces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Content {
-    pub(super) hash: Hash,
-    pub(super) size: u64,
+pub(crate) struct Content {
+    pub(crate) hash: Hash,
+    pub(crate) size: u64,
 }
 
 impl Content {
     /// The name that `bytes` would be stored under.
-    pub(super) fn of(bytes: &[u8]) -> Self {
+    pub(crate) fn of(bytes: &[u8]) -> Self {
         let pieces: Vec<_> = bytes.chunks(PIECE as usize).flat_map(hash).collect();
         let size = bytes.len() as u64;
         Self {
@@ -50,19 +50,19 @@ impl Content {
     }
 }
 
-pub(super) fn hash(bytes: &[u8]) -> Hash {
+pub(crate) fn hash(bytes: &[u8]) -> Hash {
     blake3::hash(bytes).into()
 }
 
 /// One connection to the contents.
 pub struct Contents {
-    pub(super) dir: PluginDir,
+    pub(crate) dir: PluginDir,
     turnstile: File,
     connection: Mutex<Connection>,
 }
 
 /// One turn at the contents. Any thread may use it. What is not committed is rolled back.
-pub(super) struct Turn<'a>(&'a Contents);
+pub(crate) struct Turn<'a>(&'a Contents);
 
 impl Contents {
     /// Opens the contents in `dir`, and makes them if they are missing.
@@ -119,14 +119,14 @@ impl Contents {
     }
 
     /// A turn beside other readers.
-    pub(super) fn reading(&mut self) -> Result<Turn<'_>, Error> {
+    pub(crate) fn reading(&mut self) -> Result<Turn<'_>, Error> {
         let turn = self.turn(File::try_lock_shared)?;
         turn.sql(|db| db.execute_batch("BEGIN"))?;
         Ok(turn)
     }
 
     /// A turn alone.
-    pub(super) fn writing(&mut self) -> Result<Turn<'_>, Error> {
+    pub(crate) fn writing(&mut self) -> Result<Turn<'_>, Error> {
         let turn = self.turn(File::try_lock)?;
         turn.sql(|db| db.execute_batch("BEGIN IMMEDIATE"))?;
         Ok(turn)
@@ -151,12 +151,12 @@ impl Contents {
 }
 
 impl Turn<'_> {
-    pub(super) fn dir(&self) -> &PluginDir {
+    pub(crate) fn dir(&self) -> &PluginDir {
         &self.0.dir
     }
 
     /// Stores one piece, unless it is there already.
-    pub(super) fn put(&self, piece: &[u8]) -> Result<Hash, Error> {
+    pub(crate) fn put(&self, piece: &[u8]) -> Result<Hash, Error> {
         let hash = hash(piece);
         if !self.sql(|db| {
             db.prepare_cached("SELECT 1 FROM pieces WHERE hash = ?")?
@@ -176,7 +176,7 @@ impl Turn<'_> {
     }
 
     /// Stores all that `source` gives. There is nothing if it can't be read to its end.
-    pub(super) fn store(
+    pub(crate) fn store(
         &self,
         mut source: impl Read,
         expected_size: u64,
@@ -207,7 +207,7 @@ impl Turn<'_> {
     }
 
     /// One piece, checked against its hash.
-    pub(super) fn get(&self, wanted: &Hash) -> Result<Vec<u8>, Error> {
+    pub(crate) fn get(&self, wanted: &Hash) -> Result<Vec<u8>, Error> {
         let query = "SELECT data FROM pieces WHERE hash = ?";
         let data = self.sql(|db| {
             db.prepare_cached(query)?
@@ -221,12 +221,12 @@ impl Turn<'_> {
     }
 
     /// The hashes in a piece that is a list.
-    pub(super) fn list(&self, hash: &Hash) -> Result<Vec<Hash>, Error> {
+    pub(crate) fn list(&self, hash: &Hash) -> Result<Vec<Hash>, Error> {
         Ok(self.get(hash)?.as_chunks().0.to_vec())
     }
 
     /// The pieces that a content's bytes are in.
-    pub(super) fn pieces(&self, content: Content) -> Result<Vec<Hash>, Error> {
+    pub(crate) fn pieces(&self, content: Content) -> Result<Vec<Hash>, Error> {
         if content.size > PIECE {
             self.list(&content.hash)
         } else {
@@ -235,7 +235,7 @@ impl Turn<'_> {
     }
 
     /// Writes a content to `out`, which is the file at `path`.
-    pub(super) fn copy(
+    pub(crate) fn copy(
         &self,
         content: Content,
         out: &mut impl Write,
@@ -248,22 +248,22 @@ impl Turn<'_> {
         Ok(())
     }
 
-    pub(super) fn read(&self, content: Content) -> Result<Vec<u8>, Error> {
+    pub(crate) fn read(&self, content: Content) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
         self.copy(content, &mut bytes, &PathBuf::new())?;
         Ok(bytes)
     }
 
     /// Keeps a snapshot, and all that is in it, for as long as `holder` isn't pruned.
-    pub(super) fn hold(&self, snapshot: &SnapshotId, holder: &str) -> Result<(), Error> {
-        let row = params![holder, snapshot.0, store::now().0];
+    pub(crate) fn hold(&self, snapshot: &SnapshotId, holder: &JobId) -> Result<(), Error> {
+        let row = params![holder.as_str(), snapshot.0, store::now().0];
         self.sql(|db| {
             db.execute("INSERT OR IGNORE INTO holds VALUES (?, ?, ?)", row)
                 .map(drop)
         })
     }
 
-    pub(super) fn is_held(&self, snapshot: &SnapshotId) -> Result<bool, Error> {
+    pub(crate) fn is_held(&self, snapshot: &SnapshotId) -> Result<bool, Error> {
         self.sql(|db| {
             db.prepare_cached("SELECT 1 FROM holds WHERE snapshot = ?")?
                 .exists([&snapshot.0])
@@ -271,11 +271,11 @@ impl Turn<'_> {
     }
 
     /// What was written is on the disk by the time that this returns.
-    pub(super) fn commit(self) -> Result<(), Error> {
+    pub(crate) fn commit(self) -> Result<(), Error> {
         self.sql(|db| db.execute_batch("COMMIT"))
     }
 
-    pub(super) fn sql<T>(
+    pub(crate) fn sql<T>(
         &self,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, Error> {
@@ -301,7 +301,7 @@ impl Drop for Turn<'_> {
     }
 }
 
-pub(super) fn gone() -> Refusal {
+pub(crate) fn gone() -> Refusal {
     Code::NoSnapshot.because(
         "The contents of this Task's snapshots are gone: they were pruned, or are damaged. Nothing was written. \
          `pi-freebuff log verify` names any damage.",

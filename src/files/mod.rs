@@ -6,21 +6,20 @@
 //!
 //! An isolated job works in one of the [`copies`]. Nothing here writes to the Target's `.git`, and no diff or undo needs one.
 
-pub mod copies;
+pub(crate) mod copy;
+pub(crate) mod patch;
+pub(crate) mod plan;
 pub(crate) mod target;
+pub(crate) mod write;
 
-mod apply;
 mod baseline;
 mod contents;
+mod error;
 mod git;
 mod ignore;
-mod job;
 mod lines;
 mod lost;
-mod patch;
-mod plan;
 mod repository;
-mod review;
 mod selection;
 mod snapshotter;
 mod stretch;
@@ -30,21 +29,18 @@ mod tree;
 mod unheld;
 mod upkeep;
 mod walk;
-mod write;
 
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::apply::{Applied, Apply};
 pub(crate) use self::baseline::Baseline;
 pub use self::contents::Contents;
+pub use self::error::{Error, StorageError};
 pub(crate) use self::git::Git;
-pub(crate) use self::job::Job;
 pub(crate) use self::patch::PatchStyle;
 use self::plan::Plan;
-pub(crate) use self::review::{Diff, restore};
 pub(crate) use self::selection::Paths;
-use self::selection::Selection;
+pub(crate) use self::selection::Selection;
 pub use self::snapshotter::Snapshotter;
 pub(crate) use self::stretch::Stretches;
 pub(crate) use self::trail::{Blame, Interval, Trail, date};

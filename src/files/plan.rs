@@ -18,13 +18,13 @@ use crate::Error;
 const OURS: &[u8] = b"<<<<<<< ours";
 
 /// What is to become of one file or link.
-pub(super) struct Edit {
-    pub(super) path: BString,
-    pub(super) current: Option<Node>,
+pub(crate) struct Edit {
+    pub(crate) path: BString,
+    pub(crate) current: Option<Node>,
     /// There is none if it is deleted.
-    pub(super) wanted: Option<Node>,
+    pub(crate) wanted: Option<Node>,
     /// The wanted bytes, if no snapshot has them.
-    pub(super) merged: Option<Vec<u8>>,
+    pub(crate) merged: Option<Vec<u8>>,
 }
 
 /// All that one undo or apply would write.
@@ -32,25 +32,24 @@ pub(crate) struct Plan {
     /// The files as they are now.
     pub(crate) before: SnapshotId,
     /// In order.
-    pub(super) edits: Vec<Edit>,
+    pub(crate) edits: Vec<Edit>,
     /// The folders to remove if they are empty, in order.
-    pub(super) old_folders: Vec<BString>,
+    pub(crate) old_folders: Vec<BString>,
     /// The folders to make, or to give other permissions, in order.
-    pub(super) new_folders: Vec<(BString, u16)>,
+    pub(crate) new_folders: Vec<(BString, u16)>,
     /// The files that are left as they are, because no snapshot could bring them back.
     pub(crate) unprotected: Vec<String>,
     /// While there are any, it can't be carried out. A text comes with its conflicts marked.
-    pub(super) conflicts: BTreeMap<BString, Option<Vec<u8>>>,
+    pub(crate) conflicts: BTreeMap<BString, Option<Vec<u8>>>,
 }
 
 /// What earlier tries have left.
 #[derive(Default)]
-pub(super) struct Earlier {
-    pub(super) was_applied: bool,
+pub(crate) struct Earlier {
     /// [`Plan::merged`] of those in this direction, unless one in the other has taken it back.
-    pub(super) merged: Vec<(String, String)>,
+    pub(crate) merged: Vec<(String, String)>,
     /// The Target's side of each conflict that the agent was shown. Its revision builds on that.
-    pub(super) shown: BTreeMap<BString, Node>,
+    pub(crate) shown: BTreeMap<BString, Node>,
 }
 
 /// What a merge makes of one path.
@@ -74,7 +73,7 @@ struct Merge<'a> {
 
 impl Plan {
     /// Takes a snapshot, and merges the selected changes into it.
-    pub(super) fn new(
+    pub(crate) fn new(
         snapshotter: &mut Snapshotter,
         selection: &Selection,
         direction: Direction,

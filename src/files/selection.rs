@@ -13,22 +13,24 @@ use super::{Contents, target};
 use crate::Error;
 
 /// The paths that a caller names. With none, it means everything.
-pub(crate) struct Paths<'a> {
-    pub(crate) given: &'a [PathBuf],
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Paths {
+    pub(crate) given: Vec<PathBuf>,
     /// The caller's directory.
-    pub(crate) directory: &'a Path,
+    pub(crate) directory: PathBuf,
 }
 
-impl Paths<'_> {
+impl Paths {
     /// Each as a snapshot names it. A path counts from the caller's directory, or else from the Target,
     /// as in a result. It must lead to one of `known`.
-    pub(super) fn resolve<'k>(
+    pub(crate) fn resolve<'k>(
         &self,
         root: &Path,
         known: impl Iterator<Item = &'k [u8]> + Clone,
         what: &str,
     ) -> Result<Filter, Error> {
-        let directory = target::canonical(&std::path::absolute(self.directory).unwrap_or_default());
+        let directory =
+            target::canonical(&std::path::absolute(&self.directory).unwrap_or_default());
         let resolve = |given: &PathBuf| {
             let whole = [
                 directory.join(given),
@@ -52,10 +54,10 @@ impl Paths<'_> {
 }
 
 /// Files and folders, as a snapshot names them.
-pub(super) struct Filter(Vec<BString>);
+pub(crate) struct Filter(Vec<BString>);
 
 impl Filter {
-    pub(super) fn covers(&self, path: &[u8]) -> bool {
+    pub(crate) fn covers(&self, path: &[u8]) -> bool {
         self.0.is_empty() || self.0.iter().any(|named| is_within(path, named))
     }
 }
@@ -66,12 +68,12 @@ fn is_within(path: &[u8], folder: &[u8]) -> bool {
 
 /// Some of the changes between two snapshots.
 pub(crate) struct Selection {
-    pub(super) first: Arc<Tree>,
-    pub(super) last: Arc<Tree>,
-    pub(super) filter: Filter,
+    pub(crate) first: Arc<Tree>,
+    pub(crate) last: Arc<Tree>,
+    pub(crate) filter: Filter,
     /// In order.
-    pub(super) chosen: Vec<(BString, Change)>,
-    pub(super) unchosen: Vec<BString>,
+    pub(crate) chosen: Vec<(BString, Change)>,
+    pub(crate) unchosen: Vec<BString>,
     /// The changes of others, which only their own paths choose.
     pub(crate) left_alone: Vec<String>,
 }
@@ -81,7 +83,7 @@ impl Selection {
         contents: &mut Contents,
         root: &Path,
         work: &Work,
-        paths: &Paths<'_>,
+        paths: &Paths,
     ) -> Result<Self, Error> {
         let turn = contents.reading()?;
         let (first, last) = (
@@ -137,7 +139,7 @@ impl Selection {
             .collect()
     }
 
-    pub(super) fn is_shown(&self, (path, change): &(BString, Change)) -> bool {
+    pub(crate) fn is_shown(&self, (path, change): &(BString, Change)) -> bool {
         !change.private && self.last.looked_for(path)
     }
 

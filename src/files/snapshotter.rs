@@ -9,8 +9,8 @@ use std::time::SystemTime;
 
 use bstr::{BString, ByteSlice};
 use indicatif::{HumanBytes, HumanCount};
-use machine::Code;
-use machine::files::SnapshotId;
+use machine::files::{Refs, SnapshotId};
+use machine::{Code, JobId};
 use rayon::prelude::*;
 use store::PluginDir;
 
@@ -36,7 +36,7 @@ pub struct Snapshotter {
     pub(super) root: PathBuf,
     pub(super) environment: Environment,
     pub(super) limits: Limits,
-    holder: String,
+    holder: JobId,
     repositories: Repositories,
     pub(super) times: Option<Times>,
     /// The snapshots that later ones are compared with.
@@ -51,7 +51,7 @@ impl Snapshotter {
     pub fn new(
         dir: &PluginDir,
         target: &Path,
-        holder: &str,
+        holder: &JobId,
         environment: &Environment,
     ) -> Result<Self, Error> {
         Ok(Self {
@@ -59,7 +59,7 @@ impl Snapshotter {
             root: platform::literal(target),
             environment: environment.clone(),
             limits: LIMITS,
-            holder: holder.to_owned(),
+            holder: holder.clone(),
             repositories: Repositories::new(target, environment),
             times: None,
             earlier: Vec::new(),
@@ -70,6 +70,11 @@ impl Snapshotter {
 
     pub(crate) fn contents(&mut self) -> &mut Contents {
         &mut self.contents
+    }
+
+    /// The state of the Target's repository, if it is one that git can read.
+    pub(crate) fn refs(&self) -> Option<Refs> {
+        super::Git::at(&self.root, &self.environment)?.refs()
     }
 
     /// Once `flag` is set, a snapshot that is being taken is given up.
@@ -146,7 +151,7 @@ impl Snapshotter {
         Ok(id)
     }
 
-    pub(super) fn tree(&mut self, id: &SnapshotId) -> Result<Arc<Tree>, Error> {
+    pub(crate) fn tree(&mut self, id: &SnapshotId) -> Result<Arc<Tree>, Error> {
         let followed = self.followed.iter().map(|(id, tree)| (id, tree));
         match self
             .times

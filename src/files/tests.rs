@@ -36,8 +36,13 @@ impl Scene {
             fs::create_dir(dir).unwrap();
         }
         let environment = Environment::current().with("XDG_CONFIG_HOME", &plugin);
-        let snapshotter =
-            Snapshotter::new(&PluginDir(plugin), &root, "test", &environment).unwrap();
+        let snapshotter = Snapshotter::new(
+            &PluginDir(plugin),
+            &root,
+            &"test".parse().unwrap(),
+            &environment,
+        )
+        .unwrap();
         Self {
             root,
             snapshotter,
@@ -75,10 +80,7 @@ impl Scene {
     }
 
     fn select(&mut self, work: &Work) -> Selection {
-        let paths = Paths {
-            given: &[],
-            directory: &self.root,
-        };
+        let paths = Paths::default();
         Selection::new(self.snapshotter.contents(), &self.root, work, &paths).unwrap()
     }
 
@@ -233,13 +235,7 @@ fn undo_gives_the_first_tree_and_apply_the_second() {
                 .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
             assert_eq!(listing(&scene.root), *wanted, "seed {seed}, {direction:?}");
         }
-        let (copy, paths) = (
-            scene.root.with_file_name("copy"),
-            Paths {
-                given: &[],
-                directory: &scene.root,
-            },
-        );
+        let (copy, paths) = (scene.root.with_file_name("copy"), Paths::default());
         write_copy(
             scene.snapshotter.contents(),
             &work.first,

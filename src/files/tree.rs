@@ -18,7 +18,7 @@ const RUN: u32 = 128;
 
 /// What is at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Node {
+pub(crate) enum Node {
     /// Its bytes and permissions.
     File(Content, u16),
     /// Its text, and what kind of link the system takes it for.
@@ -37,7 +37,7 @@ pub(super) enum Node {
 
 impl Node {
     /// There is none unless the snapshot can bring it back as a file or a link.
-    pub(super) fn content(self) -> Option<Content> {
+    pub(crate) fn content(self) -> Option<Content> {
         match self {
             Self::File(content, _) | Self::Link(content, _) => Some(content),
             _ => None,
@@ -45,7 +45,7 @@ impl Node {
     }
 
     /// Whether the snapshot knows no more than that it is there.
-    pub(super) fn is_closed(self) -> bool {
+    pub(crate) fn is_closed(self) -> bool {
         matches!(
             self,
             Self::Unread(_) | Self::Unseen | Self::Unlisted | Self::Repository
@@ -56,7 +56,7 @@ impl Node {
 /// A path from the Target, with `/` between its names. Neighbours share one buffer: an allocation for each
 /// would scatter a large Target's paths over the heap, and slow all work on them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct EntryPath(pub(super) Bytes);
+pub(crate) struct EntryPath(pub(super) Bytes);
 
 impl Deref for EntryPath {
     type Target = BStr;
@@ -67,43 +67,43 @@ impl Deref for EntryPath {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Entry {
-    pub(super) path: EntryPath,
-    pub(super) node: Node,
-    pub(super) is_ignored: bool,
+pub(crate) struct Entry {
+    pub(crate) path: EntryPath,
+    pub(crate) node: Node,
+    pub(crate) is_ignored: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Tree(pub(super) Vec<Entry>);
+pub(crate) struct Tree(pub(super) Vec<Entry>);
 
 impl Tree {
-    pub(super) fn index_of(&self, path: &[u8]) -> Option<usize> {
+    pub(crate) fn index_of(&self, path: &[u8]) -> Option<usize> {
         self.0
             .binary_search_by(|entry| entry.path.as_bytes().cmp(path))
             .ok()
     }
 
-    pub(super) fn get(&self, path: &[u8]) -> Option<Node> {
+    pub(crate) fn get(&self, path: &[u8]) -> Option<Node> {
         self.index_of(path).map(|index| self.0[index].node)
     }
 
     /// What is at `path`, if that is a file or a link that the snapshot holds.
-    pub(super) fn held(&self, path: &[u8]) -> Option<Node> {
+    pub(crate) fn held(&self, path: &[u8]) -> Option<Node> {
         self.get(path).filter(|node| node.content().is_some())
     }
 
     /// The entries inside a folder, at any depth.
-    pub(super) fn inside(&self, folder: &[u8]) -> &[Entry] {
+    pub(crate) fn inside(&self, folder: &[u8]) -> &[Entry] {
         inside(&self.0, folder, |entry| &entry.path)
     }
 
     /// Whether the snapshot knows all about `path`, be it that nothing was there.
-    pub(super) fn looked_at(&self, path: &[u8]) -> bool {
+    pub(crate) fn looked_at(&self, path: &[u8]) -> bool {
         !self.nearest(path).is_some_and(Node::is_closed)
     }
 
     /// The same for a path that an earlier snapshot held, and that this one looked for even in an ignored folder.
-    pub(super) fn looked_for(&self, path: &[u8]) -> bool {
+    pub(crate) fn looked_for(&self, path: &[u8]) -> bool {
         self.looked_at(path)
             || self.get(path).is_none() && self.nearest(path) != Some(Node::Unlisted)
     }
@@ -119,7 +119,7 @@ impl Tree {
     }
 
     /// The paths at which the two differ, in order.
-    pub(super) fn differences<'a>(&'a self, other: &'a Self) -> Vec<&'a BStr> {
+    pub(crate) fn differences<'a>(&'a self, other: &'a Self) -> Vec<&'a BStr> {
         let changed = self
             .0
             .iter()
@@ -136,7 +136,7 @@ impl Tree {
         paths
     }
 
-    pub(super) fn save(&self, turn: &Turn<'_>) -> Result<SnapshotId, Error> {
+    pub(crate) fn save(&self, turn: &Turn<'_>) -> Result<SnapshotId, Error> {
         let (mut runs, mut bytes) = (Vec::new(), Vec::new());
         for run in self
             .0
@@ -151,12 +151,12 @@ impl Tree {
         Ok(SnapshotId(hex::encode(turn.put(runs.as_flattened())?)))
     }
 
-    pub(super) fn load(turn: &Turn<'_>, id: &SnapshotId) -> Result<Self, Error> {
+    pub(crate) fn load(turn: &Turn<'_>, id: &SnapshotId) -> Result<Self, Error> {
         Self::from_runs(turn, &runs(turn, id)?)
     }
 
     /// Both snapshots, less the runs that they share.
-    pub(super) fn load_unshared(
+    pub(crate) fn load_unshared(
         turn: &Turn<'_>,
         ids: [&SnapshotId; 2],
     ) -> Result<[Self; 2], Error> {
@@ -174,7 +174,7 @@ impl Tree {
         Ok([only_in(&a, &b)?, only_in(&b, &a)?])
     }
 
-    pub(super) fn from_runs(turn: &Turn<'_>, runs: &[Hash]) -> Result<Self, Error> {
+    pub(crate) fn from_runs(turn: &Turn<'_>, runs: &[Hash]) -> Result<Self, Error> {
         let mut entries = Vec::new();
         for run in runs {
             let run = Bytes::from(turn.get(run)?);
@@ -188,11 +188,11 @@ impl Tree {
 }
 
 /// The hash of the list of a snapshot's runs.
-pub(super) fn root(id: &SnapshotId) -> Result<Hash, Error> {
+pub(crate) fn root(id: &SnapshotId) -> Result<Hash, Error> {
     Ok(hex::FromHex::from_hex(&id.0).map_err(|_| gone())?)
 }
 
-pub(super) fn runs(turn: &Turn<'_>, id: &SnapshotId) -> Result<Vec<Hash>, Error> {
+pub(crate) fn runs(turn: &Turn<'_>, id: &SnapshotId) -> Result<Vec<Hash>, Error> {
     turn.list(&root(id)?)
 }
 
@@ -254,19 +254,19 @@ fn checksum(path: &[u8]) -> u32 {
 }
 
 /// Those of `sorted` whose paths are inside `folder`.
-pub(super) fn inside<'a, T>(sorted: &'a [T], folder: &[u8], path: impl Fn(&T) -> &[u8]) -> &'a [T] {
+pub(crate) fn inside<'a, T>(sorted: &'a [T], folder: &[u8], path: impl Fn(&T) -> &[u8]) -> &'a [T] {
     let prefix = [folder, b"/"].concat();
     let rest = &sorted[sorted.partition_point(|item| path(item) < &prefix[..])..];
     &rest[..rest.partition_point(|item| path(item).starts_with(&prefix))]
 }
 
 /// The folders that lead to `path`, from the nearest to the farthest.
-pub(super) fn parents(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn parents(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     path.rfind_iter(b"/").map(|end| &path[..end])
 }
 
 /// Where `path` is on the disk.
-pub(super) fn locate(root: &Path, path: &[u8]) -> PathBuf {
+pub(crate) fn locate(root: &Path, path: &[u8]) -> PathBuf {
     let mut located = root.to_owned();
     located.extend(
         path.split_str(b"/")

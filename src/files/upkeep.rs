@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use machine::Millis;
 use machine::files::SnapshotId;
+use machine::{JobId, Millis};
 
 use super::Contents;
 use super::contents::{Hash, Turn};
@@ -13,7 +13,7 @@ use crate::Error;
 
 impl Contents {
     /// Reads every piece of every snapshot. Returns each holder, with whether all that it holds is intact.
-    pub(crate) fn verify(&mut self) -> Result<BTreeMap<String, bool>, Error> {
+    pub(crate) fn verify(&mut self) -> Result<BTreeMap<JobId, bool>, Error> {
         let (mut holders, mut intact) = (BTreeMap::new(), Reach::default());
         let all = holds(&self.reading()?)?;
         for (holder, snapshot) in all {
@@ -25,7 +25,9 @@ impl Contents {
                 }
                 _ => true,
             };
-            *holders.entry(holder).or_insert(true) &= is_intact;
+            if let Ok(holder) = holder.parse() {
+                *holders.entry(holder).or_insert(true) &= is_intact;
+            }
         }
         Ok(holders)
     }
@@ -45,7 +47,7 @@ impl Contents {
 
     /// Lets go of the snapshots of each holder that took its last by `cutoff` and isn't `spared`, and
     /// returns the bytes that this frees.
-    pub(crate) fn prune(&mut self, cutoff: Millis, spared: &[&str]) -> Result<u64, Error> {
+    pub(crate) fn prune(&mut self, cutoff: Millis, spared: &[JobId]) -> Result<u64, Error> {
         let (dir, turn) = (self.dir.clone(), self.writing()?);
         let before = Self::size(&dir);
         let release = "UPDATE holds SET snapshot = NULL
@@ -64,7 +66,7 @@ impl Contents {
 
     /// Removes all that only `holders` hold, and leaves none of it in the file's free space. It says whether that
     /// could be done: a damaged snapshot of another holder prevents it.
-    pub(crate) fn forget(&mut self, holders: &[&str]) -> Result<bool, Error> {
+    pub(crate) fn forget(&mut self, holders: &[JobId]) -> Result<bool, Error> {
         let turn = self.writing()?;
         let release = "DELETE FROM holds WHERE holder IN (SELECT value FROM json_each(?))";
         turn.sql(|db| db.execute(release, [serde_json::json!(holders).to_string()]))?;

@@ -58,7 +58,7 @@ impl Plan {
     }
 
     /// Writes the texts with their conflicts marked into a job's copy, and returns the paths of those that are there.
-    pub(super) fn mark_conflicts(&self, copy: &Path) -> Vec<String> {
+    pub(crate) fn mark_conflicts(&self, copy: &Path) -> Vec<String> {
         let marked = self
             .conflicts
             .iter()
@@ -160,7 +160,7 @@ pub(crate) fn write_copy(
     contents: &mut Contents,
     id: &SnapshotId,
     target: &Path,
-    paths: &Paths<'_>,
+    paths: &Paths,
     to: &Path,
 ) -> Result<usize, Error> {
     let turn = contents.reading()?;

@@ -16,8 +16,9 @@ use store::Log;
 
 pub(crate) use self::reach::Reach;
 use crate::config::Config;
-use crate::files::{Contents, copies};
+use crate::files::Contents;
 use crate::freebuff::Freebuff;
+use crate::jobs::copies;
 use crate::{Error, tasks};
 
 /// How long the owner of an Instance that was ended may take to close its stream.
@@ -35,7 +36,10 @@ pub(crate) async fn forget(
     let (dir, jobs) = (log.dir(), reach.jobs());
     for job in &jobs {
         copies::close(log, job)?;
-        for folder in [dir.archives().join(job), dir.copies().join(job)] {
+        for folder in [
+            dir.archives().join(job.as_str()),
+            dir.copies().join(job.as_str()),
+        ] {
             absent(&folder, fs::remove_dir_all(&folder))?;
         }
     }
@@ -81,9 +85,9 @@ async fn end_instances(reach: &Reach, log: &Log) -> Result<(), Error> {
     Ok(())
 }
 
-fn drop_lines(path: &Path, ids: &[&str]) -> io::Result<()> {
+fn drop_lines(path: &Path, ids: &[machine::JobId]) -> io::Result<()> {
     let old = fs::read(path)?;
-    let is_kept = |line: &&[u8]| !ids.iter().any(|id| line.contains_str(id));
+    let is_kept = |line: &&[u8]| !ids.iter().any(|id| line.contains_str(id.as_str()));
     let new = old
         .lines_with_terminator()
         .filter(is_kept)

@@ -70,7 +70,7 @@ impl Reach {
         let copies = log.facts()?.copies;
         let (own, others): (Vec<_>, Vec<_>) = copies
             .into_iter()
-            .partition(|it| reach.jobs().contains(&it.task_id.as_str()));
+            .partition(|it| reach.jobs().contains(&it.task_id));
         for shared in others
             .iter()
             .filter(|other| own.iter().any(|it| it.path == other.path))
@@ -94,15 +94,15 @@ impl Reach {
     }
 
     /// The ids of the Tasks and Workers.
-    pub(crate) fn jobs(&self) -> Vec<&str> {
+    pub(crate) fn jobs(&self) -> Vec<machine::JobId> {
         let tasks = self
             .tasks
             .iter()
             .map(|task| &task.id)
             .chain(&self.old_archive)
-            .map(Id::as_str);
+            .map(|id| id.clone().into());
         tasks
-            .chain(self.workers.iter().map(|worker| worker.id.as_str()))
+            .chain(self.workers.iter().map(|worker| worker.id.clone().into()))
             .collect()
     }
 
@@ -284,7 +284,7 @@ impl Reach {
                 .into_iter()
                 .map(|it| it.id.to_string()),
         );
-        match open.find(|id| self.jobs().contains(&id.as_str())) {
+        match open.find(|id| self.jobs().iter().any(|job| job.as_str() == id.as_str())) {
             Some(id) => Err(Code::TargetBusy
                 .because(format!(
                     "{id} is still running, so nothing was removed. End it first."

@@ -3,6 +3,8 @@
 pub(crate) mod corpus;
 
 mod batch_file;
+pub(crate) mod running_instance;
+
 mod chat_tail;
 mod dir;
 mod hour;

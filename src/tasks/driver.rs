@@ -9,8 +9,9 @@ use super::instance::HostedInstance;
 use super::lock::Lock;
 use super::run::Run;
 use super::waiter::Waiter;
-use super::{HostedTask, Place, Report, abandon_orphaned_tasks, job, recovery};
+use super::{HostedTask, Place, Report, abandon_orphaned_tasks, recovery};
 use crate::Error;
+use crate::jobs::copies;
 
 /// One process's Instance, and the Lock while it is in use.
 pub struct Driver {
@@ -132,7 +133,7 @@ impl Driver {
         // An Instance must not outlast its copy, which goes whenever that is applied.
         if let Some((log, task)) = self.isolated.take() {
             self.end_instance(Why::Stopped);
-            let _ = job::close_if_unused(&log, &task);
+            let _ = copies::close_if_unused(&log, &task.into());
         }
         self.lock = None;
     }

@@ -3,9 +3,6 @@
 //! [`submit`] checks a request and puts a Task into the one queue of all processes. A [`Driver`] waits
 //! for that Task's turn, and runs it. Any process can [`look`] at a Task, [`wait`] for it and [`cancel`] it.
 
-pub(crate) mod job;
-pub(crate) mod running_instance;
-pub(crate) mod steps;
 pub(crate) mod terms;
 
 mod driver;
@@ -25,17 +22,18 @@ mod snapshots;
 mod status;
 mod task;
 mod waiter;
-mod work;
 
 pub use self::driver::Driver;
 pub use self::lock::LockState;
 pub use self::observe::{Captured, Sighting, capture, probe};
 pub use self::orders::Order;
 pub(crate) use self::queue::Queue;
+pub(crate) use self::recovery::end_orphans_in;
 pub use self::recovery::{abandon_orphaned_tasks, stop};
+pub(crate) use self::remote::newest_in;
 pub use self::remote::{cancel, find_task, look, wait};
 pub use self::report::{Place, Report};
 pub(crate) use self::runner::{Entry, MOST_WAITING, TaskRunner};
 pub use self::status::Status;
 pub use self::task::{Handle, HostedTask, Request, check_halt, submit};
-pub(crate) use self::work::{recall_settlement, settle_or_warn};
+pub(crate) use crate::freebuff::running_instance;

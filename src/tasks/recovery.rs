@@ -64,7 +64,7 @@ pub(super) fn end_instance_of(log: &Log, task: &TaskId) -> store::Result<bool> {
 }
 
 /// Ends the Instances in `target` whose owners have died, so that they change no more files.
-pub(super) fn end_orphans_in(log: &Log, target: &Path) -> store::Result<()> {
+pub(crate) fn end_orphans_in(log: &Log, target: &Path) -> store::Result<()> {
     for instance in log.open_streams::<Instance>()? {
         if target::overlap(&instance.view.target, target) && orphans::is_orphan(log, &instance)? {
             kill(&instance);

@@ -1,14 +1,16 @@
 //! What any process can do with a Task, whichever process runs it.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use machine::Code;
 use machine::task::{Task, TaskId};
-use store::{Leased, Log, StreamName, TaskView};
+use machine::{Code, Outcome};
+use store::{Agent, Leased, Log, StreamName, TaskView};
 
 use super::waiter::LOOK;
-use super::{LockState, Queue, Report, abandon_orphaned_tasks, orders, recovery, settle_or_warn};
-use crate::Error;
+use super::{LockState, Queue, Report, abandon_orphaned_tasks, orders, recovery};
+use crate::system::Environment;
+use crate::{Error, jobs};
 
 const MOST_CANDIDATES: usize = 10;
 const FIRST_REREAD: Duration = Duration::from_millis(20);
@@ -51,13 +53,39 @@ pub fn find_task(log: &Log, name: Option<&str>) -> Result<TaskView, Error> {
     Err(Code::UnknownTask.because(problem).into())
 }
 
+/// How far back the newest Task of a folder is looked for.
+const RECENT: usize = 1000;
+
+/// The newest Task that worked on `directory`. The newest of all may be another project's.
+pub(crate) fn newest_in(log: &Log, directory: &Path) -> Result<TaskView, Error> {
+    let directory = dunce::canonicalize(directory).unwrap_or_default();
+    for id in log.ids::<Task>("", RECENT)? {
+        let is_meant = |task: &TaskView| {
+            let has_run =
+                task.instance.is_some() && !matches!(task.outcome(), Some(Outcome::Dropped(_)));
+            has_run && directory.starts_with(&task.target)
+        };
+        if let Some(task) = log.view(&id)?.filter(is_meant) {
+            return Ok(task);
+        }
+    }
+    Err(Code::UnknownTask
+        .because(
+            "No Task has run in this folder lately. Give its id: `pi-freebuff tasks` lists them.",
+        )
+        .into())
+}
+
 /// The Task as it stands, with its place if it waits.
 pub fn look(log: &Log, id: &TaskId) -> Result<Report, Error> {
     abandon_orphaned_tasks(log)?;
     let queue = Queue::read(log)?;
     let mut task = log.with_whole_answer(find_task(log, Some(id.as_str()))?)?;
     if task.is_unsettled() && !is_open(log, id)? {
-        settle_or_warn(log, &mut task);
+        let job = jobs::complete(log, log.job_of(task.clone())?, &Environment::current());
+        if let Agent::Task(completed) = job.agent {
+            task = *completed;
+        }
     }
     let mut report = Report::new(&task, log.dir());
     report.is_waiting = report.is_waiting
@@ -65,7 +93,7 @@ pub fn look(log: &Log, id: &TaskId) -> Result<Report, Error> {
             .facts()?
             .copies
             .iter()
-            .any(|it| it.task_id == id.as_str());
+            .any(|it| it.task_id.as_str() == id.as_str());
     if !report.is_over() {
         report.place = queue.place(id, &LockState::read(log)?);
         if queue.orphans.contains(id) {

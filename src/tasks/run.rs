@@ -10,11 +10,11 @@ use machine::{Key, Machine, Millis, Stimulus};
 use super::instance::{Happening, HostedInstance, NoInstance, User};
 use super::snapshots::{self, Snapshots};
 use super::task::{cannot_follow, check_halt};
-use super::work::Story;
 use super::{Driver, HostedTask, Order};
 use crate::Error;
 use crate::files::Baseline;
 use crate::freebuff::{ChatDir, Logged};
+use crate::jobs::History;
 use crate::system::pty::PtyEvent;
 
 /// How often a quiet turn's process tree is searched for a command, at the most.
@@ -486,14 +486,15 @@ impl<'a> Run<'a> {
             }
         }
 
-        let story = Story::read(self.task.log(), self.task.recorder.journal.id())?;
+        let id = self.task.recorder.journal.id().clone();
+        let history = History::read(self.task.log(), &id.into())?;
         let mut released = Released {
-            commands: story.commands.clone(),
+            commands: history.commands.clone(),
             ..Released::default()
         };
         if has_first {
             released.work = tokio::select! {
-                work = self.snapshots.conclude(story) => work.ok().map(Box::new),
+                work = self.snapshots.conclude(history) => work.ok().map(Box::new),
                 () = out_of_time => None,
             };
         } else if let Some(baseline) = self.baseline.take() {

@@ -1,21 +1,21 @@
 //! Takes a running Task's snapshots on another thread, so that they delay no key and no watchdog.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use machine::files::{Occasion, Snapshot, Work};
 use machine::task::TaskId;
-use machine::{Code, Refusal};
-use store::{Direction, FileEvent, FileNote, Leased, Log, TaskView};
-use tokio::task::JoinHandle;
+use machine::{Code, JobId, Refusal};
+use store::{Leased, Log, TaskView};
+use tokio::task::{JoinHandle, spawn_blocking};
 
-use super::work::{self, Story};
-use super::{find_task, job};
 use crate::Error;
 use crate::config::Config;
-use crate::files::{Git, Snapshotter, copies};
+use crate::files::Snapshotter;
+use crate::jobs::{self, History, copies};
+use crate::system::wait::Wait;
 
 /// The longest wait for another process's undo.
 const UNDOING: Duration = Duration::from_secs(60);
@@ -28,12 +28,14 @@ pub(super) struct Snapshots {
     is_due: bool,
 }
 
+/// What the thread that takes a snapshot needs.
 struct Shared {
     log: Log,
-    task: TaskId,
-    /// The folder that is recorded: the Target, or its copy.
-    root: PathBuf,
+    job: JobId,
+    target: PathBuf,
+    copy: Option<PathBuf>,
     config: Config,
+    /// It is made on that thread, since opening the contents may wait for another process.
     snapshotter: Mutex<Option<Snapshotter>>,
     is_unwanted: Arc<AtomicBool>,
 }
@@ -42,8 +44,9 @@ impl Snapshots {
     pub(super) fn new(log: &Log, task: &TaskView, config: &Config) -> Self {
         let shared = Shared {
             log: log.clone(),
-            task: task.id.clone(),
-            root: task.root().to_owned(),
+            job: task.id.clone().into(),
+            target: task.target.clone(),
+            copy: task.copy.clone(),
             config: config.clone(),
             snapshotter: Mutex::default(),
             is_unwanted: Arc::default(),
@@ -59,22 +62,20 @@ impl Snapshots {
     /// `earlier` is the Task that this one follows up.
     pub(super) async fn prepare(&self, earlier: Option<TaskId>) -> Result<Option<String>, Error> {
         let shared = Arc::clone(&self.shared);
-        let prepared = tokio::task::spawn_blocking(move || shared.prepare(earlier.as_ref()));
-        prepared
-            .await
-            .unwrap_or_else(|panic| Err(Error::Setup(panic.to_string())))
+        spawn_blocking(move || shared.prepare(earlier)).await?
     }
 
     /// Begins a snapshot, or one after that which is running. `steps` is how many have ended.
     pub(super) fn begin(&mut self, occasion: Occasion, steps: u32) {
-        self.is_due = self.running.is_some();
-        if !self.is_due {
-            let shared = Arc::clone(&self.shared);
-            self.running = Some((
-                occasion,
-                tokio::task::spawn_blocking(move || shared.take(occasion, steps)),
-            ));
+        self.is_due = self.is_running();
+        if self.is_due {
+            return;
         }
+        let shared = Arc::clone(&self.shared);
+        let thread = spawn_blocking(move || {
+            shared.with_snapshotter(|snapshotter| jobs::take_snapshot(snapshotter, occasion, steps))
+        });
+        self.running = Some((occasion, thread));
     }
 
     pub(super) fn is_running(&self) -> bool {
@@ -85,24 +86,20 @@ impl Snapshots {
         self.is_due
     }
 
-    /// Waits for the running snapshot, and for ever if there is none. Nothing is lost if it is cancelled.
+    /// Waits for the running snapshot, and for ever if there is none. It is safe to cancel.
     pub(super) async fn taken(&mut self) -> (Occasion, Result<Snapshot, Error>) {
         let Some((occasion, thread)) = &mut self.running else {
             return std::future::pending().await;
         };
-        let taken = (
-            *occasion,
-            thread
-                .await
-                .unwrap_or_else(|panic| Err(Error::Setup(panic.to_string()))),
-        );
+        let occasion = *occasion;
+        let snapshot = thread.await.unwrap_or_else(|panic| Err(panic.into()));
         self.running = None;
         self.shared.is_unwanted.store(false, Relaxed);
-        taken
+        (occasion, snapshot)
     }
 
-    /// Makes the running snapshot fail at once, if no step has ended since it began. Once the turn is over, the last
-    /// snapshot sees all that this one could.
+    /// Makes the running snapshot fail at once, if no step has ended since it began. Once the turn
+    /// is over, the last snapshot sees all that this one could.
     pub(super) fn supersede(&self) {
         if matches!(self.running, Some((Occasion::Step, _))) && !self.is_due {
             self.shared.is_unwanted.store(true, Relaxed);
@@ -110,13 +107,12 @@ impl Snapshots {
     }
 
     /// Takes the last snapshot, and works out what became of the files.
-    pub(super) async fn conclude(&self, story: Story) -> Result<Work, Error> {
+    pub(super) async fn conclude(&self, history: History) -> Result<Work, Error> {
         let shared = Arc::clone(&self.shared);
-        let work = tokio::task::spawn_blocking(move || {
-            shared.with(|snapshotter| story.conclude(snapshotter, None))
-        });
-        work.await
-            .unwrap_or_else(|panic| Err(Error::Setup(panic.to_string())))
+        spawn_blocking(move || {
+            shared.with_snapshotter(|snapshotter| history.conclude(snapshotter, None))
+        })
+        .await?
     }
 }
 
@@ -127,91 +123,59 @@ impl Drop for Snapshots {
 }
 
 impl Shared {
-    fn prepare(&self, earlier: Option<&TaskId>) -> Result<Option<String>, Error> {
+    /// The folder that is recorded.
+    fn root(&self) -> &Path {
+        self.copy.as_ref().unwrap_or(&self.target)
+    }
+
+    fn prepare(&self, earlier: Option<TaskId>) -> Result<Option<String>, Error> {
         let Self { log, config, .. } = self;
         self.wait_for_undo()?;
-        work::settle_all_in(log, &self.root, &config.environment)?;
-        let task = find_task(log, Some(self.task.as_str()))?;
-        let Some(copy) = &task.copy else {
+        jobs::complete_all_in(log, self.root(), &config.environment)?;
+        let Some(copy) = &self.copy else {
             return Ok(None);
         };
-
-        // A follow-up goes on from the Target only if the earlier work is in there.
-        let is_apply = |it: &FileNote| {
-            matches!(
-                it.event,
-                FileEvent::Writing {
-                    direction: Direction::Apply,
-                    ..
-                }
-            )
-        };
-        let mut again = None;
-        if let Some(earlier) = earlier {
-            let is_waiting = log.facts()?.copies.iter().any(|it| it.path == *copy);
-            if is_waiting || !log.file_notes(earlier.as_str())?.iter().any(is_apply) {
-                let work = job::work(
-                    log,
-                    find_task(log, Some(earlier.as_str()))?,
-                    &config.environment,
-                )?;
-                again = (is_waiting || !work.changes.is_empty()).then_some(work.last);
+        let snapshot = match earlier {
+            Some(earlier) => {
+                let earlier = jobs::read(log, &earlier.into())?;
+                copies::snapshot_to_follow(log, &earlier, copy, &config.environment)?
             }
-        }
+            None => None,
+        };
         copies::open(
             log,
             config,
-            task.id.as_str(),
-            [&task.target, copy],
-            again.as_ref(),
+            &self.job,
+            &self.target,
+            copy,
+            snapshot.as_ref(),
         )
-    }
-
-    fn take(&self, occasion: Occasion, steps: u32) -> Result<Snapshot, Error> {
-        let begun_at = store::now();
-        self.with(|snapshotter| {
-            let (id, mut refs) = (snapshotter.take()?, None);
-            if occasion == Occasion::Paste {
-                snapshotter.follow(&id)?;
-                refs = Git::at(&self.root, &self.config.environment).and_then(|git| git.refs());
-            }
-            Ok(Snapshot {
-                id,
-                occasion,
-                begun_at,
-                steps,
-                refs,
-            })
-        })
     }
 
     /// An undo that begins from now on sees that this Task is active, and is refused.
     fn wait_for_undo(&self) -> Result<(), Error> {
-        let started = Instant::now();
+        let wait = Wait::up_to(UNDOING);
         while self.log.is_leased(Leased::Writing)? && !self.is_unwanted.load(Relaxed) {
-            if started.elapsed() > UNDOING {
-                return Err(Code::TargetBusy
-                    .because("An undo or an apply doesn't end. Its process may be stopped.")
-                    .into());
+            if !wait.again_blocking() {
+                let why = "An undo or an apply doesn't end. Its process may be stopped.";
+                return Err(Code::TargetBusy.because(why).into());
             }
-            std::thread::sleep(Duration::from_millis(10));
         }
         Ok(())
     }
 
-    fn with<T>(&self, work: impl FnOnce(&mut Snapshotter) -> Result<T, Error>) -> Result<T, Error> {
+    fn with_snapshotter<T>(
+        &self,
+        work: impl FnOnce(&mut Snapshotter) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let mut kept = self
             .snapshotter
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
+        let environment = &self.config.environment;
         let mut snapshotter = match kept.take() {
             Some(snapshotter) => snapshotter,
-            None => Snapshotter::new(
-                self.log.dir(),
-                &self.root,
-                self.task.as_str(),
-                &self.config.environment,
-            )?,
+            None => Snapshotter::new(self.log.dir(), self.root(), &self.job, environment)?,
         };
         snapshotter.give_up_at(Arc::clone(&self.is_unwanted));
         work(kept.insert(snapshotter))

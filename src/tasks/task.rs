@@ -15,8 +15,9 @@ use super::waiter::LOOK;
 use super::{LockState, Order, Place, Queue, Report, abandon_orphaned_tasks, find_task};
 use crate::Error;
 use crate::config::Config;
-use crate::files::{copies, target};
+use crate::files::target;
 use crate::freebuff::{Coverage, Freebuff, Launch};
+use crate::jobs::copies;
 use crate::system::recorder::{Recorder, new_id};
 
 const LOOKS_PER_BEAT: usize = 4;
@@ -102,7 +103,7 @@ pub fn submit(mut config: Config, request: Request) -> Result<(HostedTask, Handl
             None,
             config
                 .isolates(request.isolate)?
-                .then(|| copies::place(log.dir(), id.as_str(), &target)),
+                .then(|| copies::place(log.dir(), &id.clone().into(), &target)),
         ),
     };
     // A path into the Target would lead freebuff out of its copy.

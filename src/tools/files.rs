@@ -5,32 +5,27 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 use machine::Code;
-use machine::files::Work;
+use machine::files::list;
 use serde_json::json;
-use store::Log;
+use store::{Job, Log};
 
 use super::message::LONGEST_RESULT;
 use super::{Caller, Message};
 use crate::Error;
-use crate::files::{Diff, Job, PatchStyle, Paths};
+use crate::jobs::{self, PatchStyle, Paths};
 
 pub(super) fn diff(
     log: &Log,
     job: &Job,
-    work: &Work,
     caller: &Caller,
     (named, offset): (Option<Vec<String>>, Option<usize>),
 ) -> Result<Message, Error> {
     let (given, offset) = (paths(named), offset.unwrap_or_default());
-    let mut diff = Diff::of(
-        log,
-        job,
-        work,
-        &Paths {
-            given: &given,
-            directory: &caller.cwd,
-        },
-    )?;
+    let paths = Paths {
+        given,
+        directory: caller.cwd.clone(),
+    };
+    let mut diff = jobs::diff(log, job, &paths, &caller.environment())?;
 
     // Only as much of the patch is made as this page needs.
     let mut patch = String::new();
@@ -55,7 +50,19 @@ pub(super) fn diff(
             .map_or(end, |last| start + last + 1);
     }
 
-    let mut notes = diff.omissions();
+    let mut notes = Vec::new();
+    if !diff.unshown().is_empty() {
+        notes.push(list(
+            "Not shown, as git ignores them or no snapshot holds them",
+            &diff.unshown(),
+        ));
+    }
+    if !diff.left_alone().is_empty() {
+        notes.push(list(
+            "Left out, as someone else changed them. Name one to see it",
+            diff.left_alone(),
+        ));
+    }
     let next = (end < patch.len()).then_some(end);
     notes.push(match next {
         Some(next) => format!(
@@ -70,7 +77,7 @@ pub(super) fn diff(
         .collect();
     Ok(Message {
         text,
-        details: json!({"taskId": job.id, "changes": diff.changes(), "nextOffset": next}),
+        details: json!({"taskId": job.id(), "changes": diff.changes(), "nextOffset": next}),
         is_error: false,
     })
 }

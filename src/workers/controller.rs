@@ -7,9 +7,9 @@ use machine::worker::{Body, Disposition, Lifecycle, Notice, Sending, TaskState, 
 use store::{Log, Note, Supervision, WorkerView};
 
 use super::launch::checked_text;
-use super::{ask, job, not_found, until, view};
+use super::{ask, not_found, until, view};
 use crate::Error;
-use crate::files::copies;
+use crate::jobs::{self, copies};
 use crate::system::Environment;
 
 /// The host says after 15 s that an exit is unconfirmed. This is for a host that says nothing.
@@ -157,8 +157,9 @@ impl Controller<'_> {
         if worker.has_ended() {
             if worker.copy.is_some() {
                 // If its host died, the copy has work that no snapshot holds yet.
-                job::Story::read(&self.log, &worker)?.work(&self.log, &Environment::current())?;
-                copies::close(&self.log, id.as_str())?;
+                let job = self.log.job_of(worker.clone())?;
+                jobs::work(&self.log, &job, &Environment::current())?;
+                copies::close(&self.log, &job.id())?;
             }
             self.release(&worker)?;
             return Ok(worker);

@@ -12,11 +12,11 @@ use serde::Deserialize;
 use store::{Note, WorkerView};
 
 use super::host::{Opener, ROLE_VAR, Ticket};
-use super::{Controller, ID_PREFIX, REREAD, job, until};
+use super::{Controller, ID_PREFIX, REREAD, until};
 use crate::Error;
 use crate::config::Config;
-use crate::files::copies;
 use crate::files::target::git_root;
+use crate::jobs::{self, copies};
 use crate::system::recorder::new_id;
 use crate::system::{Environment, processes};
 
@@ -102,7 +102,9 @@ impl Controller<'_> {
                 cwd.clone(),
                 new.isolate,
             );
-            tokio::task::spawn_blocking(move || job::begin(&log, &config, &id, &cwd, isolate))
+            tokio::task::spawn_blocking(move || {
+                jobs::prepare_worker(&log, &config, &id, &cwd, isolate)
+            })
         };
         let (files, warning) = begin
             .await
@@ -161,7 +163,7 @@ impl Controller<'_> {
                 .because(format!("{cause} It may yet appear as Worker {id}."))
                 .into());
         }
-        copies::close(&self.log, id.as_str())?;
+        copies::close(&self.log, &id.clone().into())?;
         self.log.note(&Note::WorkerReleased(id))?;
         Err(Code::LaunchFailed
             .because(format!("{cause} Nothing is running."))
@@ -180,7 +182,7 @@ impl Controller<'_> {
                 .into_iter()
                 .find(|it| ends.contains(&it.topic))
                 .map(|it| it.summary);
-            copies::close(&self.log, id.as_str())?;
+            copies::close(&self.log, &id.clone().into())?;
             self.release(&worker)?;
             let why = format!(
                 "Worker {id} was never given its task. {}",

@@ -6,7 +6,6 @@
 pub mod agent;
 
 pub(crate) mod host;
-pub(crate) mod job;
 
 mod controller;
 mod launch;

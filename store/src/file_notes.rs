@@ -1,7 +1,7 @@
 //! What is done about a Task's or a Worker's files outside its own stream. Any process can add to this stream.
 
-use machine::Millis;
 use machine::files::{SnapshotId, Work};
+use machine::{JobId, Millis};
 use serde::{Deserialize, Serialize};
 
 use crate::log::insert_note;
@@ -74,19 +74,19 @@ impl FileNote {
 
 impl Log {
     /// Appends to a job's file_notes, and syncs that to the disk.
-    pub fn add_file_note(&self, job: &str, note: &FileNote) -> Result<()> {
+    pub fn add_file_note(&self, job: &JobId, note: &FileNote) -> Result<()> {
         self.write_and_sync(|transaction| {
-            insert_note(transaction, &name(job), note)?;
+            insert_note(transaction, &name(job.as_str()), note)?;
             if matches!(note.event, FileEvent::LateSnapshot { .. }) {
-                ledger::append(transaction, &Note::Settled(job.to_owned()))?;
+                ledger::append(transaction, &Note::Settled(job.clone()))?;
             }
             Ok(())
         })
     }
 
     /// A job's file_notes, oldest first.
-    pub fn file_notes(&self, job: &str) -> Result<Vec<FileNote>> {
-        let (mut records, mut file_notes) = (self.records(name(job)), Vec::new());
+    pub fn file_notes(&self, job: &JobId) -> Result<Vec<FileNote>> {
+        let (mut records, mut file_notes) = (self.records(name(job.as_str())), Vec::new());
         while let Some(record) = records.next().transpose()? {
             let note = serde_json::from_str(record.payload.as_deref().unwrap_or_default());
             file_notes.push(

@@ -103,7 +103,7 @@ fn erase_notes(
     read_checked(transaction, &ledger::name(), |record| {
         let job = match ledger::decode(record)? {
             Note::Halted(halt) => halt.task_id.to_string(),
-            Note::CopyOpened(copy) => copy.task_id,
+            Note::CopyOpened(copy) => copy.task_id.to_string(),
             Note::WorkerStarted(worker, _) => worker.to_string(),
             Note::Keeper(run) => match run.outcome {
                 KeeperOutcome::Sent { task_id }

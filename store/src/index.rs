@@ -8,14 +8,14 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use machine::task::{Input, Task, TaskId};
-use machine::{Event, Millis, Phase};
+use machine::{Event, JobId, Millis, Phase};
 use rusqlite::types::Value;
 use rusqlite::{Connection, Transaction, TransactionBehavior, params, params_from_iter};
 use serde_json::json;
 
 use crate::error::{At, Fault};
 use crate::log::head;
-use crate::{Chain, FileEvent, Log, Note, Result, TaskView, ledger, patience};
+use crate::{Agent, Chain, Log, Note, Result, TaskView, ledger, patience};
 
 const VERSION: u32 = 1;
 
@@ -135,7 +135,7 @@ impl Log {
             };
             let id = match ledger::decode(&record) {
                 Ok(Note::Sealed { stream, .. }) => stream.id::<Task>(),
-                Ok(Note::Settled(job)) => job.parse().ok(),
+                Ok(Note::Settled(JobId::Task(id))) => Some(id),
                 _ => None,
             };
             match id.map(|id| self.view(&id)) {
@@ -182,17 +182,11 @@ impl Log {
                 .and_then(|ending| ending.value.partial_answer.clone()),
         );
 
-        let mut task = task.clone();
-        let file_notes = if task.is_unsettled() {
-            self.file_notes(task.id.as_str()).unwrap_or_default()
-        } else {
-            Vec::new()
+        // A late snapshot may have shown more than the Task's own stream has.
+        let task = match self.job_of(task.clone()).map(|job| job.agent) {
+            Ok(Agent::Task(settled)) => *settled,
+            _ => task.clone(),
         };
-        for note in file_notes {
-            if let FileEvent::LateSnapshot { work, commands } = note.event {
-                (task.work, task.commands) = (Some(work), commands);
-            }
-        }
         let changes = task
             .work
             .into_iter()

@@ -10,7 +10,7 @@ use std::path::Path;
 use machine::files::Work;
 use machine::{JobId, Millis};
 
-use crate::{FileEvent, FileNote, Log, Result, StreamName, TaskView, WorkerView};
+use crate::{Direction, FileEvent, FileNote, Log, Result, StreamName, TaskView, WorkerView};
 
 /// All that the log says of one job, short of replaying it.
 #[derive(Clone, Debug)]
@@ -59,9 +59,9 @@ impl Log {
         let id = job.id();
         if job.copy().is_some() {
             let copies = self.facts()?.copies;
-            job.is_waiting = copies.iter().any(|copy| copy.task_id == id.as_str());
+            job.is_waiting = copies.iter().any(|copy| copy.task_id == id);
         }
-        for note in self.file_notes(id.as_str())? {
+        for note in self.file_notes(&id)? {
             job.apply(note);
         }
         Ok(job)
@@ -83,21 +83,31 @@ impl Job {
     /// Folds in the next note of `files/<id>`. Two processes may both have taken a late snapshot,
     /// and then the first counts.
     fn apply(&mut self, note: FileNote) {
-        let is_late_snapshot =
-            |note: &FileNote| matches!(note.event, FileEvent::LateSnapshot { .. });
         if let FileEvent::LateSnapshot { work, commands } = &note.event
-            && !self.file_notes.iter().any(is_late_snapshot)
+            && self.late_work().is_none()
         {
-            match &mut self.agent {
-                Agent::Task(task) if task.is_unsettled() => {
-                    task.commands.clone_from(commands);
-                    task.settle(work.clone());
-                }
-                Agent::Task(_) => {}
-                Agent::Worker(worker) => worker.work = Some(work.clone()),
-            }
+            self.settle(work.clone(), commands.clone());
         }
         self.file_notes.push(note);
+    }
+
+    /// Adds what a late snapshot has shown, and the commands that were found with it.
+    pub fn settle(&mut self, work: Box<Work>, commands: Vec<String>) {
+        match &mut self.agent {
+            Agent::Task(task) if task.is_unsettled() => {
+                task.commands = commands;
+                task.settle(work);
+            }
+            Agent::Task(_) => {}
+            Agent::Worker(worker) => worker.work = Some(work),
+        }
+    }
+
+    /// Adds a warning for this reader alone. A Worker's state has no place for one.
+    pub fn warn(&mut self, warning: String) {
+        if let Agent::Task(task) = &mut self.agent {
+            task.warnings.push(warning);
+        }
     }
 
     /// The name by which callers know it.
@@ -159,6 +169,30 @@ impl Job {
     /// The folder whose files it changes: its copy, or else its Target.
     pub fn root(&self) -> &Path {
         self.copy().unwrap_or(self.target())
+    }
+
+    /// Whether it has the snapshot from which its changes count.
+    pub fn has_snapshots(&self) -> bool {
+        match &self.agent {
+            Agent::Task(task) => task.first_snapshot.is_some(),
+            Agent::Worker(worker) => worker.target.is_some(),
+        }
+    }
+
+    /// Whether an apply has ever begun to write its work into the Target.
+    pub fn was_applied(&self) -> bool {
+        self.file_notes.iter().any(|note| match note.event {
+            FileEvent::Writing { direction, .. } => direction == Direction::Apply,
+            _ => false,
+        })
+    }
+
+    /// What its last snapshot showed, if that was taken outside its own stream.
+    pub fn late_work(&self) -> Option<&Work> {
+        self.file_notes.iter().find_map(|note| match &note.event {
+            FileEvent::LateSnapshot { work, .. } => Some(&**work),
+            _ => None,
+        })
     }
 
     /// What became of the files, as of its latest recorded comparison.

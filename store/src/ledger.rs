@@ -4,9 +4,9 @@ use std::fmt;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use machine::Pid;
 use machine::task::{Task, TaskId};
 use machine::worker::WorkerId;
+use machine::{JobId, Pid};
 use rusqlite::{Connection, Transaction};
 use serde::{Deserialize, Serialize};
 
@@ -29,11 +29,11 @@ pub enum Note {
         archive_bytes: Option<u64>,
     },
     /// A job that ended without its last snapshot has got one.
-    Settled(String),
+    Settled(JobId),
     /// A job is about to work in a private copy.
     CopyOpened(WaitingCopy),
     /// That job's work was applied or given up, or there was none.
-    CopyClosed(String),
+    CopyClosed(JobId),
     /// A stream's frames were dropped on request.
     Pruned(StreamName),
     /// Streams were removed on request.
@@ -77,7 +77,7 @@ pub enum Note {
 #[serde(rename_all = "camelCase")]
 pub struct WaitingCopy {
     /// The Task or the Worker.
-    pub task_id: String,
+    pub task_id: JobId,
     /// The copy, which a Task shares with its follow-ups.
     pub path: PathBuf,
     /// What it is a copy of.

@@ -14,10 +14,9 @@ use super::tool::{WAIT_BOUNDS, WAIT_DEFAULT};
 use super::{ApplyArguments, DiffArguments, Tool, open, pushes, wording};
 use crate::Error;
 use crate::config::Config;
-use crate::files::{Apply, Paths};
+use crate::jobs::{self, ApplyOptions, Paths};
 use crate::system::person::{Person, Question};
 use crate::system::processes;
-use crate::tasks::job;
 use crate::tasks::{
     self, Entry, Handle, Place, Queue, Report, Request, Status, find_task, running_instance, terms,
 };
@@ -272,11 +271,7 @@ impl Call<'_> {
         DiffArguments { paths, offset, .. }: DiffArguments,
     ) -> Result<Message, Error> {
         self.on_files(id, move |log, task, caller| {
-            let (job, work) = (
-                job::of(log, &task)?,
-                job::work(log, task, &caller.environment())?,
-            );
-            files::diff(log, &job, &work, caller, (paths, offset))
+            files::diff(log, &log.job_of(task)?, caller, (paths, offset))
         })
         .await
     }
@@ -296,19 +291,23 @@ impl Call<'_> {
             let given = files::paths(paths);
             let (paths, is_dry_run) = (
                 Paths {
-                    given: &given,
-                    directory: &caller.cwd,
+                    given,
+                    directory: caller.cwd.clone(),
                 },
                 dry_run == Some(true),
             );
-            let carry = Apply {
+            let carry = ApplyOptions {
                 direction,
                 paths,
                 is_dry_run,
                 asker: processes::this(),
                 marks_conflicts: false,
             };
-            let carried = job::carry(log, task, &carry, &caller.environment())?;
+            let job = log.job_of(task)?;
+            if !is_dry_run && job.has_ended() {
+                tasks::end_orphans_in(log, job.root())?;
+            }
+            let carried = jobs::apply(log, &job, &carry, &caller.environment())?;
             Ok(Message::new(carried.to_string(), carried))
         })
         .await

@@ -30,6 +30,9 @@ pub(super) fn failed(error: &Error) -> Message {
         Error::Launch(_) | Error::Capture(_) | Error::Calendar(_) => {
             Message::error(error.to_string(), json!({"message": error.to_string()}))
         }
+        Error::Files(cause) => {
+            Message::error(cause.to_string(), json!({"message": cause.to_string()}))
+        }
         Error::Panicked(cause) => Message::error(cause.to_string(), ()),
         Error::Log(error) => describe(&Report::log_failed(error)),
     }

@@ -11,7 +11,6 @@ use super::tool::{Tool, WAIT_BOUNDS, WAIT_DEFAULT};
 use super::wording;
 use crate::Error;
 use crate::tools::{Abort, Caller, Message, files};
-use crate::workers::job::Story;
 use crate::workers::{self, Controller, Launcher, agent};
 
 pub(super) async fn execute(
@@ -129,14 +128,7 @@ pub(super) async fn execute(
                 caller.clone(),
             );
             let diff = tokio::task::spawn_blocking(move || {
-                let story = Story::read(&log, &worker)?;
-                files::diff(
-                    &log,
-                    &story.job,
-                    &*story.work(&log, &caller.environment())?,
-                    &caller,
-                    (paths, offset),
-                )
+                files::diff(&log, &log.job_of(worker)?, &caller, (paths, offset))
             });
             diff.await
                 .map_err(|panic| Error::Setup(panic.to_string()))??

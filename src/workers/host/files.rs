@@ -1,20 +1,20 @@
 //! What a Worker's host does with its files.
 
-use std::path::Path;
-
 use machine::files::{Author, Work};
 use machine::worker::{Input, Start};
 use machine::{Code, Refusal};
-use store::{Direction, Log, WorkerView};
+use store::{Direction, Job, Log, WorkerView};
 
 use crate::Error;
+use crate::files::Baseline;
 use crate::files::target::git_root;
-use crate::files::{Apply, Baseline, Paths};
+use crate::jobs::{self, ApplyOptions, Paths};
 use crate::system::{Environment, processes};
-use crate::workers::job::Story;
+use crate::trace::OrTrace;
 
-const REVISE: &str = "The Worker stays open. Where a text conflicts, its copy now has both sides between conflict markers. \
-                      Send it a revision to resolve them, and then accept again.";
+const REVISE: &str = "The Worker stays open. Where a text conflicts, its copy now has both sides \
+                      between conflict markers. Send it a revision to resolve them, and then \
+                      accept again.";
 
 pub(super) struct HostedFiles {
     log: Log,
@@ -26,11 +26,10 @@ pub(super) struct HostedFiles {
 
 impl HostedFiles {
     pub(super) fn new(log: &Log, start: &Start, environment: Environment) -> Self {
-        let baseline = start
-            .files
-            .is_none()
-            .then(|| Baseline::take(git_root(&start.cwd), &environment))
-            .flatten();
+        let baseline = match start.files {
+            Some(_) => None,
+            None => Baseline::take(git_root(&start.cwd), &environment),
+        };
         Self {
             log: log.clone(),
             start: start.clone(),
@@ -39,18 +38,27 @@ impl HostedFiles {
         }
     }
 
-    /// Takes a snapshot. If that fails, whoever next looks at the Worker takes one.
+    /// The Worker's work as of a new snapshot.
     pub(super) fn work_now(&self, worker: &WorkerView) -> Option<Box<Work>> {
-        Story::read(&self.log, worker)
-            .and_then(|story| story.work_now(&self.log, &self.environment))
-            .ok()
+        self.work_by(worker, jobs::work_now)
     }
 
     /// The Worker's work so far, for which the latest snapshot may do.
     pub(super) fn work(&self, worker: &WorkerView) -> Option<Box<Work>> {
-        Story::read(&self.log, worker)
-            .and_then(|story| story.work(&self.log, &self.environment))
-            .ok()
+        self.work_by(worker, jobs::work)
+    }
+
+    fn work_by(
+        &self,
+        worker: &WorkerView,
+        find: impl FnOnce(&Log, &Job, &Environment) -> Result<Box<Work>, Error>,
+    ) -> Option<Box<Work>> {
+        let job = self.log.job_of(worker.clone()).or_trace("read a Worker")?;
+        if !job.has_snapshots() {
+            return None;
+        }
+        // If this fails, whoever next asks for the Worker's changes takes the snapshot.
+        find(&self.log, &job, &self.environment).or_trace("take a Worker's snapshot")
     }
 
     /// The inputs that say which files the Worker has changed.
@@ -71,28 +79,26 @@ impl HostedFiles {
 
     /// Puts the copy's changes into the Target, or says why it has not.
     pub(super) fn apply(&self, worker: &WorkerView) -> Option<Refusal> {
-        let carry = Apply {
+        Some(match self.try_to_apply(worker).err()? {
+            Error::Refused(refusal) if refusal.code == Code::Conflict => {
+                Code::Conflict.because(format!("{refusal} {REVISE}"))
+            }
+            Error::Refused(refusal) => refusal,
+            error => Code::NotAcceptable.because(format!(
+                "Its changes could not be applied, and it stays open. {error}"
+            )),
+        })
+    }
+
+    fn try_to_apply(&self, worker: &WorkerView) -> Result<(), Error> {
+        let options = ApplyOptions {
             direction: Direction::Apply,
-            paths: Paths {
-                given: &[],
-                directory: Path::new(""),
-            },
+            paths: Paths::default(),
             is_dry_run: false,
             asker: self.start.lead.clone().unwrap_or_else(processes::this),
             marks_conflicts: true,
         };
-        let apply = |story: Story| {
-            let work = story.work(&self.log, &self.environment)?;
-            carry.run(&self.log, &story.job, &work, &[], &self.environment)
-        };
-        match Story::read(&self.log, worker).and_then(apply).err()? {
-            Error::Refused(it) if it.code == Code::Conflict => {
-                Some(it.code.because(format!("{it} {REVISE}")))
-            }
-            Error::Refused(refusal) => Some(refusal),
-            error => Some(Code::NotAcceptable.because(format!(
-                "Its changes could not be applied, and it stays open. {error}"
-            ))),
-        }
+        let job = self.log.job_of(worker.clone())?;
+        jobs::apply(&self.log, &job, &options, &self.environment).map(drop)
     }
 }

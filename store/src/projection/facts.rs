@@ -139,7 +139,7 @@ impl Facts {
                     Some(Outcome::Failed { .. } | Outcome::Dropped(_)) => {}
                 }
             }
-            Note::Settled(job) => self.unsettled.retain(|it| it.as_str() != job),
+            Note::Settled(job) => self.unsettled.retain(|it| it.as_str() != job.as_str()),
             Note::CopyOpened(copy) => self.copies.push(copy.clone()),
             Note::CopyClosed(job) => self.copies.retain(|it| it.task_id != *job),
             Note::LockHeld(holder) => self.lock = Some(holder.clone()),

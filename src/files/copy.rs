@@ -1,14 +1,12 @@
-//! The private copies that isolated jobs work in. The log says which of them still wait.
+//! Makes a private copy of a Target.
 
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use machine::Code;
-use machine::files::{SnapshotId, list};
+use machine::files::SnapshotId;
 use rayon::prelude::*;
-use store::{Log, Note, PluginDir, WaitingCopy};
 
 use super::contents::Turn;
 use super::times::{Stamp, Times};
@@ -16,148 +14,44 @@ use super::tree::{Entry, Node, locate};
 use super::write::create;
 use super::{Snapshotter, repository, target};
 use crate::Error;
-use crate::config::Config;
 use crate::system::platform;
 
-/// Where the copy of `target` for a job goes. It keeps the Target's name, which agents show and go by.
-pub fn place(dir: &PluginDir, job: &str, target: &Path) -> PathBuf {
-    target::canonical(&dir.copies())
-        .join(job)
-        .join(target.file_name().unwrap_or_default())
+const DRAFT: &str = ".draft";
+
+pub(crate) struct Made {
+    pub(crate) bytes: u64,
+    pub(crate) lacking: Vec<String>,
 }
 
-/// Gives a job its copy, and returns a warning if that lacks anything.
-///
-/// A copy that still has waiting work is used as it is. One that is gone is made again from the
-/// snapshot `again`. Any other is made from the Target as it is now.
-pub fn open(
-    log: &Log,
-    config: &Config,
-    job: &str,
-    [target, copy]: [&Path; 2],
-    again: Option<&SnapshotId>,
-) -> Result<Option<String>, Error> {
-    let waiting = log
-        .facts()?
-        .copies
-        .into_iter()
-        .find(|it| it.path == copy && copy.is_dir());
-    let opened = |bytes| {
-        Note::CopyOpened(WaitingCopy {
-            task_id: job.to_owned(),
-            path: copy.to_owned(),
-            target: target.to_owned(),
-            bytes,
-        })
-    };
-    if let Some(waiting) = waiting {
-        log.note(&opened(waiting.bytes))?;
-        return Ok(None);
-    }
-
+pub(crate) fn make(
+    snapshotter: &mut Snapshotter,
+    snapshot: Option<&SnapshotId>,
+    copy: &Path,
+    bring_along: &[String],
+) -> Result<Made, Error> {
     // A copy that a kill cuts short must never be taken for a whole one.
     let draft = copy.with_file_name(DRAFT);
     let made = remove(copy)
         .map_err(|error| failure(copy, error))
         .and_then(|()| {
-            let mut snapshotter = Snapshotter::new(log.dir(), target, job, &config.environment)?;
-            let id = again.cloned().map_or_else(|| snapshotter.take(), Ok)?;
-            let made = Copying {
-                original: platform::literal(target),
+            let id = snapshot.cloned().map_or_else(|| snapshotter.take(), Ok)?;
+            let (bytes, lacking) = Copying {
+                original: snapshotter.root.clone(),
                 copy,
                 draft: &draft,
             }
-            .run(&mut snapshotter, &id, config)?;
+            .run(snapshotter, &id, bring_along)?;
             fs::rename(&draft, copy).map_err(|error| failure(copy, error))?;
-            Ok(made)
+            Ok(Made { bytes, lacking })
         });
     if made.is_err() {
         let _ = remove(copy);
     }
-    let (bytes, left_out) = made?;
-    log.note(&opened(bytes))?;
-    let heading = "The copy lacks these ignored folders and large files. The setting copyIgnored names those to bring along";
-    Ok((!left_out.is_empty()).then(|| list(heading, &left_out)))
-}
-
-const DRAFT: &str = ".draft";
-
-/// Ends a job's wait, and says whether it was waiting. The copy goes with the last job in it.
-pub(crate) fn close(log: &Log, job: &str) -> store::Result<bool> {
-    let Some(closed) = log.facts()?.copies.into_iter().find(|it| it.task_id == job) else {
-        return Ok(false);
-    };
-    log.note(&Note::CopyClosed(job.to_owned()))?;
-    if log.facts()?.copies.iter().all(|it| it.path != closed.path)
-        && closed
-            .path
-            .starts_with(target::canonical(&log.dir().copies()))
-    {
-        // On Windows a program in it can keep it for now. `log prune` tries again.
-        let _ = remove(&closed.path);
-    }
-    Ok(true)
-}
-
-/// Gives up an ended job's work, with that of the other jobs in its copy, and returns their ids.
-pub(crate) fn discard(
-    log: &Log,
-    job: &super::Job,
-    is_running: impl Fn(&str) -> bool,
-) -> Result<Vec<String>, Error> {
-    let in_copy = log
-        .facts()?
-        .copies
-        .into_iter()
-        .filter(|it| Some(&it.path) == job.copy.as_ref());
-    let ids: Vec<_> = in_copy.map(|it| it.task_id).collect();
-    if ids.is_empty() {
-        return Err(Code::NoCopy
-            .because(format!(
-                "{job} has no copy that waits. `pi-freebuff status` lists those that do."
-            ))
-            .into());
-    } else if let Some(running) = ids.iter().find(|id| is_running(id)) {
-        return Err(Code::TargetBusy
-            .because(format!(
-                "{running} is still running in that copy. End it first."
-            ))
-            .into());
-    }
-    for id in &ids {
-        close(log, id)?;
-    }
-    Ok(ids)
-}
-
-/// Removes the copies that no job waits in, apart from those of the `running` jobs, which may be in the making.
-pub(crate) fn sweep(log: &Log, is_running: impl Fn(&str) -> bool) -> store::Result<()> {
-    let (folders, waiting) = (
-        fs::read_dir(log.dir().copies())
-            .into_iter()
-            .flatten()
-            .flatten()
-            .collect::<Vec<_>>(),
-        log.facts()?.copies,
-    );
-    for folder in folders {
-        let name = folder.file_name();
-        let is_waiting = waiting
-            .iter()
-            .any(|it| it.path.parent().and_then(Path::file_name) == Some(&name));
-        let is_young = folder
-            .metadata()
-            .and_then(|it| it.modified())
-            .is_ok_and(|at| at.elapsed().is_ok_and(|age| age.as_secs() < 3600));
-        if !is_waiting && !is_young && !is_running(&name.to_string_lossy()) {
-            let _ = fs::remove_dir_all(folder.path());
-        }
-    }
-    Ok(())
+    made
 }
 
 /// Removes a copy with the folder around it.
-fn remove(copy: &Path) -> io::Result<()> {
+pub(crate) fn remove(copy: &Path) -> io::Result<()> {
     match fs::remove_dir_all(copy.parent().unwrap_or(copy)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed,
@@ -165,7 +59,7 @@ fn remove(copy: &Path) -> io::Result<()> {
 }
 
 fn failure(path: &Path, error: io::Error) -> Error {
-    store::Error::io(path, error).into()
+    super::Error::storage(path, error).into()
 }
 
 /// The making of one copy.
@@ -181,7 +75,7 @@ impl Copying<'_> {
         &self,
         snapshotter: &mut Snapshotter,
         id: &SnapshotId,
-        config: &Config,
+        bring_along: &[String],
     ) -> Result<(u64, Vec<String>), Error> {
         let at = |error| failure(self.draft, error);
         fs::create_dir_all(self.draft).map_err(at)?;
@@ -192,8 +86,7 @@ impl Copying<'_> {
             };
             entry.node.is_closed()
                 && entry.node != Node::Repository
-                && config
-                    .copy_ignored
+                && bring_along
                     .iter()
                     .any(|it| is_named(it.replace('\\', "/").trim_matches('/')))
         };
@@ -243,7 +136,7 @@ impl Copying<'_> {
             repository::imitate(
                 &locate(&self.original, folder),
                 &locate(&draft, folder),
-                &config.environment,
+                &snapshotter.environment,
             )
             .map_err(at)?;
         }
