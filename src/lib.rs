@@ -10,6 +10,7 @@
 //! | [`keeper`] | The daily run |
 //! | [`tasks`], [`workers`] | The queue and a Task's host; a Worker's controller and host |
 //! | [`jobs`] | What Tasks and Workers share: what became of the files, undo, apply and copies |
+//! | [`log`] | Opening the log, and migrating an older release's |
 //! | `error` | What the rooms above can fail with |
 //! | [`freebuff`], [`files`] | freebuff's folders, chat log and launch; snapshots, diff and undo |
 //! | [`config`] | The settings |
@@ -23,6 +24,7 @@ pub mod files;
 pub mod freebuff;
 pub mod jobs;
 pub mod keeper;
+pub mod log;
 pub mod system;
 pub mod tasks;
 pub mod tools;

@@ -183,6 +183,8 @@ pub enum Code {
     NoInstance,
     /// Another process kept the Lock for all of `claimMs`.
     LockBusy,
+    /// An older release is running a Task or a Worker in the log.
+    OlderRelease,
     /// The product is shutting down.
     TornDown,
     /// The service refused an earlier prompt, and no person has run `resume` since.

@@ -21,15 +21,10 @@ const REFRESH: Duration = Duration::from_millis(30);
 const ENTER_SCREEN: &str = "\x1b[?1049h\x1b[?2004h\x1b[?25l";
 
 pub(super) fn attach(log: &Log, worker: &WorkerView, context: &Context) -> anyhow::Result<Reply> {
-    if worker.has_ended() || worker.has_first_format {
-        let why = if worker.has_ended() {
-            "has exited"
-        } else {
-            "was started by an older release"
-        };
+    if worker.has_ended() {
         return Err(Code::InvalidState
             .because(format!(
-                "Worker {} {why}, so it can't be attached to.",
+                "Worker {} has exited, so it can't be attached to.",
                 worker.id
             ))
             .into());

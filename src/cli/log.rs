@@ -30,7 +30,7 @@ pub(super) enum Command {
 
 /// These never read a projection first, since it may be what is broken.
 pub(super) fn log(command: &Command, context: &Context) -> anyhow::Result<Reply> {
-    let log = Log::open(&context.config()?.plugin_dir)?;
+    let log = crate::log::open(&context.config()?.plugin_dir)?;
     Ok(match *command {
         Command::Verify => {
             let mut verified = log.verify()?;

@@ -73,7 +73,7 @@ impl Context {
 
     /// The log, with the Tasks and Workers of dead processes ended.
     fn log(&self) -> anyhow::Result<Log> {
-        let log = Log::open(&self.config()?.plugin_dir)?;
+        let log = crate::log::open(&self.config()?.plugin_dir)?;
         tasks::abandon_orphaned_tasks(&log)?;
         adopt_orphaned_workers(&log)?;
         Ok(log)

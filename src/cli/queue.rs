@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use machine::{Code, Millis};
-use store::Log;
 
 use super::progress::Progress;
 use super::{Context, Reply, block_on, run};
@@ -40,7 +39,7 @@ pub(super) fn wait(
 }
 
 pub(super) fn cancel(task: Option<&str>, context: &Context) -> anyhow::Result<Reply> {
-    let log = Log::open(&context.config()?.plugin_dir)?;
+    let log = crate::log::open(&context.config()?.plugin_dir)?;
     // A cancel needs no write, and must not wait behind one that only tidies up.
     log.hurry(Duration::from_millis(200));
     let id = match task {

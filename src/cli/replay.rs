@@ -13,7 +13,7 @@ use machine::{Code, Outcome, Stamped};
 use rayon::prelude::*;
 use replay::{Comparison, Entry, Recording, WhatIf};
 use serde_json::{Value, json};
-use store::{Log, Projected, StreamName, TaskView, WorkerView};
+use store::{Projected, StreamName, TaskView, WorkerView};
 
 use super::{BadFile, Context, Reply, subject};
 use crate::text::{self, count};
@@ -84,7 +84,7 @@ pub(super) fn replay(arguments: &Arguments, context: &Context) -> anyhow::Result
                 streams.extend(log.ids::<Worker>("", usize::MAX)?.iter().rev().map(named));
             }
             // A connection for each thread, since one serves a single reader at a time.
-            let connect = || Log::open(log.dir()).unwrap_or_else(|_| log.clone());
+            let connect = || crate::log::open(log.dir()).unwrap_or_else(|_| log.clone());
             let each = streams.par_iter().progress_with(bar(streams.len()));
             each.map_init(connect, |log, (id, stream)| {
                 (id.clone(), run(Recording::from_log(log, stream.clone())))

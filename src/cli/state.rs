@@ -2,7 +2,6 @@
 
 use machine::Code;
 use serde_json::json;
-use store::Log;
 
 use super::{Context, Reply, block_on};
 use crate::system::person::Question;
@@ -10,7 +9,7 @@ use crate::tasks::{self, Status};
 
 pub(super) fn status(context: &Context) -> anyhow::Result<Reply> {
     let config = context.config()?;
-    let status = Status::gather(&config, &Log::open(&config.plugin_dir)?)?;
+    let status = Status::gather(&config, &crate::log::open(&config.plugin_dir)?)?;
     Ok(Reply::new(&status, &status))
 }
 

@@ -10,7 +10,7 @@ use machine::screen::Level;
 use machine::{Phase, Verdict};
 use serde_json::{Value, json};
 use stand_in::{KeyKind, Note};
-use store::{HolderKind, Log};
+use store::HolderKind;
 
 use super::{Check, StandInSetup, windows};
 use crate::config::Config;
@@ -222,7 +222,7 @@ async fn kill(setup: &StandInSetup) -> Result<()> {
     );
     let mut tree = Vec::new();
     let stop = async |task: &Handle| {
-        let log = Log::open(&Config::load(&environment)?.plugin_dir)?;
+        let log = crate::log::open(&Config::load(&environment)?.plugin_dir)?;
         while tree.len() < 3 && task.is_running() && !task.report().is_over() {
             tokio::time::sleep(Duration::from_millis(100)).await;
             tree = running_instance::find(&log)?

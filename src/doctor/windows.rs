@@ -10,7 +10,6 @@ use anyhow::{Context, Result, ensure};
 use machine::{Phase, Pid};
 use serde_json::json;
 use stand_in::Note;
-use store::Log;
 
 use super::StandInSetup;
 use crate::config::Config;
@@ -53,7 +52,7 @@ pub(super) async fn detach(setup: &StandInSetup, program: &Path) -> Result<()> {
     group.kill();
     fs::write(setup.target().join("go"), "")?;
 
-    let log = Log::open(&Config::load(&environment)?.plugin_dir)?;
+    let log = crate::log::open(&Config::load(&environment)?.plugin_dir)?;
     let task = tasks::find_task(&log, None)?;
     let report = tasks::wait(&log, &task.id, PATIENCE, |_| false).await?;
     ensure!(

@@ -66,8 +66,8 @@ impl Keeper {
     }
 
     /// One run, as if it were `now`. Whatever comes of it is appended to the log and to `keeper.log`.
-    pub async fn run(&self, send: bool, now: Timestamp) -> store::Result<KeeperRun> {
-        let log = Log::open(&self.config.plugin_dir)?;
+    pub async fn run(&self, send: bool, now: Timestamp) -> Result<KeeperRun, Error> {
+        let log = crate::log::open(&self.config.plugin_dir)?;
         tasks::abandon_orphaned_tasks(&log)?;
         let (outcome, message) = match self.act(send, now, &log).await {
             Ok(result) => result,
@@ -93,7 +93,7 @@ impl Keeper {
         log.note(&Note::Keeper(run.clone()))?;
         append
             .map(|()| run)
-            .map_err(|error| store::Error::io(&path, error))
+            .map_err(|error| store::Error::io(&path, error).into())
     }
 
     async fn act(

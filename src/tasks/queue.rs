@@ -31,7 +31,7 @@ impl Queue {
                 queue.orphans.push(task.id);
             } else if task.view.phase.phase != Phase::Queued {
                 queue.active = Some(task);
-            } else if !(task.was_leased && orders::is_cancel_asked(log.dir(), &task.id)) {
+            } else if !orders::is_cancel_asked(log.dir(), &task.id) {
                 queue.waiting.push(task);
             }
         }

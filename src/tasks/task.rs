@@ -93,7 +93,7 @@ pub fn submit(mut config: Config, request: Request) -> Result<(HostedTask, Handl
     config.policy.own_key = Freebuff::of(&config).uses_own_key();
     let prompt = Prompt::new(&request.prompt)?;
     let target = target::resolve(&request.directory, &config)?;
-    let log = Log::open(&config.plugin_dir)?;
+    let log = crate::log::open(&config.plugin_dir)?;
     abandon_orphaned_tasks(&log)?;
     check_halt(&log)?;
     let id = new_id::<Task>(&log, "")?;

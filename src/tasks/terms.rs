@@ -20,7 +20,7 @@ pub(crate) fn ask_once(config: &Config, person: &Person) -> Result<(), Error> {
     let is_due = |log: &Log| log.facts().is_ok_and(|facts| !facts.terms_shown);
     let Some(log) = person
         .is_present()
-        .then(|| Log::open(&config.plugin_dir).ok())
+        .then(|| crate::log::open(&config.plugin_dir).ok())
         .flatten()
         .filter(is_due)
     else {

@@ -62,7 +62,7 @@ impl Extension {
         let mut kept = self.log.lock().unwrap_or_else(PoisonError::into_inner);
         let log = match kept.take().filter(|log| *log.dir() == config.plugin_dir) {
             Some(log) => log,
-            None => Log::open(&config.plugin_dir)?,
+            None => crate::log::open(&config.plugin_dir)?,
         };
         Ok((config, kept.insert(log).clone()))
     }

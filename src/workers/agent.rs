@@ -12,6 +12,7 @@ use super::host::ID_VAR;
 use super::{Controller, Spool, post};
 use crate::Error;
 use crate::system::{Environment, processes};
+use crate::trace::OrTrace;
 
 /// The agent as it is now.
 #[derive(Deserialize)]
@@ -31,27 +32,46 @@ pub(crate) struct LastPosted {
     turns: u32,
     activity: Activity,
     model: Model,
+    /// The id of the call that waits for approval.
     approval: Option<String>,
-    taken: u32,
-    heartbeat: Instant,
+    /// The number of the last order that was given out.
+    order_taken: u32,
+    heartbeat_at: Instant,
 }
 
-/// The Worker whose agent this process is. A program that the agent runs has its variables too.
+impl LastPosted {
+    /// What the host knows of an agent that has only said that it is ready.
+    fn when_ready(model: Model) -> Self {
+        Self {
+            turns: 0,
+            activity: Activity::Idle,
+            model,
+            approval: None,
+            order_taken: 0,
+            heartbeat_at: Instant::now(),
+        }
+    }
+}
+
+/// The Worker whose agent this process is.
 pub(crate) fn own(environment: &Environment, log: &Log) -> Result<WorkerView, Error> {
-    let worker = match environment
+    let id: Option<WorkerId> = environment
         .get(ID_VAR)
-        .and_then(|id| id.to_str()?.parse::<WorkerId>().ok())
+        .and_then(|id| id.to_str()?.parse().ok());
+    // A program that the agent runs has its variables too, so the process must match as well.
+    if let Some(id) = id
+        && let Some(worker) = log.view(&id)?
+        && worker.agent == Some(processes::this())
     {
-        Some(id) => log.view(&id)?,
-        None => None,
-    };
-    let worker = worker.filter(|worker| worker.agent == Some(processes::this()));
-    Ok(worker.ok_or_else(|| {
-        Code::Forbidden.because("This agent is not a Worker, so it has no controller.")
-    })?)
+        return Ok(worker);
+    }
+    let refusal = Code::Forbidden.because("This agent is not a Worker, so it has no controller.");
+    Err(refusal.into())
 }
 
 /// Posts what has changed, and returns the order to carry out now. An order is given out once.
+///
+/// `posted` follows each letter as it is posted, so that a failed post is tried again.
 pub(crate) fn pulse(
     environment: &Environment,
     lead: &Controller<'_>,
@@ -63,77 +83,67 @@ pub(crate) fn pulse(
         return Ok(None);
     }
     let say = |body| post(&lead.log, &worker.id, body);
-    let Pulse {
-        turns,
-        busy,
-        model,
-        wrote,
-        approval,
-    } = pulse;
 
-    if posted.is_none() {
-        say(Body::Ready(model.clone()))?;
+    let posted = match posted {
+        Some(posted) => posted,
+        None => {
+            say(Body::Ready(pulse.model.clone()))?;
+            posted.insert(LastPosted::when_ready(pulse.model.clone()))
+        }
+    };
+    if posted.model != pulse.model {
+        say(Body::Model(pulse.model.clone()))?;
+        posted.model = pulse.model;
     }
-    let posted = posted.get_or_insert_with(|| LastPosted {
-        turns: 0,
-        activity: Activity::Idle,
-        model: model.clone(),
-        approval: None,
-        taken: 0,
-        heartbeat: Instant::now(),
-    });
-
-    if posted.model != model {
-        say(Body::Model(model.clone()))?;
-        posted.model = model;
-    }
-    if posted.turns != turns {
+    // The host must hear of a turn even if it is over by now.
+    if posted.turns != pulse.turns {
         say(Body::Activity(Activity::Busy))?;
-        (posted.turns, posted.activity) = (turns, Activity::Busy);
+        posted.turns = pulse.turns;
+        posted.activity = Activity::Busy;
     }
-    if !worker.has_first_format {
-        if !wrote.is_empty() {
-            say(Body::Wrote(wrote))?;
-        }
-        let (id, call) = approval.unzip();
-        if posted.approval != id {
-            say(Body::Approval(call))?;
-            posted.approval = id;
-        }
+    if !pulse.wrote.is_empty() {
+        say(Body::Wrote(pulse.wrote))?;
     }
-    if !busy {
-        let has_children = lead
-            .supervised()?
-            .iter()
-            .any(|child| !child.worker.has_ended() || child.has_news());
-        let activity = if has_children {
-            Activity::WaitingChildren
-        } else {
-            Activity::Idle
-        };
+    let (call_id, call_in_words) = pulse.approval.unzip();
+    if posted.approval != call_id {
+        say(Body::Approval(call_in_words))?;
+        posted.approval = call_id;
+    }
+    if !pulse.busy {
+        let activity = activity_between_turns(lead)?;
         if posted.activity != activity {
             say(Body::Activity(activity))?;
             posted.activity = activity;
         }
     }
-    if posted.heartbeat.elapsed() >= HEARTBEAT.into() {
-        if worker.has_first_format {
-            say(Body::Heartbeat)?;
-        } else {
-            // A missed heartbeat speaks for itself.
-            let _ = Spool::of(lead.log.dir(), &worker.id).beat();
-        }
-        posted.heartbeat = Instant::now();
+    if posted.heartbeat_at.elapsed() >= HEARTBEAT.into() {
+        // The host tells the controller when heartbeats stay away.
+        let spool = Spool::of(lead.log.dir(), &worker.id);
+        spool.beat().or_trace("send a Worker's heartbeat");
+        posted.heartbeat_at = Instant::now();
     }
 
-    match &worker.order {
-        Some((number, order))
-            if *number > posted.taken && !(busy && matches!(order, Order::Prompt(_))) =>
-        {
-            say(Body::Took(*number))?;
-            posted.taken = *number;
-            Ok(Some(order.clone()))
-        }
-        _ => Ok(None),
+    let Some((number, order)) = &worker.order else {
+        return Ok(None);
+    };
+    let must_wait = pulse.busy && matches!(order, Order::Prompt(_));
+    if *number <= posted.order_taken || must_wait {
+        return Ok(None);
     }
+    say(Body::Took(*number))?;
+    posted.order_taken = *number;
+    Ok(Some(order.clone()))
+}
+
+/// A lead is not idle while one of its own Workers runs, or has news for it.
+fn activity_between_turns(lead: &Controller<'_>) -> Result<Activity, Error> {
+    let has_children = lead
+        .supervised()?
+        .iter()
+        .any(|child| !child.worker.has_ended() || child.has_news());
+    Ok(if has_children {
+        Activity::WaitingChildren
+    } else {
+        Activity::Idle
+    })
 }

@@ -1,4 +1,4 @@
-//! Opens the database, and takes turns at writing it.
+//! Opens the database, and lets one process at a time write to it.
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -15,6 +15,17 @@ use crate::patience::{self, Patience};
 /// "pifb", which marks the file as ours.
 const APPLICATION_ID: u32 = 0x7069_6662;
 
+/// A second of frames is about 2 KB, which would leave much of each larger page empty.
+///
+/// A commit survives any crash of a process. A power cut may take the last ones back, but it also
+/// ends every Task, and an Abandoned Task is never resumed. So only a halt is synced.
+const SETTINGS: &str = "
+    PRAGMA page_size = 1024;
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    PRAGMA journal_size_limit = 8388608;";
+
+/// The tables that can be made again from the events.
 pub(crate) const PROJECTIONS: &str = "
     CREATE TABLE IF NOT EXISTS streams (
         kind   TEXT    NOT NULL,
@@ -27,23 +38,28 @@ pub(crate) const PROJECTIONS: &str = "
     CREATE INDEX IF NOT EXISTS open_streams ON streams (kind, id) WHERE NOT sealed;
     CREATE TABLE IF NOT EXISTS facts (only INTEGER PRIMARY KEY, view TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS undelivered (task TEXT PRIMARY KEY, session TEXT NOT NULL);
-    CREATE TABLE IF NOT EXISTS old_archives (id TEXT PRIMARY KEY, bytes INTEGER NOT NULL, verdict TEXT);
+    CREATE TABLE IF NOT EXISTS old_archives (
+        id      TEXT    PRIMARY KEY,
+        bytes   INTEGER NOT NULL,
+        verdict TEXT
+    );
     CREATE TABLE IF NOT EXISTS archives_listed (at INTEGER NOT NULL);";
 
 pub(crate) struct Database {
     pub(crate) connection: Connection,
-    turnstile: PathBuf,
+    writer_lock: PathBuf,
     patience: Arc<Patience>,
 }
 
 impl Database {
-    /// Nothing is written to a file that isn't ours, or is of a newer format. Only one that has to
-    /// be made or migrated waits for other writers.
+    /// Nothing is written to a file that isn't ours, or is of another format. Only a database that
+    /// has to be made waits for other writers.
     pub(crate) fn open(path: &Path, patience: Arc<Patience>) -> Result<Self, Fault> {
-        let turnstile = path.with_extension("db-writer");
+        let writer_lock = path.with_extension("db-writer");
+        // SQLite doesn't wait when two processes switch a new file to WAL mode at once.
         let is_new = !path.metadata().is_ok_and(|file| file.len() > 0);
         let creating = if is_new {
-            Some(take_turn(&turnstile, &patience)?)
+            Some(lock_out_writers(&writer_lock, &patience)?)
         } else {
             None
         };
@@ -61,23 +77,18 @@ impl Database {
         } else if format > FORMAT {
             return Err(Fault::Newer(format));
         }
-
-        // A second of frames is about 2 KB, which would leave much of each larger page empty.
-        // A commit survives any crash of a process. A power cut may take the last ones back, but it
-        // also ends every Task, and an Abandoned Task is never resumed. Only a halt is synced.
-        connection.execute_batch(
-            "PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608;",
-        )?;
+        connection.execute_batch(SETTINGS)?;
         drop(creating);
 
         let mut database = Self {
             connection,
-            turnstile,
+            writer_lock,
             patience,
         };
-        if format < FORMAT && !has_older_work(&database.connection)? {
+        if format == 0 {
             database.write(migrate)?;
         }
+        // A log that has lost its events must fail here, and not pass for an empty one.
         database
             .connection
             .query_row("SELECT max(rowid) FROM events", [], |_| Ok(()))?;
@@ -89,7 +100,7 @@ impl Database {
         &mut self,
         change: impl FnOnce(&Transaction) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
-        let _turn = take_turn(&self.turnstile, &self.patience)?;
+        let _only_writer = lock_out_writers(&self.writer_lock, &self.patience)?;
         let transaction = self.patience.wait(|| self.try_begin())?;
         self.patience.renew();
         let value = change(&transaction)?;
@@ -108,7 +119,7 @@ impl Database {
         }
     }
 
-    /// The same, and the commit is on the disk by the time that this returns.
+    /// Like [`write`](Self::write), and the commit is on the disk by the time that this returns.
     pub(crate) fn write_and_sync<T>(
         &mut self,
         change: impl FnOnce(&Transaction) -> Result<T, Fault>,
@@ -120,9 +131,10 @@ impl Database {
         written
     }
 
-    /// Writes the database anew, and says whether the old pages are gone from both of its files. A long read can keep them.
+    /// Writes the database anew, and says whether the old pages are gone from both of its files.
+    /// A long read can keep them.
     pub(crate) fn shrink(&mut self) -> Result<bool, Fault> {
-        let _turn = take_turn(&self.turnstile, &self.patience)?;
+        let _only_writer = lock_out_writers(&self.writer_lock, &self.patience)?;
         self.connection.execute_batch("VACUUM")?;
         let is_busy: bool =
             self.connection
@@ -131,20 +143,18 @@ impl Database {
     }
 }
 
-/// Brings the log to today's format, unless an older release has a Task or a Worker open in it.
-///
-/// That release can't open the log once it is migrated, and so could never hand over the result.
-/// Until then both write to it, each its own streams.
+/// The format that the tables have now. It is 0 before there are any.
+pub(crate) fn stored_format(connection: &Connection) -> Result<u32, Fault> {
+    Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
+}
+
+/// Brings the tables to today's format, unless another process has just done so.
 pub(crate) fn migrate(transaction: &Transaction) -> Result<(), Fault> {
-    let format: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let format = stored_format(transaction)?;
     if format >= FORMAT {
         return Ok(());
     }
     transaction.execute_batch(PROJECTIONS)?;
-    if has_older_work(transaction)? {
-        return Ok(());
-    }
-
     for migration in &MIGRATIONS[format as usize..] {
         transaction.execute_batch(migration)?;
     }
@@ -152,20 +162,16 @@ pub(crate) fn migrate(transaction: &Transaction) -> Result<(), Fault> {
     Ok(transaction.pragma_update(None, "user_version", FORMAT)?)
 }
 
-fn has_older_work(connection: &Connection) -> rusqlite::Result<bool> {
-    let query = "SELECT 1 FROM streams INDEXED BY open_streams
-                 WHERE NOT sealed AND kind IN ('task', 'worker') AND coalesce(owner ->> 'format', 1) < ?";
-    Ok(connection.table_exists(None, "streams")? && connection.prepare(query)?.exists([FORMAT])?)
-}
-
-/// Writers queue on a file of their own, because other code in the process can drop SQLite's write
+/// Waits for the other writers, and keeps them out until the file is dropped.
+///
+/// They queue on a file of their own, because other code in the process can drop SQLite's write
 /// lock in mid-transaction (see `locks/unix.rs`), and can't drop this one.
-fn take_turn(turnstile: &Path, patience: &Patience) -> Result<File, Fault> {
+fn lock_out_writers(writer_lock: &Path, patience: &Patience) -> Result<File, Fault> {
     let file = File::options()
         .create(true)
         .truncate(false)
         .write(true)
-        .open(turnstile)?;
+        .open(writer_lock)?;
     patience.wait(|| match file.try_lock() {
         Ok(()) => Ok(Some(())),
         Err(TryLockError::WouldBlock) => Ok(None),

@@ -82,6 +82,8 @@ pub(crate) enum Fault {
          pi-freebuff, and restart OMP if this runs inside it."
     )]
     Newer(u32),
+    #[error("it is still of format {0}. Run `pi-freebuff status`, which brings it up to date.")]
+    Older(u32),
     #[error("it is another program's database. Move it away, or set pluginDir.")]
     Foreign,
     #[error("event {seq} of {stream} {problem}.")]

@@ -3,12 +3,11 @@
 use machine::{Decision, Event, Frame, Id, Millis, Origin, Stamped, Stimulus};
 use rusqlite::{Connection, Transaction};
 
-use crate::database::migrate;
 use crate::error::Fault;
 use crate::log::{head, insert};
 use crate::packing::Packer;
 use crate::projection::{Projected, save_view};
-use crate::{Chain, FORMAT, Lease, Leased, Log, Note, Record, Result, StreamName, halt, ledger};
+use crate::{Chain, Lease, Leased, Log, Note, Record, Result, StreamName, halt, ledger};
 
 /// The longest that a frame stays uncommitted.
 const GROUP_TIME: Millis = Millis::secs(1);
@@ -78,11 +77,8 @@ impl<M: Projected> Journal<M> {
                 }
             }
         }
-        let sealed = journal.seal();
-        if journal.origin.format < FORMAT {
-            journal.log.write(migrate)?;
-        }
-        sealed.map(|()| journal.view)
+        journal.seal()?;
+        Ok(journal.view)
     }
 
     /// The journal at the end of a stream, the recorded actions, and whether its machine repeated them.
@@ -285,7 +281,9 @@ impl<M: Projected> Journal<M> {
         for note in &notes {
             if let Note::Halted(halt) = note {
                 // Either copy is enough, and the log's may have to wait.
-                let _ = halt::write(self.log.dir(), halt);
+                if let Err(error) = halt::write(self.log.dir(), halt) {
+                    tracing::warn!(cause = ?error.kind(), "could not write halt.json");
+                }
             }
         }
         let write = |transaction: &Transaction| {

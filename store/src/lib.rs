@@ -18,6 +18,7 @@ mod ledger;
 mod locks;
 mod log;
 mod mailbox;
+mod migration;
 mod old_archives;
 mod packing;
 mod patience;
@@ -38,6 +39,7 @@ pub use ledger::{Halt, Holder, HolderKind, KeeperOutcome, KeeperRun, Note, Waiti
 pub use locks::{Lease, Leased};
 pub use log::{Log, Records, StreamName, now, timestamp};
 pub use mailbox::Mailbox;
+pub use migration::{OlderJob, Opened};
 pub use old_archives::OldArchive;
 pub use projection::{
     ArchiveTotals, Facts, InstanceView, OpenStream, PhaseChange, Projected, Supervision, TaskView,

@@ -11,12 +11,12 @@ use rusqlite::types::{Type, Value};
 use rusqlite::{Connection, OptionalExtension, Row, Transaction, params};
 use serde::{Deserialize, Serialize};
 
-use crate::database::Database;
+use crate::database::{Database, stored_format};
 use crate::error::{At, Fault};
 use crate::locks::FileLocks;
 use crate::packing::Packer;
 use crate::patience::Patience;
-use crate::{Chain, Error, Hash, Kind, PluginDir, Record, Result};
+use crate::{Chain, Error, FORMAT, Hash, Kind, PluginDir, Record, Result};
 
 /// How many events one query reads. No read stays open, so none holds back a checkpoint.
 const PAGE: u32 = 32;
@@ -103,23 +103,40 @@ struct Shared {
 }
 
 impl Log {
-    /// Opens the log in `dir`, and makes both if they are missing.
+    /// Opens the log in `dir`, and makes both if they are missing. A log of an older format is an
+    /// error, since only [`open_or_migrate`](Self::open_or_migrate) can tell if it is in use.
     pub fn open(dir: &PluginDir) -> Result<Self> {
+        Self::connect(dir)?.ready()
+    }
+
+    /// A connection to a log of any format up to today's.
+    pub(crate) fn connect(dir: &PluginDir) -> Result<Self> {
         crate::create_private_dir(&dir.0).at(&dir.0)?;
-        let (path, patience) = (dir.database(), Arc::<Patience>::default());
+        let path = dir.database();
+        let patience = Arc::<Patience>::default();
         let database = Mutex::new(Database::open(&path, Arc::clone(&patience)).at(&path)?);
         let locks = FileLocks::open(&path).at(&path)?;
-        let log = Self {
+        Ok(Self {
             dir: dir.clone(),
             shared: Arc::new(Shared {
                 locks,
                 database,
                 patience,
             }),
-        };
+        })
+    }
+
+    /// The log for general use, which must be of today's format.
+    pub(crate) fn ready(self) -> Result<Self> {
+        let format = self.read(stored_format)?;
+        if format < FORMAT {
+            return self.located(Err(Fault::Older(format)));
+        }
         // This only saves time, since an old projection is also folded again whenever it is read.
-        let _ = log.renew_projections();
-        Ok(log)
+        if let Err(error) = self.renew_projections() {
+            tracing::warn!(cause = error.kind(), "could not renew the projections");
+        }
+        Ok(self)
     }
 
     /// From now on, a write waits no longer than `limit` for another writer. That includes a write

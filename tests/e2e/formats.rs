@@ -188,13 +188,6 @@ fn the_log_opens_whole_and_no_event_or_archive_is_rewritten() {
 }
 
 #[test]
-fn the_log_stays_open_to_a_release_that_has_work_in_it() {
-    let scratch = thawed();
-    assert_has(&scratch.json(&["log", "verify"]), json!({"ok": true}));
-    assert_eq!(format(&scratch), 1);
-}
-
-#[test]
 fn a_projection_that_another_release_wrote_is_made_again() {
     let scratch = thawed();
     let before = (scratch.json(&["tasks"]), scratch.json(&["status"]));

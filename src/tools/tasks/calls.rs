@@ -245,7 +245,7 @@ impl Call<'_> {
     }
 
     async fn cancel(&self, id: Option<&str>) -> Result<Message, Error> {
-        let log = Log::open(&Config::load(&self.caller.environment())?.plugin_dir)?;
+        let log = crate::log::open(&Config::load(&self.caller.environment())?.plugin_dir)?;
         // A cancel needs no write, and must not wait behind one that only tidies up.
         log.hurry(Duration::from_millis(200));
         let id = match id {

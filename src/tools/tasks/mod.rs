@@ -19,7 +19,7 @@ use crate::tasks::abandon_orphaned_tasks;
 /// The caller's configuration, and its log with the Tasks of dead processes ended.
 fn open(caller: &Caller) -> Result<(Config, Log), Error> {
     let config = Config::load(&caller.environment())?;
-    let log = Log::open(&config.plugin_dir)?;
+    let log = crate::log::open(&config.plugin_dir)?;
     abandon_orphaned_tasks(&log)?;
     Ok((config, log))
 }

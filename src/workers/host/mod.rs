@@ -10,7 +10,7 @@ use std::time::Duration;
 use machine::files::Work;
 use machine::worker::{Action, Activity, Body, Heartbeats, Input, Window, Worker};
 use machine::{COLUMNS, Machine, Millis, Process, ROWS, Stimulus};
-use store::{Log, Mailbox};
+use store::Mailbox;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use self::files::HostedFiles;
@@ -32,7 +32,7 @@ const ECHO: Millis = Millis::secs(3);
 pub(crate) async fn host(path: &TicketPath) -> anyhow::Result<()> {
     let hung_up = platform::terminated()?;
     let ticket = path.redeem()?;
-    let (log, start) = (Log::open(&ticket.plugin_dir())?, &ticket.start);
+    let (log, start) = (crate::log::open(&ticket.plugin_dir())?, &ticket.start);
     let spool = Spool::of(log.dir(), &start.id);
     spool.create()?;
     let mut host = Host {

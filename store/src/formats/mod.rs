@@ -6,6 +6,7 @@
 //! |--------|------------------------------------------------------------------------------------|
 //! | 2      | A start has its format, its rules and the user's overrides. There are more inputs, |
 //! |        | decisions and reasons, and those of format 1 read as they are.                     |
+//! | 3      | There are more inputs and decisions, and those of format 2 read as they are.       |
 
 use std::sync::LazyLock;
 
@@ -14,7 +15,7 @@ use machine::screen::Signatures;
 use serde_json::{Map, Value, json};
 
 /// The format of new streams and of their exports.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 /// What brings the tables to each format from the one before. The other tables are projections.
 pub(crate) const MIGRATIONS: [&str; FORMAT as usize] = [
@@ -29,6 +30,14 @@ pub(crate) const MIGRATIONS: [&str; FORMAT as usize] = [
         PRIMARY KEY (stream, seq)
     )",
     "-- The same table holds format 2.",
+    // An older release looks at the format only as it connects, so one that is connected already
+    // has to be kept from starting a stream. Its views give it away, since they have a version of
+    // at most 3. It can still close a stream that it has, such as an idle Instance's.
+    "CREATE TRIGGER refuse_older_releases AFTER INSERT ON streams
+     WHEN coalesce(NEW.view ->> 'version', 0) <= 3
+     BEGIN
+        SELECT RAISE(ABORT, 'a newer pi-freebuff has taken it over. Restart OMP, or run it again');
+     END",
 ];
 
 /// The format of the stream that has this start.

@@ -27,7 +27,7 @@ pub enum Leased<'a> {
 }
 
 impl Leased<'_> {
-    fn byte(self) -> u64 {
+    pub(crate) fn byte(self) -> u64 {
         match self {
             Self::Lock => FIRST_BYTE,
             Self::Writing => FIRST_BYTE + 1,

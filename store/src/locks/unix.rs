@@ -82,7 +82,7 @@ impl FileLocks {
         });
     }
 
-    pub(super) fn is_locked(&self, byte: u64) -> io::Result<bool> {
+    pub(crate) fn is_locked(&self, byte: u64) -> io::Result<bool> {
         self.with(|it| {
             let in_the_way = fcntl(&it.database, F_OFD_GETLK, F_WRLCK as _, (byte, 1))?;
             Ok(in_the_way != F_UNLCK as c_short || it.locked.contains(&byte))

@@ -37,7 +37,7 @@ impl FileLocks {
         unlock(&self.holder, byte);
     }
 
-    pub(super) fn is_locked(&self, byte: u64) -> io::Result<bool> {
+    pub(crate) fn is_locked(&self, byte: u64) -> io::Result<bool> {
         let was_free = lock(&self.onlooker, byte, SHARED)?;
         if was_free {
             unlock(&self.onlooker, byte);

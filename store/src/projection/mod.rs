@@ -68,8 +68,6 @@ pub struct OpenStream<M: Projected> {
     pub id: Id<M>,
     /// Its writer, which may be dead.
     pub owner: Process,
-    /// Whether that writer leased the stream, which one of format 1 doesn't.
-    pub was_leased: bool,
     /// Its state.
     pub view: M::View,
 }
@@ -114,15 +112,19 @@ impl Log {
     pub fn open_streams<M: Projected>(&self) -> Result<Vec<OpenStream<M>>> {
         self.read(|connection| {
             let mut query = connection.prepare_cached(
-                "SELECT id, owner, coalesce(owner ->> 'format', 1) > 1, view FROM streams INDEXED BY open_streams
+                "SELECT id, owner, view FROM streams INDEXED BY open_streams
                  WHERE kind = ? AND NOT sealed ORDER BY rowid",
             )?;
             let mut open = Vec::new();
             for row in query.query_map([M::KIND], |row| row.try_into())? {
-                let (id, owner, was_leased, view): (String, String, bool, String) = row?;
+                let (id, owner, view): (String, String, String) = row?;
                 let Ok(id) = id.try_into() else { continue };
                 let view = current_view::<M>(connection, &id, &view)?;
-                open.push(OpenStream { id, owner: serde_json::from_str(&owner)?, was_leased, view });
+                open.push(OpenStream {
+                    id,
+                    owner: serde_json::from_str(&owner)?,
+                    view,
+                });
             }
             Ok(open)
         })

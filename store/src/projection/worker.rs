@@ -51,9 +51,6 @@ pub struct WorkerView {
     pub replies: VecDeque<(String, Option<Refusal>)>,
     /// The cursor of its latest key event.
     pub last_key: u32,
-    /// Whether its host is of format 1, and so ends it on any letter that that format lacks.
-    #[serde(default)]
-    pub has_first_format: bool,
     /// Its copy, if it is isolated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub copy: Option<PathBuf>,
@@ -101,7 +98,6 @@ impl Projected for Worker {
             order: None,
             replies: VecDeque::new(),
             last_key: 0,
-            has_first_format: origin.format == 1,
             copy: start.isolation().map(|(copy, _)| copy.to_owned()),
             work: None,
         }
