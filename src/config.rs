@@ -21,7 +21,7 @@ pub const RUNNER_JSON: &str = "PI_FREEBUFF_RUNNER_JSON";
 pub struct Config {
     /// Where the product keeps everything.
     pub plugin_dir: PluginDir,
-    /// Where freebuff does.
+    /// Where freebuff keeps its login, its chats and its records of the hour.
     pub freebuff_dir: PathBuf,
     /// How to start freebuff.
     pub command: Command,
@@ -58,6 +58,7 @@ impl Default for Command {
     }
 }
 
+/// The keys of `config.json`, as they are written.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 struct Keys {
@@ -80,16 +81,25 @@ struct Keys {
 #[serde(try_from = "PathBuf")]
 struct Absolute(PathBuf);
 
-impl TryFrom<PathBuf> for Absolute {
-    type Error = String;
+#[derive(Debug, thiserror::Error)]
+enum BadPath {
+    /// JSON has read the `\t` of `C:\temp` as a tab.
+    #[error("{0:?} needs its backslashes doubled")]
+    Unescaped(String),
+    #[error("{0:?} is not an absolute path")]
+    Relative(PathBuf),
+}
 
-    fn try_from(path: PathBuf) -> Result<Self, String> {
+impl TryFrom<PathBuf> for Absolute {
+    type Error = BadPath;
+
+    fn try_from(path: PathBuf) -> Result<Self, BadPath> {
         match path.to_str() {
             Some(text) if text.contains(char::is_control) => {
-                Err(format!("{text:?} needs its backslashes doubled"))
+                Err(BadPath::Unescaped(text.to_owned()))
             }
             _ if path.is_absolute() => Ok(Self(path)),
-            _ => Err(format!("{path:?} is not an absolute path")),
+            _ => Err(BadPath::Relative(path)),
         }
     }
 }
@@ -97,10 +107,8 @@ impl TryFrom<PathBuf> for Absolute {
 impl Config {
     /// Reads the configuration as it is now.
     pub fn load(environment: &Environment) -> Result<Self, Refusal> {
-        Self::with_overrides(
-            environment,
-            parse(RUNNER_JSON, variable(environment, RUNNER_JSON)?)?,
-        )
+        let overrides = parse(RUNNER_JSON, variable(environment, RUNNER_JSON)?)?;
+        Self::with_overrides(environment, overrides)
     }
 
     /// The same, for a caller whose `pi-freebuff` binary is `cli`.
@@ -113,105 +121,98 @@ impl Config {
 
     /// Whether a job is isolated, given what its caller `asked`.
     pub fn isolates(&self, asked: Option<bool>) -> Result<bool, Refusal> {
-        match asked.unwrap_or(self.isolate) {
-            true if !self.policy.snapshots => {
-                Err(bad("snapshots", "it is false, and isolation needs them"))
-            }
-            is_isolated => Ok(is_isolated),
+        let is_isolated = asked.unwrap_or(self.isolate);
+        if is_isolated && !self.policy.snapshots {
+            return Err(bad("snapshots", "it is false, and isolation needs them"));
         }
+        Ok(is_isolated)
     }
 
     /// Reads `config.json`, and lays `overrides` over it.
     pub fn with_overrides(environment: &Environment, overrides: Value) -> Result<Self, Refusal> {
-        let unset = |key| {
-            Code::BadConfig.because(format!(
-                "There is no home directory. Set {key} in {RUNNER_JSON}."
-            ))
-        };
-        let plugin_dir = |given: Option<Absolute>| {
-            let default = || {
-                environment
-                    .local_data()
-                    .map(|data| data.join("freebuff-plugin"))
-            };
-            given
-                .map(|path| path.0)
-                .or_else(default)
-                .map(PluginDir)
-                .ok_or_else(|| unset("pluginDir"))
-        };
-
-        let file = plugin_dir(typed(RUNNER_JSON, &overrides)?.plugin_dir)?.config();
-        let mut merged = parse(
-            &file.display().to_string(),
-            &read(&file)?.unwrap_or_default(),
-        )?;
+        // The overrides say which `config.json` is read, and that can name another directory still.
+        let file = plugin_dir(typed(RUNNER_JSON, &overrides)?.plugin_dir, environment)?.config();
+        let source = file.display().to_string();
+        let mut merged = parse(&source, &read(&file)?.unwrap_or_default())?;
         merge(&mut merged, overrides);
-        let keys = typed(&file.display().to_string(), &merged)?;
+        let keys = typed(&source, &merged)?;
 
-        let plugin_dir = plugin_dir(keys.plugin_dir)?;
-        let inherited = environment
-            .get("FREEBUFF_CONFIG_DIR")
-            .map(|dir| Absolute::try_from(PathBuf::from(dir)));
-        let freebuff_dir = match keys.freebuff_config_dir.map(Ok).or(inherited) {
-            Some(given) => given.map_err(|cause| bad("FREEBUFF_CONFIG_DIR", cause))?.0,
-            None => environment
-                .home()
-                .ok_or_else(|| unset("freebuffConfigDir"))?
-                .join(".config")
-                .join("manicode"),
+        let plugin_dir = plugin_dir(keys.plugin_dir, environment)?;
+        let freebuff_dir = freebuff_dir(keys.freebuff_config_dir, environment)?;
+        check_utf8("pluginDir", &plugin_dir.0)?;
+        check_utf8("freebuffConfigDir", &freebuff_dir)?;
+        let policy = Policy {
+            own_key: false,
+            run_in: keys.run_in,
+            confirm_cost: keys.confirm_cost,
+            trust_agents: keys.trust_agents,
+            timings: keys.timings,
+            watchdog: keys.watchdog,
+            signatures: Arc::new(signatures(&plugin_dir)?),
+            snapshots: keys.snapshots.unwrap_or(true),
+            conpty: cfg!(windows),
         };
-        for (key, path) in [
-            ("pluginDir", &plugin_dir.0),
-            ("freebuffConfigDir", &freebuff_dir),
-        ] {
-            if path.to_str().is_none() {
-                return Err(bad(
-                    key,
-                    format!("{path:?} is not UTF-8. Set it to another folder in {RUNNER_JSON}."),
-                ));
-            }
-        }
-        let signatures = match read(&plugin_dir.signatures())? {
-            Some(file) => Signatures::overridden_by(&file)
-                .map_err(|cause| bad(plugin_dir.signatures().display(), cause))?,
-            None => Signatures::default(),
-        };
-
-        let Keys {
-            command,
-            env,
-            run_in,
-            confirm_cost,
-            trust_agents,
-            snapshots,
-            isolate,
-            copy_ignored,
-            timings,
-            watchdog,
-            ..
-        } = keys;
         Ok(Self {
             plugin_dir,
             freebuff_dir,
-            command,
-            added: env,
-            isolate,
-            copy_ignored,
+            command: keys.command,
+            added: keys.env,
             environment: environment.clone(),
             cli: None,
-            policy: Policy {
-                own_key: false,
-                run_in,
-                confirm_cost,
-                trust_agents,
-                timings,
-                watchdog,
-                signatures: Arc::new(signatures),
-                snapshots: snapshots.unwrap_or(true),
-                conpty: cfg!(windows),
-            },
+            isolate: keys.isolate,
+            copy_ignored: keys.copy_ignored,
+            policy,
         })
+    }
+}
+
+fn plugin_dir(given: Option<Absolute>, environment: &Environment) -> Result<PluginDir, Refusal> {
+    if let Some(Absolute(path)) = given {
+        return Ok(PluginDir(path));
+    }
+    let data = environment
+        .local_data()
+        .ok_or_else(|| no_home("pluginDir"))?;
+    Ok(PluginDir(data.join("freebuff-plugin")))
+}
+
+fn freebuff_dir(given: Option<Absolute>, environment: &Environment) -> Result<PathBuf, Refusal> {
+    const VARIABLE: &str = "FREEBUFF_CONFIG_DIR";
+
+    if let Some(Absolute(path)) = given {
+        return Ok(path);
+    }
+    if let Some(inherited) = environment.get(VARIABLE) {
+        let checked = Absolute::try_from(PathBuf::from(inherited));
+        return Ok(checked.map_err(|cause| bad(VARIABLE, cause))?.0);
+    }
+    let home = environment
+        .home()
+        .ok_or_else(|| no_home("freebuffConfigDir"))?;
+    Ok(home.join(".config").join("manicode"))
+}
+
+fn no_home(key: &str) -> Refusal {
+    Code::BadConfig.because(format!(
+        "There is no home directory. Set {key} in {RUNNER_JSON}."
+    ))
+}
+
+/// These paths go into JSON.
+fn check_utf8(key: &str, path: &Path) -> Result<(), Refusal> {
+    if path.to_str().is_none() {
+        let cause = format!("{path:?} is not UTF-8. Set it to another folder in {RUNNER_JSON}.");
+        return Err(bad(key, cause));
+    }
+    Ok(())
+}
+
+/// The built-in signatures, with the user's repairs.
+fn signatures(plugin_dir: &PluginDir) -> Result<Signatures, Refusal> {
+    let path = plugin_dir.signatures();
+    match read(&path)? {
+        Some(file) => Signatures::overridden_by(&file).map_err(|cause| bad(path.display(), cause)),
+        None => Ok(Signatures::default()),
     }
 }
 
@@ -238,6 +239,7 @@ pub(crate) fn parse_object(source: &str, json: &str) -> Result<Value, Refusal> {
         Ok(object @ Value::Object(_)) => Ok(object),
         Ok(_) => Err(bad(source, "it must be a JSON object")),
         Err(_) if json.trim().is_empty() => Ok(serde_json::json!({})),
+        // serde_json tells one syntax error from another only in its message.
         Err(cause) if cause.to_string().contains("escape") => Err(bad(
             source,
             format!("{cause}. A path needs its backslashes doubled"),
@@ -250,21 +252,20 @@ pub(crate) fn parse_object(source: &str, json: &str) -> Result<Value, Refusal> {
 pub(crate) fn parse(source: &str, json: &str) -> Result<Value, Refusal> {
     let json = if json.trim().is_empty() { "{}" } else { json };
     let value = parse_object(source, json)?;
-    if let Some(key) = ["command", "timings", "watchdog"]
-        .into_iter()
-        .find(|key| value.get(key).is_some_and(|it| !it.is_object()))
-    {
-        return Err(bad(source, format!("{key}: it must be a JSON object")));
+    // serde would also fill these from an array, by position.
+    for key in ["command", "timings", "watchdog"] {
+        if value.get(key).is_some_and(|section| !section.is_object()) {
+            return Err(bad(source, format!("{key}: it must be a JSON object")));
+        }
     }
-    serde_path_to_error::deserialize::<_, Keys>(&mut serde_json::Deserializer::from_str(json))
-        .map_err(|cause| {
-            bad(
-                source,
-                cause
-                    .to_string()
-                    .replace("u64", "a whole number of milliseconds"),
-            )
-        })?;
+    let mut text = serde_json::Deserializer::from_str(json);
+    if let Err(cause) = serde_path_to_error::deserialize::<_, Keys>(&mut text) {
+        // serde names the Rust type that it expected, and every number here is a time.
+        let cause = cause
+            .to_string()
+            .replace("u64", "a whole number of milliseconds");
+        return Err(bad(source, cause));
+    }
     Ok(value)
 }
 

@@ -3,89 +3,95 @@
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
 use machine::screen::Level;
 use machine::{Phase, Verdict};
 use serde_json::{Value, json};
 use stand_in::{KeyKind, Note};
 use store::HolderKind;
+use strum::IntoEnumIterator;
 
+use super::failure::{Failure, PATIENCE, Result, ensure};
 use super::{Check, StandInSetup, windows};
 use crate::config::Config;
-use crate::system::Environment;
-use crate::system::processes;
+use crate::system::wait::Wait;
+use crate::system::{Environment, processes};
 use crate::tasks::{self, Driver, Handle, Report, running_instance};
+
+/// The checks, in the order in which they run.
+#[derive(Clone, Copy, strum::EnumIter, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+enum Trial {
+    Paste,
+    Esc,
+    CtrlC,
+    Link,
+    Lock,
+    Kill,
+    Detach,
+    Pid,
+    Keeper,
+}
+
+impl Trial {
+    fn applies_here(self) -> bool {
+        cfg!(windows) || !matches!(self, Self::Detach | Self::Pid | Self::Keeper)
+    }
+
+    /// What a pass shows.
+    fn claim(self) -> &'static str {
+        match self {
+            Self::Paste => "a paste and its Enter arrive whole, and the answer comes back",
+            Self::Esc => "Esc arrives, and stops a turn",
+            Self::CtrlC => "Ctrl-C arrives as a key, and closes nothing",
+            Self::Link => "the repo link leads to the Target, and moving it deletes nothing",
+            Self::Lock => "another process is kept out while a Task runs",
+            Self::Kill => "a launcher, its child and a command all die at once",
+            Self::Detach => "a detached Task outlives its caller's Job",
+            Self::Pid => "a killed freebuff's pid is not given to another process",
+            Self::Keeper => "the Keeper's script passes a failure on",
+        }
+    }
+
+    async fn run(self, environment: &Environment, program: &Path) -> Result<()> {
+        let setup = &StandInSetup::new(environment, program).map_err(Failure::NoScratch)?;
+        match self {
+            Self::Paste => paste(setup).await,
+            Self::Esc => interrupt(setup, KeyKind::Esc).await,
+            Self::CtrlC => interrupt(setup, KeyKind::CtrlC).await,
+            Self::Link => link(setup).await,
+            Self::Lock => lock(setup, program).await,
+            Self::Kill => kill(setup).await,
+            Self::Detach => windows::detach(setup, program).await,
+            Self::Pid => windows::pid(setup, program).await,
+            Self::Keeper => windows::keeper(setup, program),
+        }
+    }
+}
 
 /// `program` is the `pi-freebuff` binary. Nothing of the user's is touched.
 pub async fn platform(environment: &Environment, program: &Path) -> Vec<Check> {
-    let setup = || StandInSetup::new(environment, program).context("there is no scratch directory");
-    let mut results = vec![
-        (
-            "paste",
-            "a paste and its Enter arrive whole, and the answer comes back",
-            async { paste(&setup()?).await }.await,
-        ),
-        (
-            "esc",
-            "Esc arrives, and stops a turn",
-            async { interrupt(&setup()?, KeyKind::Esc).await }.await,
-        ),
-        (
-            "ctrl-c",
-            "Ctrl-C arrives as a key, and closes nothing",
-            async { interrupt(&setup()?, KeyKind::CtrlC).await }.await,
-        ),
-        (
-            "link",
-            "the repo link leads to the Target, and moving it deletes nothing",
-            async { link(&setup()?).await }.await,
-        ),
-        (
-            "lock",
-            "another process is kept out while a Task runs",
-            async { lock(&setup()?, program).await }.await,
-        ),
-        (
-            "kill",
-            "a launcher, its child and a command all die at once",
-            async { kill(&setup()?).await }.await,
-        ),
-    ];
-    if cfg!(windows) {
-        results.extend([
-            (
-                "detach",
-                "a detached Task outlives its caller's Job",
-                async { windows::detach(&setup()?, program).await }.await,
+    let mut checks = Vec::new();
+    for trial in Trial::iter().filter(|trial| trial.applies_here()) {
+        let name = trial.into();
+        checks.push(match trial.run(environment, program).await {
+            Ok(()) => Check::new(
+                name,
+                Level::Pass,
+                format!("on the stand-in, {}", trial.claim()),
             ),
-            (
-                "pid",
-                "a killed freebuff's pid is not given to another process",
-                async { windows::pid(&setup()?, program).await }.await,
-            ),
-            (
-                "keeper",
-                "the Keeper's script passes a failure on",
-                setup().and_then(|setup| windows::keeper(&setup, program)),
-            ),
-        ]);
+            Err(failure) => Check::new(name, Level::Fail, failure.to_string()),
+        });
     }
-    let check = |(name, fine, result): (_, &str, Result<()>)| match result {
-        Ok(()) => Check::new(name, Level::Pass, format!("on the stand-in, {fine}")),
-        Err(error) => Check::new(name, Level::Fail, format!("{error:#}")),
-    };
-    results.into_iter().map(check).collect()
+    checks
 }
 
 /// A broken key must not make the person wait for the default timeouts.
 fn environment(setup: &StandInSetup, script: Value, run_in: &str) -> Environment {
     let timings = json!({"readyMs": 20_000, "ackMs": 10_000, "claimMs": 200});
-    setup.environment(
-        &script,
-        json!({"runIn": run_in, "timings": timings, "watchdog": {"deadlineMs": 20_000}}),
-    )
+    let watchdog = json!({"deadlineMs": 20_000});
+    let settings = json!({"runIn": run_in, "timings": timings, "watchdog": watchdog});
+    setup.environment(&script, settings)
 }
 
 /// Runs one Task, and `meanwhile` from its Ack on.
@@ -98,7 +104,7 @@ async fn run(
     let mut driver = Driver::new(HolderKind::Doctor);
     let (report, result) = tokio::join!(driver.run(task), async {
         let report = handle.until(|report| report.acked).await;
-        ensure!(report.acked, "{}", report.message.unwrap_or_default());
+        ensure(report.acked, report.message.unwrap_or_default())?;
         let result = meanwhile(&handle).await;
         if result.is_err() {
             handle.shut_down();
@@ -122,15 +128,14 @@ async fn paste(setup: &StandInSetup) -> Result<()> {
         key: KeyKind::Paste,
         text: Some(format!("Task: {PROMPT} ")),
     };
-    ensure!(
+    ensure(
         setup.notes().contains(&pasted),
-        "the prompt did not arrive as one bracketed paste"
-    );
-    ensure!(
+        "the prompt did not arrive as one bracketed paste",
+    )?;
+    ensure(
         report.answer.is_some_and(|answer| answer.contains(PROMPT)),
-        "the answer did not come back whole"
-    );
-    Ok(())
+        "the answer did not come back whole",
+    )
 }
 
 async fn interrupt(setup: &StandInSetup, wanted: KeyKind) -> Result<()> {
@@ -147,30 +152,23 @@ async fn interrupt(setup: &StandInSetup, wanted: KeyKind) -> Result<()> {
     )
     .await?;
     let notes = setup.notes();
-    ensure!(
-        notes
-            .iter()
-            .any(|note| matches!(note, Note::Key { key, .. } if *key == wanted)),
-        "the key never arrived"
-    );
-    ensure!(
+    let is_wanted = |note: &Note| matches!(note, Note::Key { key, .. } if *key == wanted);
+    ensure(notes.iter().any(is_wanted), "the key never arrived")?;
+    ensure(
         !notes.contains(&Note::PoliteExit(true)),
-        "the key closed the terminal, which would give up the hour"
-    );
-    ensure!(
+        "the key closed the terminal, which would give up the hour",
+    )?;
+    ensure(
         report.verdict == Some(Verdict::Cancelled),
-        "the Task was {}",
-        report.state()
-    );
-    Ok(())
+        format!("the Task was {}", report.state()),
+    )
 }
 
 async fn link(setup: &StandInSetup) -> Result<()> {
-    let script = json!({"turns": [{"steps": [{"write": {"path": "repo/new.txt", "text": "new"}}, {"answer": "Done."}]}]});
-    let (environment, other) = (
-        environment(setup, script, "workspace"),
-        setup.path("another project"),
-    );
+    let write = json!({"write": {"path": "repo/new.txt", "text": "new"}});
+    let script = json!({"turns": [{"steps": [write, {"answer": "Done."}]}]});
+    let environment = environment(setup, script, "workspace");
+    let other = setup.path("another project");
     fs::create_dir_all(other.join(".git"))?;
     for directory in [setup.target(), other] {
         let request = tasks::Request {
@@ -178,16 +176,15 @@ async fn link(setup: &StandInSetup) -> Result<()> {
             ..setup.request("Write.")
         };
         let report = run(&environment, request, async |_| Ok(())).await?;
-        ensure!(
+        ensure(
             report.phase == Phase::Done && directory.join("new.txt").exists(),
-            "a file written through the link was lost"
-        );
+            "a file written through the link was lost",
+        )?;
     }
-    ensure!(
+    ensure(
         setup.target().join("README.md").exists(),
-        "moving the link deleted a file of the first Target"
-    );
-    Ok(())
+        "moving the link deleted a file of the first Target",
+    )
 }
 
 async fn lock(setup: &StandInSetup, program: &Path) -> Result<()> {
@@ -201,13 +198,14 @@ async fn lock(setup: &StandInSetup, program: &Path) -> Result<()> {
             .current_dir(setup.target())
             .envs(environment.iter())
             .stdin(Stdio::null());
-        let output = tokio::task::spawn_blocking(move || rival.output()).await??;
+        let finished = tokio::task::spawn_blocking(move || rival.output()).await;
+        let output = finished.map_err(crate::Error::from)??;
         task.shut_down();
-        ensure!(
-            serde_json::from_slice::<Value>(&output.stdout)?["code"] == "lock_busy",
-            "a second process got the Lock"
-        );
-        Ok(())
+        let reply: Value = serde_json::from_slice(&output.stdout)?;
+        ensure(
+            reply["code"] == "lock_busy",
+            "a second process got the Lock",
+        )
     };
     run(&environment, setup.request("Wait."), compete)
         .await
@@ -215,16 +213,20 @@ async fn lock(setup: &StandInSetup, program: &Path) -> Result<()> {
 }
 
 async fn kill(setup: &StandInSetup) -> Result<()> {
-    let environment = environment(
-        setup,
-        json!({"launcher": true, "turns": [{"steps": [{"command": 60_000}]}]}),
-        "target",
-    );
+    /// The launcher, its child and the command.
+    const WHOLE_TREE: usize = 3;
+
+    let script = json!({"launcher": true, "turns": [{"steps": [{"command": 60_000}]}]});
+    let environment = environment(setup, script, "target");
     let mut tree = Vec::new();
     let stop = async |task: &Handle| {
         let log = crate::log::open(&Config::load(&environment)?.plugin_dir)?;
-        while tree.len() < 3 && task.is_running() && !task.report().is_over() {
-            tokio::time::sleep(Duration::from_millis(100)).await;
+        let wait = Wait::up_to(PATIENCE);
+        while tree.len() < WHOLE_TREE
+            && task.is_running()
+            && !task.report().is_over()
+            && wait.again().await
+        {
             tree = running_instance::find(&log)?
                 .map(|instance| instance.view.processes)
                 .unwrap_or_default();
@@ -233,14 +235,16 @@ async fn kill(setup: &StandInSetup) -> Result<()> {
         Ok(())
     };
     run(&environment, setup.request("Work."), stop).await?;
-    ensure!(tree.len() >= 3, "the running command was never found");
-    ensure!(
+    ensure(
+        tree.len() >= WHOLE_TREE,
+        "the running command was never found",
+    )?;
+    ensure(
         !tree.iter().any(processes::is_alive),
-        "a process outlived the kill"
-    );
-    ensure!(
+        "a process outlived the kill",
+    )?;
+    ensure(
         !setup.notes().contains(&Note::PoliteExit(true)),
-        "freebuff got to exit politely, which would give up the hour"
-    );
-    Ok(())
+        "freebuff got to exit politely, which would give up the hour",
+    )
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use machine::Pid;
 use serde_json::{Value, json};
 use stand_in::{NOTES_VAR, Note, SCRIPT_VAR};
 use tempfile::TempDir;
@@ -27,13 +28,13 @@ impl StandInSetup {
             program: std::path::absolute(program)?,
             inherited: inherited.clone(),
         };
-        if let Some(path) = [setup.root.path(), &setup.program]
-            .into_iter()
-            .find(|path| path.to_str().is_none())
-        {
-            return Err(io::Error::other(format!("{path:?} is not UTF-8")));
+        // They go into JSON.
+        for path in [setup.root.path(), &setup.program] {
+            if path.to_str().is_none() {
+                return Err(io::Error::other(format!("{path:?} is not UTF-8")));
+            }
         }
-        // The empty `.git` keeps a repository around the scratch directory from becoming the Target.
+        // Without the empty `.git`, a repository around the scratch directory would be the Target.
         fs::create_dir_all(setup.target().join(".git"))?;
         fs::write(setup.target().join("README.md"), "# This is a demo\n")?;
         Ok(setup)
@@ -44,7 +45,7 @@ impl StandInSetup {
         self.root.path().join(name)
     }
 
-    /// The Target.
+    /// The Target. Its name has a space, as many users' have.
     pub fn target(&self) -> PathBuf {
         self.path("my project")
     }
@@ -81,5 +82,14 @@ impl StandInSetup {
             .lines()
             .filter_map(|line| serde_json::from_str(line).ok())
             .collect()
+    }
+
+    /// The pid of each process of the stand-in that has started, in order.
+    pub fn started(&self) -> Vec<Pid> {
+        let pid = |note| match note {
+            Note::Started(pid) => Some(Pid(pid)),
+            _ => None,
+        };
+        self.notes().into_iter().filter_map(pid).collect()
     }
 }

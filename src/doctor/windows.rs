@@ -1,24 +1,23 @@
-//! The checks of `doctor --platform` that only Windows needs: what must go on after our process has ended.
+//! The checks of `doctor --platform` that only Windows needs: what must go on after our process has
+//! ended.
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use machine::{Phase, Pid};
+use machine::Phase;
 use serde_json::json;
-use stand_in::Note;
 
 use super::StandInSetup;
+use super::failure::{Failure, PATIENCE, Result, ensure};
 use crate::config::Config;
 use crate::keeper::Scheduler;
 use crate::system::Environment;
 use crate::system::platform::{self, ProcessGroup};
 use crate::tasks;
 
-const PATIENCE: Duration = Duration::from_secs(30);
 /// The system itself keeps a dead process for a moment.
 const LINGERING: Duration = Duration::from_secs(5);
 
@@ -42,63 +41,48 @@ pub(super) async fn detach(setup: &StandInSetup, program: &Path) -> Result<()> {
             .stdin(Stdio::piped())
             .spawn()?;
         let prompt = caller.stdin.take();
-        std::io::Result::Ok((Box::new(caller), prompt))
+        io::Result::Ok((Box::new(caller), prompt))
     })?;
     // Only now is the caller in the Job, and it starts nothing before it has its prompt.
     prompt
-        .context("the caller has no input")?
+        .ok_or_else(|| Failure::Found("the caller has no input".to_owned()))?
         .write_all(b"Wait.")?;
-    ensure!(caller.wait()?.success(), "`run --detach` failed");
+    ensure(caller.wait()?.success(), "`run --detach` failed")?;
     group.kill();
     fs::write(setup.target().join("go"), "")?;
 
     let log = crate::log::open(&Config::load(&environment)?.plugin_dir)?;
     let task = tasks::find_task(&log, None)?;
     let report = tasks::wait(&log, &task.id, PATIENCE, |_| false).await?;
-    ensure!(
+    ensure(
         report.phase == Phase::Done,
-        "a detached Task was {} after its caller's Job had ended",
-        report.state()
-    );
-    Ok(())
+        format!(
+            "a detached Task was {} after its caller's Job had ended",
+            report.state()
+        ),
+    )
 }
 
 pub(super) async fn pid(setup: &StandInSetup, program: &Path) -> Result<()> {
     let environment = setup.environment(&json!({}), json!({}));
-    ensure!(
-        cli(setup, program, &environment)
-            .args(["run", "Hello."])
-            .status()?
-            .success(),
-        "`run` failed"
-    );
-    let started = |note| {
-        if let Note::Started(pid) = note {
-            Some(Pid(pid))
-        } else {
-            None
-        }
-    };
-    let killed = setup
-        .notes()
-        .into_iter()
-        .filter_map(started)
-        .next_back()
-        .context("nothing started")?;
+    let mut run = cli(setup, program, &environment);
+    ensure(
+        run.args(["run", "Hello."]).status()?.success(),
+        "`run` failed",
+    )?;
+    let killed = setup.started().pop();
+    let killed = killed.ok_or_else(|| Failure::Found("nothing started".to_owned()))?;
+    // There is no event to wait for: the check is that the pid stays taken.
     tokio::time::sleep(LINGERING).await;
-    ensure!(
+    ensure(
         platform::claim_on(killed).is_some(),
-        "a killed freebuff's pid is free, so another process can take it and cost you the hour"
-    );
-    Ok(())
+        "a killed freebuff's pid is free, so another process can take it and cost you the hour",
+    )
 }
 
 pub(super) fn keeper(setup: &StandInSetup, program: &Path) -> Result<()> {
     let environment = setup.environment(&json!({}), json!({}));
-    let plan = Scheduler::TaskScheduler.plan(
-        &program.to_string_lossy(),
-        false,
-        &Config::load(&environment)?,
-    );
-    plan.prepare_script(&environment)
+    let config = Config::load(&environment)?;
+    let plan = Scheduler::TaskScheduler.plan(&program.to_string_lossy(), false, &config);
+    Ok(plan.prepare_script(&environment)?)
 }

@@ -14,6 +14,12 @@ pub(crate) fn screens() -> Vec<(String, &'static [u8])> {
     files(&SCREENS)
 }
 
+/// The screen that a file of [`screens`] shows.
+pub(crate) fn screen_named_by(file: &str) -> &str {
+    let name = file.rsplit('/').next().unwrap_or(file);
+    name.split(['-', '.']).next().unwrap_or(name)
+}
+
 /// Each is an export, as `<version>/<anything>.jsonl`.
 pub(crate) fn tasks() -> Vec<(String, &'static [u8])> {
     files(&TASKS)

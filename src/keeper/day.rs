@@ -20,8 +20,8 @@ use crate::freebuff::Freebuff;
 /// How many of the newest Tasks are looked at. freebuff's own logs cover the rest.
 const RECENT: usize = 50;
 
-/// The later of two turns of the day: the allowance resets at 21:00 UTC, and the streak counts
-/// dates in Los Angeles.
+/// The later of the two moments at which a day begins: the allowance resets at 21:00 UTC, and the
+/// streak counts dates in Los Angeles.
 pub fn day_start(now: Timestamp) -> Result<Timestamp, jiff::Error> {
     let reset = now
         .to_zoned_datetime(TimeZone::UTC)
@@ -47,15 +47,14 @@ pub(super) fn prompt_since(
     for id in log.ids::<Task>("", RECENT)? {
         let Some(task) = log.view(&id)? else { continue };
         let ack = task.phases().find(|change| change.phase == Phase::Working);
-        if let Some(sent) = ack
-            .map(|ack| store::timestamp(task.started_at + ack.at_ms))
-            .filter(|&sent| sent >= since)
-        {
-            return Ok(Some(sent));
+        let sent = ack.map(|ack| store::timestamp(task.started_at + ack.at_ms));
+        if sent >= Some(since) {
+            return Ok(sent);
         }
     }
+    let modified_since = since.try_into().unwrap_or(std::time::UNIX_EPOCH);
     Ok(Freebuff::of(config)
-        .logs_since(since.try_into().unwrap_or(std::time::UNIX_EPOCH))
+        .logs_since(modified_since)
         .find_map(|path| sent_in(&path, since, &config.policy.signatures)))
 }
 
@@ -89,7 +88,8 @@ mod tests {
             ("2026-01-15T21:00:00Z", "2026-01-15T21:00:00Z"),
             ("2026-01-16T07:59:59Z", "2026-01-15T21:00:00Z"),
             ("2026-01-16T08:00:00Z", "2026-01-16T08:00:00Z"),
-            // Clocks in Los Angeles go forward at 10:00 UTC on 8 March, and back at 09:00 UTC on 1 November.
+            // Clocks in Los Angeles go forward at 10:00 UTC on 8 March, and back at 09:00 UTC on
+            // 1 November.
             ("2026-03-08T12:00:00Z", "2026-03-08T08:00:00Z"),
             ("2026-03-09T07:30:00Z", "2026-03-09T07:00:00Z"),
             ("2026-11-01T12:00:00Z", "2026-11-01T07:00:00Z"),

@@ -1,12 +1,13 @@
 //! The Keeper: a daily run that reminds the person of their streak, or sends one fixed prompt.
 
 mod day;
+mod program;
+mod reminder;
 mod schedule;
 
 use std::fs::File;
 use std::io::Write;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use machine::{Code, Phase, Refusal};
@@ -14,12 +15,14 @@ use serde_json::Value;
 use store::{HolderKind, KeeperOutcome, KeeperRun, Log, Note};
 
 pub use self::day::day_start;
-pub use self::schedule::{Plan, Scheduler, is_old_task_scheduled};
+pub use self::program::ProgramError;
+pub use self::schedule::{Plan, ScheduleError, Scheduler, is_old_task_scheduled};
 use crate::Error;
 use crate::config::{self, Config, RUNNER_JSON};
 use crate::freebuff::Freebuff;
-use crate::system::{Environment, platform};
+use crate::system::Environment;
 use crate::tasks::{self, Driver, Request, running_instance};
+use crate::trace::OrTrace;
 
 /// The variable whose JSON overrides the configuration for the Keeper alone.
 pub const KEEPER_JSON: &str = "PI_FREEBUFF_KEEPER_JSON";
@@ -27,17 +30,47 @@ pub const KEEPER_JSON: &str = "PI_FREEBUFF_KEEPER_JSON";
 pub const PROMPT: &str =
     "In one sentence, what does README.md do? Read only — do not edit anything.";
 /// What a person is told whenever they choose `--send`.
-pub const SEND_WARNING: &str = "--send sends the same prompt by script every day. freebuff's terms are reported to \
-forbid scripted use, and its refusal names repeated messages. It can cost you the account.";
-
-const REMINDER: &str =
-    "freebuff has had no prompt today. Open it and send one to keep your streak.";
+pub const SEND_WARNING: &str = "--send sends the same prompt by script every day. freebuff's terms \
+    are reported to forbid scripted use, and its refusal names repeated messages. It can cost you \
+    the account.";
 
 /// The Keeper's configuration.
 pub struct Keeper {
     /// The settings of its runs.
     pub config: Config,
+    /// Where its Task runs, if not in the practice Target.
     target: Option<PathBuf>,
+}
+
+/// What came of a run, and how that is put to the person.
+struct Ending {
+    outcome: KeeperOutcome,
+    message: String,
+}
+
+impl Ending {
+    fn skipped(reason: impl ToString, message: String) -> Self {
+        let reason = reason.to_string();
+        Self {
+            outcome: KeeperOutcome::Skipped { reason },
+            message,
+        }
+    }
+}
+
+impl From<Error> for Ending {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Refused(Refusal {
+                code: code @ (Code::LockBusy | Code::Halted),
+                message,
+            }) => Self::skipped(code, message),
+            error => Self {
+                outcome: KeeperOutcome::Failed { task_id: None },
+                message: error.to_string(),
+            },
+        }
+    }
 }
 
 impl Keeper {
@@ -45,9 +78,10 @@ impl Keeper {
     pub fn load(environment: &Environment) -> Result<Self, Refusal> {
         let variable = |name| config::variable(environment, name);
         let mut own = config::parse_object(KEEPER_JSON, variable(KEEPER_JSON)?)?;
+        // `target` is the Keeper's own key. The rest are those of any configuration.
         let target = match own.as_object_mut().and_then(|keys| keys.remove("target")) {
             None => None,
-            Some(Value::String(path)) if PathBuf::from(&path).is_absolute() => Some(path.into()),
+            Some(Value::String(path)) if Path::new(&path).is_absolute() => Some(path.into()),
             Some(other) => {
                 return Err(Code::BadConfig.because(format!(
                     "{KEEPER_JSON}: target: {other} is not an absolute path"
@@ -55,28 +89,20 @@ impl Keeper {
             }
         };
         let mut overrides = config::parse(RUNNER_JSON, variable(RUNNER_JSON)?)?;
-        config::merge(
-            &mut overrides,
-            config::parse(KEEPER_JSON, &own.to_string())?,
-        );
+        let own = config::parse(KEEPER_JSON, &own.to_string())?;
+        config::merge(&mut overrides, own);
         Ok(Self {
             config: Config::with_overrides(environment, overrides)?,
             target,
         })
     }
 
-    /// One run, as if it were `now`. Whatever comes of it is appended to the log and to `keeper.log`.
+    /// One run, as if it were `now`. What comes of it goes into the log and into `keeper.log`.
     pub async fn run(&self, send: bool, now: Timestamp) -> Result<KeeperRun, Error> {
         let log = crate::log::open(&self.config.plugin_dir)?;
         tasks::abandon_orphaned_tasks(&log)?;
-        let (outcome, message) = match self.act(send, now, &log).await {
-            Ok(result) => result,
-            Err(Error::Refused(Refusal {
-                code: code @ (Code::LockBusy | Code::Halted),
-                message,
-            })) => skipped(&code.to_string(), message),
-            Err(error) => (KeeperOutcome::Failed { task_id: None }, error.to_string()),
-        };
+        let acted = self.act(send, now, &log).await;
+        let Ending { outcome, message } = acted.unwrap_or_else(Ending::from);
 
         let run = KeeperRun {
             at: now,
@@ -84,47 +110,52 @@ impl Keeper {
             message,
             abandoned: log.facts()?.abandoned,
         };
+        // The log gets its note even if the file can't be written.
         let path = log.dir().keeper_log();
-        let append = File::options()
+        let appended = File::options()
             .create(true)
             .append(true)
             .open(&path)
             .and_then(|mut file| writeln!(file, "{run}"));
         log.note(&Note::Keeper(run.clone()))?;
-        append
-            .map(|()| run)
-            .map_err(|error| store::Error::io(&path, error).into())
+        appended.map_err(|error| store::Error::io(&path, error))?;
+        Ok(run)
     }
 
-    async fn act(
-        &self,
-        send: bool,
-        now: Timestamp,
-        log: &Log,
-    ) -> Result<(KeeperOutcome, String), Error> {
-        if let Some(skip) = self.probe(now, log)? {
-            return Ok(skip);
-        } else if !send {
-            let shown = if remind(&self.config.environment) {
-                ""
-            } else {
-                " (No desktop notification could be shown.)"
-            };
-            return Ok((KeeperOutcome::Reminded, format!("{REMINDER}{shown}")));
+    async fn act(&self, send: bool, now: Timestamp, log: &Log) -> Result<Ending, Error> {
+        match self.reason_to_skip(now, log)? {
+            Some(skipped) => Ok(skipped),
+            None if send => self.send(now, log).await,
+            None => Ok(self.remind()),
         }
+    }
 
-        // While we waited for the Lock, its holder may have sent a prompt or left an Instance.
+    fn remind(&self) -> Ending {
+        let mut message = reminder::TEXT.to_owned();
+        // The reminder is still in the Keeper's log, and in the status.
+        let shown = reminder::show(&self.config.environment).or_trace("show the reminder");
+        if shown.is_none() {
+            message += " (No desktop notification could be shown.)";
+        }
+        Ending {
+            outcome: KeeperOutcome::Reminded,
+            message,
+        }
+    }
+
+    async fn send(&self, now: Timestamp, log: &Log) -> Result<Ending, Error> {
         let mut driver = Driver::new(HolderKind::Keeper);
         driver
             .claim(log, self.config.policy.timings.claim_ms)
             .await?;
-        if let Some(skip) = self.probe(now, log)? {
-            return Ok(skip);
+        // While we waited for the Lock, its holder may have sent a prompt or left an Instance.
+        if let Some(skipped) = self.reason_to_skip(now, log)? {
+            return Ok(skipped);
         }
-        let directory = self
-            .target
-            .clone()
-            .map_or_else(|| log.dir().practice_target(), Ok)?;
+        let directory = match &self.target {
+            Some(target) => target.clone(),
+            None => log.dir().practice_target()?,
+        };
         let (task, _) = tasks::submit(
             self.config.clone(),
             Request {
@@ -142,68 +173,28 @@ impl Keeper {
             .flatten()
             .collect::<Vec<_>>()
             .join(" ");
-        Ok(match report.task_id {
-            Some(task_id) if report.phase == Phase::Done => {
-                (KeeperOutcome::Sent { task_id }, message)
-            }
-            task_id => (KeeperOutcome::Failed { task_id }, message),
-        })
+        let outcome = match report.task_id {
+            Some(task_id) if report.phase == Phase::Done => KeeperOutcome::Sent { task_id },
+            task_id => KeeperOutcome::Failed { task_id },
+        };
+        Ok(Ending { outcome, message })
     }
 
-    /// Why this run should do nothing.
-    fn probe(&self, now: Timestamp, log: &Log) -> Result<Option<(KeeperOutcome, String)>, Error> {
+    fn reason_to_skip(&self, now: Timestamp, log: &Log) -> Result<Option<Ending>, Error> {
         tasks::check_halt(log)?;
         let since = day_start(now).map_err(Error::Calendar)?;
         if let Some(sent) = day::prompt_since(since, &self.config, log)? {
-            return Ok(Some(skipped(
-                "prompt_sent",
-                format!("A prompt was sent at {sent:.0}, after the day began at {since}."),
-            )));
+            let message =
+                format!("A prompt was sent at {sent:.0}, after the day began at {since}.");
+            return Ok(Some(Ending::skipped("prompt_sent", message)));
         }
+
         let ours = running_instance::find(log)?
             .and_then(|instance| Some(instance.view.processes.first()?.pid));
         let live = ours.or_else(|| Some(Freebuff::of(&self.config).live_records().first()?.pid));
         Ok(live.map(|pid| {
-            skipped(
-                "freebuff_live",
-                format!("A freebuff is running, with pid {pid}."),
-            )
+            let message = format!("A freebuff is running, with pid {pid}.");
+            Ending::skipped("freebuff_live", message)
         }))
     }
-}
-
-fn skipped(reason: &str, message: String) -> (KeeperOutcome, String) {
-    (
-        KeeperOutcome::Skipped {
-            reason: reason.to_owned(),
-        },
-        message,
-    )
-}
-
-/// Shows the reminder with the desktop's own program, and says whether that worked.
-fn remind(environment: &Environment) -> bool {
-    let balloon = format!(
-        "Add-Type -AssemblyName System.Windows.Forms, System.Drawing; $icon = New-Object System.Windows.Forms.NotifyIcon; \
-         $icon.Icon = [System.Drawing.SystemIcons]::Information; $icon.Visible = $true; \
-         $icon.ShowBalloonTip(10000, 'freebuff', '{REMINDER}', 'Info'); Start-Sleep 10; $icon.Dispose()"
-    );
-    let banner = format!("display notification \"{REMINDER}\" with title \"freebuff\"");
-    let (program, args): (_, &[&str]) = match std::env::consts::OS {
-        "windows" => (
-            "powershell",
-            &["-NoProfile", "-NonInteractive", "-Command", &balloon],
-        ),
-        "macos" => ("osascript", &["-e", &banner]),
-        _ => ("notify-send", &["freebuff", REMINDER]),
-    };
-    environment.find(program).is_some_and(|program| {
-        let mut command = Command::new(program);
-        let output = platform::hide_window(&mut command)
-            .args(args)
-            .envs(environment.iter())
-            .stdin(Stdio::null())
-            .output();
-        output.is_ok_and(|output| output.status.success())
-    })
 }

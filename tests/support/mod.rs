@@ -267,19 +267,6 @@ impl Scratch {
             .collect()
     }
 
-    pub(crate) fn started(&self) -> Vec<Pid> {
-        self.notes()
-            .into_iter()
-            .filter_map(|note| {
-                if let Note::Started(pid) = note {
-                    Some(Pid(pid))
-                } else {
-                    None
-                }
-            })
-            .collect()
-    }
-
     pub(crate) fn submitted(&self) -> Vec<String> {
         self.notes()
             .into_iter()
