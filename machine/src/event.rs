@@ -83,7 +83,7 @@ pub trait Machine: Sized + 'static {
             Stimulus::Output(output) => self.on_output(now, output),
             Stimulus::Input(input) => self.on_input(now, input),
         }
-        std::mem::take(&mut self.outbox().0)
+        self.outbox().take()
     }
 }
 
@@ -164,6 +164,21 @@ impl<A> Outbox<A> {
             action,
             rule: rule.into(),
             evidence: text::one_line(evidence, 200),
+        };
+        self.0.push(Stamped { at, value });
+    }
+
+    pub(crate) fn take(&mut self) -> Vec<Stamped<Decision<A>>> {
+        std::mem::take(&mut self.0)
+    }
+
+    /// Adds a decision of a machine that this one holds.
+    pub(crate) fn adopt<B>(&mut self, decision: Stamped<Decision<B>>, wrap: fn(B) -> A) {
+        let Stamped { at, value } = decision;
+        let value = Decision {
+            action: wrap(value.action),
+            rule: value.rule,
+            evidence: value.evidence,
         };
         self.0.push(Stamped { at, value });
     }

@@ -11,9 +11,6 @@ use serde::{Deserialize, Serialize};
 #[serde(try_from = "String", into = "String", bound = "")]
 pub struct Id<T>(String, PhantomData<fn() -> T>);
 
-/// The name of one of freebuff's chats, which is also the name of its folder.
-pub type ChatId = Id<crate::chat::ChatLine>;
-
 /// Text that can't be an [`Id`].
 #[derive(Debug, thiserror::Error)]
 #[error("{0:?} is not an id")]
@@ -97,7 +94,7 @@ impl fmt::Display for Pid {
 /// One process, told apart from any other that had or will have its pid.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Process {
-    /// Its id.
+    /// Its number, which a later process may have too.
     pub pid: Pid,
     /// When it started, in the platform's own unit.
     pub started: u64,
@@ -107,7 +104,7 @@ pub struct Process {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use crate::ChatId;
 
     #[test]
     fn an_id_is_never_a_path_or_an_option() {

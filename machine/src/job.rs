@@ -6,9 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::BadId;
-use crate::task::TaskId;
-use crate::worker::WorkerId;
+use crate::{BadId, TaskId, WorkerId};
 
 /// A Task's or a Worker's id. As text it is the id alone, since only a Worker's starts with `w`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

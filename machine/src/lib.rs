@@ -7,6 +7,7 @@ pub mod chat;
 pub mod files;
 pub mod instance;
 pub mod mask;
+pub mod queue;
 pub mod screen;
 pub mod task;
 pub mod text;
@@ -24,7 +25,7 @@ mod time;
 mod watcher;
 
 pub use event::{Action, Decision, Event, Frame, Machine, Origin, Outbox, Stamped, Stimulus};
-pub use ids::{BadId, ChatId, Id, Pid, Process};
+pub use ids::{BadId, Id, Pid, Process};
 pub use job::JobId;
 pub use key::Key;
 pub use outcome::{
@@ -35,6 +36,17 @@ pub use prompt::{Paste, Prompt};
 pub use terminal::{COLUMNS, Decoder, Keyframe, ROWS, Terminal};
 pub use time::Millis;
 pub use vt100;
+
+// The machines name each other's streams. With the names here, none has to import another for that.
+
+/// The name of a Task.
+pub type TaskId = Id<task::Task>;
+/// The name of an Instance.
+pub type InstanceId = Id<instance::Instance>;
+/// The name of a Worker.
+pub type WorkerId = Id<worker::Worker>;
+/// The name of one of freebuff's chats, which is also the name of its folder.
+pub type ChatId = Id<chat::ChatLine>;
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

@@ -302,6 +302,7 @@ impl Outcome {
                     verdict: theirs, ..
                 },
             ) => ours == theirs,
+            (Self::Dropped(ours), Self::Dropped(theirs)) => ours.code == theirs.code,
             _ => self == other,
         }
     }

@@ -57,6 +57,37 @@ impl fmt::Display for Millis {
     }
 }
 
+/// A clock that leaves out the time for which its reader was stopped, or the machine slept.
+#[derive(Debug)]
+pub(crate) struct RunningTime {
+    /// A longer gap between two readings counts as only this long.
+    longest_gap: Millis,
+    read_at: Millis,
+    total: Millis,
+}
+
+impl RunningTime {
+    pub(crate) fn new(longest_gap: Millis) -> Self {
+        Self {
+            longest_gap,
+            read_at: Millis(0),
+            total: Millis(0),
+        }
+    }
+
+    /// The running time when the real clock shows `now`.
+    pub(crate) fn read(&mut self, now: Millis) -> Millis {
+        self.total = self.total + (now - self.read_at).min(self.longest_gap);
+        self.read_at = now;
+        self.total
+    }
+
+    /// The running time at the last reading.
+    pub(crate) fn total(&self) -> Millis {
+        self.total
+    }
+}
+
 /// The running timers of one machine. Of two with one deadline, the earlier variant fires first.
 #[derive(Debug)]
 pub(crate) struct Timers<T>(Vec<(Millis, T)>);

@@ -222,6 +222,7 @@ impl Narrated for Task {
         use task::Input;
 
         let line = match input {
+            Input::Queue(news) => news.to_string(),
             Input::Attached(it) if it.keyframe.is_some() => {
                 format!("reused Instance {}, pid {}", it.instance, it.pid)
             }

@@ -1,4 +1,4 @@
-//! Turns Ctrl-C and its like into a Task's orders.
+//! Turns Ctrl-C and its like into requests to stop a Task.
 //!
 //! They are heard on a thread of their own, so nothing that the Task waits for can hold them up.
 

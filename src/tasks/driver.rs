@@ -8,10 +8,11 @@ use store::{HolderKind, Log};
 use super::instance::HostedInstance;
 use super::lock::Lock;
 use super::run::Run;
-use super::waiter::Waiter;
-use super::{HostedTask, Place, Report, abandon_orphaned_tasks, recovery};
+use super::waiter::HostedWaiter;
+use super::{HostedTask, Report, abandon_orphaned_tasks, recovery};
 use crate::Error;
 use crate::jobs::copies;
+use crate::trace::OrTrace;
 
 /// One process's Instance, and the Lock while it is in use.
 pub struct Driver {
@@ -19,7 +20,7 @@ pub struct Driver {
     // Dropped before the Lock, so that the next holder never meets it.
     pub(super) instance: Option<HostedInstance>,
     pub(super) lock: Option<Lock>,
-    /// The last Task, if it was isolated and the driver has not rested since.
+    /// The last Task, if it was isolated. Its copy may be unused, and can go once the Instance has.
     isolated: Option<(Log, TaskId)>,
 }
 
@@ -34,55 +35,35 @@ impl Driver {
         }
     }
 
-    /// Takes the Lock with no Task, and so only while no Task runs or waits. It gives up after `patience`.
+    /// Takes the Lock with no Task, and so only while no Task runs or waits. It gives up after
+    /// `patience`.
     pub async fn claim(&mut self, log: &Log, patience: Millis) -> Result<(), Error> {
-        self.wait_for_lock(
-            Waiter {
-                log,
-                kind: self.kind,
-                task: None,
-                patience,
-            },
-            |_| {},
-        )
-        .await
-    }
-
-    /// Waits for the turn of `task`, unless the Lock was claimed for it. Nothing is lost if this is cancelled.
-    pub(super) async fn take_turn(&mut self, task: &HostedTask) -> Result<(), Error> {
-        if self.lock.is_some() {
-            return Ok(());
-        }
-        let (id, patience) = (
-            task.recorder.journal.id(),
-            task.config.policy.timings.claim_ms,
-        );
-        let waiter = Waiter {
-            log: task.log(),
-            kind: self.kind,
-            task: Some(id),
-            patience,
-        };
-        self.wait_for_lock(waiter, |place| task.publish_place(place))
+        self.wait_for_lock(HostedWaiter::without_task(log, patience))
             .await
     }
 
-    async fn wait_for_lock(
-        &mut self,
-        waiter: Waiter<'_>,
-        tell: impl FnMut(Option<Place>),
-    ) -> Result<(), Error> {
-        let log = waiter.log;
-        let mut wait = std::pin::pin!(waiter.wait(tell));
+    /// Waits for the turn of `task`, unless the Lock was claimed for it. Nothing is lost if this is
+    /// cancelled.
+    pub(super) async fn take_turn(&mut self, task: &mut HostedTask) -> Result<(), Error> {
+        if self.lock.is_some() {
+            return Ok(());
+        }
+        self.wait_for_lock(HostedWaiter::for_task(task)).await
+    }
+
+    async fn wait_for_lock(&mut self, waiter: HostedWaiter<'_>) -> Result<(), Error> {
+        let log = waiter.log().clone();
+        let mut wait = std::pin::pin!(waiter.wait(self.kind));
+        // Our idle Instance needs looking after meanwhile.
         self.lock = Some(loop {
             tokio::select! {
                 biased;
                 lock = &mut wait => break lock?,
-                () = self.serve(|_| true), if self.instance.is_some() => continue,
+                () = self.serve_while(|_| true), if self.instance.is_some() => continue,
             }
         });
         // The last holder may have died on its way to a halt.
-        Ok(abandon_orphaned_tasks(log)?)
+        Ok(abandon_orphaned_tasks(&log)?)
     }
 
     /// Ends the Instances of other processes, which the Lock shows to be idle or orphans.
@@ -129,11 +110,11 @@ impl Driver {
 
     /// Lets the Instance save its chat, then releases the Lock.
     pub async fn rest(&mut self) {
-        self.serve(HostedInstance::is_saving).await;
-        // An Instance must not outlast its copy, which goes whenever that is applied.
+        self.serve_while(HostedInstance::is_saving).await;
+        // An Instance in a copy has ended itself by now.
         if let Some((log, task)) = self.isolated.take() {
-            self.end_instance(Why::Stopped);
-            let _ = copies::close_if_unused(&log, &task.into());
+            // After a failure it waits like a copy with work in it, until it is discarded.
+            copies::close_if_unused(&log, &task.into()).or_trace("remove an unused copy");
         }
         self.lock = None;
     }
@@ -141,28 +122,39 @@ impl Driver {
     /// Looks after the idle Instance until it has ended. Nothing is lost if this is cancelled.
     pub async fn idle(&mut self) {
         self.rest().await;
-        self.serve(|_| true).await;
+        self.serve_while(|_| true).await;
     }
 
     /// Lets the Instance save its chat, ends it, and releases the Lock.
     pub async fn close(mut self) {
-        self.serve(HostedInstance::is_saving).await;
+        self.serve_while(HostedInstance::is_saving).await;
         self.end_instance(Why::Stopped);
         self.rest().await;
     }
 
-    async fn serve(&mut self, while_: impl Fn(&HostedInstance) -> bool) {
-        while let Some(instance) = self.instance.as_mut().filter(|instance| while_(instance)) {
-            if instance.has_ended() || instance.idle().await.is_err() {
+    /// Looks after the Instance for as long as `is_needed` holds, and lets go of it once it has
+    /// ended.
+    async fn serve_while(&mut self, is_needed: impl Fn(&HostedInstance) -> bool) {
+        while let Some(instance) = &mut self.instance {
+            if instance.has_ended() {
+                self.instance = None;
+            } else if !is_needed(instance) {
+                break;
+            } else if instance
+                .idle()
+                .await
+                .or_trace("record an idle Instance")
+                .is_none()
+            {
+                // Nothing may happen to an Instance that the log doesn't get.
                 self.end_instance(Why::Stopped);
             }
         }
     }
 
-    /// The process dies even if the log can't say so.
     pub(super) fn end_instance(&mut self, why: Why) {
         if let Some(mut instance) = self.instance.take() {
-            let _ = instance.stop(why);
+            instance.end(why);
         }
     }
 }

@@ -4,7 +4,9 @@ use std::collections::{BTreeSet, VecDeque};
 use std::time::{Duration, SystemTime};
 
 use machine::chat::Account;
-use machine::instance::{Action, Input, Instance, InstanceId, Memory, Purpose, Start, Why};
+use machine::instance::{
+    Action, Input, Instance, InstanceId, Memory, Purpose, Request, Start, Why,
+};
 use machine::screen::Screen;
 use machine::task::{Attached, TaskId};
 use machine::{COLUMNS, ChatId, Key, Keyframe, Machine, Pid, Process, ROWS, Stimulus};
@@ -12,6 +14,7 @@ use store::Log;
 
 use super::dumps::Dumps;
 use super::hour::Hour;
+use crate::Error;
 use crate::config::Config;
 use crate::freebuff::{COMMAND_BROKER, ChatDir, ChatTail, Launch, LaunchError, Logged, modified};
 use crate::system::console::{Console, Typed};
@@ -19,6 +22,7 @@ use crate::system::processes::Mark;
 use crate::system::pty::{Arrival, Pty, PtyEvent};
 use crate::system::recorder::Recorder;
 use crate::system::{platform, processes};
+use crate::trace::OrTrace;
 
 /// How often the chat logs are read unprompted: with a watcher that reports in time, and without.
 const POLL_WATCHED: Duration = Duration::from_millis(if cfg!(windows) { 20 } else { 250 });
@@ -46,21 +50,70 @@ pub(crate) enum Happening {
 
 /// Who an Instance is started for.
 pub(crate) enum User<'a> {
-    /// A Task, and the chat that it goes on in.
-    Task(&'a TaskId, Option<&'a ChatId>),
+    Task {
+        id: &'a TaskId,
+        /// The chat that it goes on in.
+        continues: Option<&'a ChatId>,
+        is_isolated: bool,
+    },
     Probe,
     Person(Console),
 }
 
-/// Why there is no Instance.
-pub(crate) enum NoInstance {
-    SpawnFailed(LaunchError),
-    Log(store::Error),
+impl User<'_> {
+    fn start(&self, config: &Config, launch: &Launch) -> Start {
+        let for_purpose = |purpose| Start {
+            target: launch.target.clone(),
+            is_in_copy: false,
+            purpose,
+            continues: None,
+            policy: config.policy.clone(),
+        };
+        match *self {
+            Self::Task {
+                continues,
+                is_isolated,
+                ..
+            } => Start {
+                is_in_copy: is_isolated,
+                continues: continues.cloned(),
+                ..for_purpose(Purpose::Tasks)
+            },
+            Self::Probe => for_purpose(Purpose::Probe),
+            Self::Person(_) => for_purpose(Purpose::Capture),
+        }
+    }
+
+    fn first_input(&self) -> Input {
+        match *self {
+            Self::Task { id, .. } => Input::Wanted(id.clone(), Memory::Blank),
+            Self::Probe | Self::Person(_) => Input::Opened,
+        }
+    }
+
+    fn into_console(self) -> Option<Console> {
+        match self {
+            Self::Person(console) => Some(console),
+            Self::Task { .. } | Self::Probe => None,
+        }
+    }
 }
 
-impl From<store::Error> for NoInstance {
-    fn from(error: store::Error) -> Self {
-        Self::Log(error)
+/// Why there is no Instance.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NoInstance {
+    #[error(transparent)]
+    Launch(#[from] LaunchError),
+    #[error(transparent)]
+    Log(#[from] store::Error),
+}
+
+impl From<NoInstance> for Error {
+    fn from(error: NoInstance) -> Self {
+        match error {
+            NoInstance::Launch(cause) => cause.into(),
+            NoInstance::Log(cause) => cause.into(),
+        }
     }
 }
 
@@ -68,7 +121,7 @@ impl From<store::Error> for NoInstance {
 pub(crate) struct HostedInstance {
     pub(crate) launch: Launch,
     /// The chat of its last turn.
-    pub(crate) chat: Option<ChatId>,
+    chat: Option<ChatId>,
     pub(super) dumps: Dumps,
     recorder: Recorder<Instance>,
     /// Gone once the machine has had it killed.
@@ -77,14 +130,16 @@ pub(crate) struct HostedInstance {
     killed: BTreeSet<Pid>,
     console: Option<Console>,
     tail: ChatTail,
-    /// The rest of the current wake-up's output, and whether that wake-up is still being served.
+    /// The rest of the current wake-up's output.
     backlog: VecDeque<Arrival>,
-    awake: bool,
+    /// Whether that wake-up is still being served.
+    is_awake: bool,
     /// When the chat logs were last found to have nothing more.
     drained_at: Option<Duration>,
     /// The chat log's time at the end of the last turn.
     turn_ended: Option<SystemTime>,
-    lent: Option<Attached>,
+    /// The details for the Task that it has just been lent to.
+    loan: Option<Attached>,
     hour: Hour,
     /// What it has seen while it was watched, for a probe or a capture to take.
     pub(crate) observed: Vec<Action>,
@@ -98,29 +153,15 @@ impl HostedInstance {
         launch: Launch,
         user: User<'_>,
     ) -> Result<Self, NoInstance> {
-        let (purpose, wanted, continues, console) = match user {
-            User::Task(task, continues) => (
-                Purpose::Tasks,
-                Input::Wanted(task.clone(), Memory::Blank),
-                continues,
-                None,
-            ),
-            User::Probe => (Purpose::Probe, Input::Opened, None, None),
-            User::Person(console) => (Purpose::Capture, Input::Opened, None, Some(console)),
-        };
-        let command = launch
-            .prepare(&config.environment, continues)
-            .map_err(NoInstance::SpawnFailed)?;
+        let start = user.start(config, &launch);
+        let continues = start.continues.clone();
+        let command = launch.prepare(&config.environment, continues.as_ref())?;
+        let first_input = user.first_input();
+        let console = user.into_console();
         let size = console.as_ref().map_or((COLUMNS, ROWS), Console::size);
-        let start = Start {
-            target: launch.target.clone(),
-            purpose,
-            continues: continues.cloned(),
-            policy: config.policy.clone(),
-        };
         let mut instance = Self {
             recorder: Recorder::open(log, |_| start)?,
-            tail: ChatTail::new(launch.freebuff.chats(&launch.cwd), continues),
+            tail: ChatTail::new(launch.freebuff.chats(&launch.cwd), continues.as_ref()),
             dumps: Dumps::new(config, &launch),
             hour: Hour::before_start(config),
             launch,
@@ -129,17 +170,17 @@ impl HostedInstance {
             killed: BTreeSet::new(),
             console,
             backlog: VecDeque::new(),
-            awake: false,
+            is_awake: false,
             drained_at: None,
             turn_ended: None,
-            lent: None,
+            loan: None,
             observed: Vec::new(),
         };
 
         if continues.is_some() {
             instance.dumps.note_use();
         }
-        instance.tell(wanted)?;
+        instance.tell(first_input)?;
         match Pty::spawn(command, size, Some(mark(instance.id()))) {
             Ok(pty) => {
                 let process = pty.known[0].clone();
@@ -148,13 +189,13 @@ impl HostedInstance {
                 Ok(instance)
             }
             Err(error) => {
-                instance.stop(Why::Exited)?;
-                Err(NoInstance::SpawnFailed(error.into()))
+                instance.tell(Input::Stop(Why::Exited))?;
+                Err(LaunchError::from(error).into())
             }
         }
     }
 
-    /// Writes through a Task's connection from now on, so that an order to that Task hurries both.
+    /// Writes through a Task's connection from now on, so that stopping that Task hurries both.
     pub(crate) fn share_log(&mut self, log: &Log) {
         if log.dir() == self.recorder.journal.log().dir() {
             self.recorder.journal.reconnect(log.clone());
@@ -188,17 +229,34 @@ impl HostedInstance {
         self.recorder.machine().is_saving()
     }
 
-    /// Asks for the idle Instance. It is then either lent or ended, after some [`Self::idle`].
-    pub(crate) fn want(&mut self, task: &TaskId, memory: Memory) -> store::Result<()> {
-        if memory == Memory::Blank {
+    /// Asks for the idle Instance, with the facts that its machine decides by. It is then either
+    /// lent or ended, after some [`Self::idle`].
+    pub(crate) fn request(
+        &mut self,
+        task: &TaskId,
+        launch: &Launch,
+        continues: Option<&ChatId>,
+    ) -> store::Result<()> {
+        if continues.is_none() {
             self.tail.retire();
         }
-        self.tell(Input::Wanted(task.clone(), memory))
+        self.tell(Input::Requested(Request {
+            task: task.clone(),
+            continues: continues.cloned(),
+            open_chat: self.chat.clone(),
+            is_running: self.is_running(),
+            has_same_launch: self.launch == *launch,
+        }))
+    }
+
+    /// Has it lent to the Task that records a person's turn.
+    pub(crate) fn hand_to_capture(&mut self, task: &TaskId) -> store::Result<()> {
+        self.tell(Input::Wanted(task.clone(), Memory::Kept))
     }
 
     /// The Instance's details, once, when it has been lent.
     pub(crate) fn take_loan(&mut self) -> Option<Attached> {
-        self.lent.take()
+        self.loan.take()
     }
 
     /// Takes the Instance back from a Task that is done.
@@ -219,8 +277,10 @@ impl HostedInstance {
         self.check_saved()
     }
 
-    pub(crate) fn stop(&mut self, why: Why) -> store::Result<()> {
+    /// Kills it. If the log can't say so, the process still dies when this is dropped.
+    pub(crate) fn end(&mut self, why: Why) {
         self.tell(Input::Stop(why))
+            .or_trace("record an Instance's end");
     }
 
     /// Returns once a kill would not cost the hour that it is resuming. Nothing is lost if this is cancelled.
@@ -243,7 +303,7 @@ impl HostedInstance {
         if let Some(launcher) = pty
             .known
             .iter()
-            .find(|it| self.launch.freebuff.has_update_in(it.pid))
+            .find(|process| self.launch.freebuff.has_update_in(process.pid))
         {
             processes::kill_descendants(launcher);
             processes::outwait(std::slice::from_ref(launcher), INSTALLING);
@@ -270,14 +330,15 @@ impl HostedInstance {
         self.pty.as_ref().is_some_and(|pty| pty.knows(pid))
     }
 
-    /// Looks at the process tree. If commands are running in it, returns those of their lines that can be read.
+    /// Looks at the process tree. If commands are running in it, returns those of their lines that can be read, without the account's secrets.
     pub(crate) fn running_commands(&mut self) -> store::Result<Option<Vec<String>>> {
         let running = self
             .pty
             .as_mut()
             .and_then(|pty| pty.survey().commands_under(COMMAND_BROKER));
         self.log_processes()?;
-        Ok(running)
+        let redact = |line| self.account().remove_from(line);
+        Ok(running.map(|lines| lines.into_iter().map(redact).collect()))
     }
 
     /// Serves the Instance's own stream for one happening. Nothing is lost if it is cancelled.
@@ -290,20 +351,21 @@ impl HostedInstance {
     }
 
     /// The next happening, within `patience`. Each wake-up gives the output so far, then the new
-    /// lines, then [`Happening::Nothing`]. Output can wait for a `patient` caller. Nothing is lost if
+    /// lines, then [`Happening::Nothing`]. With `may_batch`, output may pile up first. Nothing is lost if
     /// this is cancelled.
     pub(crate) async fn next(
         &mut self,
         patience: Duration,
-        patient: bool,
+        may_batch: bool,
     ) -> store::Result<Happening> {
         // A flood must not keep a cancel from being heard.
         tokio::task::coop::consume_budget().await;
 
-        if !self.awake {
-            self.sleep(patience, patient && self.console.is_none())
+        if !self.is_awake {
+            self.sleep(patience, may_batch && self.console.is_none())
                 .await?;
-            (self.backlog, self.awake) = (self.pending().into(), true);
+            self.backlog = self.pending().into();
+            self.is_awake = true;
         }
         if let Some(arrival) = self.backlog.pop_front() {
             return Ok(Happening::Pty(arrival));
@@ -313,11 +375,11 @@ impl HostedInstance {
         } else {
             None
         };
-        self.awake = logged.is_some();
+        self.is_awake = logged.is_some();
         Ok(logged.map_or(Happening::Nothing, Happening::Logged))
     }
 
-    async fn sleep(&mut self, patience: Duration, patient: bool) -> store::Result<()> {
+    async fn sleep(&mut self, patience: Duration, may_batch: bool) -> store::Result<()> {
         let longest = patience.min(self.until_poll());
         let Some(pty) = &self.pty else { return Ok(()) };
         tokio::select! {
@@ -330,7 +392,7 @@ impl HostedInstance {
                 }
                 typed.pass_to(pty);
             }
-            () = pty.arrived(patient) => {}
+            () = pty.arrived(may_batch) => {}
             // No timer should decide while a line that it depends on is on disk.
             () = tokio::time::sleep(longest) => self.drained_at = None,
         }
@@ -338,10 +400,12 @@ impl HostedInstance {
     }
 
     fn until_poll(&self) -> Duration {
-        let interval = match self.tail.is_watching() {
-            _ if self.recorder.machine().is_idle() => POLL_IDLE,
-            true => POLL_WATCHED,
-            false => POLL_UNWATCHED,
+        let interval = if self.recorder.machine().is_idle() {
+            POLL_IDLE
+        } else if self.tail.is_watching() {
+            POLL_WATCHED
+        } else {
+            POLL_UNWATCHED
         };
         self.drained_at.map_or(Duration::ZERO, |at| {
             (at + interval).saturating_sub(platform::awake_time())
@@ -391,11 +455,12 @@ impl HostedInstance {
         let only_in = |these: &[Process], those: &[Process]| -> Vec<_> {
             these
                 .iter()
-                .filter(|it| !those.contains(it))
+                .filter(|process| !those.contains(process))
                 .cloned()
                 .collect()
         };
-        let (joined, left) = (only_in(&pty.known, logged), only_in(logged, &pty.known));
+        let joined = only_in(&pty.known, logged);
+        let left = only_in(logged, &pty.known);
         if !joined.is_empty() {
             self.recorder.input(Input::Joined(joined))?;
         }
@@ -435,6 +500,23 @@ impl HostedInstance {
         self.perform()
     }
 
+    fn kill(&mut self) -> store::Result<()> {
+        // If we die between freezing the tree and killing it, the log must name it all.
+        if let Some(pty) = &mut self.pty {
+            pty.survey();
+            self.killed.clone_from(&pty.ever_known);
+        }
+        let logged = self.log_processes();
+        // Dropping the terminal kills the tree, whether or not the log took that.
+        if let Some(pty) = self.pty.take() {
+            self.hour.secure(&pty);
+            self.let_launcher_install(&pty);
+        }
+        self.loan = None;
+        logged?;
+        self.recorder.input(Input::Killed)
+    }
+
     fn perform(&mut self) -> store::Result<()> {
         while let Some(action) = self.recorder.actions.pop_front() {
             match action {
@@ -447,7 +529,7 @@ impl HostedInstance {
                 Action::Send(key) => self.send(&key),
                 Action::Lend(_, keyframe) => {
                     let instance = self.id().clone();
-                    self.lent = self.pty.as_ref().map(|pty| Attached {
+                    self.loan = self.pty.as_ref().map(|pty| Attached {
                         instance,
                         pid: pty.pid(),
                         keyframe,
@@ -455,25 +537,11 @@ impl HostedInstance {
                         saved_model: None,
                     });
                 }
-                Action::Kill(_) => {
-                    // If we die between freezing the tree and killing it, the log must name it all.
-                    if let Some(pty) = &mut self.pty {
-                        pty.survey();
-                        self.killed.clone_from(&pty.ever_known);
-                    }
-                    let logged = self.log_processes();
-                    if let Some(pty) = &self.pty {
-                        self.hour.secure(pty);
-                        self.let_launcher_install(pty);
-                    }
-                    (self.pty, self.lent) = (None, None);
-                    logged?;
-                    self.recorder.input(Input::Killed)?;
-                }
+                Action::Kill(_) => self.kill()?,
                 Action::Ended(_) => self.recorder.journal.seal()?,
                 // The log has the screen too, so a dump that can't be written loses nothing.
                 Action::Dump(_, ref screen) => {
-                    let _ = self.dumps.write(screen, false);
+                    self.dumps.write(screen, false).or_trace("write a dump");
                     self.observed.push(action);
                 }
                 // From a composer, a person can open their earlier chats.

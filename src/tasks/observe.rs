@@ -12,7 +12,7 @@ use serde::Serialize;
 use store::{HolderKind, Log};
 use tokio::time::{Instant, timeout};
 
-use super::instance::{HostedInstance, NoInstance, User};
+use super::instance::{HostedInstance, User};
 use super::run::Run;
 use super::{Driver, Report};
 use crate::Error;
@@ -137,11 +137,7 @@ async fn start(
     let mut driver = Driver::new(kind);
     driver.claim(log, config.policy.timings.claim_ms).await?;
     driver.clear_machine(log)?;
-    let instance =
-        HostedInstance::spawn(log, config, launch, user()?).map_err(|error| match error {
-            NoInstance::SpawnFailed(cause) => Error::Launch(cause),
-            NoInstance::Log(error) => error.into(),
-        })?;
+    let instance = HostedInstance::spawn(log, config, launch, user()?)?;
     if let (Some(lock), Some(pid)) = (&mut driver.lock, instance.pid()) {
         lock.show_instance(pid)?;
     }

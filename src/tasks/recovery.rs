@@ -8,8 +8,8 @@ use machine::{Millis, Pid};
 use store::{HolderKind, Log, OpenStream};
 
 use super::lock::Lock;
-use super::waiter::Waiter;
-use super::{instance, orders};
+use super::waiter::HostedWaiter;
+use super::{instance, stop_requests};
 use crate::Error;
 use crate::files::target;
 use crate::system::{orphans, processes};
@@ -21,7 +21,7 @@ const STOP_PATIENCE: Millis = Millis::secs(2);
 pub fn abandon_orphaned_tasks(log: &Log) -> store::Result<()> {
     for task in log.open_streams::<Task>()? {
         if orphans::is_orphan(log, &task)? {
-            orders::forget_cancel(log.dir(), &task.id);
+            stop_requests::forget_cancel(log.dir(), &task.id);
             orphans::adopt(log, task.id);
         }
     }
@@ -36,11 +36,10 @@ pub(super) fn end_instances(
     spare: Option<&InstanceId>,
 ) -> store::Result<Vec<Pid>> {
     let mut ended = Vec::new();
-    for instance in log
-        .open_streams::<Instance>()?
-        .into_iter()
-        .filter(|it| spare != Some(&it.id))
-    {
+    for instance in log.open_streams::<Instance>()? {
+        if spare == Some(&instance.id) {
+            continue;
+        }
         let tree = &instance.view.processes;
         if kill(&instance) {
             ended.extend(tree.first().map(|process| process.pid));
@@ -59,7 +58,7 @@ pub(super) fn end_instance_of(log: &Log, task: &TaskId) -> store::Result<bool> {
     let instances = log.open_streams::<Instance>()?;
     Ok(instances
         .iter()
-        .find(|it| it.view.lent && it.view.task.as_ref() == Some(task))
+        .find(|instance| instance.view.lent && instance.view.task.as_ref() == Some(task))
         .is_some_and(kill))
 }
 
@@ -75,14 +74,9 @@ pub(crate) fn end_orphans_in(log: &Log, target: &Path) -> store::Result<()> {
 
 /// Ends the idle or orphaned Instance, and returns its pid.
 pub async fn stop(log: &Log) -> Result<Option<Pid>, Error> {
-    let lock = Waiter {
-        log,
-        kind: HolderKind::Cli,
-        task: None,
-        patience: STOP_PATIENCE,
-    }
-    .wait(|_| {})
-    .await?;
+    let lock = HostedWaiter::without_task(log, STOP_PATIENCE)
+        .wait(HolderKind::Cli)
+        .await?;
     abandon_orphaned_tasks(log)?;
     Ok(end_instances(log, &lock, None)?.pop())
 }

@@ -8,7 +8,7 @@ use machine::{Code, Outcome};
 use store::{Agent, Leased, Log, StreamName, TaskView};
 
 use super::waiter::LOOK;
-use super::{LockState, Queue, Report, abandon_orphaned_tasks, orders, recovery};
+use super::{LockState, Queue, Report, abandon_orphaned_tasks, recovery, stop_requests};
 use crate::system::Environment;
 use crate::{Error, jobs};
 
@@ -139,7 +139,7 @@ pub async fn wait(
 /// Cancels a Task that waits or is active, and returns it as it then stands. If its process doesn't
 /// answer, this one ends the Task's Instance, and the Task is cancelled when that process goes on.
 pub async fn cancel(log: &Log, id: &TaskId) -> Result<Report, Error> {
-    let asked = orders::ask_cancel(log.dir(), id);
+    let asked = stop_requests::ask_cancel(log.dir(), id);
     let mut report = wait(
         log,
         id,
@@ -152,7 +152,7 @@ pub async fn cancel(log: &Log, id: &TaskId) -> Result<Report, Error> {
     )
     .await?;
     if report.is_over() {
-        orders::forget_cancel(log.dir(), id);
+        stop_requests::forget_cancel(log.dir(), id);
         return Ok(report);
     }
 

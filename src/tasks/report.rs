@@ -1,10 +1,10 @@
 //! What a caller is told about one Task.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use machine::files::{Work, list};
+use machine::queue::Place;
 use machine::task::TaskId;
 use machine::{Code, DriverError, Millis, NoAnswer, Outcome, Phase, PhaseSource, Refusal, Verdict};
 use serde::{Serialize, Serializer};
@@ -67,29 +67,6 @@ pub struct Report {
     /// Whether the Task has had its Ack.
     #[serde(skip)]
     pub acked: bool,
-}
-
-/// Where a queued Task waits.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Place {
-    /// How many Tasks of any process come before it, the active one included.
-    pub position: usize,
-    /// The Task at the front, or else the Lock's holder, in words.
-    pub waiting_for: String,
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.position {
-            0 => write!(f, "first in the queue, waiting for {}", self.waiting_for),
-            position => write!(
-                f,
-                "at position {position} in the queue, waiting for {}",
-                self.waiting_for
-            ),
-        }
-    }
 }
 
 impl Report {

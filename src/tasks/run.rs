@@ -3,24 +3,27 @@
 use std::time::{Duration, SystemTime};
 
 use machine::files::{Occasion, Snapshot};
-use machine::instance::{Memory, Why};
+use machine::instance::Why;
 use machine::task::{Action, Attached, Input, Release, Released};
-use machine::{Key, Machine, Millis, Stimulus};
+use machine::{ChatId, Key, Machine, Millis, Stimulus};
 
 use super::instance::{Happening, HostedInstance, NoInstance, User};
 use super::snapshots::{self, Snapshots};
+use super::stop_requests::Stop;
 use super::task::{cannot_follow, check_halt};
-use super::{Driver, HostedTask, Order};
+use super::{Driver, HostedTask};
 use crate::Error;
 use crate::files::Baseline;
 use crate::freebuff::{ChatDir, Logged};
 use crate::jobs::History;
 use crate::system::pty::PtyEvent;
+use crate::system::wait::Wait;
+use crate::trace::OrTrace;
 
 /// How often a quiet turn's process tree is searched for a command, at the most.
 const COMMAND_CHECK: Millis = Millis::secs(1);
 /// How long init may take to reap a killed launcher's child. A container's can be slow.
-const REAPING: Millis = Millis::secs(3);
+const REAPING: Duration = Duration::from_secs(3);
 /// How long the last snapshot may hold up a process that is exiting. After that, whoever looks next takes it.
 const HURRIED_SNAPSHOT: Duration = Duration::from_millis(700);
 /// How long a Task that ends early may wait for its Instance to resume the hour. A cancel has 5 s in all.
@@ -35,8 +38,10 @@ pub(super) struct Run<'a> {
     /// A Task has either snapshots, or what git said of its files.
     snapshots: Snapshots,
     baseline: Option<Baseline>,
-    /// When the tree was last searched for a command, and what was running then.
-    command: (Millis, Option<Vec<String>>),
+    /// When the Instance's tree was last searched for commands.
+    searched_at: Millis,
+    /// Whether commands were running then, with those of their lines that could be read.
+    running_commands: Option<Vec<String>>,
     /// The model that the user had saved before this Instance could change that.
     saved_model: Option<String>,
     /// The time of the last save of the chat that was read.
@@ -51,7 +56,8 @@ impl<'a> Run<'a> {
             task,
             snapshots,
             baseline: None,
-            command: (Millis(0), None),
+            searched_at: Millis(0),
+            running_commands: None,
             saved_model: None,
             save_read: None,
         }
@@ -67,7 +73,9 @@ impl<'a> Run<'a> {
                     self.attach().await?;
                 }
             }
-            Ok(order) => self.input(order)?,
+            Ok(stop) => self.input(stop)?,
+            // Its waiter has given up.
+            Err(Error::Refused(_)) if self.task.recorder.machine().is_finished() => {}
             Err(Error::Refused(refusal)) => self.input(Input::Dropped(refusal))?,
             Err(Error::Log(error)) => return Err(error),
             Err(error) => self.input(Input::LogFailed(error.to_string()))?,
@@ -79,7 +87,7 @@ impl<'a> Run<'a> {
     pub(super) async fn observe(mut self) -> store::Result<()> {
         self.input(Input::Claimed)?;
         if let Some(instance) = &mut self.driver.instance {
-            instance.want(self.task.recorder.journal.id(), Memory::Kept)?;
+            instance.hand_to_capture(self.task.recorder.journal.id())?;
             if let Some(loan) = instance.take_loan() {
                 self.lend(loan)?;
             }
@@ -106,7 +114,7 @@ impl<'a> Run<'a> {
             .map(|earlier| earlier.task.clone());
         let prepared = tokio::select! {
             biased;
-            () = self.task.orders.given() => return Ok(()),
+            () = self.task.stop_requests.arrived() => return Ok(()),
             prepared = self.snapshots.prepare(earlier) => prepared,
         };
         match prepared {
@@ -120,7 +128,7 @@ impl<'a> Run<'a> {
         }
         tokio::select! {
             biased;
-            () = self.task.orders.given() => Ok(()),
+            () = self.task.stop_requests.arrived() => Ok(()),
             taken = self.snapshots.taken() => self.on_snapshot(taken),
         }
     }
@@ -160,16 +168,22 @@ impl<'a> Run<'a> {
         self.task.recorder.input(input)
     }
 
-    /// Waits for the Task's turn and clears the machine, unless an order comes first.
+    fn obey_stop(&mut self) -> store::Result<()> {
+        let stop = self.task.stop_requests.take();
+        self.input(stop)
+    }
+
+    /// Waits for the Task's turn and clears the machine, unless it is stopped first.
     async fn claim(&mut self) -> Result<Input, Error> {
         let log = self.task.log().clone();
+        let stop_requests = self.task.stop_requests.clone();
         tokio::select! {
             biased;
-            () = self.task.orders.given() => return Ok(self.task.orders.obey()),
+            () = stop_requests.arrived() => return Ok(self.task.stop_requests.take()),
             turn = self.driver.take_turn(self.task) => turn?,
         }
-        if self.task.orders.check() {
-            return Ok(self.task.orders.obey());
+        if self.task.stop_requests.check() {
+            return Ok(self.task.stop_requests.take());
         }
         check_halt(&log)?;
         if let Some(earlier) = &self.task.follow_up {
@@ -186,69 +200,70 @@ impl<'a> Run<'a> {
 
     /// Gives the Task the idle Instance if that can serve it, or else a new one.
     async fn attach(&mut self) -> store::Result<()> {
-        let (id, log) = (
-            self.task.recorder.journal.id().clone(),
-            self.task.log().clone(),
-        );
+        self.saved_model = self.task.launch.freebuff.saved_model();
         let chat = self
             .task
             .follow_up
             .as_ref()
             .map(|earlier| earlier.chat.clone());
-
-        self.saved_model = self.task.launch.freebuff.saved_model();
-
-        let suits = |it: &&mut HostedInstance| {
-            it.launch == self.task.launch && it.is_running() && (chat.is_none() || chat == it.chat)
-        };
-        if let Some(instance) = self.driver.instance.as_mut().filter(suits) {
-            instance.want(
-                &id,
-                if chat.is_some() {
-                    Memory::Kept
-                } else {
-                    Memory::Blank
-                },
-            )?;
-            while !instance.has_ended() {
-                if let Some(loan) = instance.take_loan() {
-                    return self.lend(loan);
-                }
-                tokio::select! {
-                    biased;
-                    () = self.task.orders.given() => break,
-                    result = instance.idle() => result?,
-                }
-            }
+        if let Some(loan) = self.borrow_idle_instance(chat.as_ref()).await? {
+            return self.lend(loan);
         }
+        // It has ended itself, unless the Task was stopped in the middle of a `/new`.
         self.driver.end_instance(Why::Unsuitable);
-        let started = self.task.recorder.now();
-        while self.task.launch.freebuff.has_unreaped_instance()
-            && self.task.recorder.now() < started + REAPING
-            && !self.task.orders.check()
-        {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-        if self.task.orders.check() {
-            let order = self.task.orders.obey();
-            return self.input(order);
-        }
 
-        match HostedInstance::spawn(
-            &log,
-            &self.task.config,
-            self.task.launch.clone(),
-            User::Task(&id, chat.as_ref()),
-        ) {
-            Ok(instance) => {
-                if let Some(loan) = self.driver.instance.insert(instance).take_loan() {
-                    self.lend(loan)?;
-                }
-                Ok(())
+        // freebuff takes a killed but unreaped process for a running rival.
+        let reaping = Wait::up_to(REAPING);
+        while self.task.launch.freebuff.has_unreaped_instance()
+            && !self.task.stop_requests.check()
+            && reaping.again().await
+        {}
+        if self.task.stop_requests.check() {
+            return self.obey_stop();
+        }
+        self.spawn(chat.as_ref())
+    }
+
+    /// Asks for the idle Instance, and waits until that has lent or ended itself.
+    async fn borrow_idle_instance(
+        &mut self,
+        continues: Option<&ChatId>,
+    ) -> store::Result<Option<Attached>> {
+        let Some(instance) = &mut self.driver.instance else {
+            return Ok(None);
+        };
+        instance.request(
+            self.task.recorder.journal.id(),
+            &self.task.launch,
+            continues,
+        )?;
+        while !instance.has_ended() {
+            if let Some(loan) = instance.take_loan() {
+                return Ok(Some(loan));
             }
-            Err(NoInstance::SpawnFailed(cause)) => {
-                self.input(Input::SpawnFailed(cause.to_string()))
+            tokio::select! {
+                biased;
+                () = self.task.stop_requests.arrived() => break,
+                result = instance.idle() => result?,
             }
+        }
+        Ok(None)
+    }
+
+    fn spawn(&mut self, continues: Option<&ChatId>) -> store::Result<()> {
+        let view = self.task.recorder.journal.view();
+        let user = User::Task {
+            id: &view.id,
+            continues,
+            is_isolated: view.copy.is_some(),
+        };
+        let launch = self.task.launch.clone();
+        match HostedInstance::spawn(self.task.log(), &self.task.config, launch, user) {
+            Ok(instance) => match self.driver.instance.insert(instance).take_loan() {
+                Some(loan) => self.lend(loan),
+                None => Ok(()),
+            },
+            Err(NoInstance::Launch(cause)) => self.input(Input::SpawnFailed(cause.to_string())),
             Err(NoInstance::Log(error)) => Err(error),
         }
     }
@@ -283,23 +298,22 @@ impl<'a> Run<'a> {
         // During a turn, no key depends on the screen.
         let in_turn = self.task.recorder.machine().quiet_since().is_some();
         tokio::select! {
-            biased;
-            () = self.task.orders.given() => {
-                if in_turn {
-                    self.look_for_commands()?;
+                    biased;
+                    () = self.task.stop_requests.arrived() => {
+                        if in_turn {
+                            self.look_for_commands()?;
+                        }
+        self.obey_stop()
+                    }
+                    taken = self.snapshots.taken() => {
+                        self.on_snapshot(taken)?;
+                        if self.snapshots.is_due() {
+                            self.begin_snapshot(Occasion::Step);
+                        }
+                        Ok(())
+                    }
+                    happening = instance.next(self.task.recorder.patience(), in_turn) => self.take(happening?),
                 }
-                let order = self.task.orders.obey();
-                self.input(order)
-            }
-            taken = self.snapshots.taken() => {
-                self.on_snapshot(taken)?;
-                if self.snapshots.is_due() {
-                    self.begin_snapshot(Occasion::Step);
-                }
-                Ok(())
-            }
-            happening = instance.next(self.task.recorder.patience(), in_turn) => self.take(happening?),
-        }
     }
 
     fn take(&mut self, happening: Happening) -> store::Result<()> {
@@ -310,9 +324,8 @@ impl<'a> Run<'a> {
             Happening::Pty((_, PtyEvent::Exited(status))) => {
                 self.read_lines()?;
                 // A canceller that got no answer has ended the Instance itself.
-                if self.task.orders.check() {
-                    let order = self.task.orders.obey();
-                    self.input(order)?;
+                if self.task.stop_requests.check() {
+                    self.obey_stop()?;
                 }
                 self.input(Input::Exited(status))
             }
@@ -341,59 +354,49 @@ impl<'a> Run<'a> {
 
     /// Finds out the things that don't announce themselves, when they could matter.
     fn look_around(&mut self) -> store::Result<()> {
-        let (now, quiet_since) = (
-            self.task.recorder.now(),
-            self.task.recorder.machine().quiet_since(),
-        );
+        // A command must be found well before the turn would count as frozen.
         let interval = COMMAND_CHECK.min(Millis(self.task.config.policy.watchdog.freeze_ms.0 / 3));
-        if quiet_since.is_some_and(|since| now >= since.max(self.command.0) + interval) {
+        if let Some(quiet_since) = self.task.recorder.machine().quiet_since()
+            && self.task.recorder.now() >= quiet_since.max(self.searched_at) + interval
+        {
             self.look_for_commands()?;
         }
+        self.read_saved_chat()
+    }
 
-        let (Some(instance), recorder) = (&mut self.driver.instance, &mut self.task.recorder)
-        else {
+    /// Reads freebuff's save of the chat, while that could say why the turn has stopped.
+    fn read_saved_chat(&mut self) -> store::Result<()> {
+        let Some(instance) = &self.driver.instance else {
             return Ok(());
         };
+        let recorder = &mut self.task.recorder;
         // On Windows a reader makes a save fail, so each is opened once, after it has landed.
-        if let Some(chat) = recorder
-            .machine()
-            .unexplained_chat()
-            .map(|chat| instance.chat_dir(chat))
+        if let Some(chat) = recorder.machine().unexplained_chat()
+            && let chat = instance.chat_dir(chat)
             && let Some(saved_at) = chat.saved_at()
             && self.save_read.replace(saved_at) != Some(saved_at)
             && let Some(message) = chat.last_message()
         {
             let redact = |text| instance.account().remove_from(text);
-            let questions = message
-                .questions()
-                .map(|all| all.into_iter().map(|it| it.map(redact)).collect());
-            let inputs = [
-                questions.map(Input::Questions),
-                message.user_error.map(redact).map(Input::UserError),
-            ];
-            for input in inputs.into_iter().flatten() {
-                recorder.input(input)?;
+            if let Some(questions) = message.questions() {
+                let redacted = questions.into_iter().map(|question| question.map(redact));
+                recorder.input(Input::Questions(redacted.collect()))?;
+            }
+            if let Some(error) = message.user_error {
+                recorder.input(Input::UserError(redact(error)))?;
             }
         }
         Ok(())
     }
 
+    /// Tells the machine what has changed about the commands that the Instance is running.
     fn look_for_commands(&mut self) -> store::Result<()> {
         let Some(instance) = &mut self.driver.instance else {
             return Ok(());
         };
         let running = instance.running_commands()?;
-        let running = running.map(|lines| {
-            Vec::from_iter(
-                lines
-                    .into_iter()
-                    .map(|it| instance.account().remove_from(it)),
-            )
-        });
-        let (_, before) = std::mem::replace(
-            &mut self.command,
-            (self.task.recorder.now(), running.clone()),
-        );
+        self.searched_at = self.task.recorder.now();
+        let before = std::mem::replace(&mut self.running_commands, running.clone());
         if before.is_some() != running.is_some() {
             self.input(Input::Command(running.is_some()))?;
         }
@@ -432,7 +435,10 @@ impl<'a> Run<'a> {
             Action::Dump(_, screen) => {
                 let is_in_turn = self.task.recorder.journal.view().was_acked();
                 if let Some(instance) = &mut self.driver.instance {
-                    let _ = instance.dumps.write(&screen, is_in_turn);
+                    instance
+                        .dumps
+                        .write(&screen, is_in_turn)
+                        .or_trace("write a dump");
                 }
             }
             Action::Replace => {
@@ -448,7 +454,7 @@ impl<'a> Run<'a> {
                 }
             }
             Action::Phase(..) | Action::Warn(_) => self.task.publish(),
-            Action::Saw(..) | Action::Halt(_) | Action::Ended(_) => {}
+            Action::Queue(_) | Action::Saw(..) | Action::Halt(_) | Action::Ended(_) => {}
         }
         Ok(())
     }
@@ -473,9 +479,9 @@ impl<'a> Run<'a> {
 
     /// What became of the files.
     async fn survey_files(&mut self) -> store::Result<Released> {
-        let orders = self.task.orders.clone();
+        let stop_requests = self.task.stop_requests.clone();
         let mut out_of_time = std::pin::pin!(async move {
-            orders.above(Order::Cancel).await;
+            stop_requests.reached(Stop::Shutdown).await;
             tokio::time::sleep(HURRIED_SNAPSHOT).await;
         });
         let has_first = self.task.recorder.journal.view().first_snapshot.is_some();
@@ -514,12 +520,11 @@ impl<'a> Run<'a> {
         if !self.task.recorder.journal.view().was_acked() {
             tokio::select! {
                 biased;
-                () = self.task.orders.above(Order::Cancel) => {}
+                () = self.task.stop_requests.reached(Stop::Shutdown) => {}
                 _ = tokio::time::timeout(REGAINING, instance.regain_hour()) => {}
             }
         }
-        // The process dies even if the log can't say so.
-        let _ = instance.stop(Why::TaskFailed);
+        instance.end(Why::TaskFailed);
         for line in instance.unread_errors() {
             self.take(Happening::Logged(line))?;
         }
@@ -532,7 +537,7 @@ impl<'a> Run<'a> {
         question: impl FnOnce() -> Option<T> + Send + 'static,
     ) -> Option<T> {
         let give_up = async {
-            self.task.orders.above(Order::Run).await;
+            self.task.stop_requests.reached(Stop::Cancel).await;
             tokio::time::sleep(HURRIED_GIT).await;
         };
         tokio::select! {

@@ -267,7 +267,7 @@ impl TaskRunner {
     async fn sweep<Never>(&self, log: &Log) -> Never {
         loop {
             tokio::time::sleep(LOOK).await;
-            self.withdraw(|entry| entry.handle.orders.check(), None);
+            self.withdraw(|entry| entry.handle.stop_requests.check(), None);
             let is_anyone_waiting = !self.state().queue.is_empty();
             if is_anyone_waiting && let Err(Error::Refused(halt)) = check_halt(log) {
                 self.withdraw(|_| true, Some(halt));

@@ -10,9 +10,9 @@ use machine::{Code, Machine, Outcome, Phase, Policy, Prompt, Refusal};
 use store::{Halt, Log, TaskView};
 use tokio::sync::watch;
 
-use super::orders::{self, Orders};
+use super::stop_requests::{self, Stop, StopRequests};
 use super::waiter::LOOK;
-use super::{LockState, Order, Place, Queue, Report, abandon_orphaned_tasks, find_task};
+use super::{LockState, Place, Queue, Report, abandon_orphaned_tasks, find_task};
 use crate::Error;
 use crate::config::Config;
 use crate::files::target;
@@ -43,7 +43,7 @@ pub struct Handle {
     /// The Task's id.
     pub id: TaskId,
     reports: watch::Receiver<Report>,
-    pub(super) orders: Orders,
+    pub(super) stop_requests: StopRequests,
 }
 
 impl Handle {
@@ -69,12 +69,12 @@ impl Handle {
 
     /// Stops the Task within 5 s, by asking freebuff first.
     pub fn cancel(&self) {
-        self.orders.give(Order::Cancel);
+        self.stop_requests.request(Stop::Cancel);
     }
 
     /// Stops the Task at once.
     pub fn shut_down(&self) {
-        self.orders.give(Order::Shutdown);
+        self.stop_requests.request(Stop::Shutdown);
     }
 }
 
@@ -84,7 +84,7 @@ pub struct HostedTask {
     pub(super) config: Config,
     pub(super) launch: Launch,
     pub(super) follow_up: Option<FollowUp>,
-    pub(super) orders: Orders,
+    pub(super) stop_requests: StopRequests,
     reports: watch::Sender<Report>,
 }
 
@@ -171,11 +171,11 @@ fn open(log: &Log, config: Config, start: Start) -> store::Result<(HostedTask, H
 
     let (reports, watched) = watch::channel(Report::new(recorder.journal.view(), log.dir()));
     let id = recorder.journal.id().clone();
-    let orders = Orders::new(id.clone(), log.clone());
+    let stop_requests = StopRequests::new(id.clone(), log.clone());
     let handle = Handle {
         id,
         reports: watched,
-        orders: orders.clone(),
+        stop_requests: stop_requests.clone(),
     };
     Ok((
         HostedTask {
@@ -183,7 +183,7 @@ fn open(log: &Log, config: Config, start: Start) -> store::Result<(HostedTask, H
             config,
             launch,
             follow_up,
-            orders,
+            stop_requests,
             reports,
         },
         handle,
@@ -281,7 +281,7 @@ impl HostedTask {
     /// Does what other processes need of a running Task: it hears their cancels, and shows them that it
     /// gets on. The future borrows nothing, and runs beside the Task.
     pub(super) fn attend<Never>(&self) -> impl Future<Output = Never> + use<Never> {
-        let (orders, reports) = (self.orders.clone(), self.reports.subscribe());
+        let (stop_requests, reports) = (self.stop_requests.clone(), self.reports.subscribe());
         let heartbeat = self.log().dir().heartbeat();
         async move {
             loop {
@@ -291,7 +291,7 @@ impl HostedTask {
                         .and_then(|file| file.set_modified(SystemTime::now()));
                 }
                 for _ in 0..LOOKS_PER_BEAT {
-                    orders.check();
+                    stop_requests.check();
                     tokio::time::sleep(LOOK).await;
                 }
             }
@@ -317,7 +317,7 @@ impl HostedTask {
         }
 
         let sealed = self.recorder.journal.seal();
-        orders::forget_cancel(self.log().dir(), self.recorder.journal.id());
+        stop_requests::forget_cancel(self.log().dir(), self.recorder.journal.id());
         let mut report = Report::new(self.recorder.journal.view(), self.log().dir());
         if self.recorder.journal.view().is_unsettled() {
             let id = self.recorder.journal.id();

@@ -1,170 +1,156 @@
-//! Waits for a turn at the Lock.
-//!
-//! No process hands out turns. Each waiter reads the queue, and takes the Lock once that is free and
-//! nobody is ahead of it. The Lock alone keeps two Tasks apart, so a waiter that is passed over, or two
-//! that try at once, can only change the order.
+//! Hosts a wait for the Lock: looks at the queue, tells [the machine](machine::queue) what is new,
+//! and tries to take the Lock when that says so.
 
 use std::time::{Duration, SystemTime};
 
-use machine::task::TaskId;
-use machine::{Code, Millis, Refusal};
-use serde_json::{Value, json};
+use machine::queue::{Action, Claimant, Input, Lookout, Sight, Waiter};
+use machine::{Millis, Stimulus, task};
 use store::{HolderKind, Leased, Log};
 
 use super::lock::Lock;
-use super::{LockState, Place, Queue, check_halt};
+use super::queue::Queue;
+use super::task::{HostedTask, check_halt};
 use crate::Error;
 use crate::freebuff::modified;
-use crate::system::{platform, processes};
+use crate::system::platform;
 
-/// How often the kernel is asked whether the Lock is free, and how often the queue is read while it isn't.
+/// How often the kernel is asked whether the Lock is free.
 const PROBE: Duration = Duration::from_millis(30);
+/// How often the queue is read while it isn't.
 const SURVEY: Duration = Duration::from_millis(500);
-/// How often a look is taken at what has no lease, such as a cancel or another program's hold on the Lock.
+/// How often to look at what has no lease, such as a cancel or another program's hold on the Lock.
 pub(super) const LOOK: Duration = Duration::from_millis(250);
-/// How long each waiter ahead may leave the Lock free before it is passed over.
-const GRACE: Duration = Duration::from_secs(3);
-/// A holder that has not touched the heartbeat for this long is not running.
-const SILENCE: Duration = Duration::from_secs(5);
 
 /// One wait for the Lock.
-pub(super) struct Waiter<'a> {
-    pub(super) log: &'a Log,
-    pub(super) kind: HolderKind,
-    /// With no Task, it doesn't queue: it gives way to every Task, and all of its wait counts.
-    pub(super) task: Option<&'a TaskId>,
-    /// How long it waits for something that isn't getting on.
-    pub(super) patience: Millis,
+pub(super) struct HostedWaiter<'a> {
+    log: Log,
+    machine: Machine<'a>,
+    lookout: Lookout,
+    started: Duration,
 }
 
-impl Waiter<'_> {
-    /// `tell` gets the Task's place at every look. Nothing is lost if this is cancelled.
-    pub(super) async fn wait(self, mut tell: impl FnMut(Option<Place>)) -> Result<Lock, Error> {
-        let (mut left_free, mut silent, mut stuck) =
-            (Spell::default(), Spell::default(), Spell::default());
-        let mut elapsed = Duration::ZERO;
+enum Machine<'a> {
+    /// The waiter is part of the Task's machine, so the Task's stream has its decisions.
+    InTask(&'a mut HostedTask),
+    Alone(Box<Waiter>),
+}
+
+impl<'a> HostedWaiter<'a> {
+    pub(super) fn for_task(task: &'a mut HostedTask) -> Self {
+        Self::new(task.log().clone(), Machine::InTask(task))
+    }
+
+    /// A wait that gives way to every Task, and gives up after `patience`.
+    pub(super) fn without_task(log: &Log, patience: Millis) -> Self {
+        let waiter = Waiter::new(Claimant::Other, patience);
+        Self::new(log.clone(), Machine::Alone(Box::new(waiter)))
+    }
+
+    fn new(log: Log, machine: Machine<'a>) -> Self {
+        Self {
+            log,
+            machine,
+            lookout: Lookout::default(),
+            started: platform::awake_time(),
+        }
+    }
+
+    pub(super) fn log(&self) -> &Log {
+        &self.log
+    }
+
+    /// Takes the Lock as `kind`, when its turn comes. Nothing is lost if this is cancelled.
+    pub(super) async fn wait(mut self, kind: HolderKind) -> Result<Lock, Error> {
         loop {
-            if self.task.is_some() {
-                check_halt(self.log)?;
-            }
-            let scene = Scene::read(self.log)?;
+            let sight = self.look()?;
+            let now = (platform::awake_time() - self.started).into();
+            let news = self.lookout.saw(now, sight.clone(), self.last_heartbeat());
+            self.tell(news)?;
 
-            let ahead = scene.is_free().then(|| self.contenders(&scene.queue));
-            let grace = ahead
-                .as_ref()
-                .map_or(Duration::MAX, |ahead| GRACE * ahead.len() as u32);
-            let is_our_turn = left_free.lasted(ahead, elapsed) >= grace;
-            if is_our_turn && let Some(lock) = Lock::try_claim(self.log, self.kind)? {
-                return Ok(lock);
+            if self.is_claiming() {
+                if let Some(lock) = Lock::try_claim(&self.log, kind)? {
+                    return Ok(lock);
+                }
+                let news = self.lookout.missed();
+                self.tell(news)?;
             }
-
-            let is_beating = silent.lasted(self.pulse(&scene.lock), elapsed) < SILENCE;
-            let is_stuck = self.task.is_none() || is_our_turn || !scene.is_getting_on(is_beating);
-            if Millis::from(stuck.lasted(is_stuck, elapsed)) >= self.patience && is_stuck {
-                return Err(self.busy(&scene).into());
+            if let Machine::InTask(task) = &self.machine {
+                task.publish_place(sight.place());
             }
-
-            tell(
-                self.task
-                    .and_then(|task| scene.queue.place(task, &scene.lock)),
-            );
-            elapsed = self.sleep(&scene).await?;
+            self.sleep(&sight).await?;
         }
     }
 
-    /// The Tasks ahead that may take the Lock.
-    fn contenders(&self, queue: &Queue) -> Vec<TaskId> {
-        queue
-            .ahead_of(self.task)
-            .filter(|it| !processes::is_stopped(&it.owner))
-            .map(|it| it.id.clone())
-            .collect()
-    }
-
-    /// What keeps changing while the Lock's holders run.
-    fn pulse(&self, lock: &LockState) -> (Value, Option<SystemTime>) {
-        (json!(lock), modified(&self.log.dir().heartbeat()))
-    }
-
-    /// Sleeps until the next look, and returns for how long, less any time for which we were stopped.
-    async fn sleep(&self, scene: &Scene) -> store::Result<Duration> {
-        let started = platform::awake_time();
-        tokio::time::sleep(if scene.is_leased || scene.is_free() {
-            PROBE
-        } else {
-            LOOK
-        })
-        .await;
-        while platform::awake_time() < started + SURVEY && self.log.is_leased(Leased::Lock)? {
-            tokio::time::sleep(PROBE).await;
-        }
-        Ok((platform::awake_time() - started).min(SURVEY + LOOK))
-    }
-
-    fn busy(&self, Scene { queue, lock, .. }: &Scene) -> Refusal {
-        let patience = self.patience;
-        Code::LockBusy.because(match (&queue.active, lock) {
-            (Some(active), _) if self.task.is_some() && !lock.is_for_watching() => format!(
-                "Task {} has not got on for {patience}: its process, pid {}, seems to be stopped. Continue or \
-                 end that process, then try again.",
-                active.id, active.owner.pid
-            ),
-            (_, LockState::Held(_)) => format!("The Lock was still {lock} after {patience}. Try again when it is free."),
-            _ => format!("Other Tasks were still running after {patience}. Try again when they have ended."),
-        })
-    }
-}
-
-/// What a waiter sees at one look.
-struct Scene {
-    queue: Queue,
-    lock: LockState,
-    is_leased: bool,
-}
-
-impl Scene {
-    fn read(log: &Log) -> store::Result<Self> {
-        Ok(Self {
-            queue: Queue::read(log)?,
-            lock: LockState::read(log)?,
-            is_leased: log.is_leased(Leased::Lock)?,
-        })
-    }
-
-    fn is_free(&self) -> bool {
-        !self.is_leased && !self.is_held() && self.queue.active.is_none()
-    }
-
-    fn is_held(&self) -> bool {
-        matches!(self.lock, LockState::Held(_))
-    }
-
-    /// Whether the wait is for our own Tasks, and they run.
-    fn is_getting_on(&self, is_beating: bool) -> bool {
-        match &self.queue.active {
-            _ if self.lock.is_for_watching() => false,
-            Some(active) if processes::is_stopped(&active.owner) => false,
-            _ if self.is_leased => is_beating,
-            // Format 1 has no lease and no heartbeat.
-            Some(_) => self.is_held(),
-            None => self.is_free(),
-        }
-    }
-}
-
-/// Measures for how long something has stayed the same.
-#[derive(Default)]
-struct Spell<T>(Option<T>, Duration);
-
-impl<T: PartialEq> Spell<T> {
-    /// `elapsed` is the time since the last call.
-    fn lasted(&mut self, now: T, elapsed: Duration) -> Duration {
-        let length = if self.0.as_ref() == Some(&now) {
-            self.1 + elapsed
-        } else {
-            Duration::ZERO
+    fn look(&self) -> Result<Sight, Error> {
+        let Machine::InTask(task) = &self.machine else {
+            return Ok(Queue::look(&self.log, None)?);
         };
-        *self = Self(Some(now), length);
-        length
+        check_halt(&self.log)?;
+        Ok(Queue::look(&self.log, Some(task.recorder.journal.id()))?)
     }
+
+    fn last_heartbeat(&self) -> Option<Millis> {
+        let touched = modified(&self.log.dir().heartbeat())?;
+        let since_epoch = touched.duration_since(SystemTime::UNIX_EPOCH).ok()?;
+        Some(since_epoch.into())
+    }
+
+    /// Steps the machine, and does what it decides. With no news, time has still passed.
+    fn tell(&mut self, news: Option<Input>) -> Result<(), Error> {
+        let actions = match &mut self.machine {
+            Machine::InTask(task) => step_task(task, news)?,
+            Machine::Alone(waiter) => {
+                let decisions = waiter.step(self.lookout.running_time(), news.as_ref());
+                Vec::from_iter(decisions.into_iter().map(|decision| decision.value.action))
+            }
+        };
+        for action in actions {
+            match action {
+                Action::Look => self.lookout.forget(),
+                Action::GiveUp(refusal) => return Err(refusal.into()),
+                // These hold until the next of them, so each look asks `is_claiming`.
+                Action::Claim | Action::Wait => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn is_claiming(&self) -> bool {
+        match &self.machine {
+            Machine::InTask(task) => task.recorder.machine().is_claiming(),
+            Machine::Alone(waiter) => waiter.is_claiming(),
+        }
+    }
+
+    /// Sleeps until the next look, which a released lease brings forward.
+    async fn sleep(&self, sight: &Sight) -> store::Result<()> {
+        if self.lookout.is_look_wanted() {
+            return Ok(());
+        }
+        if sight.holder.is_some() && !sight.is_leased {
+            tokio::time::sleep(LOOK).await;
+            return Ok(());
+        }
+        let next_survey = platform::awake_time() + SURVEY;
+        loop {
+            tokio::time::sleep(PROBE).await;
+            if platform::awake_time() >= next_survey || !self.log.is_leased(Leased::Lock)? {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Steps a queued Task, and returns what its waiter has decided.
+fn step_task(task: &mut HostedTask, news: Option<Input>) -> store::Result<Vec<Action>> {
+    match news {
+        Some(news) => task.recorder.input(task::Input::Queue(news))?,
+        None => task.recorder.feed(Stimulus::Tick)?,
+    }
+    // Its other actions so far only need publishing, which the claim or the ending does.
+    let actions = task.recorder.actions.drain(..);
+    Ok(Vec::from_iter(actions.filter_map(|action| match action {
+        task::Action::Queue(action) => Some(action),
+        _ => None,
+    })))
 }

@@ -38,11 +38,6 @@ impl PluginDir {
         self.0.join("errors.jsonl")
     }
 
-    /// The file on which the kernel holds the Lock.
-    pub fn lock(&self) -> PathBuf {
-        self.0.join("lock")
-    }
-
     /// The file that shows who holds the Lock.
     pub fn lock_record(&self) -> PathBuf {
         self.0.join("lock.json")

@@ -167,8 +167,9 @@ pub struct Holder {
 }
 
 /// What holds the Lock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum HolderKind {
     /// OMP.
     Extension,

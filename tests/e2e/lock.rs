@@ -23,9 +23,9 @@ fn a_live_holder_is_never_robbed_even_without_its_files() {
         json!({"ownerPid": holder.id(), "instancePid": scratch.started()[0], "kind": "cli"}),
     );
 
-    for file in ["lock", "lock.json", "heartbeat"] {
-        let _ = fs::remove_file(scratch.path("plugin").join(file));
-    }
+    fs::remove_file(scratch.path("plugin/lock.json")).unwrap();
+    // The first beat may be yet to come.
+    let _ = fs::remove_file(scratch.path("plugin/heartbeat"));
     let refusal = scratch.json(&["stop"]);
     assert_has(&refusal, json!({"code": "lock_busy", "exit": 2}));
     assert_says(&refusal["message"], &format!("pid {}", holder.id()));
@@ -43,18 +43,21 @@ fn a_live_holder_is_never_robbed_even_without_its_files() {
 #[test]
 fn another_programs_record_is_obeyed_while_it_lives() {
     let scratch = impatient(json!({}));
-    let (path, record) = (
-        scratch.path("plugin/lock.json"),
-        json!({"ownerPid": std::process::id(), "kind": "extension", "startedAt": 0}),
-    );
+    let path = scratch.path("plugin/lock.json");
+    let record = json!({"ownerPid": std::process::id(), "kind": "quokka", "startedAt": 0});
     fs::write(&path, record.to_string()).unwrap();
     assert_says(
         &scratch.run("Hello.")["message"],
-        &format!("pid {} (extension)", std::process::id()),
+        &format!("pid {} (quokka)", std::process::id()),
     );
-    assert_eq!(
-        (fs::read_to_string(&path).unwrap(), scratch.started()),
-        (record.to_string(), vec![])
+    assert_eq!(fs::read_to_string(&path).unwrap(), record.to_string());
+    assert_eq!(scratch.started(), []);
+
+    // What the other program calls itself is in the Task's stream, and is not for the public.
+    let redacted = scratch.text(&["export", "--redact"]);
+    assert!(
+        redacted.contains("holder.foreign") && !redacted.contains("quokka"),
+        "{redacted}"
     );
 
     for (record, state) in [
@@ -75,7 +78,8 @@ fn another_programs_record_is_obeyed_while_it_lives() {
 #[test]
 fn another_freebuff_is_reported_and_left_alone() {
     let scratch = Scratch::new(json!({"afterSubmit": "takeOver"}));
-    let (pid, later) = (std::process::id(), store::now().0 + 600_000);
+    let pid = std::process::id();
+    let later = store::now().0 + 600_000;
     fs::create_dir(scratch.path("freebuff")).unwrap();
     for (name, pid, expires) in [
         ("abc", pid, later),

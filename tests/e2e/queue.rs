@@ -1,38 +1,44 @@
 //! The one queue of all processes, with `cancel`, `run --detach` and `wait`.
+//!
+//! These check that real processes see each other. The queue's rules and times are tested in
+//! `machine/tests/machine/queue.rs`.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 
 use serde_json::json;
 
 use crate::support::*;
 
 #[test]
-fn tasks_run_in_the_order_of_their_submits_however_long_they_wait() {
-    let scratch = slow().with(json!({"timings": {"claimMs": 100}}));
+fn tasks_run_in_the_order_of_their_submits() {
+    let scratch = slow();
     let first = scratch.start_working("Be slow.");
     let active = scratch.json(&["status"])["activeTask"]["taskId"].take();
-    let waiters = ["B.", "C.", "D."].map(|prompt| scratch.start_queued(prompt));
+    let mut waiters = ["B.", "C.", "D."].map(|prompt| scratch.start_queued(prompt));
 
-    // This wait alone is longer than `claimMs`.
-    let lapsed = scratch.json(&["wait", &waiters[2].1, "--timeout", "0.6"]);
+    let lapsed = scratch.json(&["wait", &waiters[2].1, "--timeout", "0"]);
     let waiting_for = format!("Task {}", active.as_str().unwrap());
     assert_has(
         &lapsed,
         json!({"phase": "queued", "position": 3, "waitingFor": waiting_for, "exit": 3}),
     );
 
+    for (position, (waiter, _)) in (1..).zip(&mut waiters) {
+        let mut told = String::new();
+        BufReader::new(waiter.stderr.as_mut().unwrap())
+            .read_line(&mut told)
+            .unwrap();
+        let place = format!("position {position} in the queue, waiting for {waiting_for}");
+        assert!(told.contains(&place), "{told}");
+    }
+
     scratch.release();
     assert_has(&finish(first), json!({"phase": "done"}));
-    for (position, (waiter, _)) in (1..).zip(waiters) {
-        let output = waiter.wait_with_output().unwrap();
-        assert_has(&parse(&output), json!({"phase": "done", "position": null}));
-        let told = String::from_utf8(output.stderr).unwrap();
-        assert!(
-            told.contains(&format!(
-                "position {position} in the queue, waiting for {waiting_for}"
-            )),
-            "{told}"
-        );
+    for (waiter, id) in waiters {
+        assert_has(&finish(waiter), json!({"phase": "done", "position": null}));
+        let timeline = scratch.text(&["show", &id, "--timeline"]);
+        assert!(timeline.contains("[queue.first]"), "{timeline}");
     }
     assert_eq!(
         scratch.submitted(),
@@ -84,10 +90,8 @@ fn cancel_takes_the_active_task_and_leaves_an_ended_one_as_it_is() {
         &scratch.json(&["cancel"]),
         json!({"code": "no_active_task", "exit": 2}),
     );
-    let (first, (second, second_id)) = (
-        scratch.start_working("Be slow."),
-        scratch.start_queued("B."),
-    );
+    let first = scratch.start_working("Be slow.");
+    let (second, second_id) = scratch.start_queued("B.");
     let cancelled = scratch.json(&["cancel"]);
     assert_has(&cancelled, json!({"verdict": "cancelled", "exit": 0}));
     assert_has(
@@ -179,7 +183,8 @@ fn a_detached_task_that_never_starts_is_reported_as_run_would() {
 
 #[test]
 fn a_waiter_says_which_other_program_it_waits_for() {
-    let (scratch, pid) = (Scratch::new(json!({})), std::process::id());
+    let scratch = Scratch::new(json!({}));
+    let pid = std::process::id();
     fs::create_dir(scratch.path("plugin")).unwrap();
     fs::write(
         scratch.path("plugin/lock.json"),
@@ -195,11 +200,10 @@ fn a_waiter_says_which_other_program_it_waits_for() {
 }
 
 #[test]
-fn a_waiter_that_does_not_take_its_turn_is_passed_over() {
-    let scratch = Scratch::new(json!({})).with(json!({"timings": {"claimMs": 100}}));
+fn a_waiter_whose_process_lets_go_of_it_is_abandoned() {
+    let scratch = Scratch::new(json!({}));
     let (idler, _) =
         pi_freebuff::tasks::submit(scratch.config(), scratch.request("Never driven.")).unwrap();
-    assert_has(&scratch.run("B."), json!({"phase": "done"}));
     assert_has(
         &scratch.json(&["status"]),
         json!({"queue": {"depth": 1}, "abandoned": []}),
@@ -208,7 +212,7 @@ fn a_waiter_that_does_not_take_its_turn_is_passed_over() {
     // Its process lives on, but it has let go of the Task.
     drop(idler);
     assert_has(
-        &scratch.json(&["tasks"])["tasks"][1],
+        &scratch.json(&["tasks"])["tasks"][0],
         json!({"abandoned": true}),
     );
 }
@@ -230,12 +234,16 @@ mod stopped {
     fn a_stopped_waiter_is_passed_over_and_keeps_its_task() {
         let scratch = slow();
         let first = scratch.start_working("Be slow.");
-        let [(stopped, _), (last, _)] = ["B.", "C."].map(|prompt| scratch.start_queued(prompt));
+        let [(stopped, _), (last, last_id)] =
+            ["B.", "C."].map(|prompt| scratch.start_queued(prompt));
         stop(&scratch, &stopped);
         scratch.release();
         for owner in [first, last] {
             assert_has(&finish(owner), json!({"phase": "done"}));
         }
+        let timeline = scratch.text(&["show", &last_id, "--timeline"]);
+        assert!(timeline.contains("[queue.pass_stopped]"), "{timeline}");
+
         signal(&stopped, Signal::CONT);
         assert_has(&finish(stopped), json!({"phase": "done"}));
         assert_eq!(
@@ -292,10 +300,8 @@ fn a_detached_task_outlives_its_callers_job() {
     limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_BREAKAWAY_OK;
     // SAFETY: the handles are open, and `limits` has the type and size that the class asks for.
     let job = unsafe {
-        let (job, size) = (
-            CreateJobObjectW(null(), null()),
-            size_of_val(&limits) as u32,
-        );
+        let job = CreateJobObjectW(null(), null());
+        let size = size_of_val(&limits) as u32;
         SetInformationJobObject(
             job,
             JobObjectExtendedLimitInformation,

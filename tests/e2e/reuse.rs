@@ -37,7 +37,8 @@ fn remembering() -> Scratch {
 
 #[tokio::test]
 async fn only_a_follow_up_remembers() {
-    let (scratch, mut driver) = (remembering(), Driver::new(HolderKind::Extension));
+    let scratch = remembering();
+    let mut driver = Driver::new(HolderKind::Extension);
     let one = run(&mut driver, &scratch, "One.", None).await;
     let two = run(&mut driver, &scratch, "Two.", None).await;
     let same_instance = run(&mut driver, &scratch, "Three.", Some(&two)).await;
@@ -55,7 +56,8 @@ async fn only_a_follow_up_remembers() {
 
 #[tokio::test]
 async fn an_instance_that_cannot_serve_is_replaced() {
-    let (mut scratch, mut driver) = (remembering(), Driver::new(HolderKind::Extension));
+    let mut scratch = remembering();
+    let mut driver = Driver::new(HolderKind::Extension);
     run(&mut driver, &scratch, "Fail.", None).await;
     assert_eq!(scratch.running(), []);
 
@@ -77,7 +79,8 @@ async fn an_instance_that_cannot_serve_is_replaced() {
                 .is_some()
         );
     }
-    assert_eq!((scratch.started().len(), scratch.running().len()), (5, 1));
+    assert_eq!(scratch.started().len(), 5);
+    assert_eq!(scratch.running().len(), 1);
 
     // A new holder of the Lock ends it too.
     assert_has(
@@ -90,10 +93,8 @@ async fn an_instance_that_cannot_serve_is_replaced() {
 
 #[tokio::test]
 async fn an_idle_instance_ends_by_itself() {
-    let (scratch, mut driver) = (
-        remembering().with(json!({"timings": {"idleMs": 100}})),
-        Driver::new(HolderKind::Extension),
-    );
+    let scratch = remembering().with(json!({"timings": {"idleMs": 100}}));
+    let mut driver = Driver::new(HolderKind::Extension);
     run(&mut driver, &scratch, "One.", None).await;
     driver.idle().await;
     scratch.assert_clean();

@@ -6,7 +6,9 @@
 //! | `spawning` | its process: lend                        | `lent`     |
 //! | `lent`     | the Task is done                         | `saving`   |
 //! | `saving`   | the chat is on disk, or 1 s              | `idle`     |
-//! | `idle`     | a Task wants it                          | `checking` |
+//! |            | the same, in a copy: kill                | `dying`    |
+//! | `idle`     | a Task that it suits                     | `checking` |
+//! |            | a Task that it doesn't suit: kill        | `dying`    |
 //! |            | `idleMs`: kill                           | `dying`    |
 //! | `checking` | `ready`, for a follow-up: lend           | `lent`     |
 //! |            | `ready`, for any other Task: send `/new` | `typed`    |
@@ -17,17 +19,20 @@
 //! The last three before `dying` are `renewing`: any other screen, or 5 s, kills the Instance so
 //! that the Task gets a new one. A stop kills it in every state.
 //!
+//! It suits a Task if it is running, was launched as a new one would be, and has a follow-up's chat
+//! open.
+//!
 //! A probe's or a capture's Instance is `watched` whenever it isn't `lent`. It gets no key and has
 //! no timeout, and each turn that a person starts becomes a Task.
 
 use statig::Outcome::{Handled, Super, Transition};
 use statig::state_machine;
 
-use super::{Action, Context, Input, Memory, Purpose, Signal, Why};
+use super::{Action, Context, Input, Memory, Purpose, Request, Signal, Why};
 use crate::screen::Screen;
-use crate::task::{TaskId, halt_message};
+use crate::task::halt_message;
 use crate::watcher::{CLOSELY, NOW_AND_THEN};
-use crate::{Key, Keyframe, Millis};
+use crate::{Key, Keyframe, Millis, TaskId};
 
 /// freebuff saves its chat up to 200 ms after the turn's end, and a follow-up needs that file.
 const SAVE: Millis = Millis::secs(1);
@@ -107,6 +112,10 @@ impl Chart {
             Signal::Timeout => "timer.save",
             _ => return Super,
         };
+        // An Instance must not outlast its copy, which goes whenever that is applied.
+        if cx.is_in_copy {
+            return kill(cx, Why::Stopped, "reuse.in_copy");
+        }
         cx.decide(Action::Idle, rule);
         cx.timeout = Some(cx.now + cx.policy.timings.idle_ms);
         Transition(State::idle())
@@ -115,12 +124,13 @@ impl Chart {
     #[state(superstate = "alive")]
     fn idle(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
-            Signal::Input(Input::Wanted(task, memory)) => {
-                cx.watcher.pace = Some(CLOSELY);
-                cx.timeout = Some(cx.now + RENEW);
-                cx.is_current();
-                Transition(State::checking(task.clone(), *memory))
-            }
+            Signal::Input(Input::Requested(request)) => match objection(request) {
+                Some(rule) => kill(cx, Why::Unsuitable, rule),
+                None if request.continues.is_some() => check(cx, &request.task, Memory::Kept),
+                None => check(cx, &request.task, Memory::Blank),
+            },
+            // Streams of formats 1 and 2 have this in place of a request.
+            Signal::Input(Input::Wanted(task, memory)) => check(cx, task, *memory),
             Signal::Timeout => kill(cx, Why::Idle, "timer.idle"),
             _ => Super,
         }
@@ -205,6 +215,27 @@ impl Chart {
             _ => Handled,
         }
     }
+}
+
+/// The rule by which an idle Instance can't serve a Task, if there is one.
+fn objection(request: &Request) -> Option<&'static str> {
+    if !request.is_running {
+        Some("reuse.not_running")
+    } else if !request.has_same_launch {
+        Some("reuse.other_launch")
+    } else if request.continues.is_some() && request.continues != request.open_chat {
+        // freebuff only loads a chat as it starts.
+        Some("reuse.other_chat")
+    } else {
+        None
+    }
+}
+
+fn check(cx: &mut Context, task: &TaskId, memory: Memory) -> Next {
+    cx.watcher.pace = Some(CLOSELY);
+    cx.timeout = Some(cx.now + RENEW);
+    cx.catch_up();
+    Transition(State::checking(task.clone(), memory))
 }
 
 fn watch(cx: &mut Context, keyframe: Option<&Keyframe>) -> Next {

@@ -7,15 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::chat::ChatLine;
 use crate::screen::{FreezeKey, Level, Screen};
-use crate::task::TaskId;
-use crate::{ChatId, Key, Keyframe, Policy, Process};
+use crate::{ChatId, Key, Keyframe, Policy, Process, TaskId};
 
 /// What an Instance is started with.
+#[serde_with::apply(bool => #[serde(default, skip_serializing_if = "std::ops::Not::not")])]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Start {
     /// The Target that it works on.
     pub target: PathBuf,
+    /// Whether that is the private copy of an isolated Task.
+    pub is_in_copy: bool,
     /// What it is for.
     pub purpose: Purpose,
     /// The chat that it is told to continue.
@@ -44,8 +46,10 @@ pub enum Input {
     Opened,
     /// The person's terminal sent this many bytes, which are not kept.
     Typed(usize),
-    /// A Task wants it.
+    /// A Task wants it, and it is known to suit that Task.
     Wanted(TaskId, Memory),
+    /// A Task would take it while it is idle, if it suits.
+    Requested(Request),
     /// Its process was started.
     Spawned(Process),
     /// These processes have joined its tree.
@@ -66,6 +70,22 @@ pub enum Input {
     Killed,
     /// The process that wrote this stream is gone.
     OwnerDied,
+}
+
+/// The facts on which an idle Instance is lent to a Task, or ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    /// The Task that needs an Instance.
+    pub task: TaskId,
+    /// The chat that the Task goes on in, if it is a follow-up.
+    pub continues: Option<ChatId>,
+    /// The chat of the Instance's last turn.
+    pub open_chat: Option<ChatId>,
+    /// Whether the Instance's process is alive.
+    pub is_running: bool,
+    /// Whether a new Instance would get the same folder, command, variables and settings.
+    pub has_same_launch: bool,
 }
 
 /// What a Task wants freebuff to remember.
@@ -155,8 +175,8 @@ impl fmt::Display for Action {
             Self::Halt(_) => write!(f, "halt"),
             Self::TurnBegan => write!(f, "record a turn"),
             Self::Idle => write!(f, "idle"),
-            Self::Kill(why) => write!(f, "kill: {}", why.to_string()),
-            Self::Ended(why) => write!(f, "ended: {}", why.to_string()),
+            Self::Kill(why) => write!(f, "kill: {why}"),
+            Self::Ended(why) => write!(f, "ended: {why}"),
         }
     }
 }

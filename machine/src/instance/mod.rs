@@ -8,13 +8,11 @@ mod events;
 use statig::blocking::{IntoStateMachineExt, StateMachine};
 
 use self::chart::{Chart, State};
-pub use self::events::{Action, Input, Memory, Purpose, Start, Why};
+pub use self::events::{Action, Input, Memory, Purpose, Request, Start, Why};
+pub use crate::InstanceId;
 use crate::screen::Screen;
 use crate::watcher::{Watcher, Woke};
-use crate::{Id, Machine, Millis, Outbox, Policy, Terminal};
-
-/// The name of an Instance.
-pub type InstanceId = Id<Instance>;
+use crate::{Machine, Millis, Outbox, Policy, Terminal};
 
 /// The machine that keeps one Instance.
 pub struct Instance {
@@ -32,6 +30,7 @@ enum Signal<'a> {
 #[derive(Debug)]
 struct Context {
     purpose: Purpose,
+    is_in_copy: bool,
     policy: Policy,
     now: Millis,
     outbox: Outbox<Action>,
@@ -47,10 +46,16 @@ impl Context {
 
     /// Whether the screen is current. If not, the host is asked to catch up.
     fn is_current(&mut self) -> bool {
-        if !self.watcher.is_current() && self.watcher.start_catching_up() {
-            self.decide(Action::CatchUp, "key.needs_current_screen");
+        if !self.watcher.is_current() {
+            self.catch_up();
         }
         self.watcher.is_current()
+    }
+
+    fn catch_up(&mut self) {
+        if self.watcher.start_catching_up() {
+            self.decide(Action::CatchUp, "key.needs_current_screen");
+        }
     }
 
     fn rest(&mut self) {
@@ -86,6 +91,7 @@ impl Machine for Instance {
     fn new(start: &Start) -> Self {
         let cx = Context {
             purpose: start.purpose,
+            is_in_copy: start.is_in_copy,
             policy: start.policy.clone(),
             now: Millis(0),
             outbox: Outbox::new(),

@@ -3,6 +3,7 @@
 //! | State        | Phase      | On                                      | Then         |
 //! |--------------|------------|-----------------------------------------|--------------|
 //! | `queued`     | queued     | the Lock                                | `detached`   |
+//! |              |            | its [waiter](crate::queue) gives up     | `ended`      |
 //! | `detached`   | submitting | an Instance                             | `opening`    |
 //! |              |            | the same, in a capture                  | `observing`  |
 //! | `opening`    | submitting | `trust`, `landing`, `continue`: Enter   |              |
@@ -37,7 +38,7 @@ use super::gates::Gates;
 use super::{Action, Input};
 use crate::chat::{Cause, Meaning};
 use crate::screen::Screen;
-use crate::{Key, Millis, Outcome, Phase, PhaseSource};
+use crate::{Key, Millis, Outcome, Phase, PhaseSource, queue};
 
 /// How long a draft may outlast our Enter before the Enter counts as lost.
 const STRANDED: Millis = Millis::secs(3);
@@ -73,7 +74,10 @@ impl Chart {
     #[state(superstate = "undecided")]
     fn queued(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
+            Signal::Input(Input::Queue(news)) => wait(cx, Some(news)),
+            Signal::Timer(Timer::Queue) => wait(cx, None),
             Signal::Input(Input::Claimed) => {
+                cx.timers.stop(Timer::Queue);
                 cx.enter(Phase::Submitting, PhaseSource::Machine, "lock.claimed", "");
                 Transition(State::detached())
             }
@@ -414,6 +418,13 @@ impl Chart {
             }
             _ => Handled,
         }
+    }
+}
+
+fn wait(cx: &mut Context, news: Option<&queue::Input>) -> Next {
+    match cx.wait(news) {
+        Some(refusal) => end(cx, Outcome::Dropped(refusal), "queue.dropped"),
+        None => Handled,
     }
 }
 

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use super::explain::{self, halt_message};
 use super::failure::Failure;
 use super::turn::Turn;
-use super::{Action, Attached, Ending, Input, Release, Start, TaskId};
+use super::{Action, Attached, Ending, Input, Release, Start};
 use crate::chat::{Cause, ChatLine, Drift, Meaning, Output, Reader};
+use crate::queue::{self, Claimant, Waiter};
 use crate::screen::{Offer, Screen};
 use crate::time::Timers;
 use crate::watcher::{CLOSELY, NOW_AND_THEN, Watcher};
 use crate::{
-    ChatId, Key, Millis, NoAnswer, Outbox, Outcome, Paste, Phase, PhaseSource, Pid, Policy, Verdict,
+    ChatId, Key, Millis, NoAnswer, Outbox, Outcome, Paste, Phase, PhaseSource, Pid, Policy,
+    Refusal, TaskId, Verdict,
 };
 
 /// How long a screen must be idle to end a turn that has no last line: with an error or a notice
@@ -22,6 +24,8 @@ const IDLE: Millis = Millis::secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Timer {
+    /// One of the waiter's timers is due.
+    Queue,
     /// No screen took the paste.
     Ready,
     /// The screen that starts an hour has stayed shut.
@@ -79,6 +83,7 @@ pub(super) struct Context {
     pub(super) now: Millis,
     pub(super) outbox: Outbox<Action>,
     pub(super) timers: Timers<Timer>,
+    pub(super) waiter: Waiter,
     pub(super) watcher: Watcher,
     pub(super) reader: Reader,
     pub(super) turn: Turn,
@@ -119,6 +124,7 @@ impl Context {
             now: Millis(0),
             outbox: Outbox::new(),
             timers: Timers::new(),
+            waiter: Waiter::new(Claimant::Task, start.policy.timings.claim_ms),
             watcher: Watcher::new(&start.policy),
             turn: Turn::default(),
             refusal: None,
@@ -171,6 +177,22 @@ impl Context {
         if std::mem::replace(&mut self.phase, phase) != phase {
             self.decide(Action::Phase(phase, source), rule, evidence);
         }
+    }
+
+    /// Steps the waiter, and makes its decisions ours. Returns its refusal if it gives up.
+    pub(super) fn wait(&mut self, news: Option<&queue::Input>) -> Option<Refusal> {
+        let mut refusal = None;
+        for decision in self.waiter.step(self.now, news) {
+            if let queue::Action::GiveUp(busy) = &decision.value.action {
+                refusal = Some(busy.clone());
+            }
+            self.outbox.adopt(decision, Action::Queue);
+        }
+        match self.waiter.next_timer() {
+            Some(due) => self.timers.set(Timer::Queue, due),
+            None => self.timers.stop(Timer::Queue),
+        }
+        refusal
     }
 
     pub(super) fn attach(&mut self, attached: &Attached) {
@@ -302,6 +324,7 @@ impl Context {
     /// Our own process was not running for this long, so nothing could be seen to happen.
     pub(super) fn skip(&mut self, pause: Millis) {
         self.timers.postpone_all(pause);
+        self.waiter.skip(pause);
         self.watcher.postpone(pause);
         self.worked_at = self.worked_at + pause;
     }

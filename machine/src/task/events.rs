@@ -5,14 +5,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::TaskId;
 use crate::chat::{ChatLine, Question};
 use crate::files::{Snapshot, Work};
-use crate::instance::InstanceId;
 use crate::screen::{FreezeKey, Level, Screen};
 use crate::{
-    ChatId, Key, Keyframe, Millis, Outcome, Paste, Phase, PhaseSource, Pid, Policy, Prompt,
-    Refusal, text,
+    ChatId, InstanceId, Key, Keyframe, Millis, Outcome, Paste, Phase, PhaseSource, Pid, Policy,
+    Prompt, Refusal, TaskId, queue, text,
 };
 
 /// What a Task is asked, and under which rules. With it, a Task's stream stands alone.
@@ -68,6 +66,8 @@ pub struct FollowUp {
 pub enum Input {
     /// The Task will not be run after all.
     Dropped(Refusal),
+    /// The host has news of the queue.
+    Queue(queue::Input),
     /// The Lock is ours.
     Claimed,
     /// The host has something that the caller should know.
@@ -145,6 +145,8 @@ pub struct Released {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
+    /// What to do about the Lock, while the Task is queued.
+    Queue(queue::Action),
     /// The Task is in a new Phase.
     Phase(Phase, PhaseSource),
     /// The screen is another than at the last look.
@@ -228,6 +230,7 @@ impl crate::Action for Action {
     fn agrees_with(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Warn(_), Self::Warn(_)) | (Self::Halt(_), Self::Halt(_)) => true,
+            (Self::Queue(ours), Self::Queue(theirs)) => ours.agrees_with(theirs),
             (Self::Ended(ours), Self::Ended(theirs)) => {
                 ours.outcome.agrees_with(&theirs.outcome)
                     && (&ours.partial_answer, &ours.screen)
@@ -238,10 +241,13 @@ impl crate::Action for Action {
     }
 
     fn steers(&self) -> bool {
-        matches!(
-            self,
-            Self::CatchUp | Self::Snapshot | Self::Send(_) | Self::Replace | Self::Release(_)
-        )
+        match self {
+            Self::Queue(action) => action.steers(),
+            Self::CatchUp | Self::Snapshot | Self::Send(_) | Self::Replace | Self::Release(_) => {
+                true
+            }
+            _ => false,
+        }
     }
 
     fn concludes(&self) -> bool {
@@ -252,6 +258,7 @@ impl crate::Action for Action {
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Queue(action) => action.fmt(f),
             Self::Phase(phase, _) => write!(f, "phase {phase}"),
             Self::Saw(screen, Level::Degraded) => write!(f, "screen {screen}, degraded"),
             Self::Saw(screen, _) => write!(f, "screen {screen}"),

@@ -18,15 +18,13 @@ use self::chart::{Chart, State};
 use self::context::{Context, Signal, Timer};
 pub use self::events::{Action, Attached, Ending, FollowUp, Input, Release, Released, Start, Step};
 pub(crate) use self::explain::halt_message;
+pub use crate::TaskId;
 use crate::chat::{Cause, ChatLine, Meaning};
 use crate::screen::{FreezeKey, Level, Screen};
 use crate::watcher::Woke;
-use crate::{ChatId, Id, Machine, Millis, Outbox, Outcome, Phase, Pid, Terminal};
+use crate::{ChatId, Machine, Millis, Outbox, Outcome, Phase, Pid, Terminal};
 
 const LONG_LINE: &str = "A chat-log line of over 16 MiB was skipped, so a step may be missing.";
-
-/// The name of a Task.
-pub type TaskId = Id<Task>;
 
 /// The machine that drives one Task.
 pub struct Task {
@@ -39,6 +37,11 @@ pub struct Task {
 }
 
 impl Task {
+    /// Whether a queued Task's host is to try to take the Lock at each look.
+    pub fn is_claiming(&self) -> bool {
+        self.cx.waiter.is_claiming()
+    }
+
     /// Since when a running turn has shown no progress. That is when to look for a running command.
     pub fn quiet_since(&self) -> Option<Millis> {
         (self.cx.phase == Phase::Working).then_some(self.cx.progress_at)

@@ -214,7 +214,7 @@ impl fmt::Display for Action {
         match self {
             Self::State(state) => write!(f, "now {state}"),
             Self::Order(number, Order::Prompt(_)) => write!(f, "order {number}: start a turn"),
-            Self::Order(number, order) => write!(f, "order {number}: {}", order.to_string()),
+            Self::Order(number, order) => write!(f, "order {number}: {}", order),
             Self::Reply(_, None) => write!(f, "agree"),
             Self::Reply(_, Some(refusal)) => {
                 write!(
@@ -235,7 +235,7 @@ impl fmt::Display for Action {
                 write!(
                     f,
                     "{verb} {cursor}, {}: {}",
-                    topic.to_string(),
+                    topic,
                     text::one_line(summary, 160)
                 )
             }

@@ -2,6 +2,7 @@
 
 use super::Input;
 use crate::Millis;
+use crate::time::RunningTime;
 
 /// How often an agent says that it is alive.
 pub const HEARTBEAT: Millis = Millis::secs(5);
@@ -9,24 +10,30 @@ pub const HEARTBEAT: Millis = Millis::secs(5);
 pub(super) const SILENCE: Millis = Millis(6 * HEARTBEAT.0);
 
 /// What a host remembers of its agent's heartbeats.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Heartbeats {
-    quiet_for: Millis,
-    checked_at: Millis,
+    clock: RunningTime,
+    heard_at: Millis,
+}
+
+impl Default for Heartbeats {
+    fn default() -> Self {
+        Self {
+            clock: RunningTime::new(HEARTBEAT),
+            heard_at: Millis(0),
+        }
+    }
 }
 
 impl Heartbeats {
     /// Call it every second or so, with whether a heartbeat or a letter has come since the last call.
     pub fn check(&mut self, now: Millis, was_heard: bool) -> Option<Input> {
-        // After a longer gap, it was the host that didn't run.
-        let elapsed = (now - std::mem::replace(&mut self.checked_at, now)).min(HEARTBEAT);
-        let was_silent = self.quiet_for >= SILENCE;
-        self.quiet_for = if was_heard {
-            Millis(0)
-        } else {
-            self.quiet_for + elapsed
-        };
-        match (was_silent, self.quiet_for >= SILENCE) {
+        let was_silent = self.clock.total() - self.heard_at >= SILENCE;
+        let now = self.clock.read(now);
+        if was_heard {
+            self.heard_at = now;
+        }
+        match (was_silent, now - self.heard_at >= SILENCE) {
             (false, true) => Some(Input::Silent),
             (true, false) => Some(Input::Heard),
             _ => None,

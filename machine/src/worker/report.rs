@@ -70,11 +70,7 @@ pub struct Committed {
 impl Report {
     /// Its status and the start of its summary.
     pub(super) fn headline(&self) -> String {
-        format!(
-            "{}: {}",
-            self.status.to_string(),
-            text::one_line(&self.summary, 200)
-        )
+        format!("{}: {}", self.status, text::one_line(&self.summary, 200))
     }
 
     /// Why it can't be taken.

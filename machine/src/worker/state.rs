@@ -246,13 +246,7 @@ impl fmt::Display for WorkerState {
             queued,
             ..
         } = self;
-        write!(
-            f,
-            "{}, {}, {}",
-            lifecycle_state.to_string(),
-            task_state.to_string(),
-            activity.to_string()
-        )?;
+        write!(f, "{}, {}, {}", lifecycle_state, task_state, activity)?;
         match queued {
             0 if self.paused => write!(f, ", paused"),
             0 => Ok(()),

@@ -1,7 +1,7 @@
 //! An Instance between its Tasks.
 
 use insta::assert_snapshot;
-use machine::instance::{Action, Input, Instance, Memory, Purpose, Start, Why};
+use machine::instance::{Action, Input, Instance, Memory, Purpose, Request, Start, Why};
 use machine::{Decision, Machine, Millis, Pid, Policy, Process, Stamped, Terminal};
 
 use crate::screens::*;
@@ -10,6 +10,7 @@ use crate::story::{SENDING, Story, keyframe, line};
 pub(crate) fn start() -> Start {
     Start {
         target: "/project".into(),
+        is_in_copy: false,
         purpose: Purpose::Tasks,
         continues: None,
         policy: Policy::default(),
@@ -18,6 +19,28 @@ pub(crate) fn start() -> Start {
 
 pub(crate) fn wanted(memory: Memory) -> Input {
     Input::Wanted("task-2".parse().unwrap(), memory)
+}
+
+/// A Task that the Instance suits.
+fn request() -> Request {
+    Request {
+        task: "task-2".parse().unwrap(),
+        continues: None,
+        open_chat: Some("chat-1".parse().unwrap()),
+        is_running: true,
+        has_same_launch: true,
+    }
+}
+
+fn requested() -> Input {
+    Input::Requested(request())
+}
+
+fn follow_up_in(chat: &str) -> Input {
+    Input::Requested(Request {
+        continues: Some(chat.parse().unwrap()),
+        ..request()
+    })
 }
 
 pub(crate) fn spawned() -> Input {
@@ -55,7 +78,7 @@ fn a_whole_life() {
     story
         .wait(2000)
         .prints("a query", "\x1b[6n")
-        .input("a Task", wanted(Memory::Blank))
+        .input("a Task", requested())
         .shows("ready", &ready());
     assert!(
         !story.machine.is_saving() && !story.machine.is_idle() && idle(&ready()).machine.is_idle()
@@ -91,9 +114,74 @@ fn a_whole_life() {
 fn a_follow_up_gets_no_new() {
     assert_snapshot!(
         idle(&ready())
-            .input("a follow-up", wanted(Memory::Kept))
+            .input("a follow-up", follow_up_in("chat-1"))
             .text
     );
+}
+
+#[test]
+fn one_that_does_not_suit_the_task_ends_itself() {
+    let dead = Request {
+        is_running: false,
+        ..request()
+    };
+    let elsewhere = Request {
+        has_same_launch: false,
+        ..request()
+    };
+    let with_no_chat = Request {
+        continues: request().open_chat,
+        open_chat: None,
+        ..request()
+    };
+    let stories = [
+        ("a Task, and its process is dead", Input::Requested(dead)),
+        ("a Task with another launch", Input::Requested(elsewhere)),
+        ("a follow-up in another chat", follow_up_in("chat-2")),
+        (
+            "a follow-up, and it has no chat",
+            Input::Requested(with_no_chat),
+        ),
+    ]
+    .map(|(what, request)| idle(&ready()).input(what, request).text.clone());
+    assert_snapshot!(stories.join("\n"));
+}
+
+#[test]
+fn one_in_a_copy_ends_itself_once_its_chat_is_saved() {
+    let returned = || {
+        let in_copy = Start {
+            is_in_copy: true,
+            ..start()
+        };
+        let mut story = Story::<Instance>::new(&in_copy, Input::CaughtUp);
+        story
+            .input("a Task", wanted(Memory::Blank))
+            .input("its process", spawned())
+            .skip_so_far()
+            .input("returned", Input::Returned(keyframe(&ready())));
+        story
+    };
+    let saved = returned()
+        .wait(200)
+        .input("saved", Input::Saved)
+        .text
+        .clone();
+    let never_saved = returned().wait(2000).text.clone();
+    assert_snapshot!([saved, never_saved].join("\n"));
+}
+
+#[test]
+fn an_older_streams_input_lends_it_as_a_request_does() {
+    for (older, request) in [
+        (wanted(Memory::Blank), requested()),
+        (wanted(Memory::Kept), follow_up_in("chat-1")),
+    ] {
+        assert_eq!(
+            idle(&ready()).input("a Task", older).text,
+            idle(&ready()).input("a Task", request).text
+        );
+    }
 }
 
 #[test]
@@ -107,7 +195,7 @@ fn one_that_is_not_ready_is_replaced_with_no_key() {
         page("Loading"),
     ] {
         let mut story = idle(&screen);
-        story.input("a Task", wanted(Memory::Blank)).wait(5000);
+        story.input("a Task", requested()).wait(5000);
         assert_eq!(story.actions.last(), Some(&Action::Kill(Why::Unsuitable)));
         assert!(!story.text.contains("send"), "{}", story.text);
     }
@@ -116,13 +204,11 @@ fn one_that_is_not_ready_is_replaced_with_no_key() {
 #[test]
 fn a_new_that_goes_wrong_replaces_it() {
     let mut lost = idle(&ready());
-    lost.input("a Task", wanted(Memory::Blank))
+    lost.input("a Task", requested())
         .shows("the echo", &draft("/new"))
         .wait(5000);
     let mut boxed = idle(&ready());
-    boxed
-        .input("a Task", wanted(Memory::Blank))
-        .shows("a box", &cost());
+    boxed.input("a Task", requested()).shows("a box", &cost());
     assert_snapshot!([lost.text, boxed.text].join("\n"));
 }
 
@@ -131,7 +217,7 @@ fn keys_wait_for_the_host_to_catch_up() {
     let mut story = idle(&ready());
     story.prompt_host = None;
     story
-        .input("a Task", wanted(Memory::Blank))
+        .input("a Task", requested())
         .shows("ready", &ready())
         .input("caught up", Input::CaughtUp);
     story
@@ -144,7 +230,7 @@ fn keys_wait_for_the_host_to_catch_up() {
 fn output_that_arrives_as_the_new_chat_is_seen_reaches_the_task() {
     let mut story = idle(&ready());
     story
-        .input("a Task", wanted(Memory::Blank))
+        .input("a Task", requested())
         .shows("the echo", &draft("/new"));
     story.prompt_host = None;
     story

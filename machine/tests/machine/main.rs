@@ -8,6 +8,7 @@ mod halt;
 mod instance;
 mod mask;
 mod newest;
+mod queue;
 mod replay;
 mod rewording;
 mod screens;

@@ -2,6 +2,7 @@
 
 use machine::chat::ChatLine;
 use machine::mask::{LineMask, Mask, Stage};
+use machine::queue::{self, Holder, Sight};
 use machine::task::{Action, Attached, FollowUp, Input, Released, Start, Task};
 use machine::{Event, Key, Millis, Phase, Prompt};
 use store::TaskView;
@@ -79,6 +80,9 @@ impl Redactor for TaskRedactor {
         let mask = &mut self.mask;
         match input {
             Input::Dropped(refusal) => Input::Dropped(files::refusal(mask, refusal)),
+            Input::Queue(queue::Input::Saw(sight)) => {
+                Input::Queue(queue::Input::Saw(masked_sight(mask, sight)))
+            }
             Input::Warning(text) => Input::Warning(mask.text(&text)),
             Input::SpawnFailed(cause) => Input::SpawnFailed(mask.notice(&cause)),
             Input::LogFailed(cause) => Input::LogFailed(mask.notice(&cause)),
@@ -120,7 +124,8 @@ impl Redactor for TaskRedactor {
                 changed_files: changed_files.map(|paths| files::all(mask, &paths)),
                 freebuff_version,
             }),
-            Input::Claimed
+            Input::Queue(queue::Input::Missed)
+            | Input::Claimed
             | Input::CaughtUp
             | Input::LongLine
             | Input::Paused(_)
@@ -174,6 +179,34 @@ fn masked_start(mask: &Mask, start: &Start) -> Start {
         session: session.map(|id| mask.text(&id)),
         freebuff_version,
         policy,
+    }
+}
+
+fn masked_sight(mask: &Mask, sight: Sight) -> Sight {
+    let Sight {
+        active,
+        holder,
+        is_leased,
+        is_silent,
+        ahead,
+        first,
+        stopped_ahead,
+    } = sight;
+    let holder = holder.map(|holder| Holder {
+        pid: holder.pid,
+        // Another program can write anything here.
+        kind: holder.kind.map(|kind| mask.text(&kind)),
+        is_watching: holder.is_watching,
+        is_own_process: holder.is_own_process,
+    });
+    Sight {
+        active,
+        holder,
+        is_leased,
+        is_silent,
+        ahead,
+        first,
+        stopped_ahead,
     }
 }
 
