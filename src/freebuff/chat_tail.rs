@@ -16,6 +16,7 @@ use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
 use super::{ChatDir, modified};
+use crate::trace::{Cause, OrTrace};
 
 /// A directory's time is coarse, so one that changed this recently may change again unseen.
 const SETTLED: Duration = Duration::from_secs(2);
@@ -28,11 +29,12 @@ pub(crate) enum Logged {
 }
 
 pub(crate) struct ChatTail {
-    /// What the lines so far have named.
+    /// The user's account, as far as the lines have named it.
     pub(crate) account: Account,
     dir: PathBuf,
-    /// Every chat that has been seen, and the directory's time when that was last certain.
+    /// Every chat that has been seen.
     seen: BTreeSet<OsString>,
+    /// The directory's time at the last listing, if any later change is sure to move it.
     listed: Option<SystemTime>,
     followed: Vec<Followed>,
     /// It only makes things quicker. Windows reports an append late, so the caller also polls.
@@ -47,10 +49,12 @@ struct Followed {
     reader: Option<BufReader<File>>,
     /// The line so far. A reader can catch one half written.
     line: Vec<u8>,
+    /// Whether the start of this line was dropped for its length.
     too_long: bool,
     owner: Owner,
 }
 
+/// Whose chat it is, by the first pid in its log.
 #[derive(Clone, Copy, PartialEq)]
 enum Owner {
     Unknown,
@@ -76,7 +80,8 @@ impl ChatTail {
             seen,
             listed: None,
             followed: Vec::new(),
-            watcher: watcher.ok(),
+            // Without one, the caller polls more often.
+            watcher: watcher.or_trace("watch the chat logs"),
             watches_dir: false,
             changed,
         };
@@ -84,7 +89,10 @@ impl ChatTail {
             let followed = tail.follow(chat.clone());
             followed.owner = Owner::Ours;
             if let Some(reader) = followed.reader() {
-                let _ = reader.seek(SeekFrom::End(0));
+                // If this fails, the earlier lines are dropped for their pids.
+                reader
+                    .seek(SeekFrom::End(0))
+                    .or_trace("skip a chat log's earlier turns");
             }
         }
         tail
@@ -112,16 +120,18 @@ impl ChatTail {
 
     /// The next whole line that a process of the Instance has written.
     pub(crate) fn next(&mut self, mut is_ours: impl FnMut(Pid) -> bool) -> Option<Logged> {
-        let mut read = |Self {
-                            followed, account, ..
-                        }: &mut Self| {
-            followed
-                .iter_mut()
-                .find_map(|chat| chat.next(&mut is_ours, account))
-        };
-        let logged = read(self).or_else(|| self.discover().then(|| read(self))?);
+        let mut logged = self.read(&mut is_ours);
+        if logged.is_none() && self.discover() {
+            logged = self.read(&mut is_ours);
+        }
         self.forget(|chat| chat.owner == Owner::Another);
         logged
+    }
+
+    fn read(&mut self, is_ours: &mut impl FnMut(Pid) -> bool) -> Option<Logged> {
+        self.followed
+            .iter_mut()
+            .find_map(|chat| chat.next(is_ours, &mut self.account))
     }
 
     /// Follows the chats that are new, and says whether there were any.
@@ -135,10 +145,8 @@ impl ChatTail {
         if self.listed == Some(modified) {
             return false;
         }
-        self.listed = modified
-            .elapsed()
-            .is_ok_and(|age| age > SETTLED)
-            .then_some(modified);
+        let has_settled = modified.elapsed().is_ok_and(|age| age > SETTLED);
+        self.listed = has_settled.then_some(modified);
 
         let new: BTreeSet<_> = names(&self.dir)
             .filter(|name| !self.seen.contains(name))
@@ -167,6 +175,7 @@ impl ChatTail {
     fn forget(&mut self, unwanted: impl Fn(&Followed) -> bool) {
         for chat in self.followed.extract_if(.., |chat| unwanted(chat)) {
             if let Some(watcher) = &mut self.watcher {
+                // A watch that stays only wakes the caller in vain.
                 let _ = watcher.unwatch(&chat.dir.0);
             }
         }
@@ -188,6 +197,7 @@ impl Followed {
     ) -> Option<Logged> {
         while self.owner != Owner::Another {
             self.reader()?;
+            // One byte past the limit shows that a line is too long, without holding all of it.
             let room = (LINE_LIMIT + 1 - self.line.len()) as u64;
             self.reader
                 .as_mut()?
@@ -196,6 +206,7 @@ impl Followed {
                 .ok()?;
             if self.line.last() != Some(&b'\n') {
                 if self.line.len() <= LINE_LIMIT {
+                    // The rest has not been written yet.
                     return None;
                 }
                 self.line.clear();
@@ -220,6 +231,15 @@ impl Followed {
             }
         }
         None
+    }
+}
+
+impl Cause for notify::Error {
+    fn kind(&self) -> String {
+        match &self.kind {
+            notify::ErrorKind::Io(cause) => Cause::kind(cause),
+            _ => "watcher".to_owned(),
+        }
     }
 }
 

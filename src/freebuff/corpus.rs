@@ -1,6 +1,6 @@
 //! The recorded screens and Tasks of `fixtures/`, which ship inside the binary.
 
-use include_dir::{Dir, File, include_dir};
+use include_dir::{Dir, include_dir};
 use store::Log;
 
 use super::Freebuff;
@@ -26,13 +26,11 @@ pub(crate) fn tasks() -> Vec<(String, &'static [u8])> {
 }
 
 fn files(dir: &'static Dir<'static>) -> Vec<(String, &'static [u8])> {
-    let named = |file: &'static File<'static>| {
-        (
-            file.path().to_string_lossy().replace('\\', "/"),
-            file.contents(),
-        )
-    };
-    let mut files: Vec<_> = dir.dirs().flat_map(Dir::files).map(named).collect();
+    let mut files = Vec::new();
+    for file in dir.dirs().flat_map(Dir::files) {
+        let name = file.path().to_string_lossy().replace('\\', "/");
+        files.push((name, file.contents()));
+    }
     files.sort();
     files
 }
@@ -40,13 +38,13 @@ fn files(dir: &'static Dir<'static>) -> Vec<(String, &'static [u8])> {
 /// What is known of the installed version of freebuff.
 #[derive(Debug, PartialEq)]
 pub enum Coverage {
-    /// It doesn't say which it is.
+    /// freebuff has not written its version down.
     Unknown,
     /// The corpus has Tasks of it.
     Corpus(String),
     /// It has answered one of the user's Tasks.
     Proven(String),
-    /// Neither.
+    /// It is not in the corpus, and has answered no Task.
     Untried(String),
 }
 
@@ -69,7 +67,8 @@ impl Coverage {
             return None;
         };
         Some(format!(
-            "No Task has finished on freebuff {version} yet. If this one fails, run `pi-freebuff doctor`."
+            "No Task has finished on freebuff {version} yet. If this one fails, run \
+             `pi-freebuff doctor`."
         ))
     }
 }

@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use crate::config::Config;
 use crate::text;
+use crate::trace::OrTrace;
 
 /// The file with the model's memory of a chat.
 const RUN_STATE: &str = "run-state.json";
@@ -42,19 +43,19 @@ impl Freebuff {
         }
 
         let Metadata { version } = read_json(&self.0.join("freebuff-metadata.json"))?;
-        Some(version).filter(|version| version.replace('+', "-").parse::<ChatId>().is_ok())
+        // It becomes a folder's name, so it must be as harmless as an id.
+        let is_harmless = version.replace('+', "-").parse::<ChatId>().is_ok();
+        is_harmless.then_some(version)
     }
 
-    /// The id of the model that the user last chose. A choice by a key or of `/byok` leaves a stale one, which doesn't count.
+    /// The id of the model that the user last chose.
     pub(crate) fn saved_model(&self) -> Option<String> {
         let settings = self.settings();
-        let is_stale = settings["freebuffModelKey"].is_string() || self.uses_own_key();
-        Some(
-            settings["freebuffModel"]
-                .as_str()
-                .filter(|_| !is_stale)?
-                .to_owned(),
-        )
+        // A choice by a model's key, or of `/byok`, leaves a stale id behind.
+        if settings["freebuffModelKey"].is_string() || self.uses_own_key() {
+            return None;
+        }
+        settings["freebuffModel"].as_str().map(str::to_owned)
     }
 
     /// Whether the user has selected a connection with `/byok`.
@@ -62,11 +63,12 @@ impl Freebuff {
         self.settings()["byokConnection"].is_object()
     }
 
+    /// Settings that are missing or torn count as empty.
     fn settings(&self) -> Value {
-        let text = text::read_optional(&self.0.join("settings.json"))
-            .ok()
-            .flatten();
-        text.and_then(|text| text.parse().ok()).unwrap_or_default()
+        match text::read_optional(&self.0.join("settings.json")) {
+            Ok(Some(text)) => text.parse().unwrap_or_default(),
+            Ok(None) | Err(_) => Value::Null,
+        }
     }
 
     /// The folder of the chats that were run in `cwd`. Directories with one name share it.
@@ -89,11 +91,14 @@ impl Freebuff {
 
     /// The dumped screens of the installed version, as `signatures` read them now.
     pub fn dumps(&self, signatures: &Signatures) -> Vec<(PathBuf, Reading)> {
-        let read = |path: PathBuf| Some((text::read_optional(&path).ok()??, path));
+        let read = |path: PathBuf| {
+            // One that can't be read says nothing about the signatures.
+            let text = text::read_optional(&path).or_trace("read a dump")??;
+            Some((path, signatures.read(text)))
+        };
         list(&self.dump_dir())
             .into_iter()
             .filter_map(read)
-            .map(|(text, path)| (path, signatures.read(text)))
             .collect()
     }
 
@@ -101,7 +106,8 @@ impl Freebuff {
         let dir = self.dump_dir();
         store::create_private_dir(&dir)?;
         let path = dir.join(format!("{key}.txt"));
-        fs::write(&path, format!("{screen}\n")).map(|()| path)
+        fs::write(&path, format!("{screen}\n"))?;
+        Ok(path)
     }
 
     /// The dumps of every version.
@@ -138,19 +144,19 @@ impl ChatDir {
             .is_some_and(|state| state.session_state.is_some())
     }
 
-    /// Whether a kill would cost a follow-up nothing of the turn that ended at `time`. freebuff saves
-    /// a placeholder error as a turn starts, so a chat with no memory file is not being saved at all.
+    /// Whether a kill would cost a follow-up nothing of the turn that ended at `time`. As a turn
+    /// starts, freebuff saves a placeholder error. So a chat with no memory file is never saved.
     pub(crate) fn is_saved_since(&self, time: Option<SystemTime>) -> bool {
         let is_final = || {
             self.run_state()
                 .and_then(|state| state.output)
                 .is_none_or(|output| output.r#type != "error")
         };
-        self.written(RUN_STATE).is_none() || self.written(MESSAGES) > time && is_final()
+        self.written(RUN_STATE).is_none() || (self.written(MESSAGES) > time && is_final())
     }
 
-    /// From the folder's listing. On Windows any other look opens the file, and freebuff can't
-    /// replace a file that is open.
+    /// When a file was last written, by the folder's listing. On Windows any other look opens the
+    /// file, and freebuff can't replace a file that is open.
     fn written(&self, name: &str) -> Option<SystemTime> {
         let entry = fs::read_dir(&self.0)
             .ok()?
@@ -178,13 +184,14 @@ pub(crate) struct LastMessage {
 }
 
 impl LastMessage {
-    /// The questions that wait for a person. Once they are answered, their block has another type.
+    /// The questions that wait for a person. An answered one's block has another type.
     pub(crate) fn questions(&self) -> Option<Vec<Question>> {
         fn find(blocks: &Value) -> Option<&Value> {
             blocks.as_array()?.iter().rev().find_map(|block| {
-                match block["toolName"] == "ask_user" {
-                    true => Some(&block["input"]["questions"]),
-                    false => find(&block["blocks"]),
+                if block["toolName"] == "ask_user" {
+                    Some(&block["input"]["questions"])
+                } else {
+                    find(&block["blocks"])
                 }
             })
         }

@@ -1,9 +1,10 @@
 //! The records by which freebuff goes on with an hour after a kill.
 //!
-//! It ignores a record while any process has the pid in it, and Windows soon gives a dead process's pid to another. So
-//! there a small process of ours holds that pid for as long as the record matters.
+//! It ignores a record while any process has the pid in it, and Windows soon gives a dead process's
+//! pid to another. So there a small process of ours holds that pid while the record matters.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -23,7 +24,7 @@ pub(crate) const HOLD_PID: &str = "hold-pid";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LiveRecord {
-    /// Its process.
+    /// The freebuff that wrote it.
     #[serde(alias = "ownerPid")]
     pub pid: Pid,
     /// The hour's model.
@@ -50,6 +51,7 @@ impl Freebuff {
             .record_files()
             .filter_map(|path| read_live_record(&path))
             .collect();
+        // A process can have a record of each kind. The one with the hour's end is kept.
         records.sort_by_key(|record| (record.pid, record.expires_at.is_none()));
         records.dedup_by_key(|record| record.pid);
         records
@@ -60,7 +62,7 @@ impl Freebuff {
     pub(crate) fn has_unreaped_instance(&self) -> bool {
         self.record_files()
             .filter_map(|path| read_json::<LiveRecord>(&path))
-            .any(|it| processes::is_unreaped(it.pid))
+            .any(|record| processes::is_unreaped(record.pid))
     }
 
     /// The records that the next freebuff will take away, to go on with their hours.
@@ -75,20 +77,19 @@ impl Freebuff {
     /// The file and the process of a running hour that belongs to one of `pids`.
     pub(crate) fn hour_of(&self, pids: &BTreeSet<Pid>) -> Option<(PathBuf, Pid)> {
         self.record_files().find_map(|path| {
-            let record =
-                read_live_record(&path).filter(|it| it.is_unexpired() && pids.contains(&it.pid))?;
-            Some((path, record.pid))
+            let record = read_live_record(&path)?;
+            (record.is_unexpired() && pids.contains(&record.pid)).then_some((path, record.pid))
         })
     }
 
     fn record_files(&self) -> impl Iterator<Item = PathBuf> {
         let is_record = |name: &str| {
             name == "freebuff-instance-owner.json"
-                || name.starts_with("freebuff-live-") && name.ends_with(".json")
+                || (name.starts_with("freebuff-live-") && name.ends_with(".json"))
         };
         list(&self.0).into_iter().filter(move |path| {
             path.file_name()
-                .and_then(|it| it.to_str())
+                .and_then(OsStr::to_str)
                 .is_some_and(is_record)
         })
     }
@@ -102,13 +103,12 @@ fn read_live_record(path: &Path) -> Option<LiveRecord> {
         .then_some(record)
 }
 
-/// Keeps `pid` from being reused until `record` is gone or has expired, where the system needs that.
+/// Keeps `pid` from being reused until `record` is gone or has expired, on a system that needs it.
 pub(crate) fn hold_pid(record: &Path, pid: Pid, config: &Config) -> io::Result<()> {
-    let (Some(claim), Some(cli), Some(data)) = (
-        platform::claim_on(pid),
-        &config.cli,
-        config.environment.local_data(),
-    ) else {
+    let Some(claim) = platform::claim_on(pid) else {
+        return Ok(());
+    };
+    let Some((cli, data)) = config.cli.as_ref().zip(config.environment.local_data()) else {
         return Ok(());
     };
     // It runs from a copy, because a running program can't be updated.
@@ -134,7 +134,8 @@ pub(crate) fn hold_pid(record: &Path, pid: Pid, config: &Config) -> io::Result<(
 
 /// All that the holder does. Its claim on the pid is its standard input.
 pub(crate) fn outlast(record: &Path) {
-    let has_expired = || read_json(record).is_some_and(|it: LiveRecord| !it.is_unexpired());
+    let has_expired = || read_json(record).is_some_and(|hour: LiveRecord| !hour.is_unexpired());
+    // This goes on for up to an hour, and nobody waits for its end. So it looks seldom.
     while record.exists() && !has_expired() {
         thread::sleep(Duration::from_secs(2));
     }

@@ -1,10 +1,9 @@
 //! freebuff as a program: its folders, its chat logs, how it is started, and its recorded versions.
 
 pub(crate) mod corpus;
-
-mod batch_file;
 pub(crate) mod running_instance;
 
+mod batch_file;
 mod chat_tail;
 mod dir;
 mod hour;

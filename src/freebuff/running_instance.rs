@@ -13,7 +13,7 @@ pub(crate) fn find(log: &Log) -> store::Result<Option<OpenStream<Instance>>> {
     for instance in log.open_streams::<Instance>()?.into_iter().rev() {
         let tree = &instance.view.processes;
         if tree.iter().any(processes::is_alive)
-            || !tree.iter().all(processes::is_known_dead) && !is_orphan(log, &instance)?
+            || (!tree.iter().all(processes::is_known_dead) && !is_orphan(log, &instance)?)
         {
             return Ok(Some(instance));
         }
@@ -23,9 +23,10 @@ pub(crate) fn find(log: &Log) -> store::Result<Option<OpenStream<Instance>>> {
 
 /// Its screen, as of a second ago at the most.
 pub(crate) fn screen(log: &Log, instance: &OpenStream<Instance>) -> Result<String, replay::Error> {
-    match instance.view.task.as_ref().filter(|_| instance.view.lent) {
-        Some(task) => latest_screen(log, task),
-        None => latest_screen(log, &instance.id),
+    // While it is lent, its output goes into its Task's stream.
+    match &instance.view.task {
+        Some(task) if instance.view.lent => latest_screen(log, task),
+        _ => latest_screen(log, &instance.id),
     }
 }
 

@@ -1,7 +1,8 @@
 //! The launcher's download of an update.
 //!
-//! An older launcher installs it at once, and restarts freebuff. A newer one keeps it in a folder that is named by the
-//! launcher's pid, and installs it when freebuff has exited. Both go on with a download that a kill cut short.
+//! An older launcher installs it at once, and restarts freebuff. A newer one keeps it in a folder
+//! that is named by the launcher's pid, and installs it when freebuff has exited. Both go on with a
+//! download that a kill cut short.
 
 use std::env::consts::EXE_SUFFIX;
 use std::path::Path;
@@ -20,8 +21,9 @@ impl Freebuff {
     pub(crate) fn is_downloading(&self, time: SystemTime) -> bool {
         list(&self.0).iter().any(|path| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            (name.ends_with(ARCHIVE) || name.starts_with(FOLDER) && !has_program(path))
-                && modified(path) >= Some(time)
+            let is_unfinished =
+                name.ends_with(ARCHIVE) || (name.starts_with(FOLDER) && !has_program(path));
+            is_unfinished && modified(path) >= Some(time)
         })
     }
 

@@ -10,14 +10,21 @@ use tokio::time::{Interval, MissedTickBehavior};
 
 use super::platform::EscapeModes;
 use super::pty::{Pty, PtyEvent};
-use crate::trace::Cause;
+use crate::trace::{Cause, OrTrace};
 
 /// Windows has no signal for a resize.
 const MEASURE_EVERY: Duration = Duration::from_millis(300);
-/// Undoes the modes of a child that was killed before it could. Windows Terminal knows only `?1049l` for the main
-/// screen. That also restores the cursor that `?1049h` saved, so `?1049h` comes first, in case the child has left already.
-const RESET: &str = "\x1b[?2026l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?2031l\
-                     \x1b[>4m\x1b[<u\x1b[?9001l\x1b[?1049h\x1b[?1049l\x1b[?25h\x1b[m";
+/// Undoes the modes of a child that was killed before it could. Windows Terminal knows only
+/// `?1049l` for the main screen. That also restores the cursor that `?1049h` saved, so `?1049h`
+/// comes first, in case the child has left already.
+const RESET: &str = concat!(
+    "\x1b[?2026l",                                             // synchronized output
+    "\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l", // the mouse and the focus
+    "\x1b[?2004l\x1b[?2031l",                                  // bracketed paste, theme reports
+    "\x1b[>4m\x1b[<u\x1b[?9001l",                              // three encodings of keys
+    "\x1b[?1049h\x1b[?1049l",                                  // the alternate screen
+    "\x1b[?25h\x1b[m",                                         // the cursor and the colours
+);
 
 /// Why this process's terminal can't be taken over. The message follows the word "and".
 #[derive(Debug, thiserror::Error)]
@@ -83,12 +90,7 @@ impl Console {
 
         std::thread::Builder::new()
             .name("console".to_owned())
-            .spawn(move || {
-                let mut buffer = [0; 4096];
-                while let Ok(length @ 1..) = io::stdin().read(&mut buffer)
-                    && typing.blocking_send(buffer[..length].to_vec()).is_ok()
-                {}
-            })?;
+            .spawn(move || read_keys(&typing))?;
         Ok(console)
     }
 
@@ -108,29 +110,27 @@ impl Console {
         loop {
             tokio::select! {
                 keys = self.keys.recv() => return keys.map(Typed::Keys),
-                _ = self.measure.tick() => if std::mem::replace(&mut self.size, measured()) != self.size {
-                    return Some(Typed::Resized(self.size));
-                }
+                _ = self.measure.tick() => {}
+            }
+            let size = measured();
+            if size != self.size {
+                self.size = size;
+                return Some(Typed::Resized(size));
             }
         }
     }
 
     pub(crate) fn echo(&self, event: &PtyEvent) {
-        if let PtyEvent::Output(output) = event {
-            let retitles = ["\x1b]0;", "\x1b]2;"]
-                .into_iter()
-                .filter_map(|start| output.rfind(start))
-                .max();
-            // Right behind the child's own, since the output may end inside another sequence.
-            match retitles
-                .and_then(|at| Some(at + output[at..].find('\x07')? + 1))
-                .zip(self.title.as_ref())
-            {
-                Some((end, title)) => {
-                    write(&format!("{}{title}{}", &output[..end], &output[end..]))
-                }
-                None => write(output),
-            }
+        let PtyEvent::Output(output) = event else {
+            return;
+        };
+        // Our title goes right behind the child's, since the output may end inside a sequence.
+        if let Some(title) = &self.title
+            && let Some(end) = end_of_last_title(output)
+        {
+            write(&format!("{}{title}{}", &output[..end], &output[end..]));
+        } else {
+            write(output);
         }
     }
 }
@@ -138,21 +138,37 @@ impl Console {
 impl Drop for Console {
     fn drop(&mut self) {
         write(RESET);
-        let _ = terminal::disable_raw_mode();
+        // This fails if the terminal has closed, and then its mode no longer matters.
+        terminal::disable_raw_mode().or_trace("leave raw mode");
     }
+}
+
+/// Passes on what is typed, until the terminal closes or nobody listens.
+fn read_keys(typing: &mpsc::Sender<Vec<u8>>) {
+    let mut buffer = [0; 4096];
+    while let Ok(length @ 1..) = io::stdin().read(&mut buffer) {
+        if typing.blocking_send(buffer[..length].to_vec()).is_err() {
+            return;
+        }
+    }
+}
+
+/// Where the last sequence that sets the window's title ends.
+fn end_of_last_title(output: &str) -> Option<usize> {
+    let start = output.rfind("\x1b]0;").max(output.rfind("\x1b]2;"))?;
+    Some(start + output[start..].find('\x07')? + 1)
 }
 
 /// The terminal's size, but no more than the emulator's, so that a recording shows all of it.
 fn measured() -> (u16, u16) {
-    let size = terminal::size()
-        .ok()
-        .filter(|&(columns, rows)| columns > 0 && rows > 0);
-    size.map_or((COLUMNS, ROWS), |(columns, rows)| {
-        (columns.min(COLUMNS), rows.min(ROWS))
-    })
+    match terminal::size() {
+        Ok((columns @ 1.., rows @ 1..)) => (columns.min(COLUMNS), rows.min(ROWS)),
+        _ => (COLUMNS, ROWS),
+    }
 }
 
 fn write(output: &str) {
     let mut out = io::stdout().lock();
+    // A terminal that has closed is noticed by its input, which ends.
     let _ = out.write_all(output.as_bytes()).and_then(|()| out.flush());
 }

@@ -47,12 +47,8 @@ impl Environment {
     pub fn find(&self, program: &str) -> Option<PathBuf> {
         let dirs = std::env::split_paths(self.get("PATH").unwrap_or_default())
             .filter(|dir| dir.is_absolute());
-        which::which_in(
-            program,
-            std::env::join_paths(dirs).ok(),
-            self.home().unwrap_or_default(),
-        )
-        .ok()
+        let path = std::env::join_paths(dirs).ok();
+        which::which_in(program, path, self.home().unwrap_or_default()).ok()
     }
 
     /// The user's home directory.
@@ -64,20 +60,16 @@ impl Environment {
 
     /// Where programs keep the user's data on this machine.
     pub fn local_data(&self) -> Option<PathBuf> {
-        self.get("LOCALAPPDATA")
-            .filter(|_| cfg!(windows))
-            .map(PathBuf::from)
-            .or_else(dirs::data_local_dir)
+        match self.get("LOCALAPPDATA") {
+            Some(dir) if cfg!(windows) => Some(dir.into()),
+            _ => dirs::data_local_dir(),
+        }
     }
 }
 
 impl<N: Into<OsString>, V: Into<OsString>> FromIterator<(N, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(variables: I) -> Self {
-        Self(
-            variables
-                .into_iter()
-                .map(|(name, value)| (name.into(), value.into()))
-                .collect(),
-        )
+        let owned = |(name, value): (N, V)| (name.into(), value.into());
+        Self(variables.into_iter().map(owned).collect())
     }
 }

@@ -14,9 +14,10 @@ use crate::text;
 pub struct Question<'a> {
     /// What the person should know first.
     pub facts: &'a str,
-    /// The question itself.
+    /// The one sentence that they answer.
     pub question: &'a str,
-    /// Whether the caller goes on without an answer. If so, a dialog that only a program sees must not wait for ever.
+    /// Whether the caller goes on without an answer. If so, a dialog that only a program sees must
+    /// not wait for ever.
     pub is_optional: bool,
 }
 
@@ -30,14 +31,19 @@ pub struct Person(Option<Arc<Dialog>>);
 impl Person {
     /// Whoever answers `dialog`, unless an agent has started this process.
     pub fn behind(dialog: Arc<Dialog>, environment: &Environment) -> Self {
-        Self(Some(dialog).filter(|_| !is_agents(environment)))
+        if is_agents(environment) {
+            Self::default()
+        } else {
+            Self(Some(dialog))
+        }
     }
 
     /// Whoever is at this process's terminal.
     pub(crate) fn at_terminal(environment: &Environment) -> Self {
-        match io::stdin().is_terminal() && io::stderr().is_terminal() {
-            true => Self::behind(Arc::new(ask_on_terminal), environment),
-            false => Self::default(),
+        if io::stdin().is_terminal() && io::stderr().is_terminal() {
+            Self::behind(Arc::new(ask_on_terminal), environment)
+        } else {
+            Self::default()
         }
     }
 
@@ -56,12 +62,9 @@ pub(crate) fn is_agents(environment: &Environment) -> bool {
     environment.get("OMPCODE").is_some()
 }
 
-fn ask_on_terminal(
-    Question {
-        facts, question, ..
-    }: &Question<'_>,
-) -> Option<bool> {
-    write!(io::stderr(), "{}\n\n{question} [y/N] ", text::inert(facts)).ok()?;
+fn ask_on_terminal(asked: &Question<'_>) -> Option<bool> {
+    let facts = text::inert(asked.facts);
+    write!(io::stderr(), "{facts}\n\n{} [y/N] ", asked.question).ok()?;
     let mut answer = String::new();
     let is_read = io::stdin().read_line(&mut answer).is_ok();
     Some(is_read && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))

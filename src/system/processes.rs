@@ -22,7 +22,7 @@ pub fn this() -> Process {
 
 /// The running process that has this pid now.
 pub fn identify(pid: Pid) -> Option<Process> {
-    Table::read(ProcessesToUpdate::Some(&[native(pid)])).identify(pid)
+    Table::of(pid).identify(pid)
 }
 
 /// One that has exited already gets a start that no later holder of its pid can match.
@@ -36,11 +36,11 @@ pub(crate) fn identify_or_guess(pid: Pid) -> Process {
 
 /// Whether this very process is still running.
 pub fn is_alive(process: &Process) -> bool {
-    identify(process.pid).as_ref() == Some(process)
+    Table::of(process.pid).holds(process)
 }
 
-/// Whether this process has surely ended. From a container, one that is older than the container may
-/// only be out of sight.
+/// Whether this process has surely ended. From a container, one that is older than the container
+/// may only be out of sight.
 pub(crate) fn is_known_dead(process: &Process) -> bool {
     let predates_init = |init: Process| {
         process.boot.is_some() && init.boot == process.boot && init.started > process.started
@@ -48,19 +48,20 @@ pub(crate) fn is_known_dead(process: &Process) -> bool {
     !is_alive(process) && !identify(Pid(1)).is_some_and(predates_init)
 }
 
-/// Whether this process can be seen to be stopped, as by Ctrl-Z. On Windows none can, and a look is costly.
+/// Whether this process can be seen to be stopped, as by Ctrl-Z. On Windows none can, and a look
+/// is costly.
 pub(crate) fn is_stopped(process: &Process) -> bool {
     if cfg!(windows) {
         return false;
     }
-    let table = Table::read(ProcessesToUpdate::Some(&[native(process.pid)]));
+    let table = Table::of(process.pid);
     let status = table.running(process.pid).map(sysinfo::Process::status);
-    status == Some(ProcessStatus::Stop) && table.identify(process.pid).as_ref() == Some(process)
+    status == Some(ProcessStatus::Stop) && table.holds(process)
 }
 
 /// Whether the process that has this pid now had it at `time` already.
 pub(crate) fn was_running_at(pid: Pid, time: SystemTime) -> bool {
-    let table = Table::read(ProcessesToUpdate::Some(&[native(pid)]));
+    let table = Table::of(pid);
     let started = table
         .running(pid)
         .map(|process| SystemTime::UNIX_EPOCH + Duration::from_secs(process.start_time()));
@@ -70,14 +71,14 @@ pub(crate) fn was_running_at(pid: Pid, time: SystemTime) -> bool {
 
 /// Whether the process with this pid is dead, and waits for its parent to notice.
 pub(crate) fn is_unreaped(pid: Pid) -> bool {
-    let table = Table::read(ProcessesToUpdate::Some(&[native(pid)]));
+    let table = Table::of(pid);
     table.running(pid).is_none()
         && table
             .0
             .is_some_and(|system| system.process(native(pid)).is_some())
 }
 
-/// A variable that a process passes on to all its descendants, and so to those that lose their parent.
+/// A variable that all of a process's descendants inherit, even those that lose their parent.
 #[derive(Clone)]
 pub(crate) struct Mark {
     pub(crate) name: &'static str,
@@ -102,13 +103,16 @@ impl Tree {
         let mut table = Table::read(ProcessesToUpdate::All);
         let mut members: Vec<_> = known
             .iter()
-            .filter(|it| table.identify(it.pid).as_ref() == Some(it))
+            .filter(|process| table.holds(process))
             .cloned()
             .collect();
-        if let Some(mark) = mark.filter(|_| cfg!(unix)) {
+        if cfg!(unix)
+            && let Some(mark) = mark
+        {
             let strays = table.strays(mark, &members);
             members.extend(strays);
         }
+        // The list grows as it is walked, which puts parents before their children.
         let mut next = 0;
         while let Some(parent) = members.get(next).cloned() {
             // On Windows, an old process can name a parent whose pid has been reused since.
@@ -122,8 +126,8 @@ impl Tree {
         Self { members, table }
     }
 
-    /// The command lines of the children of those that were started with this argument. There is no list
-    /// if none was.
+    /// The command lines of the children of those that were started with this argument. There is no
+    /// list if none was.
     pub(crate) fn commands_under(&mut self, argument: &str) -> Option<Vec<String>> {
         let system = self.table.0.as_mut()?;
         let pids: Vec<_> = self
@@ -137,24 +141,28 @@ impl Tree {
             basics().with_cmd(UpdateKind::Always),
         );
         let members = || pids.iter().filter_map(|&pid| system.process(pid));
-        let parents: Vec<_> = members()
-            .filter(|it| it.cmd().iter().any(|arg| arg == argument))
-            .map(|it| it.pid())
+        let parents: Vec<sysinfo::Pid> = members()
+            .filter(|member| member.cmd().iter().any(|arg| arg == argument))
+            .map(sysinfo::Process::pid)
             .collect();
-
-        let children =
-            members().filter(|it| it.parent().is_some_and(|parent| parents.contains(&parent)));
-        let lines = children.map(|child| match child.cmd() {
-            [_shell, flag, line] if flag == "-c" => line.clone(),
-            words => words.join(" ".as_ref()),
-        });
-        (!parents.is_empty()).then(|| {
-            lines
-                .map(|line| line.to_string_lossy().into_owned())
-                .filter(|it| !it.is_empty())
-                .collect()
-        })
+        if parents.is_empty() {
+            return None;
+        }
+        let commands = members()
+            .filter(|member| member.parent().is_some_and(|pid| parents.contains(&pid)))
+            .map(command_line)
+            .filter(|line| !line.is_empty());
+        Some(commands.collect())
     }
+}
+
+/// What a process was asked to run, without the shell that runs it.
+fn command_line(process: &sysinfo::Process) -> String {
+    let line = match process.cmd() {
+        [_shell, flag, line] if flag == "-c" => line.clone(),
+        words => words.join(" ".as_ref()),
+    };
+    line.to_string_lossy().into_owned()
 }
 
 /// Kills `known` and their descendants so that none gets to exit politely, and says whether there
@@ -170,7 +178,9 @@ pub(crate) fn kill_marked_tree(known: &[Process], mark: Option<&Mark>) -> bool {
         members.retain(|member| member.pid != this().pid);
         members
     };
-    let (mut frozen, mut found) = (Vec::new(), others(known));
+    // A process can fork before it is frozen, so the search goes on until it finds nothing new.
+    let mut frozen = Vec::new();
+    let mut found = others(known);
     while !found.is_empty() {
         for process in &found {
             platform::suspend(process.pid);
@@ -196,6 +206,7 @@ pub(crate) fn kill_descendants(parent: &Process) {
 
 /// Returns when all have ended, or after `patience`.
 pub(crate) fn outwait(processes: &[Process], patience: Duration) {
+    // A kill takes about a millisecond, and an answer waits for it. `Wait` looks too seldom.
     let started = Instant::now();
     while processes.iter().any(is_alive) && started.elapsed() < patience {
         thread::sleep(Duration::from_millis(1));
@@ -206,6 +217,11 @@ pub(crate) fn outwait(processes: &[Process], patience: Duration) {
 struct Table(Option<System>);
 
 impl Table {
+    /// A table with only this process in it, which is much cheaper than a whole one.
+    fn of(pid: Pid) -> Self {
+        Self::read(ProcessesToUpdate::Some(&[native(pid)]))
+    }
+
     fn read(which: ProcessesToUpdate<'_>) -> Self {
         Self(System::new().ok().map(|mut system| {
             system.refresh_processes_specifics(which, true, basics());
@@ -215,11 +231,16 @@ impl Table {
 
     fn running(&self, pid: Pid) -> Option<&sysinfo::Process> {
         let process = self.0.as_ref()?.process(native(pid))?;
-        (!matches!(
+        let has_ended = matches!(
             process.status(),
             ProcessStatus::Zombie | ProcessStatus::Dead
-        ))
-        .then_some(process)
+        );
+        (!has_ended).then_some(process)
+    }
+
+    /// Whether this very process was running.
+    fn holds(&self, process: &Process) -> bool {
+        self.identify(process.pid).as_ref() == Some(process)
     }
 
     fn identify(&self, pid: Pid) -> Option<Process> {
@@ -227,8 +248,8 @@ impl Table {
         Some(Process { pid, started, boot })
     }
 
-    /// Those outside `members` that have the mark, or share a session with a member or a marked one.
-    /// The session gives away a job that has cleared its environment.
+    /// Those outside `members` that have the mark, or share a session with a member or with a
+    /// marked one. The session gives away a job that has cleared its environment.
     fn strays(&mut self, mark: &Mark, members: &[Process]) -> Vec<Process> {
         let Some(system) = &mut self.0 else {
             return Vec::new();
@@ -239,36 +260,49 @@ impl Table {
             basics().with_environ(UpdateKind::Always),
         );
         let variable = OsString::from(format!("{}={}", mark.name, mark.value));
-        let is_member =
-            |it: &sysinfo::Process| members.iter().any(|member| native(member.pid) == it.pid());
-        let is_marked = |it: &sysinfo::Process| it.environ().contains(&variable);
+        let is_member = |process: &sysinfo::Process| {
+            members
+                .iter()
+                .any(|member| native(member.pid) == process.pid())
+        };
+        let is_marked = |process: &sysinfo::Process| process.environ().contains(&variable);
 
         let all = || system.processes().values();
-        let mut sessions: BTreeSet<_> = all()
-            .filter(|it| is_member(it) || is_marked(it))
-            .filter_map(|it| it.session_id())
+        let mut sessions: BTreeSet<sysinfo::Pid> = all()
+            .filter(|process| is_member(process) || is_marked(process))
+            .filter_map(sysinfo::Process::session_id)
             .collect();
-        sessions.retain(|&session| {
-            Some(session)
-                != system
-                    .process(native(this().pid))
-                    .and_then(|it| it.session_id())
-        });
-        let strays = all().filter(|it| {
-            !is_member(it)
-                && (is_marked(it) || it.session_id().is_some_and(|id| sessions.contains(&id)))
-        });
-        let pids: Vec<_> = strays.map(|it| Pid(it.pid().as_u32())).collect();
-        pids.into_iter()
+        // Our own session holds the user's shell.
+        let us = system.process(native(this().pid));
+        if let Some(ours) = us.and_then(sysinfo::Process::session_id) {
+            sessions.remove(&ours);
+        }
+        let shares_session = |process: &sysinfo::Process| {
+            process
+                .session_id()
+                .is_some_and(|id| sessions.contains(&id))
+        };
+
+        let strays: Vec<Pid> = all()
+            .filter(|process| !is_member(process))
+            .filter(|process| is_marked(process) || shares_session(process))
+            .map(pid_of)
+            .collect();
+        strays
+            .into_iter()
             .filter_map(|pid| self.identify(pid))
             .collect()
     }
 
     fn children(&self, parent: Pid) -> impl Iterator<Item = Process> {
         let all = self.0.iter().flat_map(|system| system.processes().values());
-        all.filter(move |it| it.parent() == Some(native(parent)))
-            .filter_map(|it| self.identify(Pid(it.pid().as_u32())))
+        all.filter(move |process| process.parent() == Some(native(parent)))
+            .filter_map(|child| self.identify(pid_of(child)))
     }
+}
+
+fn pid_of(process: &sysinfo::Process) -> Pid {
+    Pid(process.pid().as_u32())
 }
 
 fn basics() -> ProcessRefreshKind {

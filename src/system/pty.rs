@@ -18,9 +18,9 @@ use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 use super::platform::{self, ProcessGroup};
 use super::processes::{self, Mark, Tree};
-use crate::trace::Cause;
+use crate::trace::{Cause, OrTrace};
 
-/// How many reads may wait. Past that, a flood slows the child down rather than filling our memory.
+/// How many reads may wait. Past that, a flood slows the child down and fills no memory.
 const BACKLOG: usize = 64;
 /// How long the last output of a child may trail its exit. ConPTY never signals the end.
 const LAST_WORDS: Duration = Duration::from_millis(150);
@@ -76,15 +76,19 @@ struct Bell {
 
 /// The threads' end of the events.
 #[derive(Clone)]
-struct Post(Sender<Arrival>, Arc<Bell>);
+struct EventSender {
+    events: Sender<Arrival>,
+    bell: Arc<Bell>,
+}
 
-impl Post {
+impl EventSender {
     fn send(&self, event: PtyEvent) {
-        let Self(events, bell) = self;
-        let can_wait = matches!(event, PtyEvent::Output(_)) && events.capacity() > BACKLOG / 2;
-        let _ = events.blocking_send((platform::awake_time(), event));
-        if !(can_wait && bell.muffled.load(Ordering::SeqCst)) {
-            bell.rung.notify_one();
+        let has_room = self.events.capacity() > BACKLOG / 2;
+        let can_wait = has_room && matches!(event, PtyEvent::Output(_));
+        // This fails once the `Pty` has been dropped, and then nobody wants the event.
+        let _ = self.events.blocking_send((platform::awake_time(), event));
+        if !(can_wait && self.bell.muffled.load(Ordering::SeqCst)) {
+            self.bell.rung.notify_one();
         }
     }
 }
@@ -106,7 +110,8 @@ pub(crate) struct Pty {
 }
 
 impl Pty {
-    /// The size is in columns and rows. With a `mark`, even descendants that leave the tree end with it.
+    /// The size is in columns and rows. With a `mark`, even descendants that leave the child's tree
+    /// end with it.
     pub(crate) fn spawn(
         mut command: CommandBuilder,
         size: (u16, u16),
@@ -126,10 +131,14 @@ impl Pty {
         let pid = child.process_id().ok_or(SpawnError::NoPid)?;
         let process = processes::identify_or_guess(Pid(pid));
 
-        let (happened, events) = channel(BACKLOG);
+        let (sender, events) = channel(BACKLOG);
         let bell = Arc::<Bell>::default();
-        let happened = Post(happened, Arc::clone(&bell));
+        let happened = EventSender {
+            events: sender,
+            bell: Arc::clone(&bell),
+        };
         let (keys, typed) = mpsc::channel();
+        // Nothing is sent on this one. It closes when the reader has come to the end.
         let (reading, read_to_end) = mpsc::channel();
         let pty = Self {
             ever_known: [process.pid].into(),
@@ -159,14 +168,12 @@ impl Pty {
 
     /// Searches the child's tree, and brings the known processes up to date.
     pub(crate) fn survey(&mut self) -> Tree {
-        let (tree, child) = (Tree::of(&self.known), self.pid());
+        let tree = Tree::of(&self.known);
+        // The child stays first, even once it has exited.
+        let child = self.pid();
         self.known.truncate(1);
-        self.known.extend(
-            tree.members
-                .iter()
-                .filter(|member| member.pid != child)
-                .cloned(),
-        );
+        let descendants = tree.members.iter().filter(|member| member.pid != child);
+        self.known.extend(descendants.cloned());
         self.ever_known
             .extend(self.known.iter().map(|process| process.pid));
         tree
@@ -179,6 +186,7 @@ impl Pty {
 
     /// Queues what a person typed.
     pub(crate) fn pass(&self, typed: Vec<u8>) {
+        // The writer listens for as long as this value lives.
         let _ = self.keys.send(typed);
     }
 
@@ -195,8 +203,8 @@ impl Pty {
         }
     }
 
-    /// Returns when events are waiting. A `patient` caller comes by itself now and then, and is only
-    /// called for a flood or an exit: waking up for every frame costs more than drawing it.
+    /// Returns when events are waiting. A `patient` caller comes by itself now and then, and is
+    /// woken only for a flood or an exit: waking up for every frame costs more than drawing it.
     pub(crate) async fn arrived(&self, patient: bool) {
         self.bell.muffled.store(patient, Ordering::SeqCst);
         if patient || self.events.is_empty() {
@@ -258,8 +266,9 @@ fn start(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
 }
 
 /// Reads to the end even when nobody listens any more, and then drops `_reading`.
-fn read(mut reader: impl Read, events: &Post, _reading: mpsc::Sender<()>) {
-    let (mut decoder, mut buffer) = (Decoder::default(), [0; 32 << 10]);
+fn read(mut reader: impl Read, events: &EventSender, _reading: mpsc::Sender<()>) {
+    let mut decoder = Decoder::default();
+    let mut buffer = [0; 32 << 10];
     loop {
         match reader.read(&mut buffer) {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
@@ -272,12 +281,19 @@ fn read(mut reader: impl Read, events: &Post, _reading: mpsc::Sender<()>) {
 /// Keeps the writer until the [`Pty`] is dropped, whatever becomes of the writes.
 fn write(mut writer: impl Write, keys: mpsc::Receiver<Vec<u8>>) {
     for key in keys {
-        let _ = writer.write_all(&key).and_then(|()| writer.flush());
+        // A write fails once the child is gone, and then its exit is reported.
+        let written = writer.write_all(&key).and_then(|()| writer.flush());
+        written.or_trace("write to a terminal");
     }
 }
 
-fn wait(mut child: Box<dyn Child + Send + Sync>, events: &Post, read_to_end: &mpsc::Receiver<()>) {
+fn wait(
+    mut child: Box<dyn Child + Send + Sync>,
+    events: &EventSender,
+    read_to_end: &mpsc::Receiver<()>,
+) {
     let status = platform::wait_for_exit(&mut *child).unwrap_or(1);
+    // The exit is reported after the last output, or else after a moment. Either will do.
     let _ = read_to_end.recv_timeout(LAST_WORDS);
     events.send(PtyEvent::Exited(status));
 }

@@ -8,14 +8,16 @@ use store::{Journal, Log, Projected};
 
 use super::{platform, processes};
 
-/// A host that has fed nothing for this long was not running: it was stopped, or the machine slept.
+/// A host that has fed nothing for this long was stopped, or its computer slept.
 const PAUSE: Millis = Millis::secs(1);
 
 /// A journal that stamps its own inputs, and the actions that are yet to be carried out.
 pub(crate) struct Recorder<M: Projected> {
     pub(crate) journal: Journal<M>,
     pub(crate) actions: VecDeque<M::Action>,
+    /// The stream's zero, by [`platform::awake_time`].
     started: Duration,
+    /// Makes the input that tells the machine how long this process was not running.
     paused: Option<fn(Millis) -> M::Input>,
 }
 
@@ -55,10 +57,8 @@ impl<M: Projected> Recorder<M> {
 
     /// Feeds output with the time at which it was read.
     pub(crate) fn output(&mut self, read_at: Duration, output: &str) -> store::Result<()> {
-        self.feed_at(
-            read_at.saturating_sub(self.started).into(),
-            Stimulus::Output(output),
-        )
+        let at = read_at.saturating_sub(self.started).into();
+        self.feed_at(at, Stimulus::Output(output))
     }
 
     fn feed_at(&mut self, at: Millis, stimulus: Stimulus<'_, M::Input>) -> store::Result<()> {
@@ -69,12 +69,13 @@ impl<M: Projected> Recorder<M> {
 
     fn report_pause(&mut self, at: Millis) -> store::Result<()> {
         let last = self.journal.now();
-        if let Some(paused) = self
-            .paused
-            .filter(|_| at - last > PAUSE && self.machine().next_timer().is_some())
+        let silence = at - last;
+        if let Some(paused) = self.paused
+            && silence > PAUSE
+            && self.machine().next_timer().is_some()
         {
             self.actions
-                .extend(self.journal.input(last, paused(at - last))?);
+                .extend(self.journal.input(last, paused(silence))?);
         }
         Ok(())
     }

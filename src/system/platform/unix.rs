@@ -14,6 +14,8 @@ use rustix::process::{
 };
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::trace::OrTrace;
+
 /// How long a killed child may take to be ready for reaping.
 const REAPING: Duration = Duration::from_millis(300);
 
@@ -28,28 +30,21 @@ pub(crate) fn awake_time() -> Duration {
 /// Linux works out a start's date from the wall clock, so it moves whenever that is set.
 pub(crate) fn birth(process: &sysinfo::Process) -> (u64, Option<String>) {
     static BOOT: LazyLock<Option<String>> = LazyLock::new(|| {
-        Some(
-            fs::read_to_string("/proc/sys/kernel/random/boot_id")
-                .ok()?
-                .trim()
-                .to_owned(),
-        )
+        let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+        Some(id.trim().to_owned())
     });
 
-    let ticks = || {
-        let stat = fs::read(format!("/proc/{}/stat", process.pid())).ok()?;
-        String::from_utf8_lossy(&stat)
-            .rsplit_once(") ")?
-            .1
-            .split(' ')
-            .nth(19)?
-            .parse()
-            .ok()
-    };
-    (
-        ticks().unwrap_or_else(|| process.start_time()),
-        BOOT.clone(),
-    )
+    let started = ticks_since_boot(process.pid()).unwrap_or_else(|| process.start_time());
+    (started, BOOT.clone())
+}
+
+/// The `starttime` of `/proc/PID/stat`.
+fn ticks_since_boot(pid: sysinfo::Pid) -> Option<u64> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    // The program's name is in parentheses, and can hold any character.
+    let (_, after_name) = stat.rsplit_once(") ")?;
+    after_name.split(' ').nth(19)?.parse().ok()
 }
 
 /// Freezes a process, so that it can neither fork nor react to the death of another.
@@ -63,7 +58,9 @@ pub(crate) fn kill(pid: Pid) {
 
 fn send(pid: Pid, signal: Signal) {
     if let Some(pid) = native(pid) {
-        let _ = kill_process(pid, signal);
+        // The process may have ended by itself, or be another user's, as under `sudo`.
+        let sent = kill_process(pid, signal).map_err(io::Error::from);
+        sent.or_trace("signal a process");
     }
 }
 
@@ -88,7 +85,9 @@ impl ProcessGroup {
     /// Only now is the child reaped, so its group's id can't have become another's.
     pub(crate) fn kill(&self) {
         let Some(child) = self.0 else { return };
+        // The group is usually empty by now, which is an error here.
         let _ = kill_process_group(child, Signal::KILL);
+        // An answer waits for this, which is all but instant. `Wait` looks too seldom.
         let started = Instant::now();
         while matches!(waitpid(Some(child), WaitOptions::NOHANG), Ok(None))
             && started.elapsed() < REAPING
@@ -101,18 +100,11 @@ impl ProcessGroup {
 /// Waits for the child's exit status, without reaping it.
 pub(crate) fn wait_for_exit(child: &mut dyn Child) -> Option<u32> {
     let pid = native(Pid(child.process_id()?))?;
-    let status = retry_on_intr(|| {
-        waitid(
-            WaitId::Pid(pid),
-            WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
-        )
-    })
-    .ok()??;
-    status
-        .exit_status()
-        .or(status.terminating_signal().map(|signal| 128 + signal))?
-        .try_into()
-        .ok()
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+    let status = retry_on_intr(|| waitid(WaitId::Pid(pid), options)).ok()??;
+    // A shell reports a signal in this way too.
+    let by_signal = status.terminating_signal().map(|signal| 128 + signal);
+    status.exit_status().or(by_signal)?.try_into().ok()
 }
 
 /// Keeps a helper program from opening a console window.
@@ -120,7 +112,8 @@ pub(crate) fn hide_window(command: &mut Command) -> &mut Command {
     command
 }
 
-/// Has each large block of memory go back to the system once it is freed. glibc would keep those of a long answer's steps.
+/// Has each large block of memory go back to the system once it is freed. glibc would keep those of
+/// a long answer's steps.
 pub(crate) fn return_large_blocks() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: no pointers are passed.

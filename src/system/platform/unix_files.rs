@@ -18,18 +18,11 @@ pub(crate) fn literal(path: &Path) -> PathBuf {
 
 /// Numbers of which at least one changes whenever the file does.
 pub(crate) fn identity(file: &Metadata) -> [u64; 7] {
-    let times = [
-        file.mtime(),
-        file.mtime_nsec(),
-        file.ctime(),
-        file.ctime_nsec(),
-    ]
-    .map(i64::cast_unsigned);
     [
-        times[0],
-        times[1],
-        times[2],
-        times[3],
+        file.mtime().cast_unsigned(),
+        file.mtime_nsec().cast_unsigned(),
+        file.ctime().cast_unsigned(),
+        file.ctime_nsec().cast_unsigned(),
         file.len(),
         file.ino(),
         file.mode().into(),
@@ -38,11 +31,8 @@ pub(crate) fn identity(file: &Metadata) -> [u64; 7] {
 
 /// When the file last changed. No program can set this time.
 pub(crate) fn changed_at(file: &Metadata) -> SystemTime {
-    SystemTime::UNIX_EPOCH
-        + Duration::new(
-            file.ctime().try_into().unwrap_or(0),
-            file.ctime_nsec() as u32,
-        )
+    let seconds = file.ctime().try_into().unwrap_or(0);
+    SystemTime::UNIX_EPOCH + Duration::new(seconds, file.ctime_nsec() as u32)
 }
 
 pub(crate) fn mode(file: &Metadata) -> u16 {
@@ -53,7 +43,7 @@ pub(crate) fn set_mode(path: &Path, mode: u16) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode.into()))
 }
 
-/// Opens a plain file. It follows no link there, and doesn't wait for a FIFO that has taken its place.
+/// Opens a plain file. If a link has taken its place it isn't followed, nor is a FIFO waited for.
 pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
     let file = File::options()
         .read(true)
@@ -90,7 +80,7 @@ pub(crate) fn link_directory(target: &Path, link: &Path) -> io::Result<()> {
 
 /// Fails if it is known that `path` could not be written or removed.
 pub(crate) fn check_replaceable(path: &Path) -> io::Result<()> {
-    let is_folder = |dir: &&Path| dir.symlink_metadata().is_ok_and(|it| it.is_dir());
+    let is_folder = |dir: &&Path| dir.symlink_metadata().is_ok_and(|entry| entry.is_dir());
     match path.ancestors().skip(1).find(is_folder) {
         Some(folder) => Ok(access(folder, Access::WRITE_OK)?),
         None => Ok(()),

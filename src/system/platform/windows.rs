@@ -48,10 +48,8 @@ pub(crate) fn birth(process: &sysinfo::Process) -> (u64, Option<String>) {
             )
         };
     }
-    (
-        u64::from(created.dwHighDateTime) << 32 | u64::from(created.dwLowDateTime),
-        None,
-    )
+    let ticks = u64::from(created.dwHighDateTime) << 32 | u64::from(created.dwLowDateTime);
+    (ticks, None)
 }
 
 /// Windows has no documented way to freeze a process. Its Job ends a whole tree instead.
@@ -123,7 +121,8 @@ fn spawn_outside_job(command: &mut Command, flags: u32) -> io::Result<process::C
 
 /// Listens from now on for a request to exit at once.
 pub(crate) fn terminated() -> io::Result<impl Future<Output = ()>> {
-    let (mut close, mut pause) = (ctrl_close()?, ctrl_break()?);
+    let mut close = ctrl_close()?;
+    let mut pause = ctrl_break()?;
     Ok(async move {
         tokio::select! {
             _ = close.recv() => {}
@@ -148,7 +147,8 @@ impl EscapeModes {
         ];
         Self(wanted.map(|(stream, flag)| {
             let mut mode = 0;
-            // SAFETY: the pointer is to a live `u32`, and a handle that is no console makes both calls fail.
+            // SAFETY: the pointer is to a live `u32`, and a handle that is no console makes both
+            // calls fail.
             unsafe {
                 GetConsoleMode(GetStdHandle(stream), &mut mode);
                 SetConsoleMode(GetStdHandle(stream), mode | flag);

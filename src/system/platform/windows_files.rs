@@ -18,21 +18,21 @@ const FILE_LINK: u16 = 0;
 const FOLDER_LINK: u16 = 1;
 const JUNCTION: u16 = 2;
 
-/// A form of an absolute path under which any name, of any length, is just a name. That includes `nul`.
+/// A form of an absolute path under which any name, of any length, is just a name. That includes
+/// `nul`.
 pub(crate) fn literal(path: &Path) -> PathBuf {
+    // Only a folder that exists has a canonical form, which starts with `\\?\`.
     let literal = |base: &Path| {
-        Some(
-            fs::canonicalize(base)
-                .ok()?
-                .join(path.strip_prefix(base).ok()?),
-        )
+        let rest = path.strip_prefix(base).ok()?;
+        Some(fs::canonicalize(base).ok()?.join(rest))
     };
     path.ancestors()
         .find_map(literal)
         .unwrap_or_else(|| path.to_owned())
 }
 
-/// Numbers of which at least one changes whenever the file does, unless a program then sets its time back.
+/// Numbers of which at least one changes whenever the file does, unless a program then sets its
+/// time back.
 pub(crate) fn identity(file: &Metadata) -> [u64; 4] {
     [
         file.last_write_time(),
@@ -53,16 +53,19 @@ pub(crate) fn changed_at(file: &Metadata) -> SystemTime {
 
 /// Only whether a file is read-only. On a folder, that attribute means something else.
 pub(crate) fn mode(file: &Metadata) -> u16 {
-    match file.permissions().readonly() {
-        _ if file.is_dir() => 0o755,
-        true => 0o444,
-        false => 0o644,
+    if file.is_dir() {
+        0o755
+    } else if file.permissions().readonly() {
+        0o444
+    } else {
+        0o644
     }
 }
 
 pub(crate) fn set_mode(path: &Path, mode: u16) -> io::Result<()> {
     let file = fs::symlink_metadata(path)?;
-    let (mut permissions, is_read_only) = (file.permissions(), mode & 0o200 == 0);
+    let mut permissions = file.permissions();
+    let is_read_only = mode & 0o200 == 0;
     if !file.is_file() || permissions.readonly() == is_read_only {
         return Ok(());
     }
@@ -82,10 +85,12 @@ pub(crate) fn create_private(path: &Path) -> io::Result<File> {
 
 /// What [`make_link`] needs to make this link again.
 pub(crate) fn link_kind(link: &Path) -> u16 {
-    match is_folder_link(link) {
-        true if junction::get_target(link).is_ok() => JUNCTION,
-        true => FOLDER_LINK,
-        false => FILE_LINK,
+    if !is_folder_link(link) {
+        FILE_LINK
+    } else if junction::get_target(link).is_ok() {
+        JUNCTION
+    } else {
+        FOLDER_LINK
     }
 }
 
@@ -101,7 +106,7 @@ pub(crate) fn make_link(text: &Path, link: &Path, kind: u16) -> io::Result<()> {
 pub(crate) fn link_directory(target: &Path, link: &Path) -> io::Result<()> {
     let created = junction::create(target, link);
     if created.is_err() {
-        // A failure leaves an empty directory behind.
+        // A failure can leave an empty directory behind. The caller hears of that failure.
         let _ = fs::remove_dir(link);
     }
     created
@@ -145,5 +150,5 @@ pub(crate) fn replace(draft: &Path, place: &Path) -> io::Result<()> {
 
 fn is_folder_link(path: &Path) -> bool {
     path.symlink_metadata()
-        .is_ok_and(|it| it.file_type().is_symlink_dir())
+        .is_ok_and(|entry| entry.file_type().is_symlink_dir())
 }

@@ -14,6 +14,7 @@ use windows_sys::Win32::System::JobObjects::{
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
 use super::system::owned;
+use crate::trace::OrTrace;
 
 /// Which of the processes that a Job's members start stay outside it.
 #[derive(Clone, Copy)]
@@ -23,16 +24,17 @@ enum Leavers {
     All = (JOB_OBJECT_LIMIT_BREAKAWAY_OK | JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK) as isize,
 }
 
-/// The Job that this process itself is in. The PTY library can't start a child suspended or in a Job, so for that
-/// moment this one keeps our children. Otherwise it keeps none.
+/// The Job that this process itself is in. The PTY library can't start a child suspended or in a
+/// Job, so for that moment this one keeps our children. Otherwise it keeps none.
 static CRADLE: Mutex<Option<ProcessGroup>> = Mutex::new(None);
 
 /// The system kills what is in it when this process dies.
 pub(crate) struct ProcessGroup(OwnedHandle);
 
 impl ProcessGroup {
-    /// Has `spawn` open a terminal and start a child in it. The child and the terminal's host are in a Job of ours from
-    /// their first instant. Git Bash leaves any Job that lets it, so only one that `is_strict` is sure to hold every descendant.
+    /// Has `spawn` open a terminal and start a child in it. The child and the terminal's host are
+    /// in a Job of ours from their first instant. Git Bash leaves any Job that lets it, so only one
+    /// that `is_strict` is sure to hold every descendant.
     pub(crate) fn around<T, E: From<io::Error>>(
         is_strict: bool,
         spawn: impl FnOnce() -> Result<(Box<dyn Child + Send + Sync>, T), E>,
@@ -56,7 +58,10 @@ impl ProcessGroup {
         cradle.allow(Leavers::ThoseWhoAsk)?;
         let spawned = spawn().and_then(|(mut child, terminal)| {
             if let Err(error) = job.add(child.as_raw_handle().unwrap_or(ptr::null_mut())) {
-                let _ = child.kill();
+                // It must not run outside the Job. The error to report is why it can't join.
+                child
+                    .kill()
+                    .or_trace("kill a child that is outside its Job");
                 return Err(error.into());
             }
             Ok((job, child, terminal))
@@ -82,10 +87,8 @@ impl ProcessGroup {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags =
             JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | leavers as u32;
-        let (class, size) = (
-            JobObjectExtendedLimitInformation,
-            size_of_val(&limits) as u32,
-        );
+        let class = JobObjectExtendedLimitInformation;
+        let size = size_of_val(&limits) as u32;
         // SAFETY: the handle is open, and `limits` has the type and size that the class asks for.
         checked(unsafe {
             SetInformationJobObject(
