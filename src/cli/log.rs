@@ -1,7 +1,5 @@
 //! `log verify`, `log rebuild` and `log prune`.
 
-use std::collections::BTreeMap;
-
 use indicatif::HumanBytes;
 use machine::Millis;
 use machine::task::Task;
@@ -10,7 +8,6 @@ use serde_json::json;
 use store::{Log, Problem, StreamName, Verified};
 
 use super::{Context, Reply};
-use crate::files::Contents;
 use crate::jobs::{self, copies};
 use crate::text::count;
 
@@ -39,21 +36,14 @@ pub(super) fn log(command: &Command, context: &Context) -> anyhow::Result<Reply>
         }
         Command::Rebuild => {
             let verified = log.rebuild()?;
-            if let Some(mut contents) = Contents::existing(log.dir())? {
-                contents.drop_damaged()?;
-            }
+            jobs::contents::drop_damaged(&log)?;
             report(&verified, " Rebuilt the projections of the intact ones.")
         }
         Command::Prune { older_than } => {
             let cutoff = store::now() - Millis::secs(u64::from(older_than) * 86_400);
             let pruned = log.prune(cutoff)?;
-            let mut spared = jobs::running(&log)?;
-            spared.extend(log.facts()?.copies.into_iter().map(|copy| copy.task_id));
             copies::sweep(&log)?;
-            let freed = match Contents::existing(log.dir())? {
-                Some(mut contents) => contents.prune(cutoff, &spared)?,
-                None => 0,
-            };
+            let freed = jobs::contents::prune(&log, cutoff)?;
 
             let (streams, days) = (count(pruned.streams, "stream"), count(older_than, "day"));
             let (frames, contents) = (HumanBytes(pruned.bytes), HumanBytes(freed));
@@ -82,10 +72,7 @@ fn damaged_snapshots(log: &Log) -> anyhow::Result<Vec<Problem>> {
                 .is_ok_and(|task| task.is_some_and(|it| it.first_snapshot.is_some()))
         })
         .collect();
-    let holders = match Contents::existing(log.dir())? {
-        Some(mut contents) => contents.verify()?,
-        None => BTreeMap::new(),
-    };
+    let holders = jobs::contents::verify(log)?;
     let problem = "has snapshots whose contents are damaged or missing. Run `pi-freebuff log rebuild`, so that later Tasks store those files again";
     let damaged = tasks
         .iter()

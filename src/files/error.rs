@@ -2,12 +2,13 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 
 use indicatif::{HumanBytes, HumanCount};
 use machine::files::list;
 use rusqlite::ErrorCode;
 
-use super::write::DRAFTS;
+use super::path::DRAFTS;
 use crate::text::label;
 use crate::trace::Cause;
 
@@ -82,6 +83,27 @@ pub enum StorageError {
     NewerFormat,
     #[error("another process doesn't stop using it, and may be suspended")]
     Locked,
+    #[error(transparent)]
+    Git(#[from] GitError),
+}
+
+/// A call of git gave no answer. What git said about it is not kept, since that names files.
+#[derive(Debug, thiserror::Error)]
+#[error("`git {subcommand}` failed")]
+pub struct GitError {
+    pub(super) subcommand: &'static str,
+    #[source]
+    pub(super) fault: GitFault,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum GitFault {
+    #[error("it could not be run, or stopped answering")]
+    Io(#[from] io::Error),
+    #[error("it ended with {0}")]
+    Status(ExitStatus),
+    #[error("its output is not as expected")]
+    Output,
 }
 
 impl Error {
@@ -138,7 +160,19 @@ impl Cause for StorageError {
         match self {
             Self::Io(error) => Cause::kind(error),
             Self::Sqlite(error) => format!("sqlite: {:?}", error.sqlite_error_code()),
+            Self::Git(error) => error.kind(),
             other => <&str>::from(other).to_owned(),
         }
+    }
+}
+
+impl Cause for GitError {
+    fn kind(&self) -> String {
+        let fault = match &self.fault {
+            GitFault::Io(error) => Cause::kind(error),
+            GitFault::Status(status) => status.to_string(),
+            GitFault::Output => "unexpected output".to_owned(),
+        };
+        format!("git {}: {fault}", self.subcommand)
     }
 }

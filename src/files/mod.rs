@@ -1,46 +1,38 @@
-//! The Target's files: snapshots of them, what changed between two, and the ways back.
+//! The mechanics of files: snapshots of a folder, their differences, and writing them back.
 //!
-//! A [`Snapshotter`] walks the Target, and keeps each file's bytes once, by hash, in the [`Contents`].
-//! A `Trail` of its snapshots says what became of the files, and who changed them. A `Selection`
-//! of those changes can be shown as a patch, or become a `Plan` to write into the Target.
+//! Nothing here knows the log, or judges whose a change is. That is `jobs`.
 //!
-//! An isolated job works in one of the [`copies`]. Nothing here writes to the Target's `.git`, and no diff or undo needs one.
+//! | Folder | Subject |
+//! |---|---|
+//! | `contents/` | The [`Contents`] keep each file's bytes once, by hash |
+//! | `snapshot/` | A [`Snapshotter`] walks the Target, and stores a `Tree` of what it finds |
+//! | `diff/` | Lines and patches, and what changed where no snapshot holds it |
+//! | `merge/` | A `Plan` lays the changes between two snapshots on the files as they are now |
+//! | `write/` | Carries out a plan, or writes a snapshot as a new folder or a private copy |
+//! | `git/` | Asks git. Nothing writes to the Target's `.git`, and no diff or undo needs one |
 
-pub(crate) mod copy;
-pub(crate) mod patch;
-pub(crate) mod plan;
-pub(crate) mod target;
-pub(crate) mod write;
-
-mod baseline;
 mod contents;
+mod diff;
 mod error;
 mod git;
-mod ignore;
-mod lines;
-mod lost;
-mod repository;
-mod selection;
-mod snapshotter;
-mod stretch;
-mod times;
-mod trail;
-mod tree;
-mod unheld;
-mod upkeep;
-mod walk;
+mod merge;
+mod path;
+mod snapshot;
+mod write;
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
-pub(crate) use self::baseline::Baseline;
 pub use self::contents::Contents;
-pub use self::error::{Error, StorageError};
-pub(crate) use self::git::Git;
-pub(crate) use self::patch::PatchStyle;
-use self::plan::Plan;
-pub(crate) use self::selection::Paths;
-pub(crate) use self::selection::Selection;
-pub use self::snapshotter::Snapshotter;
-pub(crate) use self::stretch::Stretches;
-pub(crate) use self::trail::{Blame, Interval, Trail, date};
+pub(crate) use self::contents::{Content, Transaction};
+pub(crate) use self::diff::unprotected::{self, date};
+pub(crate) use self::diff::{PatchStyle, file_patch, lines};
+pub use self::error::{Error, GitError, StorageError};
+pub(crate) use self::git::{Baseline, Committed, CommittedText, git_root};
+pub(crate) use self::merge::{Changes, EarlierAttempts, Plan};
+pub(crate) use self::path::{TreePath, TreePathBuf, canonical, inside, overlap};
+pub use self::snapshot::Snapshotter;
+pub(crate) use self::snapshot::{Node, Tree};
+pub(crate) use self::write::{copy, write_folder};
+
+type Result<T> = std::result::Result<T, Error>;

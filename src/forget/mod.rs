@@ -16,9 +16,8 @@ use store::Log;
 
 pub(crate) use self::reach::Reach;
 use crate::config::Config;
-use crate::files::Contents;
 use crate::freebuff::Freebuff;
-use crate::jobs::copies;
+use crate::jobs::{contents, copies};
 use crate::{Error, tasks};
 
 /// How long the owner of an Instance that was ended may take to close its stream.
@@ -56,8 +55,7 @@ pub(crate) async fn forget(
     for file in [dir.errors(), dir.keeper_log()] {
         absent(&file, drop_lines(&file, &jobs))?;
     }
-    let is_freed =
-        Contents::existing(dir)?.map_or(Ok(true), |mut contents| contents.forget(&jobs))?;
+    let is_freed = contents::forget(log, &jobs)?;
 
     log.forget(&reach.streams())?;
     log.wipe()?;

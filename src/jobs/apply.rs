@@ -1,10 +1,11 @@
 //! `undo` and `apply`: takes a job's changes out of its Target, or puts them into it.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
-use machine::files::{Head, Refs, Work};
+use machine::files::{Head, Work};
 use machine::task::Task;
 use machine::worker::{Activity, Worker};
 use machine::{Code, JobId, Millis, Phase, Process, Refusal};
@@ -12,15 +13,15 @@ use serde::Serialize;
 use serde_with::skip_serializing_none;
 use store::{Direction, FileEvent, Job, Lease, Leased, Log};
 
+use super::rules::repository::commands_to_check_out;
+use super::rules::selection::Selection;
 use super::work::record;
 use super::{Paths, copies, work};
 use crate::Error;
-use crate::files::plan::{Earlier, Plan};
-use crate::files::{Selection, Snapshotter, target};
+use crate::files::{EarlierAttempts, Plan, Snapshotter, TreePath, overlap};
 use crate::system::Environment;
 use crate::system::orphans::is_orphan;
 use crate::system::wait::Wait;
-use crate::text::shell_word;
 
 /// The longest wait for another undo or apply.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -66,8 +67,8 @@ pub(crate) struct Applied {
 #[derive(Clone, Copy, serde_with::SerializeDisplay)]
 pub(crate) struct RestoreTime(pub(crate) Millis);
 
-impl std::fmt::Display for RestoreTime {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for RestoreTime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Millis(time) = self.0;
         write!(f, "{}.{:03}", time / 1000, time % 1000)
     }
@@ -105,11 +106,13 @@ pub(crate) fn apply(
         return Err(never_applied(job).into());
     }
     let earlier = earlier_attempts(job, direction, &mut snapshotter)?;
-    let selection = Selection::new(snapshotter.contents(), job.target(), &work, &options.paths)?;
-    let plan = Plan::new(&mut snapshotter, &selection, direction, &earlier)?;
+    let first = snapshotter.tree(&work.first)?;
+    let last = snapshotter.tree(&work.last)?;
+    let selection = Selection::new(&work, first, last, job.target(), &options.paths)?;
+    let plan = Plan::new(&mut snapshotter, &selection.chosen, direction, &earlier)?;
     if let Some(copy) = job.copy()
         && options.marks_conflicts
-        && !plan.conflicts.is_empty()
+        && plan.has_conflicts()
     {
         let event = FileEvent::Conflicted {
             before: plan.before.clone(),
@@ -135,7 +138,7 @@ pub(crate) fn apply(
             }
         }
         plan.write(&mut snapshotter)?;
-        if direction == Direction::Apply && job.has_ended() && selection.unchosen.is_empty() {
+        if direction == Direction::Apply && job.has_ended() && selection.is_whole {
             for applied in brought_along.iter().chain([job]) {
                 copies::close(log, &applied.id())?;
             }
@@ -198,8 +201,8 @@ fn earlier_attempts(
     job: &Job,
     direction: Direction,
     snapshotter: &mut Snapshotter,
-) -> Result<Earlier, Error> {
-    let mut earlier = Earlier::default();
+) -> Result<EarlierAttempts, Error> {
+    let mut earlier = EarlierAttempts::default();
     for note in &job.file_notes {
         match &note.event {
             FileEvent::Writing {
@@ -213,9 +216,9 @@ fn earlier_attempts(
             }
             FileEvent::Conflicted { before, paths } => {
                 let target = snapshotter.tree(before)?;
-                for path in paths {
-                    if let Some(node) = target.held(path.as_bytes()) {
-                        earlier.shown.insert(path.as_str().into(), node);
+                for path in paths.iter().map(|path| TreePath::new(path)) {
+                    if let Some(node) = target.held(path) {
+                        earlier.shown_conflicts.insert(path.to_owned(), node);
                     }
                 }
             }
@@ -241,7 +244,7 @@ fn claim_target(log: &Log, job: &Job, asker: &Process) -> Result<Lease, Error> {
     };
 
     // A Task that gets its turn from now on waits for the lease.
-    let is_in_target = |root: &Path| target::overlap(root, job.target());
+    let is_in_target = |root: &Path| overlap(root, job.target());
     for task in log.open_streams::<Task>()? {
         let is_active = task.view.phase.phase != Phase::Queued && task.view.ending.is_none();
         if is_active && is_in_target(task.view.root()) && !is_orphan(log, &task)? {
@@ -269,30 +272,4 @@ fn head_to_match<'a>(job: &Job, work: &'a Work, direction: Direction) -> Option<
         Direction::Undo => &moved.before,
         Direction::Apply => &moved.after,
     })
-}
-
-/// The git commands that check `wanted` out again, and touch neither a file nor the index.
-fn commands_to_check_out(wanted: &Head, now: &Refs) -> Vec<String> {
-    let mut commands = Vec::new();
-    let Some(branch) = &wanted.branch else {
-        if let Some(commit) = &wanted.commit
-            && now.head != *wanted
-        {
-            commands.push(format!("git update-ref --no-deref HEAD {commit}"));
-        }
-        return commands;
-    };
-    if now.head.branch != wanted.branch {
-        // A name that a shell could misread is left for the person to fill in.
-        let name = shell_word(&format!("refs/heads/{branch}"));
-        let name = name.as_deref().unwrap_or("refs/heads/BRANCH");
-        commands.push(format!("git symbolic-ref HEAD {name}"));
-    }
-    if now.branches.get(branch) != wanted.commit.as_ref() {
-        commands.push(match &wanted.commit {
-            Some(commit) => format!("git reset --soft {commit}"),
-            None => "git update-ref -d HEAD".to_owned(),
-        });
-    }
-    commands
 }

@@ -11,7 +11,7 @@ use store::{Job, Log, Note, PluginDir, WaitingCopy};
 use super::{read, running, work};
 use crate::Error;
 use crate::config::Config;
-use crate::files::{Snapshotter, copy, target};
+use crate::files::{Snapshotter, canonical, copy};
 use crate::system::Environment;
 use crate::trace::OrTrace;
 
@@ -23,7 +23,7 @@ const LACKING: &str = "The copy lacks these ignored folders and large files. \
 
 /// Where a job's copy of `target` goes. It keeps the Target's name, which agents show and go by.
 pub fn place(dir: &PluginDir, job: &JobId, target: &Path) -> PathBuf {
-    target::canonical(&dir.copies())
+    canonical(&dir.copies())
         .join(job.as_str())
         .join(target.file_name().unwrap_or_default())
 }
@@ -83,7 +83,7 @@ pub(crate) fn close(log: &Log, job: &JobId) -> store::Result<bool> {
     };
     log.note(&Note::CopyClosed(job.clone()))?;
     // A log that was moved or copied names the copies of another plugin directory.
-    let our_copies = target::canonical(&log.dir().copies());
+    let our_copies = canonical(&log.dir().copies());
     if closed.path.starts_with(our_copies) && waiting_in(log, &closed.path)?.is_empty() {
         // On Windows a program in it can keep it for now. `log prune` tries again.
         copy::remove(&closed.path).or_trace("remove a copy");

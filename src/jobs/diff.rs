@@ -1,14 +1,15 @@
 //! A job's changes, as a list and as a patch.
 
 use std::io;
+use std::path::Path;
 
-use machine::files::Change;
+use machine::files::{Change, Work};
 use store::{Job, Log};
 
+use super::rules::selection::Selection;
 use super::{PatchStyle, Paths, work};
 use crate::Error;
-use crate::files::patch::write_patch;
-use crate::files::{Contents, Selection};
+use crate::files::{Changes, Contents, Tree, file_patch};
 use crate::system::Environment;
 
 /// Those of a job's changes that a caller asked for.
@@ -25,32 +26,51 @@ pub(crate) fn diff(
     environment: &Environment,
 ) -> Result<Diff, Error> {
     let work = work(log, job, environment)?;
-    let mut contents = Contents::open(log.dir())?;
-    let selection = Selection::new(&mut contents, job.target(), &work, paths)?;
-    Ok(Diff {
-        contents,
-        selection,
-    })
+    Diff::new(Contents::open(log.dir())?, &work, job.target(), paths)
 }
 
 impl Diff {
+    pub(super) fn new(
+        mut contents: Contents,
+        work: &Work,
+        target: &Path,
+        paths: &Paths,
+    ) -> Result<Self, Error> {
+        let first = Tree::load(&contents.reading()?, &work.first)?;
+        let last = Tree::load(&contents.reading()?, &work.last)?;
+        Ok(Self {
+            selection: Selection::new(work, first.into(), last.into(), target, paths)?,
+            contents,
+        })
+    }
+
     /// In the order of their paths.
     pub(crate) fn changes(&self) -> Vec<&Change> {
-        self.selection.changes().collect()
+        self.selection.records.iter().collect()
     }
 
     /// Hands `emit` the patch of one file after another, until it fails. The inner error is its own.
     pub(crate) fn write(
         &mut self,
         style: PatchStyle,
-        emit: impl FnMut(&[u8]) -> io::Result<()>,
+        mut emit: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> Result<io::Result<()>, Error> {
-        write_patch(&mut self.contents, &self.selection, style, emit)
+        let Changes { first, last, .. } = &self.selection.chosen;
+        for path in self.selection.shown() {
+            let transaction = self.contents.reading()?;
+            let parts = file_patch(&transaction, path, first.held(path), last.held(path), style)?;
+            // A pager may keep `emit` waiting, and no snapshot must wait with it.
+            drop(transaction);
+            if let Err(error) = parts.iter().try_for_each(|part| emit(part)) {
+                return Ok(Err(error));
+            }
+        }
+        Ok(Ok(()))
     }
 
     /// The changed files that the patch lacks, as git ignores them or no snapshot holds them.
     pub(crate) fn unshown(&self) -> Vec<String> {
-        self.selection.unshown()
+        self.selection.unshown().map(ToString::to_string).collect()
     }
 
     /// The files that someone else changed. Each is among the changes only if it is named.

@@ -4,8 +4,8 @@
 //! reads from the log which snapshots are a job's, judges what they show, and records what is done.
 //!
 //! 1. A host calls `take_snapshot` before the prompt and as the agent works, and logs each one.
-//! 2. A `History` reads them back from the job's stream. With one more snapshot it gives the job's
-//!    `work`: the changes, their authors, and what was lost.
+//! 2. A `History` reads them back from the job's stream. `conclude` compares them with one more,
+//!    and the `rules` judge the changes, their authors, and what was lost. That is the job's `work`.
 //! 3. `diff` shows that work, `apply` writes it into the Target or takes it out, and `restore`
 //!    writes any of the snapshots into a new folder.
 //!
@@ -13,15 +13,23 @@
 
 pub mod copies;
 
+pub(crate) mod contents;
 pub(crate) mod steps;
+pub(crate) mod target;
 
 mod applied;
 mod apply;
+mod compare;
 mod diff;
 mod history;
+mod paths;
 mod restore;
+mod rules;
 mod snapshot;
 mod work;
+
+#[cfg(test)]
+mod tests;
 
 use machine::task::Task;
 use machine::worker::Worker;
@@ -29,14 +37,16 @@ use machine::{Code, JobId};
 use store::{Job, Log};
 
 pub(crate) use self::apply::{Applied, ApplyOptions, apply};
+pub(crate) use self::compare::conclude;
 pub(crate) use self::copies::discard;
 pub(crate) use self::diff::diff;
 pub(crate) use self::history::History;
+pub(crate) use self::paths::Paths;
 pub(crate) use self::restore::restore;
 pub(crate) use self::snapshot::{prepare_worker, take_snapshot};
 pub(crate) use self::work::{complete, complete_all_in, work, work_now};
 use crate::Error;
-pub(crate) use crate::files::{PatchStyle, Paths};
+pub(crate) use crate::files::PatchStyle;
 
 /// A job that the log itself has named, and that is missing only if it was forgotten since.
 pub(crate) fn read(log: &Log, id: &JobId) -> Result<Job, Error> {

@@ -6,11 +6,10 @@ use machine::Millis;
 use machine::files::SnapshotId;
 use store::{Job, Log};
 
-use super::work::no_snapshots;
+use super::history::no_snapshots;
 use super::{History, Paths};
 use crate::Error;
-use crate::files::Contents;
-use crate::files::write::write_copy;
+use crate::files::{Contents, Tree, write_folder};
 
 /// Writes the files as they were before the job, or `at` a time in it, into the folder `to`, which
 /// must be new or empty. Returns how many files that was.
@@ -23,7 +22,12 @@ pub(crate) fn restore(
 ) -> Result<usize, Error> {
     let id = snapshot_at(log, job, at)?;
     let mut contents = Contents::open(log.dir())?;
-    write_copy(&mut contents, &id, job.target(), paths, to)
+    let transaction = contents.reading()?;
+    let mut tree = Tree::load(&transaction, &id)?;
+    let known: Vec<_> = tree.entries.iter().map(|entry| &*entry.path).collect();
+    let filter = paths.resolve(job.target(), &known, "the files of that snapshot")?;
+    tree.entries.retain(|entry| filter.covers(&entry.path));
+    Ok(write_folder(&transaction, &tree, to)?)
 }
 
 /// The latest snapshot that was taken by `time`, or else the first.

@@ -7,10 +7,10 @@ use machine::files::{Occasion, Snapshot};
 use machine::worker::{Files, WorkerId};
 use store::Log;
 
-use super::copies;
+use super::{copies, target};
 use crate::Error;
 use crate::config::Config;
-use crate::files::{Snapshotter, target};
+use crate::files::Snapshotter;
 
 /// `steps` is how many steps the main agent has finished.
 pub(crate) fn take_snapshot(

@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use machine::files::Work;
-use machine::{Code, JobId, Millis, Refusal};
+use machine::{JobId, Millis};
 use store::{Agent, FileEvent, FileNote, Job, Log};
 
-use super::history::{self, History};
+use super::compare::conclude;
+use super::history::{self, History, no_snapshots};
 use crate::Error;
-use crate::files::{Snapshotter, target};
+use crate::files::{Snapshotter, overlap};
 use crate::freebuff::running_instance;
 use crate::system::Environment;
 use crate::trace::OrTrace;
@@ -71,7 +72,7 @@ pub(crate) fn complete_all_in(
     for id in log.facts()?.unsettled {
         // One that is damaged, or whose contents were pruned, must not stop every later Task.
         if let Some(Some(job)) = log.job(&id.into()).or_trace("read an earlier Task")
-            && target::overlap(job.root(), root)
+            && overlap(job.root(), root)
         {
             work(log, &job, environment).or_trace("take an earlier Task's last snapshot");
         }
@@ -114,7 +115,11 @@ impl LateSnapshot {
         let mut snapshotter = Snapshotter::new(log.dir(), job.root(), &id, environment)?;
         snapshotter.follow(&history.first()?.id)?;
         let last_event_at = log.last_event_at(&job.stream())?;
-        let work = history.conclude(&mut snapshotter, job.has_ended().then_some(last_event_at))?;
+        let work = conclude(
+            &history,
+            &mut snapshotter,
+            job.has_ended().then_some(last_event_at),
+        )?;
 
         let mut late = Self {
             work: Box::new(work),
@@ -155,11 +160,4 @@ pub(super) fn record(log: &Log, job: &Job, event: FileEvent) -> store::Result<Fi
     let note = FileNote { at, event };
     log.add_file_note(&id, &note)?;
     Ok(note)
-}
-
-pub(super) fn no_snapshots(job: &JobId) -> Refusal {
-    Code::NoSnapshot.because(format!(
-        "{} has no snapshots: it never got its prompt, or it ran without them.",
-        job.with_noun()
-    ))
 }

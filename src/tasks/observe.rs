@@ -17,8 +17,8 @@ use super::run::Run;
 use super::{Driver, Report};
 use crate::Error;
 use crate::config::Config;
-use crate::files::target;
 use crate::freebuff::{Freebuff, Launch};
+use crate::jobs::target;
 use crate::system::console::Console;
 
 /// How long a first screen must stay. The launcher needs that long to find out about an update.

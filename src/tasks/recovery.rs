@@ -11,7 +11,7 @@ use super::lock::Lock;
 use super::waiter::HostedWaiter;
 use super::{instance, stop_requests};
 use crate::Error;
-use crate::files::target;
+use crate::files::overlap;
 use crate::system::{orphans, processes};
 
 /// `stop` is for an idle Instance, so it only outwaits a Lock that is about to be released.
@@ -65,7 +65,7 @@ pub(super) fn end_instance_of(log: &Log, task: &TaskId) -> store::Result<bool> {
 /// Ends the Instances in `target` whose owners have died, so that they change no more files.
 pub(crate) fn end_orphans_in(log: &Log, target: &Path) -> store::Result<()> {
     for instance in log.open_streams::<Instance>()? {
-        if target::overlap(&instance.view.target, target) && orphans::is_orphan(log, &instance)? {
+        if overlap(&instance.view.target, target) && orphans::is_orphan(log, &instance)? {
             kill(&instance);
         }
     }

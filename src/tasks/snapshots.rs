@@ -110,7 +110,7 @@ impl Snapshots {
     pub(super) async fn conclude(&self, history: History) -> Result<Work, Error> {
         let shared = Arc::clone(&self.shared);
         spawn_blocking(move || {
-            shared.with_snapshotter(|snapshotter| history.conclude(snapshotter, None))
+            shared.with_snapshotter(|snapshotter| jobs::conclude(&history, snapshotter, None))
         })
         .await?
     }

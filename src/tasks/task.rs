@@ -15,9 +15,9 @@ use super::waiter::LOOK;
 use super::{LockState, Place, Queue, Report, abandon_orphaned_tasks, find_task};
 use crate::Error;
 use crate::config::Config;
-use crate::files::target;
 use crate::freebuff::{Coverage, Freebuff, Launch};
 use crate::jobs::copies;
+use crate::jobs::target;
 use crate::system::recorder::{Recorder, new_id};
 
 const LOOKS_PER_BEAT: usize = 4;

@@ -15,7 +15,7 @@ use super::host::{Opener, ROLE_VAR, Ticket};
 use super::{Controller, ID_PREFIX, REREAD, until};
 use crate::Error;
 use crate::config::Config;
-use crate::files::target::git_root;
+use crate::files::git_root;
 use crate::jobs::{self, copies};
 use crate::system::recorder::new_id;
 use crate::system::{Environment, processes};

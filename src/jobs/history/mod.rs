@@ -6,36 +6,31 @@ mod worker;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use machine::files::{Author, Snapshot, SnapshotId, Work};
-use machine::{JobId, Millis};
+use machine::files::{Snapshot, SnapshotId};
+use machine::{Code, JobId, Millis, Refusal};
 use store::Log;
 
 pub(super) use self::worker::work_since_last_turn;
-use super::work::no_snapshots;
-use crate::Error;
-use crate::files::{self, Blame, Snapshotter, Trail, date};
-
-/// How long after a stream's last event a write may still be its agent's.
-const LATEST_WRITE: Millis = Millis::secs(10);
 
 /// A job's snapshots, and what its agent did between them.
 pub(crate) struct History {
-    job: JobId,
-    copy: Option<PathBuf>,
+    pub(super) job: JobId,
+    /// The copy that it works in, if it is isolated.
+    pub(super) copy: Option<PathBuf>,
     /// The snapshot from which changes count.
-    first: Option<Snapshot>,
+    pub(super) first: Option<Snapshot>,
     /// Each snapshot from that one on, with its time in the stream.
     pub(super) snapshots: Vec<(Millis, SnapshotId)>,
     /// Each later snapshot that was taken as the agent worked, with the interval that it ends.
-    pub(super) intervals: Vec<(Interval, SnapshotId)>,
+    intervals: Vec<(Interval, SnapshotId)>,
     /// The time since the latest of those.
     pub(super) open_interval: Interval,
     /// The files that the agent's own tools wrote.
-    tool_paths: Vec<PathBuf>,
+    pub(super) tool_paths: Vec<PathBuf>,
     /// The command lines that it ran.
     pub(crate) commands: Vec<String>,
     /// When the stream's clock read zero, since the Unix epoch.
-    clock_origin: Millis,
+    pub(super) clock_origin: Millis,
 }
 
 /// The time from one snapshot to the next.
@@ -43,7 +38,7 @@ pub(crate) struct History {
 pub(super) struct Interval {
     /// The steps that may have changed files in it. The last of them had not ended.
     pub(super) steps: RangeInclusive<usize>,
-    may_have_run_commands: bool,
+    pub(super) may_have_run_commands: bool,
 }
 
 impl History {
@@ -54,7 +49,7 @@ impl History {
         }
     }
 
-    fn empty(job: JobId) -> Self {
+    pub(super) fn empty(job: JobId) -> Self {
         Self {
             job,
             copy: None,
@@ -72,46 +67,23 @@ impl History {
     }
 
     /// The snapshot from which changes count.
-    pub(super) fn first(&self) -> Result<&Snapshot, Error> {
-        Ok(self.first.as_ref().ok_or_else(|| no_snapshots(&self.job))?)
+    pub(super) fn first(&self) -> Result<&Snapshot, Refusal> {
+        self.first.as_ref().ok_or_else(|| no_snapshots(&self.job))
     }
 
-    /// Takes one more snapshot, and works out what became of the files. If the job is over,
-    /// `last_event_at` is the time of its stream's last event.
-    pub(crate) fn conclude(
-        &self,
-        snapshotter: &mut Snapshotter,
-        last_event_at: Option<Millis>,
-    ) -> Result<Work, Error> {
-        let first = self.first()?;
-        // A copy that somebody has removed doesn't mean that the agent deleted every file.
-        let is_copy_gone = self.copy.as_ref().is_some_and(|copy| !copy.is_dir());
-        let last = match self.snapshots.last() {
-            Some((_, latest)) if is_copy_gone => latest.clone(),
-            _ => snapshotter.take()?,
-        };
-        let closed = (self.open_interval.clone(), last);
-        let intervals = self.intervals.iter().chain([&closed]);
-        let trail = Trail {
-            first: first.id.clone(),
-            // A file that was written just before must not count as newer, in the same millisecond.
-            begun: date(first.begun_at + Millis(1)),
-            refs: first.refs.clone(),
-            intervals: intervals
-                .map(|(interval, end)| files::Interval {
-                    end: end.clone(),
-                    may_have_run_commands: interval.may_have_run_commands,
-                })
-                .collect(),
-            blame: match (&self.job, &self.copy) {
-                (JobId::Task(_), Some(_)) => Blame::All(Author::Freebuff, Author::Command),
-                (JobId::Task(_), None) => Blame::Guess(Author::Freebuff),
-                (JobId::Worker(_), Some(_)) => Blame::All(Author::Worker, Author::Worker),
-                (JobId::Worker(_), None) => Blame::Guess(Author::Worker),
-            },
-            named: self.tool_paths.clone(),
-            over_at: last_event_at.map(|at| date(self.clock_origin + at + LATEST_WRITE)),
-        };
-        trail.work(snapshotter)
+    /// Every interval with the snapshot that ends it, if `last` ends the open one.
+    pub(super) fn intervals_until<'a>(
+        &'a self,
+        last: &'a SnapshotId,
+    ) -> impl Iterator<Item = (&'a Interval, &'a SnapshotId)> {
+        let closed = self.intervals.iter().map(|(interval, end)| (interval, end));
+        closed.chain([(&self.open_interval, last)])
     }
+}
+
+pub(super) fn no_snapshots(job: &JobId) -> Refusal {
+    Code::NoSnapshot.because(format!(
+        "{} has no snapshots: it never got its prompt, or it ran without them.",
+        job.with_noun()
+    ))
 }

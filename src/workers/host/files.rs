@@ -7,7 +7,7 @@ use store::{Direction, Job, Log, WorkerView};
 
 use crate::Error;
 use crate::files::Baseline;
-use crate::files::target::git_root;
+use crate::files::git_root;
 use crate::jobs::{self, ApplyOptions, Paths};
 use crate::system::{Environment, processes};
 use crate::trace::OrTrace;

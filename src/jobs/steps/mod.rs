@@ -4,6 +4,8 @@
 //! steps that it may show, a change goes to one that named the file, or else to one that ran a
 //! command.
 
+mod changes;
+
 use std::ops::RangeInclusive;
 
 use machine::files::{Change, Work};
@@ -11,9 +13,9 @@ use machine::task::Task;
 use replay::{Timeline, ToldFile, ToldStep};
 use store::{Agent, Log};
 
+use self::changes::ChangeReader;
 use super::History;
 use crate::Error;
-use crate::files::Stretches;
 use crate::system::Environment;
 use crate::text::excerpt;
 use crate::trace::OrTrace;
@@ -76,17 +78,11 @@ fn changes_by_step(
     }
 
     let history = History::read(log, &timeline.view.id.clone().into())?;
-    let last_steps = *history.open_interval.steps.start()..=steps.len();
-    let intervals = history.intervals.into_iter();
-    let intervals = intervals
-        .map(|(interval, end)| (interval.steps, end))
-        .chain([(last_steps, work.last.clone())]);
-
-    let mut reader = Stretches::of(log.dir(), work)?;
-    let mut start = work.first.clone();
+    let mut reader = ChangeReader::new(log.dir(), work)?;
+    let mut start = &work.first;
     let mut room = LONGEST_IN_ALL;
-    for (candidates, end) in intervals {
-        for (change, whole_patch) in reader.between([&start, &end], with_patches && room > 0)? {
+    for (interval, end) in history.intervals_until(&work.last) {
+        for (change, whole_patch) in reader.between(start, end, with_patches && room > 0)? {
             let limit = LONGEST_PATCH.min(room);
             let mut patch = excerpt(&whole_patch, limit);
             room = room.saturating_sub(patch.len());
@@ -94,7 +90,7 @@ fn changes_by_step(
             if with_patches && is_cut && change.lines.is_some() {
                 patch += CUT;
             }
-            files[likeliest_step(steps, &candidates, &change)].push(ToldFile {
+            files[likeliest_step(steps, &interval.steps, &change)].push(ToldFile {
                 line: change.to_string(),
                 path: change.path,
                 patch,

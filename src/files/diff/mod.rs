@@ -1,0 +1,9 @@
+//! How files differ between two snapshots.
+
+pub(crate) mod lines;
+pub(crate) mod unprotected;
+
+mod binary;
+mod patch;
+
+pub(crate) use self::patch::{PatchStyle, file_patch};

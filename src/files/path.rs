@@ -1,0 +1,216 @@
+//! Paths as a snapshot names them, and as the disk does.
+
+use std::borrow::{Borrow, Cow};
+use std::ops::Deref;
+use std::path::{Component, Path, PathBuf};
+use std::{fmt, fs, io};
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+use ref_cast::{RefCastCustom, ref_cast_custom};
+
+/// The folder of drafts, in the Target's root. No snapshot covers it.
+pub(super) const DRAFTS: &str = ".pi-freebuff-drafts";
+
+/// A path from the Target's root, with `/` between its names, which need not be Unicode. The root
+/// itself is the empty path. Paths are ordered by their bytes.
+#[derive(PartialEq, Eq, PartialOrd, Ord, RefCastCustom)]
+#[repr(transparent)]
+pub(crate) struct TreePath([u8]);
+
+/// An owned [`TreePath`]. Neighbours in a snapshot share one buffer: an allocation for each would
+/// scatter a large Target's paths over the heap, and slow all work on them.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TreePathBuf(Bytes);
+
+impl TreePath {
+    pub(crate) const ROOT: &Self = Self::from_bytes(b"");
+
+    #[ref_cast_custom]
+    pub(crate) const fn from_bytes(bytes: &[u8]) -> &Self;
+
+    pub(crate) fn new(text: &str) -> &Self {
+        Self::from_bytes(text.as_bytes())
+    }
+
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// The path as results and the log have it.
+    pub(crate) fn to_str_lossy(&self) -> Cow<'_, str> {
+        self.0.to_str_lossy()
+    }
+
+    pub(crate) fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Its last name.
+    pub(crate) fn name(&self) -> &[u8] {
+        self.0
+            .rsplit_once_str("/")
+            .map_or(&self.0, |(_, name)| name)
+    }
+
+    /// The folders that lead to it, from the nearest to the farthest, without the root.
+    pub(crate) fn parents(&self) -> impl DoubleEndedIterator<Item = &Self> {
+        let slashes = (0..self.0.len()).filter(|&index| self.0[index] == b'/');
+        slashes.rev().map(|end| Self::from_bytes(&self.0[..end]))
+    }
+
+    /// The way to it from `folder`, if it is somewhere inside that.
+    pub(crate) fn strip_folder(&self, folder: &Self) -> Option<&Self> {
+        if folder.is_root() {
+            return Some(self);
+        }
+        let rest = self.0.strip_prefix(&folder.0)?.strip_prefix(b"/")?;
+        Some(Self::from_bytes(rest))
+    }
+
+    pub(crate) fn is_inside(&self, folder: &Self) -> bool {
+        self.strip_folder(folder).is_some()
+    }
+
+    /// What the paths inside it start with.
+    pub(crate) fn as_prefix(&self) -> Vec<u8> {
+        if self.is_root() {
+            Vec::new()
+        } else {
+            [&self.0, &b"/"[..]].concat()
+        }
+    }
+
+    pub(crate) fn join(&self, name: &[u8]) -> TreePathBuf {
+        TreePathBuf([&self.as_prefix(), name].concat().into())
+    }
+
+    /// Where it is on the disk.
+    pub(crate) fn under(&self, root: &Path) -> PathBuf {
+        let names = self.0.split_str("/").filter(|name| !name.is_empty());
+        let mut path = root.to_owned();
+        path.extend(names.map(ByteSlice::to_os_str_lossy));
+        path
+    }
+}
+
+impl TreePathBuf {
+    /// An absolute `path` as a snapshot of `root` names it, if it is there. No link is followed.
+    pub(crate) fn relative(root: &Path, path: &Path) -> Option<Self> {
+        let mut plain = PathBuf::new();
+        for part in dunce::simplified(path).components() {
+            if part == Component::ParentDir {
+                plain.pop();
+            } else {
+                plain.push(part);
+            }
+        }
+        let inside = plain.strip_prefix(dunce::simplified(root)).ok()?;
+        let names = inside.iter().map(|name| name.as_encoded_bytes());
+        Some(Self(bstr::join("/", names).into()))
+    }
+}
+
+impl From<Bytes> for TreePathBuf {
+    fn from(bytes: Bytes) -> Self {
+        Self(bytes)
+    }
+}
+
+impl Deref for TreePathBuf {
+    type Target = TreePath;
+
+    fn deref(&self) -> &TreePath {
+        TreePath::from_bytes(&self.0)
+    }
+}
+
+impl Borrow<TreePath> for TreePathBuf {
+    fn borrow(&self) -> &TreePath {
+        self
+    }
+}
+
+impl ToOwned for TreePath {
+    type Owned = TreePathBuf;
+
+    fn to_owned(&self) -> TreePathBuf {
+        TreePathBuf(Bytes::copy_from_slice(&self.0))
+    }
+}
+
+impl fmt::Display for TreePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.to_str_lossy())
+    }
+}
+
+impl fmt::Debug for TreePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self.0.as_bstr(), f)
+    }
+}
+
+impl fmt::Debug for TreePathBuf {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&**self, f)
+    }
+}
+
+/// Those of `sorted` whose paths are inside `folder`, at any depth.
+pub(crate) fn inside<'a, T>(
+    sorted: &'a [T],
+    folder: &TreePath,
+    path_of: impl Fn(&T) -> &TreePath,
+) -> &'a [T] {
+    let prefix = folder.as_prefix();
+    let start = sorted.partition_point(|item| path_of(item).0 < *prefix);
+    let count = sorted[start..].partition_point(|item| path_of(item).0.starts_with(&prefix));
+    &sorted[start..start + count]
+}
+
+/// The canonical form of a path whose end may not exist yet.
+pub(crate) fn canonical(path: &Path) -> PathBuf {
+    let resolve_up_to = |ancestor: &Path| {
+        let rest = path.strip_prefix(ancestor).ok()?;
+        Some(dunce::canonicalize(ancestor).ok()?.join(rest))
+    };
+    let resolved = path.ancestors().find_map(resolve_up_to);
+    // Joining nothing leaves a slash at the end, which a file's path must not have.
+    resolved.as_deref().unwrap_or(path).components().collect()
+}
+
+/// Whether one of two folders is or holds the other.
+pub(crate) fn overlap(a: &Path, b: &Path) -> bool {
+    a.starts_with(b) || b.starts_with(a)
+}
+
+/// Removes a folder that may not be there. A link of that name is removed, and not followed.
+pub(super) fn remove_folder(path: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_holds_no_path_that_only_starts_with_its_name() {
+        let sorted = ["a", "a b", "a.b", "a/b", "a/b/c", "ab"].map(TreePath::new);
+        let folder = TreePath::new("a");
+        let expected = ["a/b", "a/b/c"].map(TreePath::new);
+        assert_eq!(inside(&sorted, folder, |path| path), expected);
+
+        let tested_singly = sorted.into_iter().filter(|path| path.is_inside(folder));
+        assert_eq!(Vec::from_iter(tested_singly), expected);
+    }
+
+    #[test]
+    fn parents_come_nearest_first() {
+        let parents = Vec::from_iter(TreePath::new("a/b/c").parents());
+        assert_eq!(parents, ["a/b", "a"].map(TreePath::new));
+    }
+}

@@ -1,0 +1,46 @@
+//! Writes files from their snapshots: into the Target, as a new folder, or as a private copy.
+
+pub(crate) mod copy;
+
+mod folder;
+mod plan;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+pub(crate) use self::folder::write_folder;
+use super::{Error, Node, Result, Transaction};
+use crate::system::platform;
+
+/// Makes a file or a link where there is none. A file has the bytes of `merged`, or else of its
+/// content. `failure` words an error in making it.
+fn create(
+    transaction: &Transaction<'_>,
+    path: &Path,
+    node: Node,
+    merged: Option<&[u8]>,
+    failure: impl Fn(io::Error) -> Error,
+) -> Result<()> {
+    match node {
+        Node::Link { text, kind } => {
+            let text = transaction.read(text)?;
+            platform::make_link(&text.to_path_lossy(), path, kind).map_err(failure)
+        }
+        Node::File { content, mode } => {
+            // It may be a secret, so nobody else can open it before it has its mode.
+            let mut file = platform::create_private(path).map_err(&failure)?;
+            match merged {
+                Some(bytes) => file.write_all(bytes).map_err(&failure)?,
+                // This is where a disk fills up, and a storage error has the advice for that.
+                None => transaction.stream(content, |piece| {
+                    let written = file.write_all(piece);
+                    written.map_err(|error| Error::storage(path, error))
+                })?,
+            }
+            platform::set_mode(path, mode).map_err(failure)
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,70 @@
+//! The paths that a caller names, and which of a snapshot's they mean.
+
+use std::path::{Path, PathBuf};
+
+use machine::{Code, Refusal};
+
+use crate::files::{TreePath, TreePathBuf, canonical};
+use crate::text::label;
+
+/// The paths that a caller names. With none, it means everything.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Paths {
+    pub(crate) given: Vec<PathBuf>,
+    /// The caller's directory.
+    pub(crate) directory: PathBuf,
+}
+
+impl Paths {
+    /// Each must be or hold one of `known`, which a refusal calls `description`.
+    pub(super) fn resolve(
+        &self,
+        target: &Path,
+        known: &[&TreePath],
+        description: &str,
+    ) -> Result<Filter, Refusal> {
+        let directory = canonical(&std::path::absolute(&self.directory).unwrap_or_default());
+        let leads_to_known = |path: &TreePathBuf| {
+            path.is_root() || known.iter().any(|known| is_or_holds(path, known))
+        };
+        let resolve = |given: &PathBuf| {
+            // A path counts from the caller's directory, or else from the Target, as in a result.
+            // Links are followed last, since a link may itself be the file that is meant.
+            let readings = [
+                directory.join(given),
+                dunce::simplified(target).join(given),
+                canonical(&directory.join(given)),
+            ];
+            let mut in_target = readings
+                .iter()
+                .filter_map(|path| TreePathBuf::relative(target, path));
+            in_target.find(leads_to_known).ok_or_else(|| {
+                let given = label(given.display());
+                let why = format!("{given} is not among {description}. Nothing was written.");
+                Code::BadPath.because(why)
+            })
+        };
+        let named = self.given.iter().map(resolve).collect::<Result<_, _>>()?;
+        Ok(Filter { named })
+    }
+}
+
+/// Files and folders, as a snapshot names them.
+pub(super) struct Filter {
+    named: Vec<TreePathBuf>,
+}
+
+impl Filter {
+    pub(super) fn covers(&self, path: &TreePath) -> bool {
+        self.named.is_empty() || self.named.iter().any(|named| is_or_holds(named, path))
+    }
+
+    /// Whether the caller named `path` itself, and not only a folder around it.
+    pub(super) fn names(&self, path: &TreePath) -> bool {
+        self.named.iter().any(|named| **named == *path)
+    }
+}
+
+fn is_or_holds(folder: &TreePath, path: &TreePath) -> bool {
+    path == folder || path.is_inside(folder)
+}
