@@ -18,7 +18,8 @@ use crate::{Millis, Process, Terminal, text};
 pub trait Machine: Sized + 'static {
     /// What this machine's streams are called in the log.
     const KIND: &'static str;
-    /// The version of its rules. It goes up whenever a released stream would be decided differently.
+    /// The version of its rules. It goes up whenever a released stream would be decided
+    /// differently.
     const RULES: u32;
 
     /// All that is known before the first input.
@@ -34,8 +35,8 @@ pub trait Machine: Sized + 'static {
     /// The input which says that the stream's writer is dead. It finishes the machine.
     fn owner_died() -> Self::Input;
 
-    /// What ends a dead writer's stream as it stands, when this machine has had its inputs and would
-    /// not have made the `recorded` decisions.
+    /// What ends a dead writer's stream as it stands, when this machine has had its inputs and
+    /// would not have made the `recorded` decisions.
     fn abandon(&self, recorded: &[Self::Action]) -> Vec<Self::Action>;
 
     /// How a host with nothing to report replies to `action`, if that asks for a reply.
@@ -131,6 +132,7 @@ pub struct Stamped<T> {
 }
 
 /// An action, and why it was chosen.
+#[serde_with::apply(String => #[serde(default, skip_serializing_if = "String::is_empty")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decision<A> {
     /// What to do, or what is now the case.
@@ -138,7 +140,6 @@ pub struct Decision<A> {
     /// The rule that chose it.
     pub rule: Cow<'static, str>,
     /// The chat-log line or screen text that set the rule off, cut to one short line.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub evidence: String,
 }
 
@@ -173,7 +174,7 @@ impl<A> Outbox<A> {
     }
 
     /// Adds a decision of a machine that this one holds.
-    pub(crate) fn adopt<B>(&mut self, decision: Stamped<Decision<B>>, wrap: fn(B) -> A) {
+    pub(crate) fn pass_on<B>(&mut self, decision: Stamped<Decision<B>>, wrap: fn(B) -> A) {
         let Stamped { at, value } = decision;
         let value = Decision {
             action: wrap(value.action),

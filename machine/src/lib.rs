@@ -23,6 +23,7 @@ mod prompt;
 mod terminal;
 mod time;
 mod watcher;
+mod wording;
 
 pub use event::{Action, Decision, Event, Frame, Machine, Origin, Outbox, Stamped, Stimulus};
 pub use ids::{BadId, Id, Pid, Process};

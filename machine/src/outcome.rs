@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// Where a Task is in its life. The Phases are ordered as a Task passes them, so the two endings come last.
+/// Where a Task is in its life. The Phases are ordered as a Task passes them, so the two endings
+/// come last.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]
@@ -34,7 +35,7 @@ pub enum PhaseSource {
     Machine,
     /// A line in the chat log.
     ChatLog,
-    /// The screen.
+    /// What the screen showed.
     Screen,
     /// The Task's ending.
     Verdict,
@@ -282,8 +283,8 @@ pub enum Outcome {
 
 impl Outcome {
     /// The message for an Abandoned Task, whose process could write none.
-    pub const ABANDONED: &str = "The process that ran this Task ended before the Task did, and it will not be \
-        resumed. Check the Target for half-made changes.";
+    pub const ABANDONED: &str = "The process that ran this Task ended before the Task did, and it \
+        will not be resumed. Check the Target for half-made changes.";
 
     /// The Verdict of a failure.
     pub fn verdict(&self) -> Option<Verdict> {

@@ -4,18 +4,21 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Millis;
 use crate::screen::Signatures;
-use crate::{Key, Millis, Terminal};
 
 /// Everything configurable that a machine reads.
+#[serde_with::apply(bool => #[serde(default, skip_serializing_if = "std::ops::Not::not")])]
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Policy {
     /// Where the Instance runs.
     pub run_in: RunIn,
     /// Whether to accept a box that spends from the user's balance.
+    #[serde_with(skip_apply)]
     pub confirm_cost: bool,
     /// Whether freebuff may load the agent files that it finds in the Target.
+    #[serde_with(skip_apply)]
     pub trust_agents: bool,
     /// How long to wait for each stage.
     pub timings: Timings,
@@ -24,35 +27,11 @@ pub struct Policy {
     /// freebuff's wording.
     pub signatures: Arc<Signatures>,
     /// Whether the Target's files are recorded, and the paste waits for that.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub snapshots: bool,
     /// Whether freebuff runs on the user's own key, and so has no hour.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub own_key: bool,
     /// Whether Windows's pseudoconsole stands between us and the child.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub conpty: bool,
-}
-
-impl Policy {
-    /// The key that answers the terminal's pending queries.
-    ///
-    /// ConPTY waits for the cursor's position and the device's attributes, and consumes both. It may
-    /// pass any other reply on as typed text, so it gets none. freebuff doesn't wait for them there.
-    pub(crate) fn reply(&self, terminal: &mut Terminal) -> Option<Key> {
-        let replies = terminal.take_replies()?;
-        let sendable = replies
-            .split('\x1b')
-            .skip(1)
-            .filter(|reply| !self.conpty || reply.ends_with(['R', 'c']));
-        Some(
-            sendable
-                .flat_map(|reply| ["\x1b", reply])
-                .collect::<String>(),
-        )
-        .filter(|it| !it.is_empty())
-        .map(Key::Reply)
-    }
 }
 
 /// The Instance's working directory.
@@ -97,7 +76,8 @@ impl Default for Timings {
 pub struct Watchdog {
     /// The longest turn, from the Ack.
     pub deadline_ms: Millis,
-    /// The longest time with no sign of progress. freebuff gives none while it receives a file's text.
+    /// The longest time with no sign of progress. freebuff gives none while it receives a file's
+    /// text.
     pub freeze_ms: Millis,
 }
 

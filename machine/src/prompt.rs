@@ -33,7 +33,8 @@ impl Prompt {
     /// The refusal of a prompt over the limit.
     pub fn too_long() -> Refusal {
         Code::BadPrompt.because(
-            "The prompt is over the limit of 1 MiB. Put the bulk in a file, and name the file in the prompt.",
+            "The prompt is over the limit of 1 MiB. Put the bulk in a file, and name the file in \
+             the prompt.",
         )
     }
 

@@ -37,6 +37,8 @@ impl Decoder {
                 .max_utf8_buffer_length(bytes.len())
                 .unwrap_or_default(),
         );
+        // The text has room for all of it, and a bad byte becomes U+FFFD, so there is nothing to
+        // check.
         let _ = self.0.decode_to_string(bytes, &mut text, false);
         text.shrink_to_fit();
         text
@@ -51,7 +53,7 @@ impl Decoder {
 pub struct Keyframe(String);
 
 impl Keyframe {
-    /// The output.
+    /// The text to feed a terminal.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -127,7 +129,8 @@ impl Terminal {
         self.draws
     }
 
-    /// Output that draws `cells` as one frame. With `goes_on`, the next frame is left open behind it.
+    /// Output that draws `cells` as one frame. With `goes_on`, the next frame is left open behind
+    /// it.
     pub fn frame(cells: Option<&str>, goes_on: bool) -> String {
         let frame = cells
             .map(|cells| format!("{FRAME_START}{cells}{FRAME_END}"))
@@ -276,6 +279,7 @@ impl vt100::Callbacks for Replies {
             .and_then(|param| param.first())
             .copied()
             .unwrap_or_default();
+        // Writing to a string can't fail.
         let _ = match (i1, i2, first, c) {
             (None, None, 6, 'n') => {
                 let (row, column) = screen.cursor_position();
@@ -419,7 +423,9 @@ mod tests {
             sizes in prop::collection::vec(1..9usize, 1..20),
         ) {
             let output = pieces.concat();
-            let (mut split, mut decoder, mut rest) = (Terminal::default(), Decoder::default(), output.as_bytes());
+            let mut split = Terminal::default();
+            let mut decoder = Decoder::default();
+            let mut rest = output.as_bytes();
             for &size in sizes.iter().cycle().take(output.len()) {
                 let (read, after) = rest.split_at(size.min(rest.len()));
                 split.feed(&decoder.decode(read));

@@ -99,10 +99,12 @@ mod tests {
 
 /// `text` with each mention of the folder `from`, or of a path in it, moved to the folder `to`.
 pub fn relocate(text: &str, from: &Path, to: &Path) -> String {
-    let [from, to] = [from, to].map(|folder| folder.to_string_lossy().into_owned());
+    let from = from.to_string_lossy();
+    let to = to.to_string_lossy();
     let is_in_name = |c: char| c.is_alphanumeric() || "-_".contains(c);
     let replace = |text: &str, from: &str, to: &str| {
-        let (mut moved, mut done) = (String::new(), 0);
+        let mut moved = String::new();
+        let mut done = 0;
         for (start, _) in text.match_indices(from) {
             let rest = &text[start + from.len()..];
             // A full stop ends a sentence, unless a name goes on behind it.

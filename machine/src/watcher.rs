@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::screen::{FreezeKey, Level, Reading, Screen};
 use crate::time::Timers;
-use crate::{Keyframe, Millis, Policy, Terminal};
+use crate::{Key, Keyframe, Millis, Policy, Terminal};
 
 /// The pace while a key may be due. It also lets output with no frame markers finish.
 pub(crate) const CLOSELY: Millis = Millis(10);
@@ -44,9 +44,12 @@ pub(crate) struct Watcher {
     pub(crate) pace: Option<Millis>,
     policy: Policy,
     timers: Timers<Timer>,
+    /// What the last report found.
     reported: (Screen, Level),
     dumped: BTreeSet<FreezeKey>,
+    /// Whether the host has been asked to catch up.
     catching_up: bool,
+    /// Whether the reading covers all output so far.
     current: bool,
 }
 
@@ -78,9 +81,9 @@ impl Watcher {
 
     pub(crate) fn feed(&mut self, now: Millis, output: &str) {
         let drawn = self.terminal.feed(output);
-        if let Some(pace) = self
-            .pace
-            .filter(|_| drawn && !self.timers.is_running(Timer::Look))
+        if let Some(pace) = self.pace
+            && drawn
+            && !self.timers.is_running(Timer::Look)
         {
             self.timers.set(Timer::Look, now + pace);
         }
@@ -89,6 +92,22 @@ impl Watcher {
         } else if drawn || !self.timers.is_running(Timer::Stall) {
             self.timers.set(Timer::Stall, now + LONGEST_FRAME);
         }
+    }
+
+    /// The key that answers the terminal's pending queries.
+    ///
+    /// ConPTY waits for the cursor's position and the device's attributes, and consumes both. It
+    /// may pass any other reply on as typed text, so it gets none. freebuff doesn't wait for them
+    /// there.
+    pub(crate) fn take_reply(&mut self) -> Option<Key> {
+        let replies = self.terminal.take_replies()?;
+        let sendable: String = replies
+            .split('\x1b')
+            .skip(1)
+            .filter(|reply| !self.policy.conpty || reply.ends_with(['R', 'c']))
+            .flat_map(|reply| ["\x1b", reply])
+            .collect();
+        (!sendable.is_empty()).then_some(Key::Reply(sendable))
     }
 
     pub(crate) fn next_timer(&self) -> Option<Millis> {
@@ -157,14 +176,17 @@ impl Watcher {
 
     /// The host has passed on all pending output. The reading is current until [`Self::move_on`].
     ///
-    /// Inside a frame it is not. The frame's end brings the next look, so the host is not asked again.
+    /// Inside a frame it is not. The frame's end brings the next look, so the host is not asked
+    /// again.
     pub(crate) fn caught_up(&mut self) {
         self.look();
-        (self.catching_up, self.current) = (true, !self.terminal.is_mid_frame());
+        self.catching_up = true;
+        self.current = !self.terminal.is_mid_frame();
     }
 
     pub(crate) fn move_on(&mut self) {
-        (self.catching_up, self.current) = (false, false);
+        self.catching_up = false;
+        self.current = false;
     }
 
     /// Whether the reading covers everything that freebuff has written. A key needs that.

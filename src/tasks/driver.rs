@@ -75,7 +75,8 @@ impl Driver {
         Ok(())
     }
 
-    /// Runs `task` when its turn comes. The Lock stays taken until [`Self::rest`] or [`Self::close`].
+    /// Runs `task` when its turn comes. The Lock stays taken until [`Self::rest`] or
+    /// [`Self::close`].
     pub async fn run(&mut self, task: HostedTask) -> Report {
         // The turn of our last Task is over, and another process's may be next.
         self.rest().await;

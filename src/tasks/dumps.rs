@@ -54,12 +54,14 @@ impl Dumps {
 
     /// Returns the dump's path.
     pub(super) fn write(&mut self, screen: &str, is_in_turn: bool) -> io::Result<PathBuf> {
+        // As a prompt, it loses the escape sequences of arrow keys and the like.
         if let Ok(typed) = Prompt::new(&self.typed) {
             self.mask.hide(typed.as_str());
         }
-        let masked = match is_in_turn {
-            true => self.mask.screen(screen, &mut Stage::InTurn),
-            false => self.mask.screen(screen, &mut self.stage),
+        let masked = if is_in_turn {
+            self.mask.screen(screen, &mut Stage::InTurn)
+        } else {
+            self.mask.screen(screen, &mut self.stage)
         };
         self.freebuff
             .dump(self.mask.signatures().freeze_key(screen), &masked)

@@ -8,6 +8,7 @@ use machine::Pid;
 use crate::config::Config;
 use crate::freebuff::{self, Freebuff};
 use crate::system::pty::Pty;
+use crate::trace::OrTrace;
 
 /// If the server hasn't given the hour back by then, it won't.
 const RESUMING: Duration = Duration::from_secs(20);
@@ -15,8 +16,8 @@ const RESUMING: Duration = Duration::from_secs(20);
 pub(super) struct Hour {
     config: Config,
     started: Instant,
-    /// The records that earlier Instances left. freebuff deletes one as it starts, and writes its own only when the
-    /// server has answered.
+    /// The records that earlier Instances left. freebuff deletes one as it starts, and writes its
+    /// own only when the server has answered.
     inherited: Vec<PathBuf>,
     /// The process whose record has been seen.
     owner: Option<Pid>,
@@ -44,12 +45,13 @@ impl Hour {
         self.owner.is_none()
     }
 
-    /// Keeps the Instance's record usable after its death. A failure costs the hour only if the pid is reused.
+    /// Keeps the Instance's record usable after its death. A failure costs the hour only if the pid
+    /// is reused.
     pub(super) fn secure(&mut self, pty: &Pty) {
         if let Some((record, pid)) = Freebuff::of(&self.config).hour_of(&pty.ever_known)
             && self.owner.replace(pid) != Some(pid)
         {
-            let _ = freebuff::hold_pid(&record, pid, &self.config);
+            freebuff::hold_pid(&record, pid, &self.config).or_trace("hold the pid of an hour");
         }
     }
 }

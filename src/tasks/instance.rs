@@ -283,7 +283,8 @@ impl HostedInstance {
             .or_trace("record an Instance's end");
     }
 
-    /// Returns once a kill would not cost the hour that it is resuming. Nothing is lost if this is cancelled.
+    /// Returns once a kill would not cost the hour that it is resuming. Nothing is lost if this is
+    /// cancelled.
     pub(crate) async fn regain_hour(&mut self) -> store::Result<()> {
         while self.is_running()
             && self
@@ -298,7 +299,8 @@ impl HostedInstance {
         Ok(())
     }
 
-    /// A launcher installs its update however freebuff has ended, so a kill of freebuff alone keeps the hour too.
+    /// A launcher installs its update however freebuff has ended, so a kill of freebuff alone keeps
+    /// the hour too.
     fn let_launcher_install(&self, pty: &Pty) {
         if let Some(launcher) = pty
             .known
@@ -330,7 +332,8 @@ impl HostedInstance {
         self.pty.as_ref().is_some_and(|pty| pty.knows(pid))
     }
 
-    /// Looks at the process tree. If commands are running in it, returns those of their lines that can be read, without the account's secrets.
+    /// Looks at the process tree. If commands are running in it, returns those of their lines that
+    /// can be read, without the account's secrets.
     pub(crate) fn running_commands(&mut self) -> store::Result<Option<Vec<String>>> {
         let running = self
             .pty
@@ -351,8 +354,8 @@ impl HostedInstance {
     }
 
     /// The next happening, within `patience`. Each wake-up gives the output so far, then the new
-    /// lines, then [`Happening::Nothing`]. With `may_batch`, output may pile up first. Nothing is lost if
-    /// this is cancelled.
+    /// lines, then [`Happening::Nothing`]. With `may_batch`, output may pile up first. Nothing is
+    /// lost if this is cancelled.
     pub(crate) async fn next(
         &mut self,
         patience: Duration,
@@ -412,7 +415,8 @@ impl HostedInstance {
         })
     }
 
-    /// The output that has arrived and not been taken. A person's terminal gets it now, and as it is.
+    /// The output that has arrived and not been taken. A person's terminal gets it now, and as it
+    /// is.
     pub(crate) fn pending(&mut self) -> Vec<Arrival> {
         let new = self.pty.as_mut().map(Pty::pending).unwrap_or_default();
         if let Some(console) = &self.console {

@@ -4,26 +4,31 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use machine::instance::{Action, InstanceId};
+use machine::Event;
+use machine::instance::{Action, InstanceId, Why};
 use machine::screen::{Level, Reading, Screen};
-use machine::task::{self, Task};
-use machine::{Event, Id};
+use machine::task::{self, Task, TaskId};
+use replay::{Player, Recording};
 use serde::Serialize;
-use store::{HolderKind, Log};
+use store::{HolderKind, Log, StreamName};
 use tokio::time::{Instant, timeout};
 
 use super::instance::{HostedInstance, User};
 use super::run::Run;
+use super::task::HostedTask;
 use super::{Driver, Report};
 use crate::Error;
 use crate::config::Config;
 use crate::freebuff::{Freebuff, Launch};
 use crate::jobs::target;
 use crate::system::console::Console;
+use crate::trace::OrTrace;
 
 /// How long a first screen must stay. The launcher needs that long to find out about an update.
 const FIRST_SCREEN: Duration = Duration::from_secs(4);
 const LONGEST_DOWNLOAD: Duration = Duration::from_secs(600);
+/// How often a probe checks its clocks and the download.
+const LOOK: Duration = Duration::from_millis(100);
 
 /// What a capture recorded.
 #[derive(Debug, Default, Serialize)]
@@ -31,7 +36,7 @@ pub struct Captured {
     /// The name by which `forget` knows it.
     #[serde(rename = "captureId")]
     pub id: Option<InstanceId>,
-    /// The turns.
+    /// A Task for each turn that the person started.
     pub tasks: Vec<Report>,
     /// One of each recognised screen, and every other screen that stayed.
     pub screens: Vec<Sighting>,
@@ -46,7 +51,7 @@ pub struct Sighting {
     pub level: Level,
     /// The markers that it lacked.
     pub missing: Vec<String>,
-    /// Its dump.
+    /// Where its masked text was saved, if that could be done.
     pub file: Option<PathBuf>,
 }
 
@@ -63,40 +68,37 @@ pub async fn probe(config: &Config, log: &Log) -> Result<Reading, Error> {
 
 async fn first_screen(config: &Config, log: &Log) -> Result<Reading, Error> {
     let directory = config.plugin_dir.practice_target()?;
-    let (began, started) = (SystemTime::now(), Instant::now());
+    let began = SystemTime::now();
+    let started = Instant::now();
     let mut driver = start(HolderKind::Doctor, config, log, &directory, || {
         Ok(User::Probe)
     })
     .await?;
 
-    let (mut screen, mut since, mut patience) = (
-        Screen::Blank,
-        started,
-        Duration::from(config.policy.timings.ready_ms),
-    );
+    let ready_within = Duration::from(config.policy.timings.ready_ms);
+    let mut patience = ready_within;
+    let mut screen = Screen::Blank;
+    let mut shown_since = started;
     let mut text = String::new();
-    while let Some(instance) = driver
-        .instance
-        .as_mut()
-        .filter(|instance| !instance.has_ended())
+    while let Some(instance) = &mut driver.instance
+        && !instance.has_ended()
     {
-        timeout(Duration::from_millis(100), instance.idle())
-            .await
-            .unwrap_or(Ok(()))?;
+        timeout(LOOK, instance.idle()).await.unwrap_or(Ok(()))?;
         text = instance.screen();
         for action in instance.observed.drain(..) {
             if let Action::Saw(seen, _) = action {
-                (screen, since) = (seen, Instant::now());
+                screen = seen;
+                shown_since = Instant::now();
             }
         }
+        // The clocks start again when a download ends, since a new freebuff starts then.
         if Freebuff::of(config).is_downloading(began) && started.elapsed() < LONGEST_DOWNLOAD {
-            (since, patience) = (
-                Instant::now(),
-                started.elapsed() + config.policy.timings.ready_ms.into(),
-            );
+            shown_since = Instant::now();
+            patience = started.elapsed() + ready_within;
         }
         let is_starting = matches!(screen, Screen::Blank | Screen::Connecting | Screen::Waiting);
-        if started.elapsed() >= patience || !is_starting && since.elapsed() >= FIRST_SCREEN {
+        let has_settled = !is_starting && shown_since.elapsed() >= FIRST_SCREEN;
+        if has_settled || started.elapsed() >= patience {
             instance.regain_hour().await?;
             break;
         }
@@ -115,7 +117,10 @@ pub async fn capture(
     let person = || Console::open().map(User::Person).map_err(Error::Capture);
     let mut driver = start(HolderKind::Capture, config, log, directory, person).await?;
     let mut captured = Captured {
-        id: driver.instance.as_ref().map(|it| it.id().clone()),
+        id: driver
+            .instance
+            .as_ref()
+            .map(|instance| instance.id().clone()),
         ..Captured::default()
     };
     let result = tokio::select! {
@@ -145,67 +150,70 @@ async fn start(
     Ok(driver)
 }
 
+/// Notes each screen and records each turn, until the Instance has ended.
 async fn record(
     driver: &mut Driver,
     config: &Config,
     log: &Log,
     captured: &mut Captured,
 ) -> Result<(), Error> {
-    while let Some(instance) = driver
-        .instance
-        .as_mut()
-        .filter(|instance| !instance.has_ended())
+    while let Some(instance) = &mut driver.instance
+        && !instance.has_ended()
     {
         instance.idle().await?;
-        let (target, mut turn) = (instance.launch.target.clone(), false);
+        let mut has_turn_begun = false;
         for action in std::mem::take(&mut instance.observed) {
-            match action {
-                Action::Saw(_, Level::Pass) => {
-                    let screen = instance.screen();
-                    captured.note(config, screen, Level::Pass, |it| {
-                        instance.dumps.write(it, false)
-                    });
+            let reading = match action {
+                Action::Saw(_, Level::Pass) => recognised(config, instance.screen()),
+                Action::Dump(_, screen) => Some(config.policy.signatures.read(screen)),
+                _ => {
+                    has_turn_begun |= action == Action::TurnBegan;
+                    None
                 }
-                Action::Dump(_, screen) => {
-                    captured.note(config, screen, Level::Fail, |it| {
-                        instance.dumps.write(it, false)
-                    });
-                }
-                _ => turn |= action == Action::TurnBegan,
+            };
+            if let Some(reading) = reading {
+                captured.note(reading, |text| instance.dumps.write(text, false));
             }
         }
-
-        if turn {
-            let mut task = super::task::capture(log, config, target)?;
-            let result = tokio::select! {
-                never = task.attend() => never,
-                result = Run::new(driver, &mut task).observe() => result,
-            };
-            let report = task.conclude(result);
-            for (screen, worst) in report.task_id.iter().flat_map(|id| screens_of(log, id)) {
-                if let Some(instance) = &mut driver.instance {
-                    captured.note(config, screen, worst, |it| instance.dumps.write(it, true));
-                }
-            }
-            captured.tasks.push(report);
-            // The Task took the news of the exit.
-            if !driver
-                .instance
-                .as_ref()
-                .is_some_and(HostedInstance::is_running)
-            {
-                driver.end_instance(machine::instance::Why::Exited);
-            }
+        if has_turn_begun {
+            let task = super::task::capture(log, config, instance.launch.target.clone())?;
+            record_turn(driver, config, task, captured).await;
         }
     }
     Ok(())
 }
 
-/// The screens of a Task that are worth noting, each with the worst level at which it is.
-fn screens_of(log: &Log, id: &Id<Task>) -> Vec<(String, Level)> {
+async fn record_turn(
+    driver: &mut Driver,
+    config: &Config,
+    mut task: HostedTask,
+    captured: &mut Captured,
+) {
+    let log = task.log().clone();
+    let id = task.recorder.journal.id().clone();
+    let result = tokio::select! {
+        never = task.attend() => never,
+        result = Run::new(driver, &mut task).observe() => result,
+    };
+    captured.tasks.push(task.conclude(result));
+
+    let Some(instance) = &mut driver.instance else {
+        return;
+    };
+    for reading in screens_of(&log, config, &id) {
+        captured.note(reading, |text| instance.dumps.write(text, true));
+    }
+    // The Task took the news of the exit.
+    if !instance.is_running() {
+        driver.end_instance(Why::Exited);
+    }
+}
+
+/// The screens of a Task that are worth noting. A stream that can't be read to its end only gives
+/// fewer, and the Task's result says what is wrong with the log.
+fn screens_of(log: &Log, config: &Config, id: &TaskId) -> Vec<Reading> {
     let mut screens = Vec::new();
-    let Ok((mut player, ..)) =
-        replay::Player::<Task>::new(replay::Recording::from_log(log, store::StreamName::of(id)))
+    let Ok((mut player, ..)) = Player::<Task>::new(Recording::from_log(log, StreamName::of(id)))
     else {
         return screens;
     };
@@ -215,46 +223,47 @@ fn screens_of(log: &Log, id: &Id<Task>) -> Vec<(String, Level)> {
         };
         match decision.action {
             task::Action::Saw(_, Level::Pass) if player.play(event.at, |_| {}).is_ok() => {
-                screens.push((player.terminal().text(), Level::Pass));
+                screens.extend(recognised(config, player.terminal().text()));
             }
-            task::Action::Dump(_, screen) => screens.push((screen, Level::Fail)),
+            task::Action::Dump(_, screen) => screens.push(config.policy.signatures.read(screen)),
             _ => {}
         }
     }
     screens
 }
 
+/// Reads a screen that a machine has recognised, unless it has since been caught half drawn.
+fn recognised(config: &Config, screen: String) -> Option<Reading> {
+    let reading = config.policy.signatures.read(screen);
+    (reading.level == Level::Pass).then_some(reading)
+}
+
 impl Captured {
-    /// Dumps `screen` if it is news, unless it reads worse than `worst` and so was caught half drawn.
-    fn note(
-        &mut self,
-        config: &Config,
-        screen: String,
-        worst: Level,
-        dump: impl FnOnce(&str) -> io::Result<PathBuf>,
-    ) {
+    /// Dumps a screen if it is news.
+    fn note(&mut self, reading: Reading, dump: impl FnOnce(&str) -> io::Result<PathBuf>) {
         let Reading {
             screen,
             level,
             missing,
             text,
             ..
-        } = config.policy.signatures.read(screen);
-        let is_known = level == Level::Pass
-            && self
-                .screens
-                .iter()
-                .any(|it| (it.screen, it.level) == (screen, level));
-        if level <= worst && !is_known && screen != Screen::Blank {
-            let file = dump(&text).ok();
-            self.screens
-                .retain(|it| it.file != file || file.is_none() || it.screen != screen);
-            self.screens.push(Sighting {
-                screen,
-                level,
-                missing,
-                file,
-            });
+        } = reading;
+        let is_same = |seen: &Sighting| seen.screen == screen && seen.level == level;
+        if screen == Screen::Blank || level == Level::Pass && self.screens.iter().any(is_same) {
+            return;
         }
+        // The sighting is worth having without its file.
+        let file = dump(&text).or_trace("write a dump");
+        // A dump is named by its freeze key, so this one may have replaced an earlier one.
+        if file.is_some() {
+            self.screens
+                .retain(|seen| seen.file != file || seen.screen != screen);
+        }
+        self.screens.push(Sighting {
+            screen,
+            level,
+            missing,
+            file,
+        });
     }
 }

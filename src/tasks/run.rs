@@ -18,15 +18,17 @@ use crate::freebuff::{ChatDir, Logged};
 use crate::jobs::History;
 use crate::system::pty::PtyEvent;
 use crate::system::wait::Wait;
-use crate::trace::OrTrace;
+use crate::trace::{Cause, OrTrace};
 
 /// How often a quiet turn's process tree is searched for a command, at the most.
 const COMMAND_CHECK: Millis = Millis::secs(1);
 /// How long init may take to reap a killed launcher's child. A container's can be slow.
 const REAPING: Duration = Duration::from_secs(3);
-/// How long the last snapshot may hold up a process that is exiting. After that, whoever looks next takes it.
+/// How long the last snapshot may hold up a process that is exiting. After that, whoever looks next
+/// takes it.
 const HURRIED_SNAPSHOT: Duration = Duration::from_millis(700);
-/// How long a Task that ends early may wait for its Instance to resume the hour. A cancel has 5 s in all.
+/// How long a Task that ends early may wait for its Instance to resume the hour. A cancel has 5 s
+/// in all.
 const REGAINING: Duration = Duration::from_secs(3);
 /// How long git may hold up a Task that is being stopped.
 const HURRIED_GIT: Duration = Duration::from_millis(300);
@@ -35,8 +37,8 @@ const HURRIED_GIT: Duration = Duration::from_millis(300);
 pub(super) struct Run<'a> {
     driver: &'a mut Driver,
     task: &'a mut HostedTask,
-    /// A Task has either snapshots, or what git said of its files.
     snapshots: Snapshots,
+    /// What git said of the files at the start, for a Task that takes no snapshots.
     baseline: Option<Baseline>,
     /// When the Instance's tree was last searched for commands.
     searched_at: Millis,
@@ -74,7 +76,7 @@ impl<'a> Run<'a> {
                 }
             }
             Ok(stop) => self.input(stop)?,
-            // Its waiter has given up.
+            // Its waiter has given up, and the Task has ended itself.
             Err(Error::Refused(_)) if self.task.recorder.machine().is_finished() => {}
             Err(Error::Refused(refusal)) => self.input(Input::Dropped(refusal))?,
             Err(Error::Log(error)) => return Err(error),
@@ -98,10 +100,8 @@ impl<'a> Run<'a> {
     /// Does the slow part of knowing the files, before freebuff is started.
     async fn record_files(&mut self) -> store::Result<()> {
         if !self.task.config.policy.snapshots {
-            let (target, environment) = (
-                self.task.launch.target.clone(),
-                self.task.config.environment.clone(),
-            );
+            let target = self.task.launch.target.clone();
+            let environment = self.task.config.environment.clone();
             self.baseline = self
                 .ask_git(move || Baseline::take(&target, &environment))
                 .await;
@@ -129,7 +129,7 @@ impl<'a> Run<'a> {
         tokio::select! {
             biased;
             () = self.task.stop_requests.arrived() => Ok(()),
-            taken = self.snapshots.taken() => self.on_snapshot(taken),
+            (occasion, taken) = self.snapshots.taken() => self.on_snapshot(occasion, taken),
         }
     }
 
@@ -140,16 +140,20 @@ impl<'a> Run<'a> {
 
     fn on_snapshot(
         &mut self,
-        (occasion, taken): (Occasion, Result<Snapshot, Error>),
+        occasion: Occasion,
+        taken: Result<Snapshot, Error>,
     ) -> store::Result<()> {
         // The steps that it may show must come before it in the stream.
         if occasion == Occasion::Step {
             self.read_lines()?;
         }
         match taken {
-            Ok(snapshot) => self.input(Input::Snapshot(Box::new(snapshot))),
             // The next one covers the same changes.
-            Err(_) if occasion == Occasion::Step => Ok(()),
+            Err(error) if occasion == Occasion::Step => {
+                tracing::warn!(cause = error.kind(), "could not take a step's snapshot");
+                Ok(())
+            }
+            Ok(snapshot) => self.input(Input::Snapshot(Box::new(snapshot))),
             Err(error) => self.input(Input::Dropped(snapshots::refusal(error))),
         }
     }
@@ -297,22 +301,25 @@ impl<'a> Run<'a> {
         };
         // During a turn, no key depends on the screen.
         let in_turn = self.task.recorder.machine().quiet_since().is_some();
+        let patience = self.task.recorder.patience();
         tokio::select! {
                     biased;
                     () = self.task.stop_requests.arrived() => {
-                        if in_turn {
+                        // freebuff logs a command only when its step ends, which this one may never
+                        // do.
+                if in_turn {
                             self.look_for_commands()?;
                         }
         self.obey_stop()
                     }
-                    taken = self.snapshots.taken() => {
-                        self.on_snapshot(taken)?;
+                    (occasion, taken) = self.snapshots.taken() => {
+                        self.on_snapshot(occasion, taken)?;
                         if self.snapshots.is_due() {
                             self.begin_snapshot(Occasion::Step);
                         }
                         Ok(())
                     }
-                    happening = instance.next(self.task.recorder.patience(), in_turn) => self.take(happening?),
+                    happening = instance.next(patience, in_turn) => self.take(happening?),
                 }
     }
 
@@ -337,6 +344,7 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Passes on every chat-log line that is on disk now.
     fn read_lines(&mut self) -> store::Result<()> {
         while let Some(instance) = &mut self.driver.instance
             && let Some(logged) = instance.read_line()?
@@ -487,7 +495,7 @@ impl<'a> Run<'a> {
         let has_first = self.task.recorder.journal.view().first_snapshot.is_some();
         if has_first && self.snapshots.is_running() {
             tokio::select! {
-                taken = self.snapshots.taken() => self.on_snapshot(taken)?,
+                (occasion, taken) = self.snapshots.taken() => self.on_snapshot(occasion, taken)?,
                 () = &mut out_of_time => return Ok(Released::default()),
             }
         }
@@ -500,7 +508,10 @@ impl<'a> Run<'a> {
         };
         if has_first {
             released.work = tokio::select! {
-                work = self.snapshots.conclude(history) => work.ok().map(Box::new),
+                // Without it the Task is unsettled, and whoever looks next takes it.
+                work = self.snapshots.conclude(history) => {
+                    work.or_trace("take the last snapshot").map(Box::new)
+                }
                 () = out_of_time => None,
             };
         } else if let Some(baseline) = self.baseline.take() {
@@ -512,11 +523,12 @@ impl<'a> Run<'a> {
         Ok(released)
     }
 
-    /// A refusal counts even if it was logged in the last moment.
     async fn kill(&mut self) -> store::Result<()> {
         let Some(mut instance) = self.driver.instance.take() else {
             return Ok(());
         };
+        // A freebuff that is still starting may have taken the hour's record, and not yet written
+        // its own.
         if !self.task.recorder.journal.view().was_acked() {
             tokio::select! {
                 biased;
@@ -525,6 +537,7 @@ impl<'a> Run<'a> {
             }
         }
         instance.end(Why::TaskFailed);
+        // A refusal counts even if it was logged in the last moment.
         for line in instance.unread_errors() {
             self.take(Happening::Logged(line))?;
         }

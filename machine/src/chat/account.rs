@@ -1,4 +1,5 @@
-//! Keeps the account's email, id and token out of all that is stored, once a chat-log line has named them.
+//! Keeps the account's email, id and token out of all that is stored, once a chat-log line has
+//! named them.
 
 const REDACTED: &str = "[redacted]";
 /// A shorter text could be anything.
@@ -53,7 +54,8 @@ impl Account {
         self.secrets.iter().fold(text, Secret::remove_from)
     }
 
-    /// For a model's text. An email there is the project's, as in a list of authors, and the answer must stay true.
+    /// For a model's text. An email there is the project's, as in a list of authors, and the answer
+    /// must stay true.
     pub(super) fn remove_tokens_from(&self, text: String) -> String {
         self.secrets
             .iter()
@@ -61,10 +63,12 @@ impl Account {
             .fold(text, Secret::remove_from)
     }
 
-    /// Terminal output with a star for each character of a secret, also one that is wrapped or changes its colour.
-    /// Of one that began in an earlier read, only the rest can be hidden.
-    pub fn blot(&mut self, output: String) -> String {
-        let (earlier, mut places) = (self.drawn.len(), Vec::new());
+    /// Terminal output with a star for each character of a secret, also one that is wrapped or
+    /// changes its colour. Of one that began in an earlier read, only the rest can be hidden.
+    pub fn blot(&mut self, mut output: String) -> String {
+        let earlier = self.drawn.len();
+        // Where in `output` each newly drawn character is.
+        let mut places = Vec::new();
         for (place, byte) in output.bytes().enumerate() {
             self.escape = match (self.escape, byte) {
                 (_, 0x1b) => Escape::Begun,
@@ -78,21 +82,21 @@ impl Account {
             };
         }
 
-        let (mut output, mut longest) = (output, 0);
+        let mut longest = 0;
         for Secret { text, .. } in self
             .secrets
             .iter()
-            .filter(|it| it.text.len() >= SHORTEST_SHOWN)
+            .filter(|secret| secret.text.len() >= SHORTEST_SHOWN)
         {
             longest = longest.max(text.len());
             for (start, _) in self.drawn.match_indices(text) {
-                for &place in &places
-                    [start.saturating_sub(earlier)..(start + text.len()).saturating_sub(earlier)]
-                {
+                let end = start + text.len();
+                for &place in &places[start.saturating_sub(earlier)..end.saturating_sub(earlier)] {
                     output.replace_range(place..=place, "*");
                 }
             }
         }
+        // Only so much can be the start of a secret that the next read ends.
         self.drawn.drain(..self.drawn.len().saturating_sub(longest));
         output
     }
@@ -100,7 +104,8 @@ impl Account {
 
 impl Secret {
     fn remove_from(text: String, secret: &Self) -> String {
-        let (mut kept, mut done) = (String::new(), 0);
+        let mut kept = String::new();
+        let mut done = 0;
         for (start, found) in text.to_ascii_lowercase().match_indices(&secret.text) {
             kept.extend([&text[done..start], REDACTED]);
             done = start + found.len();

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChatLine, LoggedError};
+use super::line::{ChatLine, LoggedError};
 use crate::screen::Patterns;
 
 const FORBIDDEN: u16 = 403;
@@ -74,7 +74,8 @@ impl Causes {
             .find_map(|text| self.of_text(text));
         if let Some(code) = error.code() {
             match self.of_text(&code) {
-                // The server has one code for an hour that was taken, and for one that it ended itself.
+                // The server has one code for an hour that was taken, and for one that it ended
+                // itself.
                 Some(Cause::TakenOver) if by_words == Some(Cause::HourEnded) => return by_words,
                 None if self.harmless.matches(&code) => return None,
                 // Its words don't count, since a warning may well speak of a suspension.
@@ -88,7 +89,7 @@ impl Causes {
             .is_some_and(|words| self.harmless.matches(&words));
         let ended_the_hour = error
             .status_code
-            .is_some_and(|it| self.session_ended_status.contains(&it));
+            .is_some_and(|status| self.session_ended_status.contains(&status));
         match by_words {
             Some(Cause::Suspension | Cause::Region) => by_words,
             _ if is_forbidden && !is_harmless => Some(Cause::Refusal),
@@ -96,7 +97,8 @@ impl Causes {
         }
     }
 
-    /// The words of the refusal that `line` reports, whichever agent wrote it and at whatever level.
+    /// The words of the refusal that `line` reports, whichever agent wrote it and at whatever
+    /// level.
     pub(crate) fn refusal_in(&self, line: &ChatLine) -> Option<String> {
         let error = line.error.as_ref()?;
         (self.of_error(error) == Some(Cause::Refusal)).then(|| error.describe())

@@ -7,7 +7,7 @@ use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use super::Account;
+use super::account::Account;
 use crate::{Pid, text};
 
 /// The longest line that is read, in bytes. A longer one is skipped.
@@ -15,7 +15,8 @@ pub const LINE_LIMIT: usize = 16 << 20;
 
 /// The most that is kept of a command line, in bytes.
 const LONGEST_COMMAND: usize = 8192;
-/// In place of a model's id, freebuff 0.2.x can log a handle that starts so. It names the account, and no model.
+/// In place of a model's id, freebuff 0.2.x can log a handle that starts so. It names the account,
+/// and no model.
 const MODEL_HANDLE: &str = "fbm1.";
 /// What is stored for one.
 pub(crate) const UNDISCLOSED: &str = "undisclosed";
@@ -24,38 +25,29 @@ pub(crate) const UNDISCLOSED: &str = "undisclosed";
 ///
 /// freebuff also writes the account's email, whole files, the conversation and, after a failed
 /// login, its token. None of those has a field here.
+#[serde_with::skip_serializing_none]
+#[serde_with::apply(Vec => #[serde(skip_serializing_if = "Vec::is_empty")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[expect(missing_docs, reason = "the fields are freebuff's")]
 pub struct ChatLine {
+    #[serialize_always]
     pub pid: Option<Pid>,
     pub level: String,
     pub msg: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub previous_message_count: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub should_end_turn: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub full_response: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tool_results: Vec<String>,
     /// The command lines among the tools' arguments, also those for a subagent.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<String>,
     /// Each tool that was given one path, with that path.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<(String, String)>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub output_type: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<LoggedError>,
 }
 
@@ -70,7 +62,8 @@ pub struct LoggedError {
 }
 
 impl ChatLine {
-    /// Reduces a raw line, and adds what it names to `account`. Anything but a JSON object with a `msg` gives nothing.
+    /// Reduces a raw line, and adds what it names to `account`. Anything but a JSON object with a
+    /// `msg` gives nothing.
     pub fn reduce(raw: &[u8], account: &mut Account) -> Option<Self> {
         let raw = String::from_utf8_lossy(raw);
         let line = Object::parse(raw.trim_start_matches('\u{feff}'));

@@ -5,6 +5,7 @@ mod cause;
 mod line;
 mod question;
 mod reader;
+mod wording;
 
 pub use self::account::Account;
 pub(crate) use self::cause::{Cause, Causes};
@@ -12,4 +13,5 @@ pub(crate) use self::line::UNDISCLOSED;
 pub use self::line::{ChatLine, LINE_LIMIT, LoggedError};
 pub use self::question::{Choice, Question};
 pub use self::reader::{Drift, Reader};
-pub(crate) use self::reader::{LogWording, Meaning, Output};
+pub(crate) use self::reader::{Meaning, Output};
+pub(crate) use self::wording::LogWording;

@@ -26,7 +26,7 @@ pub enum Choice {
     Plain(String),
     /// A label, and what it stands for.
     Described {
-        /// The label.
+        /// What the choice is called.
         label: String,
         /// What it stands for.
         description: Option<String>,

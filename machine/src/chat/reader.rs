@@ -6,38 +6,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::ChatLine;
-use crate::screen::{Level, Patterns, Signatures};
+use super::line::ChatLine;
+use super::wording::LogWording;
+use crate::screen::{Level, Signatures};
 use crate::text;
 
 /// How many unknown lines are remembered.
 const MOST_UNKNOWN: usize = 6;
-
-/// The `msg` of the lines that mean something, and the values that their fields take.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct LogWording {
-    sending: Patterns,
-    step_started: Patterns,
-    step_ended: Patterns,
-    retrying: Patterns,
-    turn_ended: Patterns,
-    run_failed: Patterns,
-    main_agent: Patterns,
-    answered: Patterns,
-    failed: Patterns,
-    error_level: Patterns,
-    /// The tool that keeps the model's list of to-dos.
-    pub(crate) todo_tools: Patterns,
-    /// The other tools that do no work.
-    pub(crate) closing_tools: Patterns,
-    /// The tools that write to the path that they are given.
-    pub(crate) file_tools: Patterns,
-    /// The tools that only look.
-    pub(crate) reading_tools: Patterns,
-}
 
 /// What a line says about the turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +41,7 @@ pub enum Drift {
     Reworded {
         /// The entry's name.
         entry: &'static str,
-        /// The text.
+        /// The `msg` or value that the entry doesn't match.
         found: String,
     },
     /// A step's line has no such field, which only a release can repair.
@@ -199,7 +174,7 @@ impl Reader {
         if !self
             .drift
             .iter()
-            .any(|it| matches!(it, Drift::Reworded { entry: noted, .. } if *noted == entry))
+            .any(|drift| matches!(drift, Drift::Reworded { entry: noted, .. } if *noted == entry))
         {
             self.drift.push(Drift::Reworded {
                 entry,

@@ -28,10 +28,11 @@
 use statig::Outcome::{Handled, Super, Transition};
 use statig::state_machine;
 
-use super::{Action, Context, Input, Memory, Purpose, Request, Signal, Why};
+use super::context::{Context, Signal};
+use super::events::{Action, Input, Memory, Purpose, Request, Why};
 use crate::screen::Screen;
-use crate::task::halt_message;
 use crate::watcher::{CLOSELY, NOW_AND_THEN};
+use crate::wording::halt_message;
 use crate::{Key, Keyframe, Millis, TaskId};
 
 /// freebuff saves its chat up to 200 ms after the turn's end, and a follow-up needs that file.

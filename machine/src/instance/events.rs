@@ -22,7 +22,7 @@ pub struct Start {
     pub purpose: Purpose,
     /// The chat that it is told to continue.
     pub continues: Option<ChatId>,
-    /// The rules.
+    /// The settings and signatures that it runs under.
     pub policy: Policy,
 }
 
@@ -133,7 +133,8 @@ pub enum Action {
     Saw(Screen, Level),
     /// Keep this screen for `doctor`.
     Dump(FreezeKey, String),
-    /// Its last Task is over, and has drawn a refusal all the same. Run no more until a person resumes.
+    /// Its last Task is over, and has drawn a refusal all the same. Run no more until a person
+    /// resumes.
     Halt(String),
     /// The person has sent a prompt. Record its turn as a Task.
     TurnBegan,

@@ -1,67 +1,25 @@
 //! One running freebuff, between the Tasks that borrow it. `chart.rs` has its states.
 //!
-//! While it is lent, its output goes into the Task's stream. A keyframe carries the screen each way.
+//! While it is lent, its output goes into the Task's stream. A keyframe carries the screen each
+//! way.
 
 mod chart;
+mod context;
 mod events;
 
 use statig::blocking::{IntoStateMachineExt, StateMachine};
 
 use self::chart::{Chart, State};
+use self::context::{Context, Signal};
 pub use self::events::{Action, Input, Memory, Purpose, Request, Start, Why};
 pub use crate::InstanceId;
-use crate::screen::Screen;
 use crate::watcher::{Watcher, Woke};
-use crate::{Machine, Millis, Outbox, Policy, Terminal};
+use crate::{Machine, Millis, Outbox, Terminal};
 
 /// The machine that keeps one Instance.
 pub struct Instance {
     chart: StateMachine<Chart>,
     cx: Context,
-}
-
-#[derive(Debug)]
-enum Signal<'a> {
-    Input(&'a Input),
-    Screen(Screen),
-    Timeout,
-}
-
-#[derive(Debug)]
-struct Context {
-    purpose: Purpose,
-    is_in_copy: bool,
-    policy: Policy,
-    now: Millis,
-    outbox: Outbox<Action>,
-    watcher: Watcher,
-    /// No state has more than one timer.
-    timeout: Option<Millis>,
-}
-
-impl Context {
-    fn decide(&mut self, action: Action, rule: &'static str) {
-        self.outbox.push(self.now, action, rule, "");
-    }
-
-    /// Whether the screen is current. If not, the host is asked to catch up.
-    fn is_current(&mut self) -> bool {
-        if !self.watcher.is_current() {
-            self.catch_up();
-        }
-        self.watcher.is_current()
-    }
-
-    fn catch_up(&mut self) {
-        if self.watcher.start_catching_up() {
-            self.decide(Action::CatchUp, "key.needs_current_screen");
-        }
-    }
-
-    fn rest(&mut self) {
-        self.watcher.rest();
-        self.timeout = None;
-    }
 }
 
 impl Instance {
@@ -145,8 +103,10 @@ impl Machine for Instance {
     fn on_output(&mut self, now: Millis, output: &str) {
         self.cx.now = now;
         self.cx.watcher.feed(now, output);
-        let reply = self.cx.policy.reply(&mut self.cx.watcher.terminal);
-        if let Some(key) = reply.filter(|_| self.cx.purpose != Purpose::Capture) {
+        // In a capture, the person's own terminal answers.
+        if let Some(key) = self.cx.watcher.take_reply()
+            && self.cx.purpose != Purpose::Capture
+        {
             self.cx.decide(Action::Send(key), "terminal.query");
         }
     }

@@ -1,20 +1,24 @@
 //! Masks the chat-log lines of one turn.
 //!
-//! A tool can log any name or text. So a `msg` that we don't know keeps its words only if its line's fields show
-//! what it is, or if no step is running.
+//! A tool can log any name or text. So a `msg` that we don't know keeps its words only if its
+//! line's fields show what it is, or if no step is running.
 
 use serde_json::json;
 
-use super::{Mask, Words};
+use super::text::Mask;
+use super::words::Words;
 use crate::Paste;
 use crate::chat::{ChatLine, LoggedError, Meaning, Reader};
 
 /// Follows a turn's lines, in order.
 pub struct LineMask {
     reader: Reader,
-    /// What was pasted, and what stands for that.
-    pastes: [String; 2],
+    /// What was pasted.
+    paste: String,
+    /// What stands for that.
+    masked_paste: String,
     is_in_step: bool,
+    /// The ids that have been given numbers, in the order of those.
     agents: Vec<String>,
 }
 
@@ -26,7 +30,8 @@ impl LineMask {
                 mask.signatures.clone(),
                 (!is_captured).then(|| paste.as_str()),
             ),
-            pastes: [paste, masked].map(|it| it.as_str().trim_end().to_owned()),
+            paste: paste.as_str().trim_end().to_owned(),
+            masked_paste: masked.as_str().trim_end().to_owned(),
             is_in_step: false,
             agents: Vec::new(),
         }
@@ -91,11 +96,10 @@ impl LineMask {
     }
 
     fn prompt(&self, mask: &Mask, logged: &str) -> String {
-        let [paste, masked] = &self.pastes;
-        logged
-            .trim_end()
-            .strip_suffix(paste)
-            .map_or_else(|| mask.text(logged), |before| mask.text(before) + masked)
+        match logged.trim_end().strip_suffix(&self.paste) {
+            Some(before) => mask.text(before) + &self.masked_paste,
+            None => mask.text(logged),
+        }
     }
 
     /// Agents must stay apart, so one whose id is not plain words gets a number.

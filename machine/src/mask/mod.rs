@@ -1,174 +1,18 @@
 //! Masks text, so that it can be shown to anybody.
 //!
-//! Nothing here looks for secrets. All is masked but what is known to be freebuff's: white space, boxes, timers, and
-//! the wording of the signatures and of `known.txt`. A letter or digit becomes `x` and any other character `-`, so a
-//! masked screen has the same structure and the same name.
+//! Nothing here looks for secrets. All is masked but what is known to be freebuff's: white space,
+//! boxes, timers, and the wording of the signatures and of `known.txt`. A letter or digit becomes
+//! `x` and any other character `-`, so a masked screen has the same structure and the same name.
 //!
-//! A repair needs wording that we don't know yet. So where only freebuff writes, ordinary words stay too, apart from
-//! paths and the words that the user or the model has used. `screen.rs` and `line.rs` say where that is.
+//! A repair needs wording that we don't know yet. So where only freebuff writes, ordinary words
+//! stay too, apart from paths and the words that the user or the model has used. `screen.rs` and
+//! `line.rs` say where that is.
 
 mod line;
 mod screen;
+mod text;
 mod words;
-
-use std::collections::BTreeSet;
-use std::sync::Arc;
-
-use aho_corasick::AhoCorasick;
 
 pub use self::line::LineMask;
 pub use self::screen::Stage;
-use self::words::{PrivateWords, Words};
-use crate::screen::{Signatures, is_timer};
-use crate::task;
-
-/// What a letter or a digit becomes.
-const MASKED_LETTER: char = 'x';
-const MASKED_SYMBOL: char = '-';
-/// Such as `1:59:59`.
-const LONGEST_TIMER: usize = 7;
-
-/// Knows freebuff's wording, and the words that are somebody else's.
-pub struct Mask {
-    signatures: Arc<Signatures>,
-    /// Each phrase without its spaces, so that it is found across rows.
-    wording: AhoCorasick,
-    private: PrivateWords,
-    /// What the empty composer has said.
-    placeholders: BTreeSet<String>,
-    /// Whether it is told all that is typed. Only then is a placeholder known while its cursor is off, since a draft
-    /// that starts with a space looks the same.
-    pub knows_all_typing: bool,
-}
-
-impl Mask {
-    /// A mask that keeps the wording of `signatures`.
-    pub fn new(signatures: Arc<Signatures>) -> Self {
-        let phrases = signatures
-            .phrases()
-            .into_iter()
-            .chain(include_str!("known.txt").lines().map(str::to_owned));
-        let phrases = phrases
-            .map(|phrase| phrase.replace(is_structure, ""))
-            .filter(|it| !it.is_empty());
-        let wording = AhoCorasick::new(phrases).expect("signatures are far below its limits");
-        Self {
-            signatures,
-            wording,
-            private: PrivateWords::default(),
-            placeholders: BTreeSet::new(),
-            knows_all_typing: false,
-        }
-    }
-
-    /// The signatures whose wording it keeps.
-    pub fn signatures(&self) -> &Signatures {
-        &self.signatures
-    }
-
-    /// From now on the words of `text` are masked even where only freebuff writes.
-    pub fn hide(&mut self, text: &str) {
-        self.private.add(text);
-    }
-
-    /// Hides the words of a Task's prompt and of its folders.
-    pub fn hide_task(&mut self, start: &task::Start) {
-        self.hide(start.prompt.as_str());
-        self.hide(
-            start
-                .follow_up
-                .as_ref()
-                .and_then(|earlier| earlier.question.as_deref())
-                .unwrap_or_default(),
-        );
-        for folder in start.copy.iter().chain([&start.target]) {
-            self.hide(&folder.to_string_lossy());
-        }
-    }
-
-    /// The words of this model's name are freebuff's, whoever else uses them.
-    pub fn allow_model(&mut self, id: &str) {
-        self.private.exempt(id);
-        self.private
-            .exempt(self.signatures.model_name(id).unwrap_or_default());
-    }
-
-    /// Somebody's text, with only freebuff's known wording left.
-    pub fn text(&self, text: &str) -> String {
-        apply(text, &self.known(text), |_| MASKED_LETTER)
-    }
-
-    /// A value from a list of freebuff's or of its server's, such as a model's id or an error's code.
-    pub fn identifier(&self, name: String) -> String {
-        let is_plain = name.len() <= 64
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_-./:".contains(c));
-        if is_plain { name } else { self.text(&name) }
-    }
-
-    /// A text from before the Ack that only freebuff or the system wrote, less its paths and private words.
-    pub fn notice(&mut self, text: &str) -> String {
-        self.own_part(text, text, Words::WithNames)
-    }
-
-    /// `part` is the slice of `text` that only freebuff wrote.
-    fn own_part(&mut self, text: &str, part: &str, words: Words) -> String {
-        let mut kept = self.known(text);
-        self.private.keep_others(text, &[part], words, &mut kept);
-        apply(text, &kept, |_| MASKED_LETTER)
-    }
-
-    /// For each byte of `text`, whether it is known to be freebuff's.
-    fn known(&self, text: &str) -> Vec<bool> {
-        let (mut kept, mut squeezed, mut places) =
-            (vec![false; text.len()], String::new(), Vec::new());
-        for (place, c) in text.char_indices() {
-            if is_structure(c) || self.signatures.is_animation(c) {
-                kept[place] = true;
-            } else {
-                squeezed.push(c);
-                places.extend(place..place + c.len_utf8());
-            }
-        }
-
-        let is_in_a_word = |at: usize| {
-            text[..at].ends_with(char::is_alphanumeric)
-                && text[at..].starts_with(char::is_alphanumeric)
-        };
-        for found in self.wording.find_overlapping_iter(&squeezed) {
-            let (start, end) = (places[found.start()], places[found.end() - 1] + 1);
-            if !is_in_a_word(start) && !is_in_a_word(end) {
-                kept[start..end].fill(true);
-            }
-        }
-        for timer in text
-            .split_whitespace()
-            .filter(|word| word.len() <= LONGEST_TIMER && is_timer(word))
-        {
-            kept[span(text, timer)].fill(true);
-        }
-        kept
-    }
-}
-
-/// One character for each of `text`. `letter` says what a letter at some place becomes.
-fn apply(text: &str, kept: &[bool], letter: impl Fn(usize) -> char) -> String {
-    let masked = |(place, c): (usize, char)| match c {
-        _ if kept[place] => c,
-        _ if c.is_alphanumeric() => letter(place),
-        _ => MASKED_SYMBOL,
-    };
-    text.char_indices().map(masked).collect()
-}
-
-/// White space, box drawing and block elements.
-fn is_structure(c: char) -> bool {
-    c.is_whitespace() || matches!(c, '\u{2500}'..='\u{259f}')
-}
-
-/// Where in `text` its slice `part` is.
-fn span(text: &str, part: &str) -> std::ops::Range<usize> {
-    let start = part.as_ptr().addr() - text.as_ptr().addr();
-    start..start + part.len()
-}
+pub use self::text::Mask;

@@ -7,12 +7,14 @@
 //! | The status row            | If it can't be a transcript's last row    | The same, without names   |
 //! | The composer              | While the cursor stands before its text   | The same, without names   |
 
-use super::{MASKED_LETTER, Mask, Words, apply, span};
+use super::text::{MASKED_LETTER, Mask, apply};
+use super::words::{Words, span};
 use crate::screen::Screen;
 
 /// The status row has a part at the far right, and no row of a transcript has.
 const STATUS_GAP: &str = "        ";
-/// What a letter in a box of the transcript becomes, so that a masked error never passes for the masked prompt.
+/// What a letter in a box of the transcript becomes, so that a masked error never passes for the
+/// masked prompt.
 const BOXED_LETTER: char = 'z';
 
 /// How much of a screen may be somebody else's. The stages are ordered, from least to most.
@@ -29,7 +31,8 @@ pub enum Stage {
 }
 
 impl Mask {
-    /// The screen with one character for each of `text`. `stage` is raised if it shows our prompt in an unknown layout.
+    /// The screen with one character for each of `text`. `stage` is raised if it shows our prompt
+    /// in an unknown layout.
     pub fn screen(&mut self, text: &str, stage: &mut Stage) -> String {
         if *stage == Stage::Foreign {
             return self.text(text);

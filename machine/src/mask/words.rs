@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{is_structure, span};
-
 const LONGEST_WORD: usize = 16;
 /// Such as `DeepSeek`. A longer mix of cases or digits may be a key.
 const LONGEST_NAME: usize = 8;
 const LONGEST_NUMBER: usize = 3;
-/// A shorter word is part of nearly any text, so it only counts as a part where a row may have cut it off.
+/// A shorter word is part of nearly any text, so it only counts as a part where a row may have cut
+/// it off.
 const SHORTEST_PART: usize = 4;
 
 /// The words that may stay.
@@ -46,7 +45,8 @@ impl PrivateWords {
             .extend(words_of(text).map(str::to_ascii_lowercase));
     }
 
-    /// Marks in `kept` the tokens of `rows` that are nobody's but freebuff's. The rows are slices of `text`.
+    /// Marks in `kept` the tokens of `rows` that are nobody's but freebuff's. The rows are slices
+    /// of `text`.
     pub(super) fn keep_others(
         &mut self,
         text: &str,
@@ -57,12 +57,13 @@ impl PrivateWords {
         let mut is_wrapped_path = false;
         for row in rows.iter().flat_map(|row| row.lines()) {
             let row = row.trim_matches(is_structure);
-            // A path can hold spaces, so it is taken to run to the next wide gap, or into the next row.
+            // A path can hold spaces, so it is taken to run to the next wide gap, or into the next
+            // row.
             for (column, cell) in row.split("  ").enumerate() {
                 let mut is_in_path = false;
                 for (number, token) in cell
                     .split(is_structure)
-                    .filter(|it| !it.is_empty())
+                    .filter(|token| !token.is_empty())
                     .enumerate()
                 {
                     let goes_on =
@@ -125,4 +126,15 @@ fn is_path(token: &str) -> bool {
         .any(|rest| rest.starts_with(char::is_alphabetic));
     has_extension
         || token.contains(['/', '\\', '~', '@']) && words_of(token).any(|word| word.len() > 2)
+}
+
+/// White space, box drawing and block elements.
+pub(super) fn is_structure(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\u{2500}'..='\u{259f}')
+}
+
+/// Where in `text` its slice `part` is.
+pub(super) fn span(text: &str, part: &str) -> std::ops::Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
 }

@@ -16,8 +16,8 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use super::FreezeKey;
 use super::pattern::Patterns;
+use super::reading::FreezeKey;
 
 /// A button's box is narrower than this.
 const NARROWEST_DOCK: usize = 40;
@@ -106,11 +106,9 @@ impl<'a> Layout<'a> {
                 ..Self::default()
             };
         };
-        let (above, boxed, below) = (
-            &rows[..*dock.start()],
-            &rows[dock.clone()],
-            &rows[dock.end() + 1..],
-        );
+        let above = &rows[..*dock.start()];
+        let boxed = &rows[dock.clone()];
+        let below = &rows[dock.end() + 1..];
 
         let mut layout = Self {
             below: below.iter().map(|row| row.trim()).collect(),
@@ -210,14 +208,12 @@ impl<'a> Layout<'a> {
 
     /// What freebuff is telling the user: the dialog, the page, or else the status row.
     pub(super) fn notice(&self) -> Vec<&'a str> {
-        let rows = self
-            .dialog
-            .iter()
-            .chain(&self.page)
-            .chain(self.status.iter().filter(|_| self.dialog.is_empty()));
-        rows.copied()
-            .filter(|row| row.contains(char::is_alphanumeric))
-            .collect()
+        let mut rows = [&self.dialog[..], &self.page].concat();
+        if self.dialog.is_empty() {
+            rows.extend(&self.status);
+        }
+        rows.retain(|row| row.contains(char::is_alphanumeric));
+        rows
     }
 
     /// The transcript's last block on one line, and whether it is an error box.
@@ -259,8 +255,9 @@ impl<'a> Layout<'a> {
         FreezeKey((hasher.finish() >> 16) as u32)
     }
 
-    /// A hash of the numbers, wherever a new layout may have put the status row. Stray text can cover a timer's unit,
-    /// which is never painted again. A countdown such as `0:08` is left out, since the hour runs out with no work too.
+    /// A hash of the numbers, wherever a new layout may have put the status row. Stray text can
+    /// cover a timer's unit, which is never painted again. A countdown such as `0:08` is left out,
+    /// since the hour runs out with no work too.
     pub(super) fn numbers(&self) -> u64 {
         let rows = self
             .transcript

@@ -13,7 +13,8 @@ pub(crate) enum Offer {
 
 /// `MiMo 2.5` is `mimo/mimo-v2.5`, and not `mimo/mimo-v2.5-pro`. A name may end in a date.
 pub(super) fn is_name_of(name: &str, id: &str) -> bool {
-    let (name, id) = (words(name), words(id.rsplit('/').next().unwrap_or(id)));
+    let name = words(name);
+    let id = words(id.rsplit('/').next().unwrap_or(id));
     name.strip_prefix(id.as_slice())
         .is_some_and(|rest| rest.iter().all(|word| word.contains('/')))
 }

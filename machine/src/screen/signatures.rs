@@ -6,12 +6,14 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::layout::{Landmarks, Layout, Region};
-use super::model::is_name_of;
-use super::{FreezeKey, Level, Offer, Patterns, Reading, Regions, Screen};
+use super::layout::{Landmarks, Layout, Region, Regions};
+use super::model::{Offer, is_name_of};
+use super::pattern::Patterns;
+use super::reading::{FreezeKey, Level, Reading, Screen};
 use crate::chat::{Causes, LogWording};
 
 /// Everything that the product recognises by its text.
+#[serde_with::apply(Map => #[serde(default, skip_serializing_if = "Map::is_empty")])]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Signatures {
@@ -23,7 +25,6 @@ pub struct Signatures {
     /// The names of the models whose ids don't spell them.
     models: BTreeMap<String, String>,
     /// The entries that are the user's own. Under later rules, only these still count.
-    #[serde(default, skip_serializing_if = "Map::is_empty")]
     overrides: Map<String, Value>,
 }
 
@@ -36,14 +37,15 @@ struct Marker {
     any: Patterns,
 }
 
+#[serde_with::apply(Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")])]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Signature {
     screen: Screen,
     /// Markers that name the screen.
+    #[serde_with(skip_apply)]
     needs: Vec<String>,
     /// Markers that it is degraded without.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     expects: Vec<String>,
 }
 
@@ -144,7 +146,7 @@ impl Signatures {
             .find(|signature| signature.needs.iter().all(|name| find(name).is_some()));
         let missing: Vec<_> = matched
             .iter()
-            .flat_map(|it| &it.expects)
+            .flat_map(|signature| &signature.expects)
             .filter(|name| find(name).is_none())
             .cloned()
             .collect();
@@ -164,7 +166,8 @@ impl Signatures {
             .iter()
             .rfind(|row| self.landmarks.update_notice.matches(row));
         let update = update.map(|&row| row.to_owned());
-        let (freeze_key, numbers) = (layout.freeze_key(&self.landmarks), layout.numbers());
+        let freeze_key = layout.freeze_key(&self.landmarks);
+        let numbers = layout.numbers();
         let composer = layout.composer().map(str::to_owned);
         Reading {
             screen,
@@ -215,7 +218,7 @@ impl Signatures {
         let patterns = json!([markers, self.landmarks, self.log, self.causes, self.models]);
         let phrases = texts(&patterns)
             .into_iter()
-            .flat_map(|it| it.strip_prefix('?').unwrap_or(it).split('*'));
+            .flat_map(|pattern| pattern.strip_prefix('?').unwrap_or(pattern).split('*'));
         phrases.map(str::to_owned).collect()
     }
 
@@ -233,8 +236,7 @@ impl Signatures {
                 _ => None,
             },
         };
-        let is_saved =
-            |name| self.models.get(saved).is_some_and(|it| it == name) || is_name_of(name, saved);
+        let is_saved = |name| self.model_name(saved) == Some(name) || is_name_of(name, saved);
         match row.and_then(|row| row.split("  ").next()) {
             Some(name) if is_saved(name) => Offer::Saved,
             Some(name) => Offer::Other(name.to_owned()),
@@ -248,11 +250,11 @@ impl Signatures {
             .lines()
             .map(str::trim)
             .skip_while(|row| !self.landmarks.hour_refused.matches(row));
-        let (first, wrapped) = (
-            rows.next()?,
-            rows.next()
-                .filter(|row| !row.starts_with(char::is_uppercase)),
-        );
+        let first = rows.next()?;
+        // A row that starts with a capital is another sentence.
+        let wrapped = rows
+            .next()
+            .filter(|row| !row.starts_with(char::is_uppercase));
         Some(
             format!("{first} {}", wrapped.unwrap_or_default())
                 .trim_end()

@@ -82,7 +82,8 @@ pub(super) fn append(paragraphs: &mut String, text: &str) {
 mod tests {
     use super::*;
 
-    /// After its text, a step has `.` if it ends the turn, `!` for work, `#` for to-dos or `~` if it is cut.
+    /// After its text, a step has `.` if it ends the turn, `!` for work, `#` for to-dos or `~` if
+    /// it is cut.
     fn answer(steps: &str) -> String {
         let mut answer = Answer::default();
         for step in steps.split(' ') {

@@ -33,9 +33,10 @@ use statig::Outcome::{Handled, Super, Transition};
 use statig::state_machine;
 
 use super::context::{Context, Protection, Signal, Timer};
+use super::events::{Action, Ending, Input};
+use super::explain;
 use super::failure::Failure;
 use super::gates::Gates;
-use super::{Action, Input};
 use crate::chat::{Cause, Meaning};
 use crate::screen::Screen;
 use crate::{Key, Millis, Outcome, Phase, PhaseSource, queue};
@@ -85,7 +86,7 @@ impl Chart {
                 end(cx, Outcome::Dropped(refusal.clone()), "queue.dropped")
             }
             Signal::Input(Input::Cancel | Input::Shutdown) => {
-                let outcome = Failure::Cancelled.outcome(cx);
+                let outcome = explain::outcome(Failure::Cancelled, cx);
                 end(cx, outcome, "cancel.queued")
             }
             _ => Super,
@@ -208,7 +209,8 @@ impl Chart {
             }
             Signal::Screen(Screen::Cost) if cx.policy.confirm_cost => {
                 if !*paid && cx.press(Key::Enter, "submit.confirm_cost") {
-                    (*paid, cx.cost_answered) = (true, true);
+                    *paid = true;
+                    cx.cost_answered = true;
                     cx.warn(COST_CONFIRMED, "submit.confirm_cost");
                 }
                 Handled
@@ -305,7 +307,8 @@ impl Chart {
             // On any other screen, Ctrl-C would quit freebuff and give up the hour.
             Signal::Screen(Screen::Working) if *due => {
                 if cx.press(Key::CtrlC, "cancel.ctrl_c") {
-                    (*ctrl_cs, *due) = (*ctrl_cs + 1, false);
+                    *ctrl_cs += 1;
+                    *due = false;
                     cx.start(Timer::Rung, AFTER_CTRL_C);
                 }
                 Handled
@@ -325,7 +328,7 @@ impl Chart {
         clippy::borrowed_box,
         reason = "statig takes a state's fields from these types"
     )]
-    fn releasing(ending: &Box<super::Ending>, cx: &mut Context, signal: &Signal<'_>) -> Next {
+    fn releasing(ending: &Box<Ending>, cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
             Signal::Input(Input::Released(_) | Input::OwnerDied) => {
                 cx.end(ending.clone(), "end.released");
@@ -436,10 +439,11 @@ fn ack(cx: &mut Context, source: PhaseSource, rule: &'static str, evidence: &str
 
 fn fail(cx: &mut Context, failure: Failure<'_>) -> Next {
     cx.last_look();
-    if let Some(words) = failure.refusal_shown(cx) {
+    if let Some(words) = explain::refusal_shown(failure, cx) {
         cx.halt(&words);
     }
-    let (outcome, evidence) = (failure.outcome(cx), cx.watcher.reading.evidence.clone());
+    let outcome = explain::outcome(failure, cx);
+    let evidence = cx.watcher.reading.evidence.clone();
     cx.settle(failure.source(), failure.rule(), &evidence);
     release(cx, outcome, failure.rule(), "")
 }

@@ -3,18 +3,17 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::explain::{self, halt_message};
+use super::events::{Action, Attached, Input, Start};
 use super::failure::Failure;
 use super::turn::Turn;
-use super::{Action, Attached, Ending, Input, Release, Start};
 use crate::chat::{Cause, ChatLine, Drift, Meaning, Output, Reader};
 use crate::queue::{self, Claimant, Waiter};
 use crate::screen::{Offer, Screen};
 use crate::time::Timers;
 use crate::watcher::{CLOSELY, NOW_AND_THEN, Watcher};
+use crate::wording::halt_message;
 use crate::{
-    ChatId, Key, Millis, NoAnswer, Outbox, Outcome, Paste, Phase, PhaseSource, Pid, Policy,
-    Refusal, TaskId, Verdict,
+    ChatId, Key, Millis, Outbox, Paste, Phase, PhaseSource, Pid, Policy, Refusal, TaskId, text,
 };
 
 /// How long a screen must be idle to end a turn that has no last line: with an error or a notice
@@ -93,21 +92,27 @@ pub(super) struct Context {
     question_shown: String,
     /// What the composer held before the paste.
     pub(super) placeholder: Option<String>,
+    /// The model that the user last chose in freebuff.
     pub(super) saved_model: Option<String>,
     pub(super) phase: Phase,
+    /// Another freebuff that had an hour running when the Instance was attached.
     pub(super) rival: Option<Pid>,
     pub(super) command_running: bool,
-    /// The cost box on the screen has had its Enter. The chat log may move on before the box is painted over.
+    /// The cost box on the screen has had its Enter. The chat log may move on before the box is
+    /// painted over.
     pub(super) cost_answered: bool,
+    /// The last change that the freeze watchdog goes by.
     pub(super) progress_at: Millis,
     /// The last sign of work that the idle timer goes by.
     pub(super) worked_at: Millis,
     pub(super) chat: Option<ChatId>,
     follows_up: bool,
+    /// Whether a person typed the turn, so that it is only watched.
     pub(super) captured: bool,
     pub(super) protection: Protection,
-    /// An isolated Task's copy, and its Target.
-    isolation: Option<(PathBuf, PathBuf)>,
+    target: PathBuf,
+    /// The copy of the Target that an isolated Task works in.
+    copy: Option<PathBuf>,
 }
 
 impl Context {
@@ -140,7 +145,8 @@ impl Context {
             chat: None,
             follows_up: start.follow_up.is_some(),
             captured: start.captured,
-            isolation: start.copy.clone().map(|copy| (copy, start.target.clone())),
+            target: start.target.clone(),
+            copy: start.copy.clone(),
             protection: if start.policy.snapshots {
                 Protection::Needed
             } else {
@@ -186,7 +192,7 @@ impl Context {
             if let queue::Action::GiveUp(busy) = &decision.value.action {
                 refusal = Some(busy.clone());
             }
-            self.outbox.adopt(decision, Action::Queue);
+            self.outbox.pass_on(decision, Action::Queue);
         }
         match self.waiter.next_timer() {
             Some(due) => self.timers.set(Timer::Queue, due),
@@ -196,7 +202,8 @@ impl Context {
     }
 
     pub(super) fn attach(&mut self, attached: &Attached) {
-        (self.rival, self.saved_model) = (attached.rival, attached.saved_model.clone());
+        self.rival = attached.rival;
+        self.saved_model.clone_from(&attached.saved_model);
         self.watcher.pace = Some(CLOSELY);
         self.watcher.restart(self.now, attached.keyframe.as_ref());
         self.start(Timer::Ready, self.policy.timings.ready_ms);
@@ -333,7 +340,8 @@ impl Context {
     pub(super) fn record(&mut self, meaning: Meaning, line: &ChatLine) {
         match meaning {
             Meaning::StepStarted { has_our_prompt } => {
-                (self.worked_at, self.turn.error) = (self.now, None);
+                self.worked_at = self.now;
+                self.turn.error = None;
                 if has_our_prompt && self.turn.model.is_none() {
                     self.turn.model.clone_from(&line.model);
                 }
@@ -341,14 +349,14 @@ impl Context {
             Meaning::StepEnded { main } => {
                 self.worked_at = self.now;
                 // The caller knows the Target's paths, and not those of a copy.
-                let relocated = self
-                    .isolation
-                    .as_ref()
-                    .zip(line.full_response.as_ref())
-                    .map(|((copy, target), said)| ChatLine {
-                        full_response: Some(crate::text::relocate(said, copy, target)),
-                        ..line.clone()
-                    });
+                let relocated =
+                    self.copy
+                        .as_ref()
+                        .zip(line.full_response.as_ref())
+                        .map(|(copy, said)| ChatLine {
+                            full_response: Some(text::relocate(said, copy, &self.target)),
+                            ..line.clone()
+                        });
                 let step = self.turn.step(
                     relocated.as_ref().unwrap_or(line),
                     main,
@@ -356,7 +364,10 @@ impl Context {
                 );
                 self.decide(Action::Step(step), "turn.step", &line.msg);
             }
-            Meaning::Retrying => (self.worked_at, self.turn.retrying) = (self.now, true),
+            Meaning::Retrying => {
+                self.worked_at = self.now;
+                self.turn.retrying = true;
+            }
             Meaning::Error => {
                 if self.turn.error.is_none() {
                     self.worked_at = self.now;
@@ -448,7 +459,7 @@ impl Context {
             all => all
                 .iter()
                 .zip(1..)
-                .map(|(it, number)| format!("{number}. {it}"))
+                .map(|(question, number)| format!("{number}. {question}"))
                 .collect::<Vec<_>>()
                 .join("\n"),
         }
@@ -479,67 +490,5 @@ impl Context {
         self.watcher.look();
         self.watcher.rest();
         self.timers.stop_all();
-    }
-
-    pub(super) fn release(
-        &mut self,
-        outcome: Outcome,
-        rule: &'static str,
-        evidence: &str,
-    ) -> Box<Ending> {
-        self.last_look();
-        let release = match outcome {
-            // freebuff has yet to save a turn that has only just ended, and a follow-up needs that.
-            Outcome::Done { .. }
-            | Outcome::Failed {
-                verdict: Verdict::NoAnswer(NoAnswer::Unfinished | NoAnswer::Empty),
-                ..
-            } => Release::Keep,
-            _ if self.captured => Release::Keep,
-            _ => Release::Kill,
-        };
-        // A crash leaves its own text on the screen, which says nothing about freebuff's wording.
-        if !matches!(
-            outcome.verdict(),
-            Some(Verdict::Crashed(_) | Verdict::Cancelled)
-        ) {
-            self.dump();
-        }
-        self.decide(Action::Release(release), rule, evidence);
-        self.ending(outcome)
-    }
-
-    pub(super) fn ending(&self, outcome: Outcome) -> Box<Ending> {
-        let non_empty = |text: String| Some(text).filter(|text| !text.is_empty());
-        let (verdict, screen) = (outcome.verdict(), &self.watcher.reading.text);
-        let answered = matches!(outcome, Outcome::Done { .. });
-        let asked = verdict == Some(Verdict::NoAnswer(NoAnswer::AskedQuestion));
-        Box::new(Ending {
-            outcome,
-            partial_answer: non_empty(self.turn.partial().to_owned()).filter(|_| !answered),
-            question: asked.then(|| self.question()),
-            chat: self.chat.clone(),
-            model: self.turn.model.clone(),
-            screen: screen.clone(),
-            error_shown: self.error_shown().filter(|_| !answered),
-            printed: matches!(verdict, Some(Verdict::Crashed(_)))
-                .then(|| self.watcher.terminal.printed())
-                .and_then(non_empty),
-        })
-    }
-
-    pub(super) fn end(&mut self, ending: Box<Ending>, rule: &'static str) {
-        for warning in explain::warnings(self, &ending.outcome) {
-            self.warn(&warning, rule);
-        }
-        match ending.outcome {
-            Outcome::Done { .. } => self.enter(Phase::Done, PhaseSource::Verdict, rule, ""),
-            Outcome::Failed { .. } | Outcome::Dropped(_) => {
-                self.enter(Phase::Failed, PhaseSource::Verdict, rule, "")
-            }
-            // It keeps the last Phase that was reported.
-            Outcome::Abandoned => {}
-        }
-        self.decide(Action::Ended(ending), rule, "");
     }
 }

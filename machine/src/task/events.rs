@@ -14,6 +14,7 @@ use crate::{
 };
 
 /// What a Task is asked, and under which rules. With it, a Task's stream stands alone.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Start {
@@ -24,17 +25,19 @@ pub struct Start {
     /// Where it is to do it.
     pub target: PathBuf,
     /// The private copy of that in which it is done instead, if it is isolated.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub copy: Option<PathBuf>,
     /// The chat to go on in.
+    #[serialize_always]
     pub follow_up: Option<FollowUp>,
     /// Whether a person typed the turn, so that the machine only watches it.
     pub captured: bool,
     /// The Owner session, for a Task from the extension.
+    #[serialize_always]
     pub session: Option<String>,
     /// The installed freebuff's version, if it says.
+    #[serialize_always]
     pub freebuff_version: Option<String>,
-    /// The rules.
+    /// The settings and signatures that it runs under.
     pub policy: Policy,
 }
 
@@ -52,9 +55,9 @@ impl Start {
 /// The earlier Task that a follow-up goes on from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FollowUp {
-    /// That Task.
+    /// The Task whose turn came before.
     pub task: TaskId,
-    /// Its chat.
+    /// The chat that freebuff is to load.
     pub chat: ChatId,
     /// The question that it ended on.
     pub question: Option<String>,
@@ -88,11 +91,13 @@ pub enum Input {
     UserError(String),
     /// freebuff has saved the chat, with these questions waiting.
     Questions(Vec<Question>),
-    /// Our own process did not run for this long, from now on: it was stopped, or the machine slept.
+    /// Our own process did not run for this long, from now on: it was stopped, or the machine
+    /// slept.
     Paused(Millis),
     /// Whether the Instance is running a command.
     Command(bool),
-    /// The lines of its running commands. freebuff only logs them when their step ends, which it may never do.
+    /// The lines of its running commands. freebuff only logs them when their step ends, which it
+    /// may never do.
     Running(Vec<String>),
     /// The Instance's process ended with this status.
     Exited(u32),
@@ -109,35 +114,39 @@ pub enum Input {
 }
 
 /// The Instance that a Task runs on.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Attached {
-    /// Its stream.
+    /// The name of the Instance's own stream.
     pub instance: InstanceId,
     /// The process in its terminal.
     pub pid: Pid,
     /// Its screen, if it has run an earlier Task.
+    #[serialize_always]
     pub keyframe: Option<Keyframe>,
     /// Another freebuff that has an hour running.
+    #[serialize_always]
     pub rival: Option<Pid>,
     /// The id of the model that the user last chose in freebuff.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub saved_model: Option<String>,
 }
 
 /// What the host found once the Task had let go of its Instance.
+#[serde_with::skip_serializing_none]
+#[serde_with::apply(Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Released {
     /// What the snapshots show. There is none if the last one could not be taken in time.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<Box<Work>>,
     /// The command lines of all its steps.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<String>,
     /// For a Task with no snapshots: the files that changed since the submit, as git sees them.
+    #[serialize_always]
     pub changed_files: Option<Vec<String>>,
     /// freebuff's version by now. Its launcher may have installed it meanwhile.
+    #[serialize_always]
     pub freebuff_version: Option<String>,
 }
 
@@ -154,7 +163,8 @@ pub enum Action {
     /// Pass on all pending output, then send [`Input::CaughtUp`]. It comes before every key that
     /// depends on the screen.
     CatchUp,
-    /// Take the snapshot that the paste waits for. Then send [`Input::Snapshot`], or else [`Input::Dropped`].
+    /// Take the snapshot that the paste waits for. Then send [`Input::Snapshot`], or else
+    /// [`Input::Dropped`].
     Snapshot,
     /// Type this.
     Send(Key),
@@ -185,6 +195,7 @@ pub enum Release {
 }
 
 /// One model call and its tools.
+#[serde_with::apply(Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Step {
@@ -193,14 +204,14 @@ pub struct Step {
     /// What the model wrote, without its thinking.
     pub text: String,
     /// The tools that it called.
+    #[serde_with(skip_apply)]
     pub tool_calls: Vec<String>,
     /// The tools that returned.
+    #[serde_with(skip_apply)]
     pub tool_results: Vec<String>,
     /// The command lines that it ran.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<String>,
     /// The paths that it gave to its file tools.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
 }
 

@@ -1,44 +1,70 @@
-//! From a failure to its Verdict, and to a message: what happened, freebuff's own words, and what to do.
+//! From a failure to its Verdict, and to a message: what happened, freebuff's own words, and what
+//! to do.
 
 use super::context::Context;
 use super::failure::Failure;
 use crate::chat::{Cause, LoggedError};
 use crate::screen::{Offer, Screen};
-use crate::{Crash, DriverError, NoAnswer, Outcome, Phase, Verdict, text};
+use crate::wording::{halt_message, says};
+use crate::{Crash, DriverError, NoAnswer, Outcome, Phase, Policy, Verdict, text};
 
+const START_IT: &str = "Start freebuff yourself to see what it needs, or run `pi-freebuff doctor`.";
+const SIGN_IN: &str = "Run `freebuff` in a terminal and sign in.";
 const CHECK_FILES: &str = "Check the changed files before you try again.";
 
-pub(super) fn explain(failure: Failure<'_>, cx: &Context) -> (Verdict, String) {
-    let (timings, watchdog, screen) = (
-        cx.policy.timings,
-        cx.policy.watchdog,
-        cx.watcher.reading.screen,
-    );
-    // A prompt that freebuff failed to send leaves an error in the transcript, above an ordinary status row.
-    let unsent = matches!(failure, Failure::AckMissing)
-        .then(|| cx.error_shown())
-        .flatten();
-    let notice = unsent.unwrap_or_else(|| notice(cx));
+/// How a Task ends that fails in this way.
+pub(super) fn outcome(failure: Failure<'_>, cx: &Context) -> Outcome {
+    let (verdict, message) = explain(failure, cx);
+    Outcome::Failed { verdict, message }
+}
+
+/// The words of a refusal that only the screen shows.
+pub(super) fn refusal_shown(failure: Failure<'_>, cx: &Context) -> Option<String> {
+    let shown = match failure {
+        Failure::TurnError => cx.error_shown()?,
+        Failure::Blocked => notice(cx),
+        _ => return None,
+    };
+    (cx.policy.signatures.causes.of_text(&shown) == Some(Cause::Refusal)).then_some(shown)
+}
+
+fn explain(failure: Failure<'_>, cx: &Context) -> (Verdict, String) {
+    let Policy {
+        timings, watchdog, ..
+    } = &cx.policy;
+    let screen = cx.watcher.reading.screen;
+    let notice = match (failure, cx.error_shown()) {
+        // A prompt that freebuff failed to send leaves an error in the transcript, above an
+        // ordinary status row.
+        (Failure::AckMissing, Some(error)) => error,
+        _ => notice(cx),
+    };
     let says = says(&notice);
     let advice = |otherwise| advice(cx.policy.signatures.causes.of_text(&notice), otherwise);
 
     match failure {
-        Failure::SpawnFailed(cause) => (Verdict::DriverError(DriverError::SpawnFailed), cause.to_owned()),
-        Failure::LogFailed(cause) => (Verdict::DriverError(DriverError::LogFailed), cause.to_owned()),
+        Failure::SpawnFailed(cause) => (
+            Verdict::DriverError(DriverError::SpawnFailed),
+            cause.to_owned(),
+        ),
+        Failure::LogFailed(cause) => (
+            Verdict::DriverError(DriverError::LogFailed),
+            cause.to_owned(),
+        ),
         Failure::NotReady => (
             Verdict::DriverError(DriverError::NotReady),
             format!(
                 "freebuff was not ready for a prompt after {} (screen: {screen}).{says} {}",
                 timings.ready_ms,
-                advice("Start freebuff yourself to see what it needs, or run `pi-freebuff doctor`.")
+                advice(START_IT)
             ),
         ),
         Failure::Login => (
             Verdict::DriverError(DriverError::LoginRequired),
-            format!("freebuff is not signed in.{says} Run `freebuff` in a terminal and sign in."),
+            format!("freebuff is not signed in.{says} {SIGN_IN}"),
         ),
         Failure::Blocked => match &cx.refusal {
-            Some(refusal) => (Verdict::NoAnswer(NoAnswer::PolicyRefused), halt_message(refusal)),
+            Some(refusal) => policy_refused(refusal),
             None => (
                 Verdict::DriverError(DriverError::Blocked),
                 format!(
@@ -50,38 +76,44 @@ pub(super) fn explain(failure: Failure<'_>, cx: &Context) -> (Verdict, String) {
         Failure::Cost => (
             Verdict::DriverError(DriverError::CostConfirmation),
             format!(
-                "freebuff wants to spend from your balance, and was not allowed to.{says} Choose a free model in \
-                 freebuff, or set confirmCost."
+                "freebuff wants to spend from your balance, and was not allowed to.{says} \
+                 Choose a free model in freebuff, or set confirmCost."
             ),
         ),
-        Failure::ModelChoice => (Verdict::DriverError(DriverError::ModelChoice), model_choice(cx)),
+        Failure::ModelChoice => (
+            Verdict::DriverError(DriverError::ModelChoice),
+            model_choice(cx),
+        ),
         Failure::SlotHeld => (
             Verdict::SlotHeld,
             format!(
-                "Another freebuff{} holds this account's slot, and was left alone.{says} Close it, then try again.",
-                cx.rival.map(|pid| format!(" (pid {pid})")).unwrap_or_default()
+                "Another freebuff{} holds this account's slot, and was left alone.{says} Close \
+                 it, then try again.",
+                cx.rival
+                    .map(|pid| format!(" (pid {pid})"))
+                    .unwrap_or_default()
             ),
         ),
         Failure::Superseded => superseded(&says),
         Failure::Lapsed => (
             Verdict::Displaced,
-            "freebuff lost its hour in mid-turn: another freebuff took the slot, or the hour ran out. Check for \
-             another freebuff, then try again."
+            "freebuff lost its hour in mid-turn: another freebuff took the slot, or the hour \
+             ran out. Check for another freebuff, then try again."
                 .to_owned(),
         ),
         Failure::AckMissing => (
             Verdict::AckMissing,
             format!(
-                "Nothing showed that freebuff took the prompt within {} (screen: {screen}).{says} It was not sent \
-                 again. {}",
+                "Nothing showed that freebuff took the prompt within {} (screen: \
+                 {screen}).{says} It was not sent again. {}",
                 timings.ack_ms,
                 advice("Check that freebuff can reach its server, then try again.")
             ),
         ),
         Failure::Forgot => (
             Verdict::DriverError(DriverError::NotReady),
-            "freebuff did not load the earlier chat, so the follow-up was stopped. Start a new Task whose prompt has \
-             all the context."
+            "freebuff did not load the earlier chat, so the follow-up was stopped. Start a new \
+             Task whose prompt has all the context."
                 .to_owned(),
         ),
         Failure::Question => (
@@ -92,43 +124,42 @@ pub(super) fn explain(failure: Failure<'_>, cx: &Context) -> (Verdict, String) {
                 follow_up(cx, "<your reply>")
             ),
         ),
-        Failure::Deadline => (
-            Verdict::Deadline,
-            stalled(
-                cx,
-                &format!("The turn was still running after {}.", watchdog.deadline_ms),
-                "Split the Task, or raise watchdog.deadlineMs.",
-            ),
-        ),
-        Failure::Frozen => (
-            Verdict::Frozen,
-            stalled(
-                cx,
-                &format!("Neither freebuff's screen nor its chat log moved for {}.", watchdog.freeze_ms),
-                "It hung, or was writing a very long file. Try again, or raise watchdog.freezeMs.",
-            ),
-        ),
+        Failure::Deadline => {
+            let what = format!("The turn was still running after {}.", watchdog.deadline_ms);
+            let advice = "Split the Task, or raise watchdog.deadlineMs.";
+            (Verdict::Deadline, stalled(cx, &what, advice))
+        }
+        Failure::Frozen => {
+            let limit = watchdog.freeze_ms;
+            let what = format!("Neither freebuff's screen nor its chat log moved for {limit}.");
+            let advice = "It hung, or was writing a very long file. Try again, or raise \
+                 watchdog.freezeMs.";
+            (Verdict::Frozen, stalled(cx, &what, advice))
+        }
         Failure::Exited(status) => exited(cx, &format!("with status {status}")),
         Failure::Restarted => (
             Verdict::Crashed(Crash::Restarted),
-            "freebuff's launcher replaced it with an update in mid-Task. Run `pi-freebuff doctor`, then try again."
+            "freebuff's launcher replaced it with an update in mid-Task. Run `pi-freebuff \
+             doctor`, then try again."
                 .to_owned(),
         ),
         Failure::NoText => (
             Verdict::NoAnswer(NoAnswer::Empty),
-            "freebuff ended its turn without any text. Check the changed files, or ask again in a follow-up."
+            "freebuff ended its turn without any text. Check the changed files, or ask again in \
+             a follow-up."
                 .to_owned(),
         ),
         Failure::LongLine => (
             Verdict::NoAnswer(NoAnswer::AgentError),
-            "freebuff's answer was in a chat-log line of over 16 MiB, which can't be read. Ask for the result in a \
-             file."
+            "freebuff's answer was in a chat-log line of over 16 MiB, which can't be read. Ask \
+             for the result in a file."
                 .to_owned(),
         ),
         Failure::Unfinished => (
             Verdict::NoAnswer(NoAnswer::Unfinished),
             format!(
-                "freebuff stopped the turn at one of its limits, so the work is not finished. To let it go on, use {}.",
+                "freebuff stopped the turn at one of its limits, so the work is not finished. \
+                 To let it go on, use {}.",
                 follow_up(cx, "Continue.")
             ),
         ),
@@ -142,10 +173,8 @@ pub(super) fn explain(failure: Failure<'_>, cx: &Context) -> (Verdict, String) {
 pub(super) fn warnings(cx: &Context, outcome: &Outcome) -> Vec<String> {
     let mut warnings = Vec::new();
     let reason = |reason| outcome.verdict() == Some(Verdict::NoAnswer(reason));
-    if let Some(refusal) = cx
-        .refusal
-        .as_ref()
-        .filter(|_| !reason(NoAnswer::PolicyRefused))
+    if let Some(refusal) = &cx.refusal
+        && !reason(NoAnswer::PolicyRefused)
     {
         warnings.push(halt_message(refusal));
     }
@@ -166,28 +195,16 @@ pub(super) fn warnings(cx: &Context, outcome: &Outcome) -> Vec<String> {
     warnings
 }
 
-pub(crate) fn halt_message(refusal: &str) -> String {
-    format!(
-        "freebuff's service refused a request under its usage policy, which counts against the account.{} Don't \
-         retry. No Task will run until a person has read freebuff's terms and run `pi-freebuff resume`.",
-        says(refusal)
-    )
-}
-
 /// What the screen tells the user.
-pub(super) fn notice(cx: &Context) -> String {
-    let (signatures, reading) = (&cx.policy.signatures, &cx.watcher.reading);
-    let refused = signatures
-        .hour_refused(&reading.text)
-        .filter(|_| reading.screen == Screen::Landing);
-    refused.unwrap_or_else(|| text::one_line(&signatures.notice(&reading.text).join(" "), 400))
-}
-
-fn says(words: &str) -> String {
-    match text::one_line(words, 1000) {
-        words if words.is_empty() => words,
-        words => format!(" It says: \"{words}\""),
+fn notice(cx: &Context) -> String {
+    let signatures = &cx.policy.signatures;
+    let reading = &cx.watcher.reading;
+    if reading.screen == Screen::Landing
+        && let Some(refused) = signatures.hour_refused(&reading.text)
+    {
+        return refused;
     }
+    text::one_line(&signatures.notice(&reading.text).join(" "), 400)
 }
 
 fn advice(cause: Option<Cause>, otherwise: &str) -> &str {
@@ -199,8 +216,8 @@ fn advice(cause: Option<Cause>, otherwise: &str) -> &str {
             "freebuff doesn't serve this region or network. Don't retry from here."
         }
         Some(Cause::Outdated) => {
-            "This freebuff is too old for its server. Start `freebuff` in a terminal, let it update, and quit it. \
-             Then try again."
+            "This freebuff is too old for its server. Start `freebuff` in a terminal, let it \
+             update, and quit it. Then try again."
         }
         Some(Cause::TakenOver) => "Close the other freebuff, then try again.",
         Some(Cause::Limit) => "A limit has been reached. Don't retry until it resets.",
@@ -214,7 +231,15 @@ fn advice(cause: Option<Cause>, otherwise: &str) -> &str {
 fn follow_up(cx: &Context, prompt: &str) -> String {
     let id = &cx.id;
     format!(
-        "freebuff_run {{\"followUp\": \"{id}\", \"prompt\": \"{prompt}\"}}, or `pi-freebuff run --follow-up {id} \"{prompt}\"`"
+        "freebuff_run {{\"followUp\": \"{id}\", \"prompt\": \"{prompt}\"}}, or `pi-freebuff run \
+         --follow-up {id} \"{prompt}\"`"
+    )
+}
+
+fn policy_refused(refusal: &str) -> (Verdict, String) {
+    (
+        Verdict::NoAnswer(NoAnswer::PolicyRefused),
+        halt_message(refusal),
     )
 }
 
@@ -229,36 +254,31 @@ fn model_choice(cx: &Context) -> String {
     let saved = cx.saved_model.as_deref().unwrap_or_default();
     match cx.offer() {
         Offer::Other(name) => format!(
-            "freebuff offers {name} in place of your saved model, {saved}. It may treat your data differently, so no \
-             hour was started. Run `freebuff` in a terminal and choose a model, then try again."
+            "freebuff offers {name} in place of your saved model, {saved}. It may treat your \
+             data differently, so no hour was started. Run `freebuff` in a terminal and choose \
+             a model, then try again."
         ),
         Offer::Saved | Offer::Unreadable => format!(
-            "freebuff's screen doesn't show whether it would keep your saved model, {saved}, so no hour was started. \
-             Run `freebuff` in a terminal to see its choice, and `pi-freebuff doctor` to check the screen."
+            "freebuff's screen doesn't show whether it would keep your saved model, {saved}, so \
+             no hour was started. Run `freebuff` in a terminal to see its choice, and \
+             `pi-freebuff doctor` to check the screen."
         ),
     }
 }
 
 /// A watchdog's message, with the reason that freebuff gives for not getting on.
 fn stalled(cx: &Context, what: &str, otherwise: &str) -> String {
-    let (words, cause) = match &cx.turn.error {
-        _ if cx.watcher.reading.screen == Screen::Waiting => {
-            let row = &cx.watcher.reading.evidence;
-            (
-                row.split("  ").next().unwrap_or(row).to_owned(),
-                cx.policy.signatures.causes.of_text(row),
-            )
-        }
-        Some(error) => (error.describe(), cx.logged_cause()),
-        None => (String::new(), None),
-    };
-    let is_waiting = cx.watcher.reading.screen == Screen::Waiting;
-    let otherwise = if is_waiting {
-        "It was waiting for its server, so try again later."
-    } else {
-        otherwise
-    };
-    format!("{what}{} {}", says(&words), advice(cause, otherwise))
+    if cx.watcher.reading.screen == Screen::Waiting {
+        // The status row's reason ends at its first wide gap.
+        let row = &cx.watcher.reading.evidence;
+        let words = row.split("  ").next().unwrap_or(row);
+        let cause = cx.policy.signatures.causes.of_text(row);
+        let advice = advice(cause, "It was waiting for its server, so try again later.");
+        return format!("{what}{} {advice}", says(words));
+    }
+    let words = cx.turn.error.as_ref().map(LoggedError::describe);
+    let advice = advice(cx.logged_cause(), otherwise);
+    format!("{what}{} {advice}", says(&words.unwrap_or_default()))
 }
 
 fn exited(cx: &Context, how: &str) -> (Verdict, String) {
@@ -298,8 +318,9 @@ fn unreadable(cx: &Context) -> String {
         .iter()
         .map(|msg| format!("\n- \"{}\" is not known", text::one_line(msg, 80)));
     format!(
-        "freebuff seems to have ended its turn, but its chat log doesn't show how. An update may have changed the \
-         log. Check the changed files, and run `pi-freebuff doctor` before another Task.{}",
+        "freebuff seems to have ended its turn, but its chat log doesn't show how. An update \
+         may have changed the log. Check the changed files, and run `pi-freebuff doctor` before \
+         another Task.{}",
         drift.chain(unknown).collect::<String>()
     )
 }
@@ -307,10 +328,7 @@ fn unreadable(cx: &Context) -> String {
 /// The cause is read from the chat log, the chat's `userError` and the screen.
 fn turn_error(cx: &Context) -> (Verdict, String) {
     if let Some(refusal) = &cx.refusal {
-        return (
-            Verdict::NoAnswer(NoAnswer::PolicyRefused),
-            halt_message(refusal),
-        );
+        return policy_refused(refusal);
     }
     let shown: Vec<_> = cx
         .turn
@@ -349,7 +367,8 @@ fn turn_error(cx: &Context) -> (Verdict, String) {
     {
         words.truncate(trace.len());
     }
-    let (says, advice) = (says(&words), advice(cause, CHECK_FILES));
+    let says = says(&words);
+    let advice = advice(cause, CHECK_FILES);
 
     match cause {
         Some(Cause::TakenOver) => superseded(&says),

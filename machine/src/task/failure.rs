@@ -1,9 +1,6 @@
 //! The ways in which a Task fails. `explain.rs` has the Verdict and the message for each.
 
-use super::context::Context;
-use super::explain::{explain, notice};
-use crate::chat::Cause;
-use crate::{Outcome, PhaseSource};
+use crate::PhaseSource;
 
 /// Each way that the chart can give up.
 #[derive(Clone, Copy, Debug)]
@@ -77,20 +74,5 @@ impl Failure<'_> {
             }
             _ => PhaseSource::Machine,
         }
-    }
-
-    pub(super) fn outcome(self, cx: &Context) -> Outcome {
-        let (verdict, message) = explain(self, cx);
-        Outcome::Failed { verdict, message }
-    }
-
-    /// The words of a refusal that only the screen shows.
-    pub(super) fn refusal_shown(self, cx: &Context) -> Option<String> {
-        let shown = match self {
-            Self::TurnError => cx.error_shown()?,
-            Self::Blocked => notice(cx),
-            _ => return None,
-        };
-        (cx.policy.signatures.causes.of_text(&shown) == Some(Cause::Refusal)).then_some(shown)
     }
 }

@@ -5,11 +5,13 @@ use super::failure::Failure;
 use crate::screen::{FreezeKey, Offer, Screen};
 use crate::{Key, Millis};
 
-/// How long a gate must stay shut. Its first frame may not have its final focus, or its final words.
+/// How long a gate must stay shut. Its first frame may not have its final focus, or its final
+/// words.
 const SHUT: Millis = Millis::secs(3);
 
 const HOUR_STARTED: &str = "A new freebuff hour was started for this Task.";
-const AGENTS_DECLINED: &str = "freebuff asked to run the agent files in this repository, and was told no. Set trustAgents to allow them.";
+const AGENTS_DECLINED: &str = "freebuff asked to run the agent files in this repository, and was \
+    told no. Set trustAgents to allow them.";
 
 /// Which gates have had their one Enter.
 #[derive(Debug, Default)]
@@ -23,10 +25,8 @@ impl Gates {
     /// An answered question stays on screen, so only one in the last row can be waiting.
     pub(super) fn decline_agents(&mut self, cx: &mut Context) {
         let reading = &cx.watcher.reading;
-        let (question, is_last) = (
-            reading.freeze_key,
-            reading.text.ends_with(&reading.evidence),
-        );
+        let question = reading.freeze_key;
+        let is_last = reading.text.ends_with(&reading.evidence);
         if is_last
             && !self.declined.contains(&question)
             && cx.press(Key::Enter, "open.decline_agents")

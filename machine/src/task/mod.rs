@@ -5,6 +5,7 @@
 mod answer;
 mod chart;
 mod context;
+mod ending;
 mod events;
 mod explain;
 mod failure;
@@ -17,11 +18,11 @@ use statig::blocking::{IntoStateMachineExt, StateMachine};
 use self::chart::{Chart, State};
 use self::context::{Context, Signal, Timer};
 pub use self::events::{Action, Attached, Ending, FollowUp, Input, Release, Released, Start, Step};
-pub(crate) use self::explain::halt_message;
 pub use crate::TaskId;
 use crate::chat::{Cause, ChatLine, Meaning};
-use crate::screen::{FreezeKey, Level, Screen};
+use crate::screen::{FreezeKey, Level, Reading, Screen};
 use crate::watcher::Woke;
+use crate::wording::halt_message;
 use crate::{ChatId, Machine, Millis, Outbox, Outcome, Phase, Pid, Terminal};
 
 const LONG_LINE: &str = "A chat-log line of over 16 MiB was skipped, so a step may be missing.";
@@ -30,9 +31,13 @@ const LONG_LINE: &str = "A chat-log line of over 16 MiB was skipped, so a step m
 pub struct Task {
     chart: StateMachine<Chart>,
     cx: Context,
+    /// The freeze key at the last look.
     freeze_key: FreezeKey,
+    /// The hash of the screen's numbers at the last look.
     numbers: u64,
+    /// The launcher's last update notice.
     update: Option<String>,
+    /// The process that wrote the last chat-log line.
     logger: Option<Pid>,
 }
 
@@ -54,8 +59,8 @@ impl Task {
 
     /// That chat, while freebuff's save of it could still say why the turn has stopped.
     pub fn unexplained_chat(&self) -> Option<&ChatId> {
-        self.chat()
-            .filter(|_| self.is_winding_up() || self.cx.timers.is_running(Timer::Idle))
+        let has_stopped = self.is_winding_up() || self.cx.timers.is_running(Timer::Idle);
+        if has_stopped { self.chat() } else { None }
     }
 
     /// The outcome, from when it is fixed until the Task has ended.
@@ -79,11 +84,8 @@ impl Task {
 
     fn reply(&mut self) {
         // In a capture, the person's own terminal answers.
-        if let Some(key) = self
-            .cx
-            .policy
-            .reply(&mut self.cx.watcher.terminal)
-            .filter(|_| !self.cx.captured)
+        if let Some(key) = self.cx.watcher.take_reply()
+            && !self.cx.captured
         {
             self.cx.decide(Action::Send(key), "terminal.query", "");
         }
@@ -93,9 +95,10 @@ impl Task {
         let reading = &mut self.cx.watcher.reading;
         // Whenever the cursor blinks off, a placeholder that we don't know looks like a draft.
         if reading.screen == Screen::Draft && reading.is_only(self.cx.placeholder.as_deref()) {
-            (reading.screen, reading.level) = (Screen::Ready, Level::Degraded);
+            reading.screen = Screen::Ready;
+            reading.level = Level::Degraded;
         }
-        let (screen, level) = (reading.screen, reading.level);
+        let Reading { screen, level, .. } = *reading;
         let moved =
             std::mem::replace(&mut self.freeze_key, reading.freeze_key) != reading.freeze_key;
         let ticked = std::mem::replace(&mut self.numbers, reading.numbers) != reading.numbers;
@@ -188,16 +191,14 @@ impl Machine for Task {
         let is_halted = recorded
             .iter()
             .any(|action| matches!(action, Action::Halt(_)));
-        let halt = self
-            .cx
-            .refusal
-            .as_deref()
-            .filter(|_| !is_halted)
-            .map(halt_message);
-        halt.map(Action::Halt)
-            .into_iter()
-            .chain([Action::Ended(Box::new(ending))])
-            .collect()
+        let mut actions = Vec::new();
+        if let Some(refusal) = &self.cx.refusal
+            && !is_halted
+        {
+            actions.push(Action::Halt(halt_message(refusal)));
+        }
+        actions.push(Action::Ended(Box::new(ending)));
+        actions
     }
 
     fn reply_to(action: &Action) -> Option<Input> {
@@ -249,7 +250,9 @@ impl Machine for Task {
 
     fn on_input(&mut self, now: Millis, input: &Input) {
         self.cx.now = now;
-        if let Some(refusal) = self.refusal_in(input).filter(|_| !self.is_finished()) {
+        if let Some(refusal) = self.refusal_in(input)
+            && !self.is_finished()
+        {
             self.cx.halt(&refusal);
         }
         match input {
@@ -273,7 +276,8 @@ impl Machine for Task {
             }
             Input::Paused(pause) => self.cx.skip(*pause),
             Input::Command(running) => {
-                (self.cx.command_running, self.cx.worked_at) = (*running, now);
+                self.cx.command_running = *running;
+                self.cx.worked_at = now;
                 self.signal(Signal::Progress);
             }
             // What it printed last may say more than its exit does.

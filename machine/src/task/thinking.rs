@@ -13,17 +13,25 @@ pub(super) fn without_thinking(mut rest: &str) -> String {
         kept.push_str(&rest[..start]);
         rest = &rest[start..];
 
+        // How much of `rest` is kept before the next search.
         let mut length = code_length(rest);
         if let Some(inside) = rest.strip_prefix(OPEN) {
             match after_closing(inside) {
-                Some(after) if is_between_sentences(&kept) => (rest, length) = (after, 0),
+                Some(after) if is_between_sentences(&kept) => {
+                    rest = after;
+                    length = 0;
+                }
                 None if kept.trim().is_empty() => return String::new(),
                 _ => mentioned += 1,
             }
         } else if let Some(after) = rest.strip_prefix(CLOSE) {
             match mentioned.checked_sub(1) {
                 Some(fewer) => mentioned = fewer,
-                None => (kept, rest, length) = (String::new(), after, 0),
+                None => {
+                    kept.clear();
+                    rest = after;
+                    length = 0;
+                }
             }
         }
         kept.push_str(&rest[..length]);
@@ -33,7 +41,8 @@ pub(super) fn without_thinking(mut rest: &str) -> String {
     kept.trim().to_owned()
 }
 
-/// The length of the fenced block or inline code that `text` starts with, or else of its first mark.
+/// The length of the fenced block or inline code that `text` starts with, or else of its first
+/// mark.
 fn code_length(text: &str) -> usize {
     let mark = if text.starts_with('~') { '~' } else { '`' };
     let (fence, inside) = text.split_at(text.len() - text.trim_start_matches(mark).len());
@@ -51,10 +60,8 @@ fn code_length(text: &str) -> usize {
 /// What follows the tag that closes some thinking, which may itself quote such a tag.
 fn after_closing(thinking: &str) -> Option<&str> {
     let is_quoted = |at: usize| {
-        let (before, after) = (
-            thinking[..at].chars().next_back(),
-            thinking[at + CLOSE.len()..].chars().next(),
-        );
+        let before = thinking[..at].chars().next_back();
+        let after = thinking[at + CLOSE.len()..].chars().next();
         before == after && before.is_some_and(|quote| "`'\"".contains(quote))
     };
     let (at, _) = thinking

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Step;
 use super::answer::{Answer, StepKind, append};
+use super::events::Step;
 use super::thinking::without_thinking;
 use crate::chat::{ChatLine, LogWording, LoggedError, Question};
 
@@ -59,7 +59,8 @@ impl Turn {
         }
     }
 
-    /// What an agent or the server reported is not pushed aside by a later line about something else.
+    /// What an agent or the server reported is not pushed aside by a later line about something
+    /// else.
     pub(super) fn note_error(&mut self, line: &ChatLine) {
         let error = line.error.clone().unwrap_or_else(|| LoggedError {
             message: line.msg.clone(),

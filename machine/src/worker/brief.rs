@@ -1,16 +1,18 @@
 //! What a Worker's agent reads. Each text starts with a plain word, so none is taken for a command.
 
-use super::{Role, Sending, Start};
+use super::events::{Role, Start};
+use super::letter::Sending;
 use crate::text;
 
-const REPORT: &str = "End your turn by calling worker_report: `completed` with the tests that you ran and any open \
-                      problems, or else `question`, `blocked` or `failed`. Your controller sees only that report.";
-const LEAD: &str = "You are a lead. You may hand parts of the task to Workers with worker_start, on paths that don't \
-                    overlap. While they work, end your turn with no report: their reports wake you. Check each \
-                    one's work and close it with worker_close before you report.";
+const REPORT: &str = "End your turn by calling worker_report: `completed` with the tests that you \
+    ran and any open problems, or else `question`, `blocked` or `failed`. Your controller sees \
+    only that report.";
+const LEAD: &str = "You are a lead. You may hand parts of the task to Workers with worker_start, \
+    on paths that don't overlap. While they work, end your turn with no report: their reports wake \
+    you. Check each one's work and close it with worker_close before you report.";
 
-const ISOLATED: &str = "You work in a private copy of the repository. If your work is accepted, its files are \
-                        taken over as they are, and not its commits.";
+const ISOLATED: &str = "You work in a private copy of the repository. If your work is accepted, \
+    its files are taken over as they are, and not its commits.";
 
 pub(super) fn task(start: &Start) -> String {
     let mut parts = vec![format!(

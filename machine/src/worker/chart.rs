@@ -18,9 +18,11 @@ use statig::blocking::{IntoStateMachineExt, StateMachine};
 use statig::state_machine;
 
 use super::context::{Context, LAUNCH, Signal, Timer};
+use super::events::{Action, Input, Order};
 use super::heartbeat::SILENCE;
+use super::letter::Body;
+use super::state::{Lifecycle, TaskState, Topic, WorkerState};
 use super::task::TaskChart;
-use super::{Action, Body, Input, Lifecycle, Order, TaskState, Topic, WorkerState};
 use crate::{Code, Millis, text};
 
 const EXIT: Millis = Millis::secs(15);
@@ -51,8 +53,8 @@ impl Chart {
         }
         cx.timers.stop_all();
         cx.timers.set(Timer::Lifecycle, cx.now + EXIT);
-        cx.update("controller.close", |it| {
-            it.lifecycle_state = Lifecycle::Closing
+        cx.update("controller.close", |worker| {
+            worker.lifecycle_state = Lifecycle::Closing
         });
         cx.order(Order::Exit, "controller.close");
         Transition(State::closing(false))
@@ -111,8 +113,8 @@ impl Chart {
     fn connected(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
             Signal::Input(Input::Silent) => {
-                cx.update("agent.silent", |it| {
-                    it.lifecycle_state = Lifecycle::Unresponsive
+                cx.update("agent.silent", |worker| {
+                    worker.lifecycle_state = Lifecycle::Unresponsive
                 });
                 let summary =
                     format!("The agent has sent no heartbeat for {SILENCE}. It may yet recover.");
@@ -162,8 +164,8 @@ impl Chart {
             Signal::Timer(Timer::Lifecycle) => {
                 *overdue = true;
                 let summary = format!(
-                    "The agent has not exited {EXIT} after it was told to. A person can end it with `pi-freebuff \
-                     workers end {}`.",
+                    "The agent has not exited {EXIT} after it was told to. A person can end it \
+                     with `pi-freebuff workers end {}`.",
                     cx.start.id
                 );
                 cx.notify(Topic::ChildExitUnconfirmed, summary, "timer.exit");
@@ -176,12 +178,15 @@ impl Chart {
         }
     }
 
+    /// `topic` and `cause` are for the notice that follows the kill.
     #[state]
-    fn dying(last: &(Topic, String), cx: &mut Context, signal: &Signal<'_>) -> Next {
+    #[expect(
+        clippy::ptr_arg,
+        reason = "statig takes a state's fields from these types"
+    )]
+    fn dying(topic: &Topic, cause: &String, cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
-            Signal::Input(Input::Killed | Input::OwnerDied) => {
-                end(cx, last.0, &last.1, "tree.gone")
-            }
+            Signal::Input(Input::Killed | Input::OwnerDied) => end(cx, *topic, cause, "tree.gone"),
             _ => Handled,
         }
     }
@@ -199,7 +204,9 @@ impl Chart {
                 Handled
             }
             Signal::Letter(Body::Approval(call)) => {
-                cx.update("agent.approval", |it| it.needs_approval = call.is_some());
+                cx.update("agent.approval", |worker| {
+                    worker.needs_approval = call.is_some()
+                });
                 if let Some(call) = call {
                     cx.notify(Topic::ApprovalNeeded, approval(cx, call), "agent.approval");
                 }
@@ -208,8 +215,8 @@ impl Chart {
             Signal::Letter(Body::Detach) => {
                 cx.timers.stop_all();
                 cx.drop_pending("person.detach");
-                cx.update("person.detach", |it| {
-                    it.lifecycle_state = Lifecycle::Disconnected
+                cx.update("person.detach", |worker| {
+                    worker.lifecycle_state = Lifecycle::Disconnected
                 });
                 let summary = "A person detached the agent. It goes on unsupervised.";
                 cx.notify(Topic::Disconnected, summary, "person.detach");
@@ -250,7 +257,7 @@ impl Chart {
 
 fn connect(cx: &mut Context, rule: &'static str) -> Next {
     cx.timers.stop(Timer::Lifecycle);
-    cx.update(rule, |it| it.lifecycle_state = Lifecycle::Connected);
+    cx.update(rule, |worker| worker.lifecycle_state = Lifecycle::Connected);
     Transition(State::connected())
 }
 
@@ -269,7 +276,7 @@ fn with_screen(cx: &Context, cause: &str) -> String {
 fn kill(cx: &mut Context, topic: Topic, cause: &str, rule: &'static str) -> Next {
     cx.timers.stop_all();
     cx.decide(Action::Kill, rule);
-    Transition(State::dying((topic, cause.to_owned())))
+    Transition(State::dying(topic, cause.to_owned()))
 }
 
 fn end(cx: &mut Context, topic: Topic, cause: &str, rule: &'static str) -> Next {
@@ -287,8 +294,8 @@ fn close(cx: &mut Context, rule: &'static str) {
 /// What waits for approval, and who can give it.
 fn approval(cx: &Context, call: &str) -> String {
     format!(
-        "The agent waits for a person to approve: {}\nYou can't approve it. Ask the user to answer in its window, or with \
-         `pi-freebuff workers attach {}`. worker_stop refuses it.",
+        "The agent waits for a person to approve: {}\nYou can't approve it. Ask the user to answer \
+         in its window, or with `pi-freebuff workers attach {}`. worker_stop refuses it.",
         text::one_line(call, 1000),
         cx.start.id
     )

@@ -1,7 +1,10 @@
 //! What every state of a Worker shares.
 
+use super::events::{Action, Input, Order, Start};
+use super::letter::Body;
 use super::pending::Pending;
-use super::{Action, Body, Committed, Input, Notice, Order, Start, Topic, WorkerState};
+use super::report::Committed;
+use super::state::{Notice, Topic, WorkerState};
 use crate::files::Work;
 use crate::time::Timers;
 use crate::{Millis, Outbox, Refusal, Terminal};
@@ -44,6 +47,7 @@ pub(super) struct Context {
     pub(super) orders: u32,
     /// The state as the log has it.
     published: WorkerState,
+    /// The number of the latest notice.
     cursor: u32,
 }
 

@@ -6,15 +6,17 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Letter, Model, Notice, WorkerId, WorkerState};
+use super::letter::{Letter, Model};
+use super::state::{Notice, WorkerState};
 use crate::files::{Snapshot, Work};
-use crate::{Key, Process, Refusal, text};
+use crate::{Key, Process, Refusal, WorkerId, text};
 
 /// What a Worker is started with. Its environment is not part of this.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Start {
-    /// Its id.
+    /// The name of its stream and of its mailbox.
     pub id: WorkerId,
     /// Whether it may start Workers.
     pub role: Role,
@@ -33,12 +35,11 @@ pub struct Start {
     /// Where it is shown.
     pub window: Window,
     /// The process of the lead that started it, which it doesn't outlive.
+    #[serialize_always]
     pub lead: Option<Process>,
     /// The controller's process, which must not answer the Worker's approvals.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub controller: Option<Process>,
     /// There are none if its files are not recorded.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub files: Option<Files>,
 }
 
@@ -214,7 +215,7 @@ impl fmt::Display for Action {
         match self {
             Self::State(state) => write!(f, "now {state}"),
             Self::Order(number, Order::Prompt(_)) => write!(f, "order {number}: start a turn"),
-            Self::Order(number, order) => write!(f, "order {number}: {}", order),
+            Self::Order(number, order) => write!(f, "order {number}: {order}"),
             Self::Reply(_, None) => write!(f, "agree"),
             Self::Reply(_, Some(refusal)) => {
                 write!(
@@ -234,8 +235,7 @@ impl fmt::Display for Action {
                 let verb = if *wakes { "wake with" } else { "note" };
                 write!(
                     f,
-                    "{verb} {cursor}, {}: {}",
-                    topic,
+                    "{verb} {cursor}, {topic}: {}",
                     text::one_line(summary, 160)
                 )
             }

@@ -1,6 +1,7 @@
-//! Decides which of an agent's heartbeats are news. Only those are inputs, so idling adds nothing to the log.
+//! Decides which of an agent's heartbeats are news. Only those are inputs, so idling adds nothing
+//! to the log.
 
-use super::Input;
+use super::events::Input;
 use crate::Millis;
 use crate::time::RunningTime;
 
@@ -26,7 +27,8 @@ impl Default for Heartbeats {
 }
 
 impl Heartbeats {
-    /// Call it every second or so, with whether a heartbeat or a letter has come since the last call.
+    /// Call it every second or so, with whether a heartbeat or a letter has come since the last
+    /// call.
     pub fn check(&mut self, now: Millis, was_heard: bool) -> Option<Input> {
         let was_silent = self.clock.total() - self.heard_at >= SILENCE;
         let now = self.clock.read(now);

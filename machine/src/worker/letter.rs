@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, Report};
+use super::report::Report;
+use super::state::Activity;
 
 /// One entry of a Worker's mailbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,7 +85,7 @@ pub enum Disposition {
 pub struct Model {
     /// Who serves it.
     pub provider: Option<String>,
-    /// Its id, or a pattern for one.
+    /// The provider's id for it, or a pattern for one.
     pub model_id: Option<String>,
     /// How much it thinks.
     pub thinking_level: Option<String>,

@@ -20,22 +20,17 @@ use self::context::{Context, Signal};
 pub use self::events::{Action, Files, Input, Order, Role, Start, Window};
 pub use self::heartbeat::{HEARTBEAT, Heartbeats};
 pub use self::letter::{Body, Disposition, Letter, Model, Sending};
-pub use self::report::{Committed, Report, Status, Test};
+pub use self::report::{Committed, LONGEST_TEXT, Report, Status, Test};
 pub use self::state::{Activity, Lifecycle, Notice, TaskState, Topic, WorkerState};
-use crate::{Id, Key, Machine, Millis, Outbox, Terminal};
-
-/// The most bytes that a task, a message or a report may have.
-pub const LONGEST_TEXT: usize = 1 << 20;
-
-/// The name of a Worker.
-pub type WorkerId = Id<Worker>;
+pub use crate::WorkerId;
+use crate::{Key, Machine, Millis, Outbox, Terminal};
 
 /// The machine that supervises one agent.
 pub struct Worker {
     chart: StateMachine<Chart>,
     cx: Context,
     /// The ids of the letters so far.
-    read: BTreeSet<String>,
+    letters_read: BTreeSet<String>,
 }
 
 impl Worker {
@@ -44,7 +39,7 @@ impl Worker {
     }
 
     fn on_letter(&mut self, Letter { event_id, body }: &Letter) {
-        if !self.read.insert(event_id.clone()) {
+        if !self.letters_read.insert(event_id.clone()) {
             return;
         }
         self.cx.letter.clone_from(event_id);
@@ -67,7 +62,7 @@ impl Machine for Worker {
         Self {
             chart: Chart::new().state_machine(),
             cx: Context::new(start),
-            read: BTreeSet::new(),
+            letters_read: BTreeSet::new(),
         }
     }
 
@@ -76,7 +71,8 @@ impl Machine for Worker {
     }
 
     fn abandon(&self, recorded: &[Action]) -> Vec<Action> {
-        let (mut state, mut cursor) = (WorkerState::first(), 0);
+        let mut state = WorkerState::first();
+        let mut cursor = 0;
         for action in recorded {
             match action {
                 Action::State(latest) => state = *latest,
@@ -115,11 +111,9 @@ impl Machine for Worker {
     fn on_output(&mut self, now: Millis, output: &str) {
         self.cx.now = now;
         self.cx.terminal.feed(output);
-        if let Some(replies) = self
-            .cx
-            .terminal
-            .take_replies()
-            .filter(|_| self.cx.start.window == Window::None)
+        // A window has a terminal of its own, which answers.
+        if let Some(replies) = self.cx.terminal.take_replies()
+            && self.cx.start.window == Window::None
         {
             self.cx
                 .decide(Action::Send(Key::Reply(replies)), "terminal.query");

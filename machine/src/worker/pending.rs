@@ -1,6 +1,7 @@
 //! What is on its way between a controller and its agent.
 
-use super::{Report, Sending};
+use super::letter::Sending;
+use super::report::Report;
 
 const MOST_QUEUED: usize = 128;
 const MOST_QUEUED_BYTES: usize = 8 << 20;

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::text;
 
+/// The most bytes that a task, a message or a report may have.
+pub const LONGEST_TEXT: usize = 1 << 20;
+
 /// The arguments of `worker_report`. The model reads the fields' comments.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -49,6 +52,7 @@ pub struct Test {
 }
 
 /// A report that counts.
+#[serde_with::apply(Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Committed {
@@ -58,12 +62,11 @@ pub struct Committed {
     /// The files that the Worker has changed. With no snapshots, all that changed since its start.
     pub changed_files: Option<Vec<String>>,
     /// The other files that have changed in a shared tree, by its commands or by anyone else.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_changes: Vec<String>,
     /// The files whose uncommitted content is gone since its start.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost_work: Vec<String>,
     /// The changed files that `allowedPaths` doesn't cover.
+    #[serde_with(skip_apply)]
     pub outside_allowed_paths: Vec<String>,
 }
 
@@ -81,8 +84,7 @@ impl Report {
             .chain(self.tests.iter().map(|test| &test.command));
         if self.summary.trim().is_empty() {
             Some("The report's summary is blank.")
-        } else if texts.chain([&self.summary]).map(String::len).sum::<usize>() > super::LONGEST_TEXT
-        {
+        } else if texts.chain([&self.summary]).map(String::len).sum::<usize>() > LONGEST_TEXT {
             Some(
                 "The report is over the limit of 1 MiB. Put the bulk in a file, and name the file.",
             )
@@ -107,15 +109,16 @@ impl Report {
     }
 }
 
-/// The files that no entry of `scope` covers. An entry is a file, a folder or a glob for either, and
-/// an empty one is the whole repository. With no entries, everything is allowed.
+/// The files that no entry of `scope` covers. An entry is a file, a folder or a glob for either,
+/// and an empty one is the whole repository. With no entries, everything is allowed.
 pub(super) fn outside(files: &[String], scope: &[String]) -> Vec<String> {
     let globs = scope
         .iter()
         .filter_map(|entry| GlobBuilder::new(entry).literal_separator(true).build().ok());
     let globs: Vec<_> = globs.map(|glob| glob.compile_matcher()).collect();
-    let is_listed =
-        |path: &str| scope.iter().any(|it| it == path) || globs.iter().any(|it| it.is_match(path));
+    let is_listed = |path: &str| {
+        scope.iter().any(|entry| entry == path) || globs.iter().any(|glob| glob.is_match(path))
+    };
     let is_covered = |file: &str| {
         file.match_indices('/')
             .map(|(end, _)| &file[..end])
@@ -146,7 +149,7 @@ mod tests {
         let outside = |scope: &[&str]| {
             outside(
                 &files,
-                &scope.iter().map(|&it| it.into()).collect::<Vec<_>>(),
+                &scope.iter().map(|&entry| entry.into()).collect::<Vec<_>>(),
             )
         };
         assert_eq!(

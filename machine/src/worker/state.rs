@@ -4,9 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Committed;
+use super::report::Committed;
 
 /// A Worker's three states, and its counters.
+#[serde_with::apply(bool => #[serde(default, skip_serializing_if = "std::ops::Not::not")])]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkerState {
@@ -23,9 +24,9 @@ pub struct WorkerState {
     /// How many messages wait for the agent.
     pub queued: usize,
     /// Whether they wait because a person typed.
+    #[serde_with(skip_apply)]
     pub paused: bool,
     /// Whether the agent waits for a person to approve a call of a tool.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub needs_approval: bool,
 }
 
@@ -94,12 +95,13 @@ pub enum Activity {
 }
 
 /// One entry of a Worker's inbox.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Notice {
     /// Its place, from 1.
     pub cursor: u32,
-    /// What happened.
+    /// The kind of event, which decides whether it is a key event.
     #[serde(rename = "type")]
     pub topic: Topic,
     /// Whether it is pushed to the controller.
@@ -111,7 +113,6 @@ pub struct Notice {
     /// What happened, in words.
     pub summary: String,
     /// The report that was committed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub report: Option<Box<Committed>>,
 }
 
@@ -198,8 +199,9 @@ impl WorkerState {
 
     /// The agent is gone. A task that it still owed a report on has failed.
     pub(super) fn close(&mut self) {
-        (self.lifecycle_state, self.activity, self.needs_approval) =
-            (Lifecycle::Closed, Activity::Idle, false);
+        self.lifecycle_state = Lifecycle::Closed;
+        self.activity = Activity::Idle;
+        self.needs_approval = false;
         if matches!(
             self.task_state,
             TaskState::Created | TaskState::Running | TaskState::Stopping
@@ -246,7 +248,7 @@ impl fmt::Display for WorkerState {
             queued,
             ..
         } = self;
-        write!(f, "{}, {}, {}", lifecycle_state, task_state, activity)?;
+        write!(f, "{lifecycle_state}, {task_state}, {activity}")?;
         match queued {
             0 if self.paused => write!(f, ", paused"),
             0 => Ok(()),

@@ -22,12 +22,13 @@
 use statig::Outcome::{Handled, Super, Transition};
 use statig::state_machine;
 
+use super::brief;
 use super::context::{Context, Signal, Timer};
+use super::events::{Action, Input, Order};
+use super::letter::{Body, Disposition, Sending};
 use super::pending::Handover;
-use super::{
-    Action, Activity, Body, Committed, Disposition, Input, Lifecycle, Order, Report, Sending,
-    Status, TaskState, Topic, brief, report,
-};
+use super::report::{self, Committed, Report, Status};
+use super::state::{Activity, Lifecycle, TaskState, Topic};
 use crate::files::Author;
 use crate::{Code, Millis, text};
 
@@ -57,10 +58,10 @@ impl TaskChart {
     #[state(superstate = "open")]
     fn running(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match *signal {
-            Signal::Letter(&Body::Activity(activity)) => match note_activity(cx, activity) {
-                true => end_turn(cx, activity == Activity::Idle),
-                false => Handled,
-            },
+            Signal::Letter(&Body::Activity(activity)) => {
+                let owes_report = activity == Activity::Idle;
+                on_activity(cx, activity, owes_report)
+            }
             _ => Super,
         }
     }
@@ -150,7 +151,7 @@ impl TaskChart {
             }
             Signal::Letter(Body::Close(Disposition::Abandoned)) => settle(cx, TaskState::Abandoned),
             Signal::Letter(Body::Close(Disposition::Accepted)) => {
-                let state = cx.state.task_state.to_string();
+                let state = cx.state.task_state;
                 refuse_to_accept(
                     cx,
                     format!("The task is {state}, and needs a completed report first."),
@@ -174,21 +175,19 @@ impl TaskChart {
             Signal::Timer(Timer::Turn) => {
                 cx.pending.handover = Handover::Done;
                 let cause = format!(
-                    "The agent began no turn within {TURN} of its message. Check its model and its login."
+                    "The agent began no turn within {TURN} of its message. Check its model and its \
+                     login."
                 );
                 let missing = miss(cx, &cause, "timer.turn");
                 dispatch(cx).unwrap_or(missing)
             }
-            Signal::Letter(&Body::Activity(activity)) => match note_activity(cx, activity) {
-                true => end_turn(cx, false),
-                false => Handled,
-            },
+            Signal::Letter(&Body::Activity(activity)) => on_activity(cx, activity, false),
             Signal::Letter(Body::Report(report)) => take_report(cx, report),
             Signal::Input(Input::Changes(files)) => commit(cx, files.as_deref()),
             // A key that answers an approval is no message to the agent.
             Signal::Input(Input::Typed(_)) if !cx.state.needs_approval => {
                 if !cx.state.paused {
-                    cx.update("person.typed", |it| it.paused = true);
+                    cx.update("person.typed", |worker| worker.paused = true);
                     cx.notify(
                         Topic::LocalInput,
                         "A person typed in the Worker's window.",
@@ -205,7 +204,7 @@ impl TaskChart {
 
 /// Every change of the task state goes through here.
 fn enter(cx: &mut Context, state: TaskState, rule: &'static str) -> Next {
-    cx.update(rule, |it| it.task_state = state);
+    cx.update(rule, |worker| worker.task_state = state);
     Transition(match state {
         TaskState::Created => State::created(),
         TaskState::Running => State::running(),
@@ -235,7 +234,7 @@ fn send(cx: &mut Context, kind: Sending, message: &str) -> Next {
         cx.reply(Some(Code::InboxFull.because(why)), "queue.full");
         return Handled;
     }
-    cx.update("controller.send", |it| it.paused = false);
+    cx.update("controller.send", |worker| worker.paused = false);
     let next = dispatch(cx).unwrap_or(Handled);
     cx.reply(None, "controller.send");
     next
@@ -268,7 +267,7 @@ fn is_awaited(cx: &Context, order: u32) -> bool {
 fn note_activity(cx: &mut Context, activity: Activity) -> bool {
     let before = cx.state.activity;
     if activity != before {
-        cx.update("agent.activity", |it| it.activity = activity);
+        cx.update("agent.activity", |worker| worker.activity = activity);
         cx.notify(Topic::Activity, activity.to_string(), "agent.activity");
     }
     if activity == Activity::Busy {
@@ -282,8 +281,11 @@ fn note_activity(cx: &mut Context, activity: Activity) -> bool {
     activity != Activity::Busy && before == Activity::Busy && cx.pending.handover == Handover::Done
 }
 
-fn end_turn(cx: &mut Context, owes_report: bool) -> Next {
-    if let Some(running) = dispatch(cx) {
+/// Notes what the agent is doing, and deals with the end of its turn if that has come.
+fn on_activity(cx: &mut Context, activity: Activity, owes_report: bool) -> Next {
+    if !note_activity(cx, activity) {
+        Handled
+    } else if let Some(running) = dispatch(cx) {
         running
     } else if cx.pending.candidate.is_some() {
         cx.decide(Action::ListChanges, "turn.settled");
@@ -359,7 +361,8 @@ fn commit(cx: &mut Context, files: Option<&[String]>) -> Next {
     cx.pending.obstacles = report.obstacles();
     let next = enter(cx, state, "report.commit");
 
-    let (summary, work) = (report.headline() + &held_back(cx), cx.work.take());
+    let summary = report.headline() + &held_back(cx);
+    let work = cx.work.take();
     let others = work
         .iter()
         .flat_map(|work| &work.changes)
@@ -399,7 +402,10 @@ fn objection(cx: &Context) -> Option<String> {
     }
     let obstacles = text::one_line(&cx.pending.obstacles.join("; "), 2000);
     (!obstacles.is_empty()).then(|| {
-        format!("The report rules that out ({obstacles}). Send a revision, or close the Worker as abandoned.")
+        format!(
+            "The report rules that out ({obstacles}). Send a revision, or close the Worker as \
+             abandoned."
+        )
     })
 }
 

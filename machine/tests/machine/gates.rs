@@ -10,7 +10,8 @@ const SAVED: &str = "mimo/mimo-v2.5";
 
 #[test]
 fn each_trust_question_is_declined_once() {
-    let (asked, skipped) = (trust().replace('\n', "\r\n"), "\r\nSkipped.\r\n");
+    let asked = trust().replace('\n', "\r\n");
+    let skipped = "\r\nSkipped.\r\n";
     let (heading, question) = asked.split_at(asked.find("Load").unwrap());
     let mut story = Story::opening(&plain());
     for (what, output) in [

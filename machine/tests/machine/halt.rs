@@ -40,20 +40,26 @@ fn the_turn_may_still_answer() {
 fn every_ending_tells_of_it_once() {
     type Then = fn(&mut Story<Task>) -> &mut Story<Task>;
     let endings: [(Then, &str); 7] = [
-        (|it| it.finishes("error"), "no_answer (policy_refused)"),
         (
-            |it| it.finishes("lastMessage"),
+            |story| story.finishes("error"),
             "no_answer (policy_refused)",
         ),
         (
-            |it| it.shows("ready", &ready()).wait(5000),
+            |story| story.finishes("lastMessage"),
             "no_answer (policy_refused)",
         ),
-        (|it| it.input("exit", Input::Exited(1)), "crashed (exited)"),
-        (|it| it.input("stop", Input::Shutdown), "cancelled"),
-        (|it| it.wait(600_000), "frozen"),
         (
-            |it| it.input("the owner died", Input::OwnerDied),
+            |story| story.shows("ready", &ready()).wait(5000),
+            "no_answer (policy_refused)",
+        ),
+        (
+            |story| story.input("exit", Input::Exited(1)),
+            "crashed (exited)",
+        ),
+        (|story| story.input("stop", Input::Shutdown), "cancelled"),
+        (|story| story.wait(600_000), "frozen"),
+        (
+            |story| story.input("the owner died", Input::OwnerDied),
             "abandoned",
         ),
     ];
@@ -115,7 +121,7 @@ fn an_orphan_of_older_rules_keeps_its_own_steps_and_still_halts() {
     let recorded: Vec<_> = story
         .actions
         .iter()
-        .filter(|it| !matches!(it, Action::Halt(_)))
+        .filter(|action| !matches!(action, Action::Halt(_)))
         .cloned()
         .collect();
     story.says("Never recorded.", true).finishes("lastMessage");

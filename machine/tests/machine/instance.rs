@@ -303,11 +303,15 @@ fn replay_knows_which_actions_matter() {
 
     let actions = [Action::Spawn, Action::Idle, Action::Kill(Why::Idle)];
     assert_eq!(
-        actions.each_ref().map(|it| (it.steers(), it.concludes())),
+        actions
+            .each_ref()
+            .map(|action| (action.steers(), action.concludes())),
         [(true, false), (false, false), (true, true)]
     );
     assert_eq!(
-        actions.each_ref().map(|it| it.agrees_with(&Action::Idle)),
+        actions
+            .each_ref()
+            .map(|action| action.agrees_with(&Action::Idle)),
         [false, true, false]
     );
     assert_eq!(

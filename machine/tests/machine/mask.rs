@@ -20,7 +20,7 @@ fn a_masked_screen_reads_as_it_did() {
         let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
         for mut stage in [Stage::Fresh, Stage::Used, Stage::InTurn] {
             let masked = Mask::new(signatures.clone()).screen(&text, &mut stage);
-            let [was, is] = [&text, &masked].map(|it| signatures.read(it.clone()));
+            let [was, is] = [&text, &masked].map(|screen| signatures.read(screen.clone()));
             assert_eq!((was.screen, was.level), (is.screen, is.level), "{masked}");
             assert!(
                 !["demo", "colour", "Say hello"]

@@ -37,9 +37,10 @@ fn only_wording_may_differ_between_agreeing_decisions() {
     ] {
         assert!(!a.agrees_with(&b));
     }
-    let (key, warning) = (Action::Send(Key::Enter), Action::Warn(String::new()));
+    let key = Action::Send(Key::Enter);
+    let warning = Action::Warn(String::new());
     assert_eq!(
-        [&key, &warning, &done("a")].map(|it| (it.steers(), it.concludes())),
+        [&key, &warning, &done("a")].map(|action| (action.steers(), action.concludes())),
         [(true, false), (false, false), (false, true)]
     );
 }

@@ -40,7 +40,7 @@ fn rewordings() -> Vec<(String, Signatures)> {
     let phrases = all
         .iter()
         .flat_map(|pattern| pattern.split('*'))
-        .map(|it| it.trim_matches(['?', '▍', ' ']));
+        .map(|phrase| phrase.trim_matches(['?', '▍', ' ']));
     let symbols = all
         .iter()
         .flat_map(|pattern| pattern.matches(|c: char| !c.is_ascii() && c != '│'));
@@ -48,7 +48,8 @@ fn rewordings() -> Vec<(String, Signatures)> {
         .filter(|phrase| phrase.chars().count() > 3)
         .chain(symbols)
         .collect();
-    // Only this shows that Enter says no to running the repository's code, so nothing may stand in for it.
+    // Only this shows that Enter says no to running the repository's code, so nothing may stand in
+    // for it.
     assert!(lost.remove("[y/N]"));
 
     let without = |lost: &str| {
@@ -60,7 +61,7 @@ fn rewordings() -> Vec<(String, Signatures)> {
                 .unwrap()
         };
         let mut reworded: serde_json::Map<_, Value> = sections
-            .map(|it| (it.to_owned(), reword(it)))
+            .map(|phrase| (phrase.to_owned(), reword(phrase)))
             .into_iter()
             .collect();
         // The names of entries are not wording.
@@ -123,7 +124,8 @@ fn whole_task(
     }
     let step = |id, text, ends| json!({"agentId": id, "fullResponse": text, "shouldEndTurn": ends});
     let mut first = step("main-agent", "Looking.", false);
-    (first["prompt"], first["toolCalls"]) = (json!(PROMPT), json!([{"toolName": "spawn_agents"}]));
+    first["prompt"] = json!(PROMPT);
+    first["toolCalls"] = json!([{"toolName": "spawn_agents"}]);
     story
         .logs("End agent sub", step("sub", "Fine.", true))
         .logs("End agent main", first);
@@ -180,10 +182,8 @@ fn no_one_rewording_costs_an_answer() {
                 "without {lost:?}:\n{}",
                 story.text
             );
-            let (entered, echoed) = (
-                story.text.find("[submit.enter]"),
-                story.text.find("> the echo"),
-            );
+            let entered = story.text.find("[submit.enter]");
+            let echoed = story.text.find("> the echo");
             assert!(entered > echoed, "without {lost:?}:\n{}", story.text);
             story.ends("done");
         }

@@ -5,7 +5,8 @@ const USAGE: &str = " 34m left · 15.2K (1%)                                    
 const FOOTER: &str = " Some Model · ~/project · /model to change · Chat: New chat";
 
 pub(crate) fn boxed(indent: usize, corners: [char; 4], title: &str, text: &str) -> String {
-    let (pad, [a, b, c, d]) = (" ".repeat(indent), corners);
+    let pad = " ".repeat(indent);
+    let [a, b, c, d] = corners;
     let rows: String = text
         .lines()
         .map(|row| format!("{pad}│ {row:<140} │\n"))

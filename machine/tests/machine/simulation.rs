@@ -66,7 +66,9 @@ const SCREENS: [(Screen, fn() -> String); 16] = [
 
 impl World {
     fn new(seed: u64) -> Self {
-        let (rng, unread, plan) = (Rng::with_seed(seed), VecDeque::new(), VecDeque::new());
+        let rng = Rng::with_seed(seed);
+        let unread = VecDeque::new();
+        let plan = VecDeque::new();
         Self {
             rng,
             now: Millis(0),
@@ -307,12 +309,16 @@ fn run_task(
 ) -> (String, Option<Keyframe>) {
     use task::{Action, Input};
 
-    let (confirm_cost, mut is_protected) = (policy.confirm_cost, !policy.snapshots);
+    let confirm_cost = policy.confirm_cost;
+    let mut is_protected = !policy.snapshots;
     let mut task = Hosted::<Task>::new(start(policy));
     task.feed(world.now, Recorded::Input(Input::Claimed));
     task.feed(world.now, Recorded::Input(attached(keyframe)));
 
-    let (mut pastes, mut paid, mut endings, mut kept) = (0, 0, Vec::new(), false);
+    let mut pastes = 0;
+    let mut paid = 0;
+    let mut endings = Vec::new();
+    let mut kept = false;
     let give_up = world.now + Millis::secs(600);
     while !task.machine.is_finished() || !task.pending.is_empty() {
         assert!(world.now < give_up, "seed {seed}: the Task never ends");
@@ -398,8 +404,8 @@ fn assert_truthful(task: &Hosted<Task>, ending: &str, seed: u64) {
     let decided = |is: fn(&task::Action) -> bool| {
         task.decisions
             .iter()
-            .find(|it| is(&it.value.action))
-            .map(|it| it.at)
+            .find(|decision| is(&decision.value.action))
+            .map(|decision| decision.at)
     };
 
     let refused = lines(|line| {
@@ -409,7 +415,7 @@ fn assert_truthful(task: &Hosted<Task>, ending: &str, seed: u64) {
     })
     .next();
     assert_eq!(
-        decided(|it| matches!(it, task::Action::Halt(_))),
+        decided(|action| matches!(action, task::Action::Halt(_))),
         refused,
         "seed {seed}: a refusal always halts"
     );
@@ -422,10 +428,10 @@ fn assert_truthful(task: &Hosted<Task>, ending: &str, seed: u64) {
         );
     }
     if ending == "displaced" && lines(|line| line.output_type.is_some()).next().is_none() {
-        let acked = decided(|it| matches!(it, task::Action::Phase(Phase::Working, _)));
-        let released = decided(|it| matches!(it, task::Action::Release(_))).unwrap();
+        let acked = decided(|action| matches!(action, task::Action::Phase(Phase::Working, _)));
+        let released = decided(|action| matches!(action, task::Action::Release(_))).unwrap();
         let mut steps = lines(|line| line.should_end_turn.is_some())
-            .filter(|&at| acked.is_some_and(|it| it <= at));
+            .filter(|&at| acked.is_some_and(|acked| acked <= at));
         let is_recent = |at: Millis| at < released && released < at + Millis::secs(5);
         assert!(
             !steps.any(is_recent),
@@ -437,7 +443,8 @@ fn assert_truthful(task: &Hosted<Task>, ending: &str, seed: u64) {
 fn respawn(world: &mut World) {
     use Screen::*;
 
-    (world.showing, world.decoder) = (Blank, Decoder::default());
+    world.showing = Blank;
+    world.decoder = Decoder::default();
     world.unread.clear();
     world.plan =
         [Move::Show(world.pick(&[
@@ -503,9 +510,11 @@ fn every_task_ends_once_and_truthfully_sends_no_harmful_key_and_replays() {
     };
 
     // Each seed is one machine's worth of Tasks in a row.
-    let (mut outcomes, mut reused) = (BTreeMap::<_, u64>::new(), 0);
+    let mut outcomes = BTreeMap::<_, u64>::new();
+    let mut reused = 0;
     for seed in 0..tasks / 10 {
-        let (mut world, mut kept) = (World::new(seed), None);
+        let mut world = World::new(seed);
+        let mut kept = None;
         for _ in 0..10 {
             let keyframe = kept.and_then(|keyframe| renew(&mut world, keyframe, seed));
             match keyframe {

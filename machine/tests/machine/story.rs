@@ -35,14 +35,17 @@ impl<M: Machine> Story<M> {
     fn step(&mut self, stimulus: Stimulus<'_, M::Input>) {
         let mut catch_up = false;
         for decision in self.machine.step(self.now, stimulus) {
-            let (action, rule) = (decision.value.action, decision.value.rule);
+            let action = decision.value.action;
+            let rule = decision.value.rule;
             catch_up |= rule == "key.needs_current_screen";
             if rule != "key.needs_current_screen" || self.prompt_host.is_none() {
                 writeln!(self.text, "{:>8}    {action}  [{rule}]", decision.at.0).unwrap();
             }
             self.actions.push(action);
         }
-        if let Some(caught_up) = self.prompt_host.clone().filter(|_| catch_up) {
+        if let Some(caught_up) = self.prompt_host.clone()
+            && catch_up
+        {
             self.step(Stimulus::Input(&caught_up));
         }
     }

@@ -1,5 +1,5 @@
-//! What freebuff's runtime prints, such as a warning, lands on top of the interface. It stays there, because freebuff
-//! paints only the cells that it changes.
+//! What freebuff's runtime prints, such as a warning, lands on top of the interface. It stays
+//! there, because freebuff paints only the cells that it changes.
 
 use machine::task::Input;
 use serde_json::json;

@@ -44,8 +44,8 @@ fn answer() {
         (None, None, None)
     );
     assert!(ending.screen.contains("thinking..."));
-    let paste = story.actions.iter().find_map(|it| {
-        if let Action::Send(key @ Key::Paste(_)) = it {
+    let paste = story.actions.iter().find_map(|action| {
+        if let Action::Send(key @ Key::Paste(_)) = action {
             Some(key.text())
         } else {
             None

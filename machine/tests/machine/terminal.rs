@@ -72,8 +72,8 @@ fn conpty_gets_only_the_replies_that_it_consumes() {
         story
             .prints("queries", "\x1b]11;?\x07")
             .prints("more", "\x1b[6n\x1b[?2026$p\x1b[c");
-        let sent = story.actions.iter().filter_map(|it| {
-            if let Action::Send(key) = it {
+        let sent = story.actions.iter().filter_map(|action| {
+            if let Action::Send(key) = action {
                 Some(key.text())
             } else {
                 None

@@ -82,8 +82,8 @@ impl Story<Worker> {
     fn order(&self) -> (u32, &Order) {
         let mut actions = self.actions.iter().rev();
         actions
-            .find_map(|it| {
-                if let Action::Order(n, order) = it {
+            .find_map(|action| {
+                if let Action::Order(n, order) = action {
                     Some((*n, order))
                 } else {
                     None
@@ -140,9 +140,9 @@ impl Story<Worker> {
     fn state(&self) -> WorkerState {
         let mut actions = self.actions.iter().rev();
         actions
-            .find_map(|it| {
-                if let Action::State(it) = it {
-                    Some(*it)
+            .find_map(|action| {
+                if let Action::State(state) = action {
+                    Some(*state)
                 } else {
                     None
                 }
@@ -151,9 +151,9 @@ impl Story<Worker> {
     }
 
     fn pushes(&self) -> Vec<&Notice> {
-        let notices = self.actions.iter().filter_map(|it| {
-            if let Action::Notify(it) = it {
-                Some(it)
+        let notices = self.actions.iter().filter_map(|action| {
+            if let Action::Notify(notice) = action {
+                Some(notice)
             } else {
                 None
             }
@@ -165,14 +165,17 @@ impl Story<Worker> {
         let Some(Action::Reply(_, refusal)) = self.actions.last() else {
             panic!("no reply:\n{}", self.text)
         };
-        refusal.as_ref().map(|it| it.code)
+        refusal.as_ref().map(|refusal| refusal.code)
     }
 
     /// The whole story, in which the controller must have been woken by just these events.
     #[track_caller]
     fn woke(&self, topics: &[Topic]) -> &str {
         assert_eq!(
-            self.pushes().iter().map(|it| it.topic).collect::<Vec<_>>(),
+            self.pushes()
+                .iter()
+                .map(|notice| notice.topic)
+                .collect::<Vec<_>>(),
             topics,
             "\n{}",
             self.text
@@ -249,13 +252,11 @@ fn each_kind_of_report_has_its_task_state() {
 
 #[test]
 fn failed_tests_and_open_problems_block_acceptance() {
-    let (failed, done) = (
-        vec![Test {
-            command: "make".into(),
-            passed: false,
-        }],
-        report(Status::Completed),
-    );
+    let failed = vec![Test {
+        command: "make".into(),
+        passed: false,
+    }];
+    let done = report(Status::Completed);
     let mut story = Story::running();
     story
         .gets(
@@ -495,12 +496,12 @@ fn a_launch_fails_with_no_task_sent() {
     assert!(
         stories
             .iter()
-            .all(|it| it.machine.is_finished() && it.state().run_id == 0)
+            .all(|story| story.machine.is_finished() && story.state().run_id == 0)
     );
     assert_snapshot!(
         stories
             .each_ref()
-            .map(|it| it.woke(&[Topic::LaunchFailed]))
+            .map(|story| story.woke(&[Topic::LaunchFailed]))
             .join("\n")
     );
 }
@@ -570,7 +571,7 @@ proptest! {
     fn only_a_settled_clean_report_is_accepted_and_a_dead_host_ends_all(moves in prop::collection::vec(0..12, 0..60)) {
         let mut story = Story::running();
         for step in moves {
-            let before = (story.state(), story.pushes().into_iter().rfind(|it| it.report.is_some()).cloned());
+            let before = (story.state(), story.pushes().into_iter().rfind(|notice| notice.report.is_some()).cloned());
             match step {
                 0 => story.takes(),
                 1 => story.turns(),
@@ -584,7 +585,8 @@ proptest! {
                 _ => story.accepts(),
             };
             if story.state().task_state == TaskState::Accepted {
-                let (state, notice) = (before.0, before.1.unwrap());
+                let state = before.0;
+                let notice = before.1.unwrap();
                 prop_assert_eq!((state.activity, state.run_id), (Activity::Idle, notice.run_id), "{}", story.text);
                 prop_assert!(notice.report.unwrap().report.open_problems.is_empty(), "{}", story.text);
                 break;
@@ -601,7 +603,8 @@ fn only_wording_may_differ_between_agreeing_decisions() {
     use machine::Action as _;
 
     let notify = |cursor, summary: &str| {
-        let (topic, summary) = (Topic::Progress, summary.to_owned());
+        let topic = Topic::Progress;
+        let summary = summary.to_owned();
         Action::Notify(Notice {
             cursor,
             topic,
@@ -624,10 +627,11 @@ fn only_wording_may_differ_between_agreeing_decisions() {
     let state = Story::running()
         .actions
         .into_iter()
-        .find(|it| matches!(it, Action::State(_)));
+        .find(|action| matches!(action, Action::State(_)));
     assert!(!state.unwrap().steers());
     assert_eq!(
-        [Action::Kill, prompt(1, ""), notify(1, "")].map(|it| (it.steers(), it.concludes())),
+        [Action::Kill, prompt(1, ""), notify(1, "")]
+            .map(|action| (action.steers(), action.concludes())),
         [(true, true), (true, false), (false, false)]
     );
 }

@@ -14,7 +14,8 @@ pub(super) struct TaskRedactor {
     mask: Mask,
     lines: LineMask,
     stage: Stage,
-    /// From when the screen may show the turn. Output can reach us before the Ack does, so this is our last Enter.
+    /// From when the screen may show the turn. Output can reach us before the Ack does, so this is
+    /// our last Enter.
     turn_from: Option<Millis>,
 }
 
@@ -31,7 +32,9 @@ impl Redactor for TaskRedactor {
         } else {
             Stage::Fresh
         };
-        let (mut entered, mut is_acked, mut has_ended) = (Millis(0), false, false);
+        let mut entered = Millis(0);
+        let mut is_acked = false;
+        let mut has_ended = false;
         while let Some(event) = recording.next_event::<Task>()? {
             match event.value {
                 Event::Input(Input::Attached(Attached {
@@ -109,7 +112,7 @@ impl Redactor for TaskRedactor {
             Input::Questions(questions) => Input::Questions(
                 questions
                     .into_iter()
-                    .map(|it| it.map(|text| mask.text(&text)))
+                    .map(|question| question.map(|text| mask.text(&text)))
                     .collect(),
             ),
             Input::Running(lines) => Input::Running(files::all(mask, &lines)),
@@ -233,7 +236,11 @@ fn hide(mask: &mut Mask, input: &Input) {
         Input::Running(lines) => lines.clone(),
         Input::Released(Released {
             work: Some(work), ..
-        }) => work.changes.iter().map(|it| it.path.clone()).collect(),
+        }) => work
+            .changes
+            .iter()
+            .map(|change| change.path.clone())
+            .collect(),
         _ => Vec::new(),
     };
     for text in texts {
