@@ -30,7 +30,7 @@ pub use ids::{BadId, Id, Pid, Process};
 pub use job::JobId;
 pub use key::Key;
 pub use outcome::{
-    Code, Crash, DriverError, NoAnswer, Outcome, Phase, PhaseSource, Refusal, Verdict,
+    Code, Crash, DriverError, NoAnswer, Outcome, OutcomeKind, Phase, PhaseSource, Refusal, Verdict,
 };
 pub use policy::{Policy, RunIn, Timings, Watchdog};
 pub use prompt::{Paste, Prompt};

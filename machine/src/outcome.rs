@@ -138,15 +138,14 @@ impl Verdict {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.reason() {
-            Some(reason) => f.pad(&format!("{} ({reason})", self.name())),
-            None => f.pad(self.name()),
-        }
+        OutcomeKind::Failed(*self).fmt(f)
     }
 }
 
 /// Why a call was refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Code {
@@ -286,6 +285,16 @@ impl Outcome {
     pub const ABANDONED: &str = "The process that ran this Task ended before the Task did, and it \
         will not be resumed. Check the Target for half-made changes.";
 
+    /// Which end it is, without its answer or its message.
+    pub fn kind(&self) -> OutcomeKind {
+        match self {
+            Self::Done { .. } => OutcomeKind::Done,
+            Self::Failed { verdict, .. } => OutcomeKind::Failed(*verdict),
+            Self::Dropped(refusal) => OutcomeKind::Dropped(refusal.code),
+            Self::Abandoned => OutcomeKind::Abandoned,
+        }
+    }
+
     /// The Verdict of a failure.
     pub fn verdict(&self) -> Option<Verdict> {
         match self {
@@ -311,11 +320,46 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kind().fmt(f)
+    }
+}
+
+/// An [`Outcome`] without its text, by which Tasks are counted and compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[expect(missing_docs, reason = "`Outcome` explains each")]
+pub enum OutcomeKind {
+    Done,
+    Failed(Verdict),
+    Dropped(Code),
+    Abandoned,
+}
+
+impl OutcomeKind {
+    /// Its name, without its reason. A failure goes by its Verdict's.
+    pub fn name(self) -> &'static str {
         match self {
-            Self::Done { .. } => f.pad("done"),
-            Self::Failed { verdict, .. } => verdict.fmt(f),
-            Self::Dropped(refusal) => f.pad(&format!("dropped ({})", refusal.code)),
-            Self::Abandoned => f.pad("abandoned"),
+            Self::Failed(verdict) => verdict.name(),
+            other => other.into(),
+        }
+    }
+
+    /// The name of a Verdict's reason, or the code that a Task was dropped with.
+    pub fn reason(self) -> Option<&'static str> {
+        match self {
+            Self::Failed(verdict) => verdict.reason(),
+            Self::Dropped(code) => Some(code.into()),
+            Self::Done | Self::Abandoned => None,
+        }
+    }
+}
+
+impl fmt::Display for OutcomeKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.reason() {
+            Some(reason) => f.pad(&format!("{} ({reason})", self.name())),
+            None => f.pad(self.name()),
         }
     }
 }

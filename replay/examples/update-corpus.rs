@@ -13,7 +13,9 @@ use store::TaskView;
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/tasks");
-    let [mut same, mut moved, mut stuck] = [0; 3];
+    let mut same = 0;
+    let mut moved = 0;
+    let mut stuck = 0;
     for version in sorted(&corpus)? {
         for path in sorted(&version)? {
             let name = path.strip_prefix(&corpus)?.display().to_string();

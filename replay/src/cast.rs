@@ -8,18 +8,27 @@ use serde_json::json;
 use crate::export::write_line;
 use crate::{Error, Narrated, Recording};
 
+/// Ends a synchronized frame and the reporting of the mouse, the focus and pastes. Then it shows the
+/// cursor, and resets the colours.
+const GIVE_BACK_TERMINAL: &str = "\x1b[?2026l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\
+                                  \x1b[?1006l\x1b[?2004l\x1b[?25h\x1b[m";
+
 /// Writes the output and the keys, for asciinema to play.
 pub fn export_cast<M: Narrated>(
     mut recording: Recording,
     out: &mut dyn Write,
 ) -> Result<(), Error> {
     let (origin, _) = recording.start::<M>()?;
-    let (timestamp, title) = (origin.started_at.0 / 1000, recording.name());
-    write_line(
-        out,
-        &json!({"version": 2, "width": COLUMNS, "height": ROWS, "timestamp": timestamp, "title": title}),
-    )?;
+    let heading = json!({
+        "version": 2,
+        "width": COLUMNS,
+        "height": ROWS,
+        "timestamp": origin.started_at.0 / 1000,
+        "title": recording.name(),
+    });
+    write_line(out, &heading)?;
 
+    // A timer's decision is stamped with its deadline, and a cast's times must not go back.
     let mut latest = Millis(0);
     let mut emit = |at: Millis, code: &str, data: &str| {
         latest = latest.max(at);
@@ -40,8 +49,8 @@ pub fn export_cast<M: Narrated>(
                     emit(event.at, "o", &format!("\x1bc{screen}"))?;
                 }
             }
-            Event::Decision(it) => {
-                if let Some(key) = M::key(&it.action) {
+            Event::Decision(decision) => {
+                if let Some(key) = M::key(&decision.action) {
                     emit(event.at, "i", &key.text())?;
                 }
             }
@@ -49,9 +58,5 @@ pub fn export_cast<M: Narrated>(
         }
     }
     // A program that was killed or kept never gave the terminal back.
-    emit(
-        Millis(0),
-        "o",
-        "\x1b[?2026l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?25h\x1b[m",
-    )
+    emit(Millis(0), "o", GIVE_BACK_TERMINAL)
 }

@@ -3,20 +3,21 @@
 //! An export is pure ASCII and its hashes cover each payload's meaning, not its spelling. It thus
 //! survives PowerShell's `>`, a Windows editor and `jq -c`.
 
-use std::fmt::Write as _;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::fmt;
+use std::io::{self, BufRead, BufReader, Read, Write};
 
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use machine::Millis;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
-use store::{Chain, FORMAT, Hash, Kind, Log, Record, StreamName};
+use store::{Chain, Defect, FORMAT, Hash, Kind, Log, Record, StreamName};
 
-use crate::Error;
+use crate::{BadExport, Error};
 
 /// The most bytes in an event's line. The largest event is the one with the answer.
 const LINE_LIMIT: u64 = 256 << 20;
+const LINE_LIMIT_MIB: u64 = LINE_LIMIT >> 20;
 /// A file of another kind is refused after this much.
 const HEADING_LIMIT: u64 = 4096;
 /// A line's memory doubles from this, and so never outgrows the limit.
@@ -28,14 +29,16 @@ struct Heading {
     stream: StreamName,
 }
 
+/// One event. `P` is the payload: spelled as it is stored on the way out, and parsed on the way in.
+#[serde_with::skip_serializing_none]
 #[derive(Serialize, Deserialize)]
 struct Line<P> {
     seq: u64,
     at: Millis,
     kind: Kind,
+    #[serialize_always]
     payload: Option<P>,
     /// Given only in place of a pruned payload.
-    #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<Hash>,
     hash: Hash,
 }
@@ -45,23 +48,26 @@ struct Footing {
     end: Chain,
 }
 
-/// Writes a stream's events as they are stored.
+/// Writes a stream's events as they are stored, and checks each against its chain.
 pub fn export(log: &Log, stream: &StreamName, out: &mut dyn Write) -> Result<(), Error> {
-    let (mut stored, mut chain) = (log.records(stream.clone()), Chain::new(stream));
-    let checked = std::iter::from_fn(|| {
-        Some(
-            stored
-                .next()?
-                .and_then(|record| match chain.check(&record) {
-                    Ok(()) => Ok(record),
-                    Err(flaw) => Err(stored.flawed(record.seq, flaw)),
-                }),
-        )
-    });
-    write_export(stream, checked.map(|record| Ok(record?)), out)
+    let mut stored = log.records(stream.clone());
+    let mut chain = Chain::new(stream);
+    let mut next_checked = || -> Result<Option<Record>, Error> {
+        let Some(record) = stored.next().transpose()? else {
+            return Ok(None);
+        };
+        chain
+            .check(&record)
+            .map_err(|flaw| stored.flawed(record.seq, flaw.into()))?;
+        Ok(Some(record))
+    };
+    write_export(
+        stream,
+        std::iter::from_fn(|| next_checked().transpose()),
+        out,
+    )
 }
 
-/// The heading has the format that the stream was written in, so its export is the same in every release.
 pub(crate) fn write_export(
     stream: &StreamName,
     records: impl Iterator<Item = Result<Record, Error>>,
@@ -69,198 +75,179 @@ pub(crate) fn write_export(
 ) -> Result<(), Error> {
     let mut end = Chain::new(stream);
     for record in records {
-        let Record {
-            seq,
-            at,
-            kind,
-            payload,
-            digest,
-            hash,
-        } = record?;
-        if seq == 0 {
-            let start = payload
-                .as_deref()
-                .and_then(|json| json.parse().ok())
-                .unwrap_or_default();
-            write_line(
-                out,
-                &Heading {
-                    format: store::format_of(&start),
-                    stream: stream.clone(),
-                },
-            )?;
+        let record = record?;
+        if record.seq == 0 {
+            write_line(out, &Heading::of(stream, &record))?;
         }
-        let payload = payload
-            .map(RawValue::from_string)
-            .transpose()
-            .map_err(std::io::Error::from)?;
-        write_line(
-            out,
-            &Line {
-                seq,
-                at,
-                kind,
-                digest: payload.is_none().then_some(digest),
-                payload,
-                hash,
-            },
-        )?;
-        end = Chain {
-            events: seq + 1,
-            hash,
-        };
+        end = Chain::ending_in(&record);
+        write_line(out, &Line::of(record).map_err(io::Error::from)?)?;
     }
     write_line(out, &Footing { end })
 }
 
-/// Writes one line of JSON in ASCII.
-pub(crate) fn write_line(out: &mut dyn Write, value: &impl Serialize) -> Result<(), Error> {
-    Ok(writeln!(
-        out,
-        "{}",
-        ascii(&serde_json::to_string(value).map_err(std::io::Error::from)?)
-    )?)
-}
-
-/// The same JSON, with every other character escaped.
-fn ascii(json: &str) -> String {
-    let mut escaped = String::with_capacity(json.len());
-    for c in json.chars() {
-        if c.is_ascii() {
-            escaped.push(c);
-        } else {
-            for unit in c.encode_utf16(&mut [0; 2]) {
-                let _ = write!(escaped, "\\u{unit:04x}");
-            }
+impl Heading {
+    /// It has the format that the stream was written in, so an export is the same in every release.
+    fn of(stream: &StreamName, start: &Record) -> Self {
+        let payload = start.payload.as_deref().and_then(|json| json.parse().ok());
+        Self {
+            format: store::format_of(&payload.unwrap_or_default()),
+            stream: stream.clone(),
         }
     }
-    escaped
 }
 
+impl Line<Box<RawValue>> {
+    fn of(record: Record) -> serde_json::Result<Self> {
+        Ok(Self {
+            seq: record.seq,
+            at: record.at,
+            kind: record.kind,
+            digest: record.payload.is_none().then_some(record.digest),
+            payload: record.payload.map(RawValue::from_string).transpose()?,
+            hash: record.hash,
+        })
+    }
+}
+
+impl Line<Value> {
+    fn into_record(self) -> Result<Record, BadExport> {
+        let payload = self.payload.map(store::canonical);
+        let digest = payload.as_deref().map(Hash::of).or(self.digest);
+        Ok(Record {
+            seq: self.seq,
+            at: self.at,
+            kind: self.kind,
+            payload,
+            digest: digest.ok_or(BadExport::Event {
+                seq: self.seq,
+                defect: Defect::NoPayload,
+            })?,
+            hash: self.hash,
+        })
+    }
+}
+
+/// Writes one line of JSON in ASCII.
+pub(crate) fn write_line(out: &mut dyn Write, value: &impl Serialize) -> Result<(), Error> {
+    let json = serde_json::to_string(value).map_err(io::Error::from)?;
+    Ok(writeln!(out, "{}", Ascii(&json))?)
+}
+
+/// JSON, with every character outside ASCII escaped.
+struct Ascii<'a>(&'a str);
+
+impl fmt::Display for Ascii<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut rest = self.0;
+        while let Some((place, other)) = rest.char_indices().find(|(_, c)| !c.is_ascii()) {
+            f.write_str(&rest[..place])?;
+            for unit in other.encode_utf16(&mut [0; 2]) {
+                write!(f, "\\u{unit:04x}")?;
+            }
+            rest = &rest[place + other.len_utf8()..];
+        }
+        f.write_str(rest)
+    }
+}
+
+/// Reads an export line by line, in any encoding that a byte order mark names.
 pub(crate) struct Reader {
+    /// What errors call the export.
     file: String,
     lines: BufReader<DecodeReaderBytes<Box<dyn Read + Send>, Vec<u8>>>,
-    line: u64,
-    ended: bool,
+    /// The number of the line that was read last, from 1.
+    line_number: u64,
+    has_read_footing: bool,
 }
 
 impl Reader {
+    /// Reads the heading, and returns the stream that it names.
     pub(crate) fn open(
         file: String,
         bytes: Box<dyn Read + Send>,
     ) -> Result<(StreamName, Self), Error> {
-        let lines = BufReader::with_capacity(
-            BUFFER,
-            DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes),
-        );
+        let text = DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes);
         let mut reader = Self {
             file,
-            lines,
-            line: 0,
-            ended: false,
+            lines: BufReader::with_capacity(BUFFER, text),
+            line_number: 0,
+            has_read_footing: false,
         };
-
-        let text = reader
-            .next_line(HEADING_LIMIT)?
-            .ok_or_else(|| reader.error("the file is empty"))?;
-        let heading: Value = serde_json::from_str(&text).unwrap_or_default();
-        if let Some(newer) = heading["format"]
-            .as_u64()
-            .filter(|&format| format > FORMAT.into())
-        {
-            return Err(reader.error(format!(
-                "it has format {newer}, and this pi-freebuff reads up to format {FORMAT}. Update pi-freebuff"
-            )));
-        }
-        match Heading::deserialize(heading) {
+        match reader.read_heading() {
             Ok(heading) => Ok((heading.stream, reader)),
-            Err(_) => Err(reader.error(format!(
-                "this is not the heading that `pi-freebuff export` writes. An export has a line for each event, of up to {} MiB",
-                LINE_LIMIT >> 20
-            ))),
+            Err(problem) => Err(reader.error(problem)),
         }
     }
 
     /// The next event, or nothing once the footing has confirmed `chain`.
     pub(crate) fn next_record(&mut self, chain: &Chain) -> Result<Option<Record>, Error> {
-        if self.ended {
+        self.read_record(chain)
+            .map_err(|problem| self.error(problem))
+    }
+
+    /// The error for a problem on the line that was read last.
+    pub(crate) fn error(&self, problem: BadExport) -> Error {
+        Error::Export {
+            file: self.file.clone(),
+            line: self.line_number,
+            problem,
+        }
+    }
+
+    fn read_heading(&mut self) -> Result<Heading, BadExport> {
+        let text = self.read_line(HEADING_LIMIT)?.ok_or(BadExport::Empty)?;
+        // A newer heading may have another shape, so its format is read before the rest.
+        let heading: Value = serde_json::from_str(&text).unwrap_or_default();
+        if let Some(format) = heading["format"].as_u64()
+            && format > FORMAT.into()
+        {
+            return Err(BadExport::Newer(format));
+        }
+        Heading::deserialize(heading).map_err(|_| BadExport::NoHeading {
+            limit_mib: LINE_LIMIT_MIB,
+        })
+    }
+
+    fn read_record(&mut self, chain: &Chain) -> Result<Option<Record>, BadExport> {
+        if self.has_read_footing {
             return Ok(None);
         }
-        let text = self
-            .next_line(LINE_LIMIT)?
-            .ok_or_else(|| self.error("the file ends early, so it was truncated"))?;
+        let text = self.read_line(LINE_LIMIT)?.ok_or(BadExport::EndsEarly)?;
         if text.len() as u64 == LINE_LIMIT && !text.ends_with('\n') {
-            return Err(self.error(format!(
-                "the line is over the limit on one event, {} MiB",
-                LINE_LIMIT >> 20
-            )));
+            return Err(BadExport::LineTooLong {
+                limit_mib: LINE_LIMIT_MIB,
+            });
         }
         let text = text.trim_end();
-        let error = match serde_json::from_str::<Line<Value>>(text) {
-            Ok(Line {
-                seq,
-                at,
-                kind,
-                payload,
-                digest,
-                hash,
-            }) => {
-                let payload = payload.map(store::canonical);
-                let digest = payload.as_deref().map(Hash::of).or(digest);
-                let digest =
-                    digest.ok_or_else(|| self.error(format!("event {seq} has no payload")))?;
-                return Ok(Some(Record {
-                    seq,
-                    at,
-                    kind,
-                    payload,
-                    digest,
-                    hash,
-                }));
-            }
+        let not_an_event = match serde_json::from_str::<Line<Value>>(text) {
+            Ok(line) => return line.into_record().map(Some),
             Err(error) => error,
         };
 
+        // The only other line that an export has is its last.
         match serde_json::from_str::<Footing>(text) {
-            Ok(footing) if footing.end != *chain => {
-                Err(self.error("events before this last line are missing"))
-            }
-            Ok(_) if self.next_line(HEADING_LIMIT)?.is_some() => {
-                Err(self.error("there is more after the end of the export"))
-            }
+            Ok(footing) if footing.end != *chain => Err(BadExport::EventsMissing),
+            Ok(_) if self.read_line(HEADING_LIMIT)?.is_some() => Err(BadExport::MoreAfterEnd),
             Ok(_) => {
-                self.ended = true;
+                self.has_read_footing = true;
                 Ok(None)
             }
-            Err(_) if error.is_eof() => {
-                Err(self.error("the line is cut short, so the file was truncated or wrapped"))
-            }
-            Err(_) => Err(self.error(format!(
-                "this is not an event ({})",
-                error.to_string().replace("line 1 ", "")
-            ))),
+            Err(_) if not_an_event.is_eof() => Err(BadExport::LineCutShort),
+            Err(_) => Err(BadExport::NotAnEvent(not_an_event)),
         }
     }
 
     /// The next line that isn't blank, or its first `limit` bytes.
-    fn next_line(&mut self, limit: u64) -> Result<Option<String>, Error> {
+    fn read_line(&mut self, limit: u64) -> Result<Option<String>, BadExport> {
         loop {
-            self.line += 1;
+            self.line_number += 1;
             let mut text = String::with_capacity(BUFFER);
             match self.lines.by_ref().take(limit).read_line(&mut text) {
                 Ok(0) => return Ok(None),
                 Ok(_) if text.trim().is_empty() => {}
                 Ok(_) => return Ok(Some(text)),
-                Err(error) => return Err(self.error(error.to_string())),
+                Err(error) => return Err(BadExport::Unreadable(error)),
             }
-        }
-    }
-
-    pub(crate) fn error(&self, problem: impl Into<String>) -> Error {
-        Error::Export {
-            file: self.file.clone(),
-            line: self.line,
-            problem: problem.into(),
         }
     }
 }

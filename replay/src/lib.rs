@@ -4,6 +4,8 @@
 
 mod cast;
 mod compare;
+mod comparison;
+mod error;
 mod export;
 mod narrate;
 mod page;
@@ -19,13 +21,15 @@ mod what_if;
 mod worker;
 
 pub use cast::export_cast;
-pub use compare::{Comparison, Divergence, Inconclusive, compare};
+pub use compare::compare;
+pub use comparison::{Comparison, Divergence, Inconclusive};
+pub use error::{BadExport, Error, Standing};
 pub use export::export;
 pub use narrate::{Entry, Narrated, Timeline, timeline};
 pub use page::export_page;
 pub use paint::{Span, paint};
 pub use player::Player;
-pub use recording::{Error, Recording};
+pub use recording::Recording;
 pub use redact::redact;
 pub use story::{Summary, ToldFile, ToldStep};
 pub use update::update;

@@ -20,49 +20,55 @@ pub struct Span {
     pub inverse: bool,
 }
 
-/// The screen's rows. A wide character has a span of its own, so that it can be given its two columns.
+/// The screen's rows. A wide character has a span of its own, so that it can be given two columns.
 pub fn paint(terminal: &Terminal) -> Vec<Vec<Span>> {
-    let row = |row| {
-        let mut spans: Vec<Span> = Vec::new();
-        let mut after_wide = false;
-        for cell in (0..COLUMNS).filter_map(|column| terminal.cells().cell(row, column)) {
-            let text = if cell.has_contents() {
-                cell.contents()
-            } else {
-                " "
-            };
-            let text = text
-                .split(machine::text::is_active)
-                .next()
-                .unwrap_or_default();
-            match spans.last_mut() {
-                Some(last) if cell.is_wide_continuation() => last.width += 1,
-                Some(last) if !after_wide && !cell.is_wide() && last.goes_on_in(cell) => {
-                    last.text.push_str(text);
-                    last.width += 1;
-                }
-                _ => {
-                    after_wide = cell.is_wide();
-                    let (foreground, background) = (cell.fgcolor(), cell.bgcolor());
-                    spans.push(Span {
-                        text: text.to_owned(),
-                        width: 1,
-                        foreground,
-                        background,
-                        bold: cell.bold(),
-                        inverse: cell.inverse(),
-                    });
-                }
+    (0..ROWS).map(|row| paint_row(terminal, row)).collect()
+}
+
+fn paint_row(terminal: &Terminal, row: u16) -> Vec<Span> {
+    let mut spans: Vec<Span> = Vec::new();
+    let mut is_last_span_wide = false;
+    for cell in (0..COLUMNS).filter_map(|column| terminal.cells().cell(row, column)) {
+        match spans.last_mut() {
+            Some(last) if cell.is_wide_continuation() => last.width += 1,
+            Some(last) if !is_last_span_wide && !cell.is_wide() && last.has_style_of(cell) => {
+                last.text.push_str(inert_text(cell));
+                last.width += 1;
+            }
+            _ => {
+                is_last_span_wide = cell.is_wide();
+                spans.push(Span::of(cell));
             }
         }
-        spans
-    };
-    (0..ROWS).map(row).collect()
+    }
+    spans
+}
+
+/// A cell's text, up to any character that a terminal would act on.
+fn inert_text(cell: &Cell) -> &str {
+    if !cell.has_contents() {
+        return " ";
+    }
+    let mut parts = cell.contents().split(machine::text::is_active);
+    parts.next().unwrap_or_default()
 }
 
 impl Span {
-    fn goes_on_in(&self, cell: &Cell) -> bool {
-        (self.foreground, self.background, self.bold, self.inverse)
-            == (cell.fgcolor(), cell.bgcolor(), cell.bold(), cell.inverse())
+    fn of(cell: &Cell) -> Self {
+        Self {
+            text: inert_text(cell).to_owned(),
+            width: 1,
+            foreground: cell.fgcolor(),
+            background: cell.bgcolor(),
+            bold: cell.bold(),
+            inverse: cell.inverse(),
+        }
+    }
+
+    fn has_style_of(&self, cell: &Cell) -> bool {
+        self.foreground == cell.fgcolor()
+            && self.background == cell.bgcolor()
+            && self.bold == cell.bold()
+            && self.inverse == cell.inverse()
     }
 }

@@ -1,6 +1,6 @@
 //! The screen of a recording at any moment.
 
-use machine::{Event, Machine, Millis, Stamped, Terminal};
+use machine::{Event, Machine, Millis, Origin, Stamped, Terminal};
 
 use crate::{Error, Recording};
 
@@ -8,25 +8,25 @@ use crate::{Error, Recording};
 pub struct Player<M: Machine> {
     recording: Recording,
     machine: M,
-    /// The event being played, and how many of its inputs are done.
-    current: Option<(Stamped<Event<M>>, usize)>,
+    /// The event being played, which may hold several frames.
+    current: Option<Stamped<Event<M>>>,
+    /// How many of that event's inputs the machine has had.
+    inputs_played: usize,
     now: Millis,
 }
 
 impl<M: Machine> Player<M> {
     /// The player at the start, and that start.
-    pub fn new(mut recording: Recording) -> Result<(Self, machine::Origin, M::Start), Error> {
+    pub fn new(mut recording: Recording) -> Result<(Self, Origin, M::Start), Error> {
         let (origin, start) = recording.start::<M>()?;
-        Ok((
-            Self {
-                recording,
-                machine: M::new(&start),
-                current: None,
-                now: Millis(0),
-            },
-            origin,
-            start,
-        ))
+        let player = Self {
+            recording,
+            machine: M::new(&start),
+            current: None,
+            inputs_played: 0,
+            now: Millis(0),
+        };
+        Ok((player, origin, start))
     }
 
     /// Plays up to `end`, and shows each whole event to `played`. It returns the time of the next
@@ -37,19 +37,22 @@ impl<M: Machine> Player<M> {
         mut played: impl FnMut(&Stamped<Event<M>>),
     ) -> Result<Option<Millis>, Error> {
         loop {
-            if let Some((event, done)) = &mut self.current {
-                for (at, stimulus) in event.stimuli().skip(*done) {
+            if let Some(event) = &self.current {
+                for (at, stimulus) in event.stimuli().skip(self.inputs_played) {
                     if at > end {
                         return Ok(Some(at));
                     }
                     self.machine.step(at, stimulus);
-                    (*done, self.now) = (*done + 1, at);
+                    self.inputs_played += 1;
+                    self.now = at;
                 }
                 played(event);
             }
+            // After an error, the event that was just played must not be played again.
             self.current = None;
+            self.inputs_played = 0;
             match self.recording.next_event()? {
-                Some(event) => self.current = Some((event, 0)),
+                Some(event) => self.current = Some(event),
                 None => return Ok(None),
             }
         }

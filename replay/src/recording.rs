@@ -3,47 +3,17 @@
 use std::io::Read;
 
 use machine::{Event, Id, Machine, Origin, Stamped};
-use store::{Chain, Kind, Log, Records, StreamName};
+use store::{Chain, Defect, Kind, Log, Records, StreamName};
 
 use crate::export::Reader;
-
-/// A recording that can't be read to its end.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// The log is at fault.
-    #[error(transparent)]
-    Log(#[from] store::Error),
-    /// An export is.
-    #[error("{file}, line {line}: {problem}.")]
-    Export {
-        /// What the file is called.
-        file: String,
-        /// Where in it, from 1.
-        line: u64,
-        /// What is wrong there.
-        problem: String,
-    },
-    /// Its frames are gone.
-    #[error(
-        "The frames of {0} were pruned, so it can't be played. `show` and its archive still work."
-    )]
-    Pruned(StreamName),
-    /// No redacted export would be true to it.
-    #[error(
-        "{0} is {1}, and a redacted export would replay as {2}. `pi-freebuff replay` shows whether the rules have changed. If so, run it again and export that."
-    )]
-    Unredactable(StreamName, String, String),
-    /// The result could not be written.
-    #[error(transparent)]
-    Output(#[from] std::io::Error),
-}
+use crate::{BadExport, Error};
 
 /// A stream that is read once, from its start, and never held in memory.
 pub struct Recording {
     name: StreamName,
     source: Source,
     chain: Chain,
-    frames: bool,
+    has_frames: bool,
 }
 
 enum Source {
@@ -58,7 +28,7 @@ impl Recording {
             source: Source::Log(log.records(name.clone())),
             chain: Chain::new(&name),
             name,
-            frames: true,
+            has_frames: true,
         }
     }
 
@@ -69,14 +39,14 @@ impl Recording {
             source: Source::Export(reader),
             chain: Chain::new(&name),
             name,
-            frames: true,
+            has_frames: true,
         })
     }
 
     /// The same stream with its frames skipped, which still works after they were pruned.
     pub fn without_frames(self) -> Self {
         Self {
-            frames: false,
+            has_frames: false,
             ..self
         }
     }
@@ -86,7 +56,7 @@ impl Recording {
         matches!(self.source, Source::Log(_))
     }
 
-    /// The stream's name.
+    /// The stream's machine and id, which an export has in its heading.
     pub fn name(&self) -> &StreamName {
         &self.name
     }
@@ -95,14 +65,14 @@ impl Recording {
     pub fn id<M: Machine>(&self) -> Result<Id<M>, Error> {
         self.name
             .id()
-            .ok_or_else(|| self.flawed(0, format!("does not start a {}", M::KIND)))
+            .ok_or_else(|| self.flawed(0, Defect::OtherMachine(M::KIND)))
     }
 
     /// Reads the first event.
     pub fn start<M: Machine>(&mut self) -> Result<(Origin, M::Start), Error> {
         match self.next_event::<M>()?.map(|event| event.value) {
             Some(Event::Start(origin, start)) => Ok((origin, start)),
-            _ => Err(self.flawed(0, "is not the start of a stream")),
+            _ => Err(self.flawed(0, Defect::NotAStart)),
         }
     }
 
@@ -118,9 +88,9 @@ impl Recording {
             };
             self.chain
                 .check(&record)
-                .map_err(|flaw| self.flawed(record.seq, flaw))?;
+                .map_err(|flaw| self.flawed(record.seq, flaw.into()))?;
             match record.kind {
-                Kind::Frames if !self.frames => {}
+                Kind::Frames if !self.has_frames => {}
                 Kind::Frames if record.payload.is_none() => {
                     return Err(Error::Pruned(self.name.clone()));
                 }
@@ -128,16 +98,16 @@ impl Recording {
                     return record
                         .decode()
                         .map(Some)
-                        .map_err(|problem| self.flawed(record.seq, problem));
+                        .map_err(|defect| self.flawed(record.seq, defect));
                 }
             }
         }
     }
 
-    fn flawed(&self, seq: u64, problem: impl ToString) -> Error {
+    fn flawed(&self, seq: u64, defect: Defect) -> Error {
         match &self.source {
-            Source::Log(records) => records.flawed(seq, problem).into(),
-            Source::Export(reader) => reader.error(format!("event {seq} {}", problem.to_string())),
+            Source::Log(records) => records.flawed(seq, defect).into(),
+            Source::Export(reader) => reader.error(BadExport::Event { seq, defect }),
         }
     }
 }

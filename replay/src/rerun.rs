@@ -10,7 +10,7 @@ use std::mem::discriminant;
 use machine::{Action, Event, Frame, Millis, Stamped, Stimulus};
 use store::Projected;
 
-use crate::compare::{Decided, agree, earlier, reason};
+use crate::comparison::{Decided, Fork, agree};
 use crate::{Comparison, Error, Inconclusive, Recording};
 
 /// How far apart both runs may send a key.
@@ -29,8 +29,8 @@ pub(crate) fn rerun<M: Projected>(
         result,
         emit,
         now: Millis(0),
-        theirs: Run::new(),
-        ours: Run::new(),
+        recorded: Run::new(),
+        replayed: Run::new(),
     };
     while let Some(event) = recording.next_event::<M>()? {
         M::apply(&mut rerun.result.recorded, &event);
@@ -39,7 +39,7 @@ pub(crate) fn rerun<M: Projected>(
         }
         if let Event::Decision(value) = event.value {
             rerun.result.decisions += 1;
-            rerun.theirs.decided(&Stamped {
+            rerun.recorded.decided(&Stamped {
                 at: event.at,
                 value,
             });
@@ -53,8 +53,8 @@ struct Rerun<M: Projected, E> {
     result: Comparison<M>,
     emit: E,
     now: Millis,
-    theirs: Run<M>,
-    ours: Run<M>,
+    recorded: Run<M>,
+    replayed: Run<M>,
 }
 
 /// What one of the two runs has outstanding.
@@ -93,12 +93,13 @@ impl<M: Projected, E: FnMut(Stamped<Event<M>>, &M)> Rerun<M, E> {
     fn play(&mut self, at: Millis, stimulus: Stimulus<'_, M::Input>) {
         self.reply();
         self.match_keys(at);
+        // A reply to the recorded run's request is passed on only if the replay has asked too.
         if let Stimulus::Input(input) = stimulus
-            && self.theirs.is_answered_by(input)
+            && self.recorded.is_answered_by(input)
         {
-            self.theirs.awaits = None;
-            if self.ours.is_answered_by(input) {
-                self.ours.awaits = None;
+            self.recorded.awaits = None;
+            if self.replayed.is_answered_by(input) {
+                self.replayed.awaits = None;
                 self.step(at, stimulus);
             }
         } else {
@@ -109,9 +110,9 @@ impl<M: Projected, E: FnMut(Stamped<Event<M>>, &M)> Rerun<M, E> {
     /// Replies to the requests that only today's rules make.
     fn reply(&mut self) {
         while let Some(reply) = self
-            .ours
+            .replayed
             .awaits
-            .take_if(|reply| !self.theirs.is_answered_by(reply))
+            .take_if(|reply| !self.recorded.is_answered_by(reply))
         {
             self.step(self.now, Stimulus::Input(&reply));
         }
@@ -136,7 +137,7 @@ impl<M: Projected, E: FnMut(Stamped<Event<M>>, &M)> Rerun<M, E> {
             Stimulus::Input(input) => self.record(at, Event::Input(input.clone())),
         }
         for decision in decisions {
-            self.ours.decided(&decision);
+            self.replayed.decided(&decision);
             self.record(decision.at, Event::Decision(decision.value));
         }
     }
@@ -147,24 +148,24 @@ impl<M: Projected, E: FnMut(Stamped<Event<M>>, &M)> Rerun<M, E> {
         (self.emit)(event, &self.machine);
     }
 
-    /// Pairs off the keys that both runs have sent, and gives up on one that has no partner by `now`.
+    /// Pairs off the keys that both runs have sent, and gives up on one that is alone by `now`.
     fn match_keys(&mut self, now: Millis) {
         let is_overdue = |key: &Decided<M>| key.at + LEEWAY < now;
         while self.result.inconclusive.is_none() {
-            let (theirs, ours) = (self.theirs.keys.front(), self.ours.keys.front());
-            match (theirs, ours) {
-                (Some(theirs), Some(ours)) if agree::<M>(theirs, ours) => {
-                    self.theirs.keys.pop_front();
-                    self.ours.keys.pop_front();
+            let next = Fork {
+                recorded: self.recorded.keys.front(),
+                replayed: self.replayed.keys.front(),
+            };
+            match (next.recorded, next.replayed) {
+                (Some(recorded), Some(replayed)) if agree(recorded, replayed) => {
+                    self.recorded.keys.pop_front();
+                    self.replayed.keys.pop_front();
                 }
                 (None, None) => return,
-                // Nothing that the recorded run did after our ending could have changed it.
+                // Nothing that the recorded run did after the replay's ending could have changed it.
                 (Some(_), None) if self.machine.is_finished() => return,
                 (Some(key), None) | (None, Some(key)) if !is_overdue(key) => return,
-                _ => {
-                    let (at, reason) = (earlier::<M>(theirs, ours), reason::<M>(theirs, ours));
-                    self.result.inconclusive = Some(Inconclusive { at, reason });
-                }
+                _ => self.result.inconclusive = Some(next.inconclusive()),
             }
         }
     }
@@ -172,6 +173,7 @@ impl<M: Projected, E: FnMut(Stamped<Event<M>>, &M)> Rerun<M, E> {
     fn finish(mut self) -> Comparison<M> {
         let has_ended = M::has_ended(&self.result.recorded);
         self.reply();
+        // Today's rules may wait a little longer for the details of an ending that they know.
         while let Some(due) = self.machine.next_timer()
             && has_ended
             && self.is_going()
@@ -180,16 +182,14 @@ impl<M: Projected, E: FnMut(Stamped<Event<M>>, &M)> Rerun<M, E> {
             self.step(due, Stimulus::Tick);
             self.reply();
         }
+        // No partner can come any more for a key that lacks one.
         self.match_keys(Millis(u64::MAX));
         if has_ended && self.is_going() {
-            self.result.inconclusive = Some(Inconclusive {
-                at: self.now,
-                reason: reason::<M>(None, None),
-            });
+            self.result.inconclusive = Some(Inconclusive::past_the_end(self.now));
         }
 
         let reproduced = self.result.inconclusive.is_none()
-            && self.theirs.keys.is_empty()
+            && self.recorded.keys.is_empty()
             && M::same_ending(&self.result.recorded, &self.result.replayed);
         Comparison {
             reproduced,

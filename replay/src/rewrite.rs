@@ -24,27 +24,22 @@ impl<M: Machine> Rewrite<M> {
     }
 
     /// Frames go in groups of a second, as in the log.
-    pub(crate) fn push(&mut self, event: Stamped<Event<M>>) {
-        match (self.0.last_mut(), event.value) {
-            (
-                Some(Stamped {
-                    at,
-                    value: Event::Frames(group),
-                }),
-                Event::Frames(more),
-            ) if event.at < group[0].0 + Millis::secs(1) => {
-                *at = event.at;
-                group.extend(more);
-            }
-            (_, value) => self.0.push(Stamped {
-                at: event.at,
-                value,
-            }),
+    pub(crate) fn push(&mut self, mut event: Stamped<Event<M>>) {
+        if let Event::Frames(more) = &mut event.value
+            && let Some(last) = self.0.last_mut()
+            && let Event::Frames(group) = &mut last.value
+            && event.at < group[0].0 + Millis::secs(1)
+        {
+            last.at = event.at;
+            group.append(more);
+        } else {
+            self.0.push(event);
         }
     }
 
     pub(crate) fn export(self, name: &StreamName) -> Result<Vec<u8>, Error> {
-        let (mut chain, mut export) = (Chain::new(name), Vec::new());
+        let mut chain = Chain::new(name);
+        let mut export = Vec::new();
         let records = self.0.into_iter().map(|event| {
             let (kind, payload) = Record::encode(&event.value).map_err(io::Error::from)?;
             Ok(chain.extend(event.at, kind, payload.to_string()))

@@ -13,7 +13,8 @@ use crate::{Comparison, Error, Recording};
 pub fn update(mut recording: Recording) -> Result<(Option<Vec<u8>>, Comparison<Task>), Error> {
     let (origin, mut start) = recording.start::<Task>()?;
     start.policy.signatures = Arc::default();
-    let (name, machine) = (recording.name().clone(), Task::new(&start));
+    let name = recording.name().clone();
+    let machine = Task::new(&start);
     let comparison = Comparison::at_start(&recording.id()?, &origin, &start);
 
     let mut rewrite = Rewrite::new(origin, start);

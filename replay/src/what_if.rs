@@ -18,6 +18,19 @@ pub struct WhatIf {
     pub signatures: Option<Arc<Signatures>>,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum BadSetting {
+    #[error("write it as KEY=VALUE")]
+    NoValue,
+    #[error(
+        "a policy has no such key. Its keys are those of timings and watchdog, confirmCost, \
+         trustAgents and runIn"
+    )]
+    UnknownKey,
+    #[error(transparent)]
+    BadValue(#[from] serde_path_to_error::Error<serde_json::Error>),
+}
+
 impl WhatIf {
     /// Today's signatures, timings and watchdog.
     pub fn defaults(signatures: Arc<Signatures>) -> Self {
@@ -35,15 +48,16 @@ impl WhatIf {
 
     /// Adds a setting such as `watchdog.freezeMs=30000`.
     pub fn set(&mut self, setting: &str) -> Result<(), Refusal> {
-        let refuse = |cause: &str| Code::BadConfig.because(format!("--set {setting}: {cause}."));
+        let refuse =
+            |cause: BadSetting| Code::BadConfig.because(format!("--set {setting}: {cause}."));
         let (key, value) = setting
             .split_once('=')
-            .ok_or_else(|| refuse("write it as KEY=VALUE"))?;
+            .ok_or_else(|| refuse(BadSetting::NoValue))?;
+        // A word such as `workspace` needs no quotes.
         let value = serde_json::from_str(value).unwrap_or_else(|_| json!(value));
-        self.settings
-            .push((format!("/{}", key.trim().replace('.', "/")), value));
-        self.amend(&mut Policy::default())
-            .map_err(|cause| refuse(&cause))
+        let pointer = format!("/{}", key.trim().replace('.', "/"));
+        self.settings.push((pointer, value));
+        self.amend(&mut Policy::default()).map_err(refuse)
     }
 
     /// Whether it changes nothing.
@@ -73,16 +87,17 @@ impl WhatIf {
         Ok(comparison)
     }
 
-    fn amend(&self, policy: &mut Policy) -> Result<(), String> {
+    fn amend(&self, policy: &mut Policy) -> Result<(), BadSetting> {
         if !self.settings.is_empty() {
             let mut json = json!(policy);
             for (pointer, value) in &self.settings {
-                let slot = json
-                    .pointer_mut(pointer)
-                    .filter(|_| !pointer.starts_with("/signatures"));
-                *slot.ok_or("a policy has no such key. Its keys are those of timings and watchdog, confirmCost, trustAgents and runIn")? = value.clone();
+                // The signatures are only replaced as a whole.
+                if pointer.starts_with("/signatures") {
+                    return Err(BadSetting::UnknownKey);
+                }
+                *json.pointer_mut(pointer).ok_or(BadSetting::UnknownKey)? = value.clone();
             }
-            *policy = serde_path_to_error::deserialize(json).map_err(|cause| cause.to_string())?;
+            *policy = serde_path_to_error::deserialize(json)?;
         }
         if let Some(signatures) = &self.signatures {
             policy.signatures = signatures.clone();

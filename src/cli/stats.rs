@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use machine::Millis;
+use machine::{Millis, OutcomeKind};
 use serde::Serialize;
 use serde_json::json;
 use store::Indexed;
@@ -22,7 +22,7 @@ struct Stats<'a> {
     times: Times,
     /// Each ending with its reason.
     #[serde(skip)]
-    endings: BTreeMap<&'a str, usize>,
+    endings: BTreeMap<String, usize>,
 }
 
 /// From a Task's turn in the queue.
@@ -74,16 +74,13 @@ pub(super) fn stats(filter: &Filter, context: &Context) -> anyhow::Result<Reply>
 
 impl<'a> Stats<'a> {
     fn of(tasks: &[&'a Indexed]) -> Self {
-        let [mut by_ending, mut by_reason, mut endings] = [const { BTreeMap::new() }; 3];
-        for task in tasks {
-            let (ending, reason) = task
-                .ending
-                .trim_end_matches(')')
-                .split_once(" (")
-                .unwrap_or((&task.ending, ""));
-            *by_ending.entry(ending).or_default() += 1;
-            *endings.entry(task.ending.as_str()).or_default() += 1;
-            if !reason.is_empty() {
+        let mut by_ending = BTreeMap::new();
+        let mut by_reason = BTreeMap::new();
+        let mut endings = BTreeMap::new();
+        for Indexed { ending, .. } in tasks {
+            *by_ending.entry(ending.name()).or_default() += 1;
+            *endings.entry(ending.to_string()).or_default() += 1;
+            if let Some(reason) = ending.reason() {
                 *by_reason.entry(reason).or_default() += 1;
             }
         }
@@ -91,7 +88,7 @@ impl<'a> Stats<'a> {
             Spread::of(
                 tasks
                     .iter()
-                    .filter(|it| (it.ending == "done") == is_done)
+                    .filter(|it| (it.ending == OutcomeKind::Done) == is_done)
                     .filter_map(|it| it.to_end),
             )
         };

@@ -20,19 +20,24 @@ impl Hash {
 
     /// The hash and the length of a payload that is never all in memory.
     pub(crate) fn measure(payload: &dyn fmt::Display) -> (Self, usize) {
-        struct Meter(Sha256, usize);
+        #[derive(Default)]
+        struct Meter {
+            hasher: Sha256,
+            length: usize,
+        }
 
         impl fmt::Write for Meter {
             fn write_str(&mut self, text: &str) -> fmt::Result {
-                self.0.update(text);
-                self.1 += text.len();
+                self.hasher.update(text);
+                self.length += text.len();
                 Ok(())
             }
         }
 
-        let mut meter = Meter(Sha256::new(), 0);
+        let mut meter = Meter::default();
+        // Neither the meter nor a payload, which is JSON in memory, can fail.
         let _ = fmt::write(&mut meter, format_args!("{payload}"));
-        (Self(meter.0.finalize().into()), meter.1)
+        (Self(meter.hasher.finalize().into()), meter.length)
     }
 }
 
@@ -45,30 +50,18 @@ pub struct Chain {
     pub hash: Hash,
 }
 
-/// What is wrong with an event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How an event fails to fit its chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Flaw {
     /// The events from this one up to the one that was checked are not there.
+    #[error("comes where event {0} should, which is missing or was moved")]
     MissingFrom(u64),
     /// Its payload is not the one that was written.
+    #[error("was changed")]
     Changed,
     /// It does not follow from the event before it.
+    #[error("was changed, or is out of order")]
     Unlinked,
-}
-
-impl fmt::Display for Flaw {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::MissingFrom(seq) => {
-                write!(
-                    f,
-                    "comes where event {seq} should, which is missing or was moved"
-                )
-            }
-            Self::Changed => write!(f, "was changed"),
-            Self::Unlinked => write!(f, "was changed, or is out of order"),
-        }
-    }
 }
 
 impl Chain {
@@ -89,7 +82,7 @@ impl Chain {
         }
     }
 
-    /// The same, without its payload.
+    /// Makes the next event from the digest of its payload, which the event then lacks.
     pub(crate) fn extend_by_digest(&mut self, at: Millis, kind: Kind, digest: Hash) -> Record {
         let record = Record {
             seq: self.events,
@@ -123,7 +116,8 @@ impl Chain {
         }
     }
 
-    fn ending_in(record: &Record) -> Self {
+    /// The chain whose last event is `record`.
+    pub fn ending_in(record: &Record) -> Self {
         Self {
             events: record.seq.saturating_add(1),
             hash: record.hash,
@@ -136,7 +130,7 @@ impl Chain {
             .chain_update(self.events.to_be_bytes())
             .chain_update(at.0.to_be_bytes())
             .chain_update(digest.0)
-            .chain_update(kind.as_str());
+            .chain_update(kind.as_ref());
         Hash(link.finalize().into())
     }
 }

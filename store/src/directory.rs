@@ -13,7 +13,7 @@ use crate::error::At;
 pub struct PluginDir(pub PathBuf);
 
 impl PluginDir {
-    /// The log.
+    /// The log's SQLite database.
     pub fn database(&self) -> PathBuf {
         self.0.join("events.db")
     }
@@ -78,7 +78,7 @@ impl PluginDir {
         self.0.join("halt.json")
     }
 
-    /// The Workspace.
+    /// The Workspace, which has a `repo` link to the Target.
     pub fn workspace(&self) -> PathBuf {
         self.0.join("freebuff-ws")
     }

@@ -5,16 +5,17 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::ErrorCode;
 
-use crate::{FORMAT, StreamName};
+use crate::{FORMAT, Flaw, StreamName};
 
 /// The result of using the log.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A file of the plugin directory could not be read or written.
 #[derive(Debug, thiserror::Error)]
 #[error("Can't use {}: {fault}{}", path.display(), self.advice_on_damage())]
 pub struct Error {
     path: PathBuf,
+    #[source]
     fault: Box<Fault>,
 }
 
@@ -42,8 +43,8 @@ impl Error {
                 " Delete it, and the next search makes it again."
             }
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-                " The log is damaged, and was left as it is. Restore a copy, or move the events.db files away to \
-                 start a new log."
+                " The log is damaged, and was left as it is. Restore a copy, or move the events.db \
+                 files away to start a new log."
             }
             _ => "",
         }
@@ -78,22 +79,48 @@ pub(crate) enum Fault {
     #[error("a projection is unreadable ({0}). Run `pi-freebuff log rebuild`.")]
     Projection(#[from] serde_json::Error),
     #[error(
-        "a newer pi-freebuff has brought it to format {0}, and this one reads up to format {FORMAT}. Update \
-         pi-freebuff, and restart OMP if this runs inside it."
+        "a newer pi-freebuff has brought it to format {0}, and this one reads up to format \
+         {FORMAT}. Update pi-freebuff, and restart OMP if this runs inside it."
     )]
     Newer(u32),
     #[error("it is still of format {0}. Run `pi-freebuff status`, which brings it up to date.")]
     Older(u32),
     #[error("it is another program's database. Move it away, or set pluginDir.")]
     Foreign,
-    #[error("event {seq} of {stream} {problem}.")]
+    #[error("another process doesn't stop writing to it, and may be suspended.")]
+    HeldByWriter,
+    #[error("another program doesn't stop reading it. Close that, and forget the same id again.")]
+    HeldByReader,
+    #[error("event {seq} of {stream} {defect}.")]
     Event {
         stream: StreamName,
         seq: u64,
-        problem: String,
+        #[source]
+        defect: Defect,
     },
     #[error("another process has written to {0}.")]
     Overtaken(StreamName),
+}
+
+/// Why an event can't be used. Each message ends a sentence that begins with the event's number.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
+pub enum Defect {
+    #[error(transparent)]
+    Chain(#[from] Flaw),
+    /// A column has the wrong type, or the payload can't be decompressed.
+    #[error("was changed ({0})")]
+    Damaged(#[source] Box<dyn std::error::Error + Send + Sync>),
+    #[error("has no payload")]
+    NoPayload,
+    #[error("is not one that this version knows ({0})")]
+    Unknown(#[from] serde_json::Error),
+    #[error("is a note, which no machine takes")]
+    IsNote,
+    #[error("is not the start of a stream")]
+    NotAStart,
+    #[error("does not start a {0}")]
+    OtherMachine(&'static str),
 }
 
 /// Adds the path that an error is about.
@@ -101,7 +128,7 @@ pub(crate) trait At<T> {
     fn at(self, path: &Path) -> Result<T>;
 }
 
-impl<T, E: Into<Fault>> At<T> for std::result::Result<T, E> {
+impl<T, E: Into<Fault>> At<T> for Result<T, E> {
     fn at(self, path: &Path) -> Result<T> {
         self.map_err(|fault| Error::new(path.to_owned(), fault.into()))
     }

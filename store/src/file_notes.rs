@@ -89,11 +89,7 @@ impl Log {
         let (mut records, mut file_notes) = (self.records(name(job.as_str())), Vec::new());
         while let Some(record) = records.next().transpose()? {
             let note = serde_json::from_str(record.payload.as_deref().unwrap_or_default());
-            file_notes.push(
-                note.map_err(|error| {
-                    records.flawed(record.seq, format!("is unreadable ({error})"))
-                })?,
-            );
+            file_notes.push(note.map_err(|error| records.flawed(record.seq, error.into()))?);
         }
         Ok(file_notes)
     }

@@ -1,9 +1,7 @@
 //! Removes sealed streams for good.
 //!
-//! Their events are deleted, and a note says so. A note of the machine-wide stream that has their text loses its
-//! payload and keeps its link, so that chain still verifies.
-
-use std::io;
+//! Their events are deleted, and a note says so. A note of the machine-wide stream that has their
+//! text loses its payload and keeps its link, so that chain still verifies.
 
 use machine::worker::Worker;
 use rusqlite::{Transaction, params};
@@ -14,13 +12,16 @@ use crate::{
     Facts, Halt, KeeperOutcome, Log, Note, Result, StreamName, file_notes, halt, ledger, mailbox,
 };
 
-const FORGOTTEN_HALT: &str = "freebuff's service refused a request under its usage policy. Its words were forgotten with that Task.";
+const FORGOTTEN_HALT: &str = "freebuff's service refused a request under its usage policy. \
+                              Its words were forgotten with that Task.";
 
 impl Log {
-    /// Removes the streams, with their mailboxes and file_notes. Their old pages stay until [`Self::wipe`].
+    /// Removes the streams, with their mailboxes and their notes on files. Their old pages stay
+    /// until [`Self::wipe`].
     pub fn forget(&self, streams: &[StreamName]) -> Result<()> {
         self.secure_halt()?;
         let is_meant = |id: &str| streams.iter().any(|stream| stream.subject() == id);
+        // A halt outlasts its Task, but not with that Task's words.
         let halt = self
             .facts()?
             .halt
@@ -31,29 +32,19 @@ impl Log {
         });
 
         let mut all = streams.to_vec();
-        all.extend(
-            streams
-                .iter()
-                .map(|stream| file_notes::name(stream.subject())),
-        );
-        all.extend(
-            streams
-                .iter()
-                .filter_map(StreamName::id::<Worker>)
-                .map(|id| mailbox::name(&id)),
-        );
+        let subjects = streams.iter().map(StreamName::subject);
+        all.extend(subjects.map(file_notes::name));
+        let workers = streams.iter().filter_map(StreamName::id::<Worker>);
+        all.extend(workers.map(|worker| mailbox::name(&worker)));
         self.write_and_sync(|transaction| {
             for stream in &all {
                 delete(transaction, stream)?;
             }
-            let notes = erase_notes(transaction, is_meant)?;
-            ledger::append(
-                transaction,
-                &Note::Forgotten {
-                    streams: all,
-                    notes,
-                },
-            )?;
+            let forgotten = Note::Forgotten {
+                streams: all,
+                notes: erase_notes(transaction, is_meant)?,
+            };
+            ledger::append(transaction, &forgotten)?;
             if let Some(halt) = &halt {
                 ledger::append(transaction, &Note::Halted(halt.clone()))?;
             }
@@ -66,21 +57,21 @@ impl Log {
 
     /// Whether the Task, Worker or capture with this id was forgotten.
     pub fn has_forgotten(&self, id: &str) -> bool {
-        let names_it = |note| matches!(note, Note::Forgotten { streams, .. } if streams.iter().any(|it| it.subject() == id));
-        self.notes().flatten().any(names_it)
+        self.notes().flatten().any(|note| match note {
+            Note::Forgotten { streams, .. } => streams.iter().any(|name| name.subject() == id),
+            _ => false,
+        })
     }
 
-    /// Leaves nothing that was deleted in the search index, in the database's free space, or in its write-ahead log.
+    /// Leaves nothing that was deleted in the search index, in the database's free space, or in its
+    /// write-ahead log.
     pub fn wipe(&self) -> Result<()> {
         self.drop_index()?;
         let is_wiped = self.located(self.database().shrink())?;
-        let busy = io::Error::other(
-            "another program doesn't stop reading it. Close that, and forget the same id again",
-        );
         if is_wiped {
             Ok(())
         } else {
-            self.located(Err(busy))
+            self.located(Err(Fault::HeldByReader))
         }
     }
 }
@@ -98,7 +89,7 @@ fn delete(transaction: &Transaction, stream: &StreamName) -> rusqlite::Result<()
 fn erase_notes(
     transaction: &Transaction,
     is_meant: impl Fn(&str) -> bool,
-) -> std::result::Result<Vec<u64>, Fault> {
+) -> Result<Vec<u64>, Fault> {
     let mut erased = Vec::new();
     read_checked(transaction, &ledger::name(), |record| {
         let job = match ledger::decode(record)? {
@@ -114,7 +105,9 @@ fn erase_notes(
             },
             _ => return Ok(()),
         };
-        erased.extend(is_meant(&job).then_some(record.seq));
+        if is_meant(&job) {
+            erased.push(record.seq);
+        }
         Ok(())
     })?;
     for seq in &erased {

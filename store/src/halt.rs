@@ -41,15 +41,15 @@ impl Log {
     /// Copies a halt that only the stored facts have, before they are made again from events that
     /// may be damaged.
     pub(crate) fn secure_halt(&self) -> Result<()> {
-        let query = "SELECT view ->> 'halt' FROM facts";
-        let stored = self
-            .read(|connection| Ok(connection.query_row(query, [], |row| row.get::<_, String>(0))?));
-        match stored
-            .ok()
-            .and_then(|json| serde_json::from_str(&json).ok())
-        {
-            Some(halt) => write(self.dir(), &halt).at(&self.dir().halt()),
-            None => Ok(()),
+        let stored = self.read(|connection| {
+            let query = "SELECT view ->> 'halt' FROM facts";
+            let json: String = connection.query_row(query, [], |row| row.get(0))?;
+            Ok(serde_json::from_str(&json)?)
+        });
+        match stored {
+            Ok(halt) => write(self.dir(), &halt).at(&self.dir().halt()),
+            // There is no halt, or there are no facts that a halt could be saved from.
+            Err(_) => Ok(()),
         }
     }
 }

@@ -1,33 +1,40 @@
 //! `search.db`: finds ended Tasks by their text, their folder, their time and their ending.
 //!
-//! It is a projection in a file of its own, which whoever searches brings up to date from the seals since the last
-//! search. So no Task waits for it, and removing the file removes all that it knew.
+//! It is a projection in a file of its own, which whoever searches brings up to date from the seals
+//! since the last search. So no Task waits for it, and removing the file removes all that it knew.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::{fs, io};
 
 use machine::task::{Input, Task, TaskId};
-use machine::{Event, JobId, Millis, Phase};
-use rusqlite::types::Value;
-use rusqlite::{Connection, Transaction, TransactionBehavior, params, params_from_iter};
-use serde_json::json;
+use machine::{Event, JobId, Millis, Outcome, OutcomeKind, Phase};
+use rusqlite::{Connection, ToSql, Transaction, TransactionBehavior, params};
+use serde_json::{json, to_string};
 
 use crate::error::{At, Fault};
-use crate::log::head;
 use crate::{Agent, Chain, Log, Note, Result, TaskView, ledger, patience};
 
-const VERSION: u32 = 1;
+/// An index of another version is made again.
+const VERSION: u32 = 2;
 
 /// `words` has each three characters of a text, so any part of a word is found in any script.
 const SCHEMA: &str = "
     DROP TABLE IF EXISTS progress; DROP TABLE IF EXISTS tasks; DROP TABLE IF EXISTS words;
     CREATE TABLE progress (chain TEXT NOT NULL);
     CREATE TABLE tasks (
-        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, started INTEGER NOT NULL, target TEXT NOT NULL,
-        ending TEXT NOT NULL, version TEXT, ack INTEGER, total INTEGER
+        number  INTEGER PRIMARY KEY,  -- the Task's row in words
+        id      TEXT    NOT NULL UNIQUE,
+        started INTEGER NOT NULL,
+        target  TEXT    NOT NULL,
+        ending  TEXT    NOT NULL,     -- an OutcomeKind, as JSON
+        version TEXT,
+        to_ack  INTEGER,
+        to_end  INTEGER
     );
-    CREATE VIRTUAL TABLE words USING fts5(text, tokenize = 'trigram case_sensitive 1', content = '', contentless_delete = 1);";
+    CREATE VIRTUAL TABLE words USING fts5(
+        text, tokenize = 'trigram case_sensitive 1', content = '', contentless_delete = 1
+    );";
 
 /// Fills a part of a word up to a trigram. No folded text has it.
 const FILLER: char = '\u{1}';
@@ -48,10 +55,10 @@ pub struct Query {
 /// One ended Task.
 #[derive(Debug)]
 pub struct Indexed {
-    /// Its id.
+    /// The id, by which the log has the rest.
     pub id: TaskId,
-    /// Such as `done` or `no_answer (empty)`.
-    pub ending: String,
+    /// How it ended.
+    pub ending: OutcomeKind,
     /// The version of freebuff that ran it.
     pub version: Option<String>,
     /// From its turn in the queue to its Ack, if it had one.
@@ -66,7 +73,7 @@ impl Log {
         let path = self.dir().search_index();
         let mut index = Connection::open(&path).at(&path)?;
         index.busy_timeout(patience::FULL).at(&path)?;
-        let end = self.read(|connection| Ok(head(connection, &ledger::name())?))?;
+        let end = self.head(&ledger::name())?;
         if progress(&index).at(&path)? != Some(end) {
             let transaction = index
                 .transaction_with_behavior(TransactionBehavior::Immediate)
@@ -79,21 +86,19 @@ impl Log {
 
     /// Whether a Task that the index doesn't have yet is wanted.
     pub fn is_wanted(&self, query: &Query, task: &TaskView) -> bool {
+        let has_failed = task.ending.is_some() && task.answer().is_none();
+        let is_in_targets = |targets: &Vec<PathBuf>| targets.contains(&task.target);
         let has_words = |text: String| {
-            fold(&query.text)
-                .split_whitespace()
-                .all(|word| text.contains(word))
+            let words = fold(&query.text);
+            words.split_whitespace().all(|word| text.contains(word))
         };
-        (!query.is_failed || task.ending.is_some() && task.answer().is_none())
-            && query
-                .targets
-                .as_ref()
-                .is_none_or(|targets| targets.contains(&task.target))
+        (has_failed || !query.is_failed)
+            && query.targets.as_ref().is_none_or(is_in_targets)
             && task.started_at >= query.since
             && (query.text.is_empty() || has_words(self.searchable_text(task)))
     }
 
-    /// The next search makes it again.
+    /// Deletes the index, which the next search makes again.
     pub(crate) fn drop_index(&self) -> Result<()> {
         let index = self.dir().search_index();
         for path in [index.with_extension("db-journal"), index] {
@@ -105,76 +110,65 @@ impl Log {
         Ok(())
     }
 
+    /// Adds the Tasks that were sealed, or got a late snapshot, since the last search.
     fn catch_up(&self, index: &Transaction) -> Result<()> {
         let path = self.dir().search_index();
-        // The log may have been replaced by an older copy, or by a new one.
-        let is_ours = |chain: &Chain| {
-            self.records(ledger::name())
-                .from(chain.events.saturating_sub(1))
-                .next()
-                .is_some_and(|it| it.is_ok_and(|it| it.hash == chain.hash))
-        };
-        let mut chain = match progress(index).at(&path)?.filter(is_ours) {
-            Some(chain) => chain,
-            None => index
-                .execute_batch(SCHEMA)
-                .map(|()| Chain::new(&ledger::name()))
-                .at(&path)?,
+        let mut chain = match progress(index).at(&path)? {
+            Some(chain) if self.has_notes_up_to(chain) => chain,
+            _ => {
+                index.execute_batch(SCHEMA).at(&path)?;
+                Chain::new(&ledger::name())
+            }
         };
 
         // A damaged note or Task hides no other.
-        for record in self
-            .records(ledger::name())
-            .from(chain.events)
-            .take_while(|it| it.as_ref().err().is_none_or(crate::Error::is_local))
-            .flatten()
-        {
-            chain = Chain {
-                events: record.seq + 1,
-                hash: record.hash,
+        for record in self.records(ledger::name()).starting_at(chain.events) {
+            let record = match record {
+                Ok(record) => record,
+                Err(error) if error.is_local() => continue,
+                // The next search goes on from here.
+                Err(_) => break,
             };
+            chain = Chain::ending_in(&record);
             let id = match ledger::decode(&record) {
                 Ok(Note::Sealed { stream, .. }) => stream.id::<Task>(),
                 Ok(Note::Settled(JobId::Task(id))) => Some(id),
                 _ => None,
             };
-            match id.map(|id| self.view(&id)) {
-                Some(Ok(Some(task))) => {
-                    insert(index, &task, &self.searchable_text(&task)).at(&path)?
-                }
-                Some(Err(error)) if !error.is_local() => return Err(error),
+            let Some(id) = id else { continue };
+            match self.view(&id) {
+                Ok(Some(task)) => insert(index, &task, &self.searchable_text(&task)).at(&path)?,
+                Err(error) if !error.is_local() => return Err(error),
                 _ => continue,
             }
         }
-        index
-            .execute_batch(&format!(
-                "DELETE FROM progress; PRAGMA user_version = {VERSION}"
-            ))
-            .at(&path)?;
-        index
-            .execute(
-                "INSERT INTO progress VALUES (?)",
-                [json!(chain).to_string()],
-            )
-            .map(drop)
-            .at(&path)
+        save_progress(index, chain).at(&path)
     }
 
-    fn searchable_text(&self, task: &TaskView) -> String {
-        let mut events = self.events(&task.id).flatten().map(|event| event.value);
-        let prompt = match events.next() {
+    /// Whether the machine-wide stream goes through `chain`. It doesn't if the log was replaced by
+    /// an older copy, or by a new one.
+    fn has_notes_up_to(&self, chain: Chain) -> bool {
+        let last = chain.events.saturating_sub(1);
+        let record = self.records(ledger::name()).starting_at(last).next();
+        matches!(record, Some(Ok(record)) if record.hash == chain.hash)
+    }
+
+    /// A capture's prompt is the one that the person typed, which only freebuff's chat log has.
+    fn whole_prompt(&self, task: &TaskId) -> Option<String> {
+        let mut events = self.events(task).flatten().map(|event| event.value);
+        match events.next() {
             Some(Event::Start(_, start)) if !start.captured => {
                 Some(start.prompt.as_str().to_owned())
             }
-            _ => events.find_map(|event| {
-                if let Event::Input(Input::Chat(_, line)) = event {
-                    line.prompt
-                } else {
-                    None
-                }
+            _ => events.find_map(|event| match event {
+                Event::Input(Input::Chat(_, line)) => line.prompt,
+                _ => None,
             }),
-        };
-        let mut texts = Vec::from_iter(prompt);
+        }
+    }
+
+    fn searchable_text(&self, task: &TaskView) -> String {
+        let mut texts = Vec::from_iter(self.whole_prompt(&task.id));
         texts.extend(task.answer().map(str::to_owned));
         texts.extend(
             task.ending
@@ -202,7 +196,7 @@ impl Log {
 }
 
 /// How much of the machine-wide stream the index has.
-fn progress(index: &Connection) -> std::result::Result<Option<Chain>, Fault> {
+fn progress(index: &Connection) -> Result<Option<Chain>, Fault> {
     if index.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? != VERSION {
         return Ok(None);
     }
@@ -210,79 +204,88 @@ fn progress(index: &Connection) -> std::result::Result<Option<Chain>, Fault> {
     Ok(Some(serde_json::from_str(&chain)?))
 }
 
-fn insert(index: &Transaction, task: &TaskView, text: &str) -> rusqlite::Result<()> {
-    let entered = |phase| {
-        task.phases()
-            .find(|change| change.phase == phase)
-            .map(|change| change.at_ms)
-    };
-    let since_its_turn = |at: Option<Millis>| Some((at? - entered(Phase::Submitting)?).0);
+fn save_progress(index: &Transaction, chain: Chain) -> Result<(), Fault> {
+    index.execute("DELETE FROM progress", [])?;
+    index.execute("INSERT INTO progress VALUES (?)", [to_string(&chain)?])?;
+    Ok(index.pragma_update(None, "user_version", VERSION)?)
+}
+
+fn insert(index: &Transaction, task: &TaskView, text: &str) -> Result<(), Fault> {
+    let since_its_turn = |at: Option<Millis>| Some((at? - task.entered(Phase::Submitting)?).0);
+    let ending = task.outcome().map_or(OutcomeKind::Abandoned, Outcome::kind);
     let row = params![
         task.id.as_str(),
         task.started_at.0,
         task.target.to_string_lossy(),
-        task.outcome()
-            .map_or("abandoned".to_owned(), ToString::to_string),
+        to_string(&ending)?,
         task.freebuff_version,
-        since_its_turn(entered(Phase::Working)),
+        since_its_turn(task.entered(Phase::Working)),
         since_its_turn(task.ending.as_ref().map(|ending| ending.at)),
     ];
+    // A late snapshot brings a Task here again. The idle update makes it return its first number.
     let number: i64 = index
-        .prepare_cached("INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET id = id RETURNING number")?
+        .prepare_cached(
+            "INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)
+             ON CONFLICT DO UPDATE SET id = id RETURNING number",
+        )?
         .query_row(row, |row| row.get(0))?;
     index
         .prepare_cached("INSERT OR REPLACE INTO words (rowid, text) VALUES (?, ?)")?
-        .execute(params![number, with_short_parts(text)])
-        .map(drop)
+        .execute(params![number, with_short_parts(text)])?;
+    Ok(())
 }
 
-fn select(index: &Connection, query: &Query, limit: usize) -> rusqlite::Result<Vec<Indexed>> {
-    let mut values: Vec<Value> = vec![
-        query.since.0.cast_signed().into(),
-        query.is_failed.into(),
-        query
-            .targets
-            .as_ref()
-            .map(|targets| {
-                json!(Vec::from_iter(
-                    targets.iter().map(|it| it.to_string_lossy())
-                ))
-                .to_string()
-            })
-            .into(),
-        i64::try_from(limit).unwrap_or(i64::MAX).into(),
-    ];
+fn select(index: &Connection, query: &Query, limit: usize) -> Result<Vec<Indexed>, Fault> {
+    let unwanted_ending = query
+        .is_failed
+        .then(|| json!(OutcomeKind::Done).to_string());
+    let targets = query.targets.as_ref().map(|targets| {
+        let paths: Vec<_> = targets.iter().map(|path| path.to_string_lossy()).collect();
+        json!(paths).to_string()
+    });
+    let limit = i64::try_from(limit).unwrap_or(i64::MAX);
     let terms: Vec<_> = fold(&query.text).split_whitespace().map(term).collect();
+    let all_terms = terms.join(" AND ");
+    let mut values: Vec<(&str, &dyn ToSql)> = vec![
+        (":since", &query.since.0),
+        (":unwanted_ending", &unwanted_ending),
+        (":targets", &targets),
+        (":limit", &limit),
+    ];
+
+    // The matches come in the order of their rows, so a search stops once it has enough.
     let (source, order) = if terms.is_empty() {
         ("tasks", "number")
     } else {
-        values.push(terms.join(" AND ").into());
-        (
-            "words(?5) CROSS JOIN tasks ON number = words.rowid",
-            "words.rowid",
-        )
+        values.push((":terms", &all_terms));
+        let matches = "words(:terms) CROSS JOIN tasks ON number = words.rowid";
+        (matches, "words.rowid")
     };
-
     let mut statement = index.prepare(&format!(
-        "SELECT id, ending, version, ack, total FROM {source}
-         WHERE started >= ?1 AND NOT (?2 AND ending = 'done') AND (?3 IS NULL OR target IN (SELECT value FROM json_each(?3)))
-         ORDER BY {order} DESC LIMIT ?4"
+        "SELECT id, ending, version, to_ack, to_end FROM {source}
+         WHERE started >= :since AND ending IS NOT :unwanted_ending
+           AND (:targets IS NULL OR target IN (SELECT value FROM json_each(:targets)))
+         ORDER BY {order} DESC LIMIT :limit"
     ))?;
-    let rows = statement.query_map(params_from_iter(values), |row| {
-        let (id, ending, version, ack, total): (String, _, _, Option<u64>, Option<u64>) =
-            row.try_into()?;
-        Ok(id.try_into().ok().map(|id| Indexed {
+
+    let mut found = Vec::new();
+    let mut rows = statement.query(values.as_slice())?;
+    while let Some(row) = rows.next()? {
+        let Ok(id) = row.get::<_, String>(0)?.try_into() else {
+            continue;
+        };
+        found.push(Indexed {
             id,
-            ending,
-            version,
-            to_ack: ack.map(Millis),
-            to_end: total.map(Millis),
-        }))
-    })?;
-    rows.filter_map(std::result::Result::transpose).collect()
+            ending: serde_json::from_str(&row.get::<_, String>(1)?)?,
+            version: row.get(2)?,
+            to_ack: row.get::<_, Option<u64>>(3)?.map(Millis),
+            to_end: row.get::<_, Option<u64>>(4)?.map(Millis),
+        });
+    }
+    Ok(found)
 }
 
-/// The text, and then a trigram for each character and each pair in it, by which a short word is found.
+/// The text, and then a trigram for each character and each pair in it, which find a short word.
 fn with_short_parts(text: &str) -> String {
     let singles = text.chars().map(|c| [FILLER, c, FILLER]);
     let pairs = text

@@ -4,10 +4,10 @@ use machine::{Decision, Event, Frame, Id, Millis, Origin, Stamped, Stimulus};
 use rusqlite::{Connection, Transaction};
 
 use crate::error::Fault;
-use crate::log::{head, insert};
+use crate::log::{NewEvent, head, insert};
 use crate::packing::Packer;
 use crate::projection::{Projected, save_view};
-use crate::{Chain, Lease, Leased, Log, Note, Record, Result, StreamName, halt, ledger};
+use crate::{Chain, Defect, Lease, Leased, Log, Note, Record, Result, StreamName, halt, ledger};
 
 /// The longest that a frame stays uncommitted.
 const GROUP_TIME: Millis = Millis::secs(1);
@@ -27,9 +27,24 @@ pub struct Journal<M: Projected> {
     chain: Chain,
     packer: Packer,
     pending: Vec<Stamped<Event<M>>>,
-    /// When the pending frames must be committed, and their size.
-    group: Option<(Millis, usize)>,
+    group: Option<Group>,
     now: Millis,
+}
+
+/// The frames among the pending events.
+#[derive(Clone, Copy)]
+struct Group {
+    /// When they must be committed.
+    due: Millis,
+    bytes: usize,
+}
+
+/// An orphan's journal at the end of its stream, after its machine has had every recorded input.
+struct Retraced<M: Projected> {
+    journal: Journal<M>,
+    recorded: Vec<M::Action>,
+    /// Whether the machine made exactly the recorded decisions again.
+    is_repeated: bool,
 }
 
 impl<M: Projected> Journal<M> {
@@ -54,7 +69,11 @@ impl<M: Projected> Journal<M> {
     /// The machine has the last word only if it has today's rules and repeats every recorded
     /// decision. Any other stream is abandoned as it stands, so that history is never decided again.
     pub fn adopt(log: Log, id: Id<M>) -> Result<M::View> {
-        let (mut journal, recorded, is_repeated) = Self::retrace(log, id)?;
+        let Retraced {
+            mut journal,
+            recorded,
+            is_repeated,
+        } = Self::retrace(log, id)?;
         if !M::has_ended(&journal.view) {
             let at = journal.now;
             if is_repeated && journal.origin.rules == M::RULES {
@@ -81,15 +100,15 @@ impl<M: Projected> Journal<M> {
         Ok(journal.view)
     }
 
-    /// The journal at the end of a stream, the recorded actions, and whether its machine repeated them.
-    fn retrace(log: Log, id: Id<M>) -> Result<(Self, Vec<M::Action>, bool)> {
+    fn retrace(log: Log, id: Id<M>) -> Result<Retraced<M>> {
         let mut records = log.records(StreamName::of(&id));
         let mut journal: Option<Self> = None;
-        let (mut recorded, mut repeated) = (Vec::new(), Vec::new());
+        let mut recorded = Vec::new();
+        let mut repeated = Vec::new();
         while let Some(record) = records.next().transpose()? {
             let event = record
                 .decode()
-                .map_err(|problem| records.flawed(record.seq, problem))?;
+                .map_err(|defect| records.flawed(record.seq, defect))?;
             if let Event::Start(origin, start) = &event.value {
                 journal = Some(Self::at_start(
                     log.clone(),
@@ -102,7 +121,7 @@ impl<M: Projected> Journal<M> {
             journal
                 .chain
                 .check(&record)
-                .map_err(|flaw| records.flawed(record.seq, flaw))?;
+                .map_err(|flaw| records.flawed(record.seq, flaw.into()))?;
             for (at, stimulus) in event.stimuli() {
                 repeated.extend(journal.machine.step(at, stimulus));
             }
@@ -116,28 +135,25 @@ impl<M: Projected> Journal<M> {
             }
         }
 
-        let journal = journal.ok_or_else(|| records.flawed(0, "is not a start"))?;
+        let journal = journal.ok_or_else(|| records.flawed(0, Defect::NotAStart))?;
         let is_repeated = recorded.len() == repeated.len()
             && recorded.iter().zip(&repeated).all(|(a, b)| a.repeats(b));
-        Ok((
+        Ok(Retraced {
             journal,
-            recorded.into_iter().map(|it| it.value.action).collect(),
+            recorded: recorded.into_iter().map(|made| made.value.action).collect(),
             is_repeated,
-        ))
+        })
     }
 
     fn at_start(log: Log, id: Id<M>, origin: Origin, start: &M::Start) -> Self {
-        let (machine, view, chain) = (
-            M::new(start),
-            M::view(&id, &origin, start),
-            Chain::new(&StreamName::of(&id)),
-        );
+        let view = M::view(&id, &origin, start);
+        let chain = Chain::new(&StreamName::of(&id));
         Self {
             lease: None,
             log,
             id,
             origin,
-            machine,
+            machine: M::new(start),
             view,
             chain,
             packer: Packer::default(),
@@ -157,7 +173,7 @@ impl<M: Projected> Journal<M> {
         self.log = log;
     }
 
-    /// The stream's id.
+    /// The id of the Task, the Instance or the Worker.
     pub fn id(&self) -> &Id<M> {
         &self.id
     }
@@ -182,7 +198,7 @@ impl<M: Projected> Journal<M> {
         self.machine
             .next_timer()
             .into_iter()
-            .chain(self.group.map(|(due, _)| due))
+            .chain(self.group.map(|group| group.due))
             .min()
     }
 
@@ -198,7 +214,7 @@ impl<M: Projected> Journal<M> {
             Stimulus::Tick => None,
         };
         // A late frame opens the next group. Alone in its own, it would be a poor prefix for that.
-        if output.is_some() && self.group.is_some_and(|(due, _)| due <= at) {
+        if output.is_some() && self.group.is_some_and(|group| group.due <= at) {
             self.commit()?;
         }
         let decisions = self.machine.step(at, stimulus);
@@ -212,7 +228,7 @@ impl<M: Projected> Journal<M> {
         }
         let is_group_full = self
             .group
-            .is_some_and(|(due, bytes)| due <= at || bytes >= GROUP_BYTES);
+            .is_some_and(|group| group.due <= at || group.bytes >= GROUP_BYTES);
         if decisions.is_empty() && !is_group_full {
             Ok(Vec::new())
         } else {
@@ -220,7 +236,7 @@ impl<M: Projected> Journal<M> {
         }
     }
 
-    /// The same for an input, which can be megabytes long and so is not copied.
+    /// Like [`feed`](Self::feed), for an input. One can be megabytes long, so it is not copied.
     pub fn input(&mut self, at: Millis, input: M::Input) -> Result<Vec<M::Action>> {
         self.now = self.now.max(at);
         let decisions = self.machine.step(self.now, Stimulus::Input(&input));
@@ -237,10 +253,11 @@ impl<M: Projected> Journal<M> {
         decisions: Vec<Stamped<Decision<M::Action>>>,
     ) -> Result<Vec<M::Action>> {
         let earlier = self.pending.len();
-        self.pending.extend(decisions.into_iter().map(|it| Stamped {
-            at: it.at,
-            value: Event::Decision(it.value),
-        }));
+        self.pending
+            .extend(decisions.into_iter().map(|made| Stamped {
+                at: made.at,
+                value: Event::Decision(made.value),
+            }));
         let actions = self
             .commit()?
             .into_iter()
@@ -253,8 +270,11 @@ impl<M: Projected> Journal<M> {
     }
 
     fn push_frame(&mut self, frame: Frame) {
-        let (_, bytes) = self.group.get_or_insert((frame.0 + GROUP_TIME, 0));
-        *bytes += frame.1.len();
+        let group = self.group.get_or_insert(Group {
+            due: frame.0 + GROUP_TIME,
+            bytes: 0,
+        });
+        group.bytes += frame.1.len();
         match self.pending.last_mut() {
             Some(Stamped {
                 at,
@@ -270,9 +290,13 @@ impl<M: Projected> Journal<M> {
         }
     }
 
+    /// Writes the pending events in one transaction, and returns them.
     fn commit(&mut self) -> Result<Vec<Stamped<Event<M>>>> {
         let stream = StreamName::of(&self.id);
-        let (mut chain, mut packer, mut view) = (self.chain, self.packer.clone(), None);
+        // These are copies, so that a failed commit leaves the journal as it was.
+        let mut chain = self.chain;
+        let mut packer = self.packer.clone();
+        let mut view = None;
         let consequence = |event: &Stamped<Event<M>>| match &event.value {
             Event::Decision(decision) => M::consequence(&self.view, &decision.action),
             _ => None,
@@ -291,21 +315,17 @@ impl<M: Projected> Journal<M> {
                 return Err(Fault::Overtaken(stream.clone()));
             }
             for event in &self.pending {
-                let (kind, payload) = Record::encode(&event.value)?;
-                insert(
-                    transaction,
-                    &stream,
-                    &mut chain,
-                    (event.at, kind, payload),
-                    &mut packer,
-                )?;
+                let (kind, json) = Record::encode(&event.value)?;
+                let at = event.at;
+                let row = NewEvent { at, kind, json };
+                insert(transaction, &stream, &mut chain, row, &mut packer)?;
                 if !matches!(event.value, Event::Frames(_)) {
                     M::apply(view.get_or_insert_with(|| self.view.clone()), event);
                 }
             }
-            if let Some(view) = view
-                .as_ref()
-                .filter(|view| self.chain.events == 0 || **view != self.view)
+            let is_first_commit = self.chain.events == 0;
+            if let Some(view) = &view
+                && (is_first_commit || *view != self.view)
             {
                 save_view(transaction, &self.id, &self.origin, view)?;
             }
@@ -320,7 +340,9 @@ impl<M: Projected> Journal<M> {
             self.log.write_and_sync(write)
         }?;
 
-        (self.chain, self.packer, self.group) = (chain, packer, None);
+        self.chain = chain;
+        self.packer = packer;
+        self.group = None;
         if let Some(view) = view {
             self.view = view;
         }
@@ -342,7 +364,7 @@ impl<M: Projected> Journal<M> {
     /// Files that can't be written are an error, but the stream is sealed all the same.
     pub fn seal(&mut self) -> Result<()> {
         self.flush()?;
-        let is_sealed = |connection: &Connection| -> std::result::Result<bool, Fault> {
+        let is_sealed = |connection: &Connection| -> Result<bool, Fault> {
             let query = "SELECT sealed FROM streams WHERE kind = ? AND id = ?";
             Ok(connection.query_row(query, [M::KIND, self.id.as_str()], |row| row.get(0))?)
         };
@@ -357,6 +379,7 @@ impl<M: Projected> Journal<M> {
             chain: self.chain,
             archive_bytes,
         };
+        // Two processes may adopt one orphan, and only one of them may seal and announce it.
         let is_first = self.log.write(|transaction| {
             let is_first = !is_sealed(transaction)?;
             if is_first {

@@ -235,8 +235,7 @@ pub(crate) fn decode(record: &Record) -> std::result::Result<Note, Fault> {
     let Some(json) = &record.payload else {
         return Ok(Note::Erased);
     };
-    serde_json::from_str(json)
-        .map_err(|error| name().flawed(record.seq, format!("is not a note ({error})")))
+    serde_json::from_str(json).map_err(|error| name().flawed(record.seq, error.into()))
 }
 
 pub(crate) fn append(transaction: &Transaction, note: &Note) -> std::result::Result<(), Fault> {

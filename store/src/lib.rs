@@ -29,7 +29,7 @@ mod upkeep;
 
 pub use chain::{Chain, Flaw, Hash};
 pub use directory::{PluginDir, create_private_dir};
-pub use error::{Error, Result};
+pub use error::{Defect, Error, Result};
 pub use file_notes::{Direction, FileEvent, FileNote};
 pub use formats::{FORMAT, format_of};
 pub use index::{Indexed, Query};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use machine::{Event, Id, Machine, Millis, Stamped};
-use rusqlite::types::{Type, Value};
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, Value, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Row, Transaction, params};
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,7 @@ use crate::error::{At, Fault};
 use crate::locks::FileLocks;
 use crate::packing::Packer;
 use crate::patience::Patience;
-use crate::{Chain, Error, FORMAT, Hash, Kind, PluginDir, Record, Result};
+use crate::{Chain, Defect, Error, FORMAT, Hash, Kind, PluginDir, Record, Result};
 
 /// How many events one query reads. No read stays open, so none holds back a checkpoint.
 const PAGE: u32 = 32;
@@ -25,12 +25,8 @@ const PAGE_BYTES: usize = 1 << 20;
 
 /// Time since the Unix epoch.
 pub fn now() -> Millis {
-    Millis(
-        Timestamp::now()
-            .as_millisecond()
-            .try_into()
-            .unwrap_or_default(),
-    )
+    let millis = Timestamp::now().as_millisecond();
+    Millis(millis.try_into().unwrap_or_default())
 }
 
 /// A time since the Unix epoch, as a date.
@@ -72,11 +68,11 @@ impl StreamName {
         &self.0
     }
 
-    pub(crate) fn flawed(&self, seq: u64, problem: impl ToString) -> Fault {
+    pub(crate) fn flawed(&self, seq: u64, defect: Defect) -> Fault {
         Fault::Event {
             stream: self.clone(),
             seq,
-            problem: problem.to_string(),
+            defect,
         }
     }
 }
@@ -145,7 +141,7 @@ impl Log {
         self.shared.patience.lower(limit);
     }
 
-    /// The directory that it is in.
+    /// The plugin directory that holds the log.
     pub fn dir(&self) -> &PluginDir {
         &self.dir
     }
@@ -157,7 +153,7 @@ impl Log {
             stream,
             next: 0,
             end: i64::MAX,
-            frames: true,
+            has_frames: true,
             page: VecDeque::new(),
             packer: Packer::default(),
         }
@@ -169,25 +165,21 @@ impl Log {
         id: &Id<M>,
     ) -> impl Iterator<Item = Result<Stamped<Event<M>>>> + use<M> {
         Records {
-            frames: false,
+            has_frames: false,
             ..self.records(StreamName::of(id))
         }
         .decoded()
     }
 
-    /// The same, for an ended stream whose last event is not wanted. That one holds the whole answer.
+    /// An ended stream's events apart from its frames and its last, which holds the whole answer.
     pub(crate) fn events_but_last<M: Machine>(
         &self,
         id: &Id<M>,
     ) -> Result<impl Iterator<Item = Result<Stamped<Event<M>>>> + use<M>> {
         let stream = StreamName::of(id);
-        let end = self
-            .read(|connection| Ok(head(connection, &stream)?))?
-            .events
-            .cast_signed()
-            - 1;
+        let end = self.head(&stream)?.events.cast_signed() - 1;
         Ok(Records {
-            frames: false,
+            has_frames: false,
             end,
             ..self.records(stream)
         }
@@ -198,12 +190,14 @@ impl Log {
     pub fn last_event_at(&self, stream: &StreamName) -> Result<Millis> {
         let query = "SELECT at FROM events WHERE stream = ? ORDER BY seq DESC LIMIT 1";
         self.read(|connection| {
-            Ok(Millis(connection.query_row(
-                query,
-                [stream.as_str()],
-                |row| row.get(0),
-            )?))
+            let at = connection.query_row(query, [stream.as_str()], |row| row.get(0))?;
+            Ok(Millis(at))
         })
+    }
+
+    /// The end of a stream's chain, as it is now.
+    pub(crate) fn head(&self, stream: &StreamName) -> Result<Chain> {
+        self.read(|connection| Ok(head(connection, stream)?))
     }
 
     pub(crate) fn database(&self) -> MutexGuard<'_, Database> {
@@ -217,28 +211,26 @@ impl Log {
         &self.shared.locks
     }
 
-    pub(crate) fn read<T>(
-        &self,
-        query: impl FnOnce(&Connection) -> std::result::Result<T, Fault>,
-    ) -> Result<T> {
+    pub(crate) fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T> {
         self.located(query(&self.database().connection))
     }
 
     pub(crate) fn write<T>(
         &self,
-        change: impl FnOnce(&Transaction) -> std::result::Result<T, Fault>,
+        change: impl FnOnce(&Transaction) -> Result<T, Fault>,
     ) -> Result<T> {
         self.located(self.database().write(change))
     }
 
     pub(crate) fn write_and_sync<T>(
         &self,
-        change: impl FnOnce(&Transaction) -> std::result::Result<T, Fault>,
+        change: impl FnOnce(&Transaction) -> Result<T, Fault>,
     ) -> Result<T> {
         self.located(self.database().write_and_sync(change))
     }
 
-    pub(crate) fn located<T>(&self, result: std::result::Result<T, impl Into<Fault>>) -> Result<T> {
+    /// Names the log's file in an error.
+    pub(crate) fn located<T>(&self, result: Result<T, impl Into<Fault>>) -> Result<T> {
         result.map_err(|fault| Error::new(self.dir.database(), fault.into()))
     }
 }
@@ -258,12 +250,12 @@ pub(crate) fn head(connection: &Connection, stream: &StreamName) -> rusqlite::Re
     Ok(last.optional()?.unwrap_or_else(|| Chain::new(stream)))
 }
 
-/// Reads a stream's events apart from its frames, as of one moment. Each is checked against its chain.
+/// Reads a stream's events apart from its frames, as of one moment, and checks their chain.
 pub(crate) fn read_checked(
     connection: &Connection,
     stream: &StreamName,
-    mut take: impl FnMut(&Record) -> std::result::Result<(), Fault>,
-) -> std::result::Result<(), Fault> {
+    mut take: impl FnMut(&Record) -> Result<(), Fault>,
+) -> Result<(), Fault> {
     let mut query = connection.prepare_cached(
         "SELECT seq, at, kind, digest, hash, iif(kind = 'frames', NULL, payload) FROM events
          WHERE stream = ? ORDER BY seq",
@@ -273,10 +265,10 @@ pub(crate) fn read_checked(
         let seq = chain.events;
         let record = stored?
             .unpack(&mut Packer::default())
-            .map_err(|error| stream.flawed(seq, error))?;
+            .map_err(|defect| stream.flawed(seq, defect))?;
         chain
             .check(&record)
-            .map_err(|flaw| stream.flawed(record.seq, flaw))?;
+            .map_err(|flaw| stream.flawed(record.seq, flaw.into()))?;
         if record.kind != Kind::Frames {
             take(&record)?;
         }
@@ -289,28 +281,32 @@ pub(crate) fn insert_note(
     transaction: &Transaction,
     stream: &StreamName,
     note: &impl Serialize,
-) -> std::result::Result<(), Fault> {
-    let event = (
-        now(),
-        Kind::Note,
-        Box::new(serde_json::to_string(note)?) as _,
-    );
-    insert(
-        transaction,
-        stream,
-        &mut head(transaction, stream)?,
-        event,
-        &mut Packer::default(),
-    )
+) -> Result<(), Fault> {
+    let event = NewEvent {
+        at: now(),
+        kind: Kind::Note,
+        json: Box::new(serde_json::to_string(note)?),
+    };
+    let mut chain = head(transaction, stream)?;
+    let mut packer = Packer::default();
+    insert(transaction, stream, &mut chain, event, &mut packer)
 }
 
+/// An event that has no place in a chain yet.
+pub(crate) struct NewEvent {
+    pub(crate) at: Millis,
+    pub(crate) kind: Kind,
+    pub(crate) json: Box<dyn fmt::Display>,
+}
+
+/// Appends an event, and extends `chain` by it.
 pub(crate) fn insert(
     transaction: &Transaction,
     stream: &StreamName,
     chain: &mut Chain,
-    (at, kind, json): (Millis, Kind, Box<dyn fmt::Display>),
+    NewEvent { at, kind, json }: NewEvent,
     packer: &mut Packer,
-) -> std::result::Result<(), Fault> {
+) -> Result<(), Fault> {
     let (digest, length) = Hash::measure(&json);
     let Record { seq, hash, .. } = chain.extend_by_digest(at, kind, digest);
     let payload = packer.pack(kind, &json, length)?;
@@ -322,7 +318,7 @@ pub(crate) fn insert(
             stream.as_str(),
             seq,
             at.0,
-            kind.as_str(),
+            kind.as_ref(),
             payload,
             digest.0,
             hash.0
@@ -334,59 +330,62 @@ pub(crate) fn insert(
 pub struct Records {
     log: Log,
     stream: StreamName,
+    /// The number of the event after the last one that was given out.
     next: i64,
+    /// The number of the first event that is not wanted.
     end: i64,
-    frames: bool,
+    has_frames: bool,
     page: VecDeque<Stored>,
     packer: Packer,
 }
 
 /// A row, with its payload still packed.
 struct Stored {
+    /// It is read apart from the rest, so that a damaged row can be named and passed.
     seq: i64,
     columns: rusqlite::Result<(Record, Value)>,
 }
 
 impl Stored {
     fn new(row: &Row) -> rusqlite::Result<Self> {
-        let columns = || {
-            let kind = Kind::parse(row.get_ref(2)?.as_str()?).map_err(|error| {
-                rusqlite::Error::FromSqlConversionFailure(2, Type::Text, error.into())
-            })?;
-            let (digest, hash) = (Hash(row.get(3)?), Hash(row.get(4)?));
-            Ok((
-                Record {
-                    seq: row.get(0)?,
-                    at: Millis(row.get(1)?),
-                    kind,
-                    payload: None,
-                    digest,
-                    hash,
-                },
-                row.get(5)?,
-            ))
-        };
         Ok(Self {
             seq: row.get(0)?,
-            columns: columns(),
+            columns: Self::columns(row),
         })
     }
 
-    fn unpack(
-        self,
-        packer: &mut Packer,
-    ) -> std::result::Result<Record, Box<dyn std::error::Error>> {
-        let (record, payload) = self.columns?;
-        Ok(Record {
-            payload: packer.unpack(record.kind, payload)?,
-            ..record
-        })
+    fn columns(row: &Row) -> rusqlite::Result<(Record, Value)> {
+        let record = Record {
+            seq: row.get(0)?,
+            at: Millis(row.get(1)?),
+            kind: row.get(2)?,
+            payload: None,
+            digest: Hash(row.get(3)?),
+            hash: Hash(row.get(4)?),
+        };
+        Ok((record, row.get(5)?))
+    }
+
+    fn unpack(self, packer: &mut Packer) -> Result<Record, Defect> {
+        let (record, packed) = self.columns.map_err(damaged)?;
+        let payload = packer.unpack(record.kind, packed).map_err(damaged)?;
+        Ok(Record { payload, ..record })
+    }
+}
+
+fn damaged(cause: impl std::error::Error + Send + Sync + 'static) -> Defect {
+    Defect::Damaged(Box::new(cause))
+}
+
+impl FromSql for Kind {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        value.as_str()?.parse().map_err(FromSqlError::other)
     }
 }
 
 impl Records {
-    /// The same, from the event with this number on.
-    pub(crate) fn from(self, seq: u64) -> Self {
+    /// Skips the events before the one with this number.
+    pub(crate) fn starting_at(self, seq: u64) -> Self {
         Self {
             next: seq.cast_signed(),
             ..self
@@ -400,40 +399,37 @@ impl Records {
             Some(record.and_then(|record| {
                 record
                     .decode()
-                    .map_err(|problem| self.flawed(record.seq, problem))
+                    .map_err(|defect| self.flawed(record.seq, defect))
             }))
         })
     }
 
     /// The error for an event of this stream.
-    pub fn flawed(&self, seq: u64, problem: impl ToString) -> Error {
-        Error::new(self.log.dir.database(), self.stream.flawed(seq, problem))
+    pub fn flawed(&self, seq: u64, defect: Defect) -> Error {
+        Error::new(self.log.dir.database(), self.stream.flawed(seq, defect))
     }
 
-    fn turn_page(&mut self) -> Result<()> {
-        self.page = self.log.read(|connection| {
-            let mut query = connection.prepare_cached(
-                "SELECT seq, at, kind, digest, hash, payload FROM events
-                 WHERE stream = ? AND seq >= ? AND seq < ? AND (? OR kind != 'frames') ORDER BY seq LIMIT ?",
-            )?;
-            let rows = query.query_map(
-                params![self.stream.as_str(), self.next, self.end, self.frames, PAGE],
-                Stored::new,
-            )?;
-            let (mut page, mut bytes) = (VecDeque::new(), 0);
-            for stored in rows {
-                let stored = stored?;
-                if let Ok((_, Value::Blob(packed))) = &stored.columns {
-                    bytes += packed.len();
-                }
-                page.push_back(stored);
-                if bytes >= PAGE_BYTES {
-                    break;
-                }
+    fn read_page(&self, connection: &Connection) -> Result<VecDeque<Stored>, Fault> {
+        let mut query = connection.prepare_cached(
+            "SELECT seq, at, kind, digest, hash, payload FROM events
+             WHERE stream = ? AND seq >= ? AND seq < ? AND (? OR kind != 'frames')
+             ORDER BY seq LIMIT ?",
+        )?;
+        let stream = self.stream.as_str();
+        let wanted = params![stream, self.next, self.end, self.has_frames, PAGE];
+        let mut page = VecDeque::new();
+        let mut bytes = 0;
+        for stored in query.query_map(wanted, Stored::new)? {
+            let stored = stored?;
+            if let Ok((_, Value::Blob(packed))) = &stored.columns {
+                bytes += packed.len();
             }
-            Ok(page)
-        })?;
-        Ok(())
+            page.push_back(stored);
+            if bytes >= PAGE_BYTES {
+                break;
+            }
+        }
+        Ok(page)
     }
 }
 
@@ -441,18 +437,16 @@ impl Iterator for Records {
     type Item = Result<Record>;
 
     fn next(&mut self) -> Option<Result<Record>> {
-        if self.page.is_empty()
-            && let Err(error) = self.turn_page()
-        {
-            return Some(Err(error));
+        if self.page.is_empty() {
+            match self.log.read(|connection| self.read_page(connection)) {
+                Ok(page) => self.page = page,
+                Err(error) => return Some(Err(error)),
+            }
         }
         let stored = self.page.pop_front()?;
         let seq = stored.seq;
         self.next = seq.saturating_add(1);
-        Some(
-            stored
-                .unpack(&mut self.packer)
-                .map_err(|error| self.flawed(seq.unsigned_abs(), format!("was changed ({error})"))),
-        )
+        let record = stored.unpack(&mut self.packer);
+        Some(record.map_err(|defect| self.flawed(seq.unsigned_abs(), defect)))
     }
 }

@@ -31,15 +31,12 @@ impl Log {
     /// It follows the Worker's own seal, after which nothing can be posted.
     pub(crate) fn seal_mailbox(&self, worker: &WorkerId) -> Result<()> {
         self.write(|transaction| {
-            let chain = head(transaction, &name(worker))?;
-            ledger::append(
-                transaction,
-                &Note::Sealed {
-                    stream: name(worker),
-                    chain,
-                    archive_bytes: None,
-                },
-            )
+            let seal = Note::Sealed {
+                stream: name(worker),
+                chain: head(transaction, &name(worker))?,
+                archive_bytes: None,
+            };
+            ledger::append(transaction, &seal)
         })
     }
 }
@@ -49,10 +46,8 @@ impl Iterator for Mailbox {
 
     fn next(&mut self) -> Option<Result<Letter>> {
         Some(self.0.next()?.and_then(|record| {
-            serde_json::from_str(record.payload.as_deref().unwrap_or_default()).map_err(|error| {
-                self.0
-                    .flawed(record.seq, format!("is not a letter ({error})"))
-            })
+            let json = record.payload.as_deref().unwrap_or_default();
+            serde_json::from_str(json).map_err(|error| self.0.flawed(record.seq, error.into()))
         }))
     }
 }

@@ -70,7 +70,7 @@ impl Log {
         &self,
         connection: &Connection,
         is_alive: &dyn Fn(&Process) -> bool,
-    ) -> std::result::Result<Vec<OlderJob>, Fault> {
+    ) -> Result<Vec<OlderJob>, Fault> {
         // It is a projection, and may have been dropped to be made again.
         if !connection.table_exists(None, "streams")? {
             return Ok(Vec::new());

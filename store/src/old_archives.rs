@@ -14,10 +14,10 @@ use serde_json::Value;
 use crate::error::{At, Fault};
 use crate::{Log, Result};
 
-/// One such archive.
+/// An archive of the TypeScript extension's.
 #[derive(Clone, Debug)]
 pub struct OldArchive {
-    /// Its folder's name.
+    /// Its Task's id, which is its folder's name.
     pub id: TaskId,
     /// The size of its files.
     pub bytes: u64,
@@ -37,17 +37,14 @@ impl Log {
         self.read(|connection| {
             let mut query = connection
                 .prepare_cached("SELECT id, bytes, verdict FROM old_archives ORDER BY id DESC")?;
-            let rows: Vec<(String, _, _)> = query
-                .query_map([], |row| row.try_into())?
-                .collect::<rusqlite::Result<_>>()?;
-            let archive = |(id, bytes, verdict): (String, _, _)| {
-                Some(OldArchive {
-                    id: id.try_into().ok()?,
-                    bytes,
-                    verdict,
-                })
-            };
-            Ok(rows.into_iter().filter_map(archive).collect())
+            let mut archives = Vec::new();
+            for row in query.query_map([], |row| row.try_into())? {
+                let (id, bytes, verdict): (String, _, _) = row?;
+                if let Ok(id) = id.try_into() {
+                    archives.push(OldArchive { id, bytes, verdict });
+                }
+            }
+            Ok(archives)
         })
     }
 
@@ -59,17 +56,18 @@ impl Log {
 
     /// Makes the folder of one of our own archives. That is no reason to list the others again.
     pub(crate) fn create_archive(&self, id: &TaskId) -> Result<()> {
-        let (archives, dir) = (self.dir().archives(), self.dir().archive(id));
+        let archives = self.dir().archives();
+        let dir = self.dir().archive(id);
         let before = changed_at(&archives);
         fs::create_dir_all(&dir).at(&dir)?;
         let change = params![changed_at(&archives), before];
         self.write(|transaction| {
-            Ok(transaction
-                .execute("UPDATE archives_listed SET at = ? WHERE at = ?", change)
-                .map(drop)?)
+            transaction.execute("UPDATE archives_listed SET at = ? WHERE at = ?", change)?;
+            Ok(())
         })
     }
 
+    /// The time that the folder of archives had when it was last listed.
     fn listed_at(&self) -> Result<Option<i64>> {
         self.read(|connection| {
             Ok(connection
@@ -78,11 +76,7 @@ impl Log {
         })
     }
 
-    fn list_old_archives(
-        &self,
-        transaction: &Transaction,
-        changed: i64,
-    ) -> std::result::Result<(), Fault> {
+    fn list_old_archives(&self, transaction: &Transaction, changed: i64) -> Result<(), Fault> {
         transaction.execute_batch("DELETE FROM old_archives; DELETE FROM archives_listed;")?;
         let mut is_ours = transaction.prepare("SELECT 1 FROM streams WHERE kind = ? AND id = ?")?;
         for entry in fs::read_dir(self.dir().archives())?.flatten() {
@@ -109,20 +103,14 @@ impl Log {
                 params![id.as_str(), bytes, self.old_meta(&id)["verdict"].as_str()],
             )?;
         }
-        Ok(transaction
-            .execute("INSERT INTO archives_listed VALUES (?)", [changed])
-            .map(drop)?)
+        transaction.execute("INSERT INTO archives_listed VALUES (?)", [changed])?;
+        Ok(())
     }
 }
 
+/// When a folder last gained or lost an entry, in nanoseconds since the epoch.
 fn changed_at(dir: &Path) -> Option<i64> {
-    fs::metadata(dir)
-        .ok()?
-        .modified()
-        .ok()?
-        .duration_since(UNIX_EPOCH)
-        .ok()?
-        .as_nanos()
-        .try_into()
-        .ok()
+    let modified = fs::metadata(dir).ok()?.modified().ok()?;
+    let since_epoch = modified.duration_since(UNIX_EPOCH).ok()?;
+    since_epoch.as_nanos().try_into().ok()
 }

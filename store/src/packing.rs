@@ -25,7 +25,7 @@ pub(crate) struct Packer {
 }
 
 impl Packer {
-    /// `length` is that of `json`.
+    /// What to store for a payload, which is `length` bytes long.
     pub(crate) fn pack(
         &mut self,
         kind: Kind,
@@ -44,12 +44,13 @@ impl Packer {
             Value::Blob(encoder.finish()?)
         };
         if kind == Kind::Frames {
-            (self.last_frames, self.groups) = (json.to_string(), self.groups + 1);
+            self.last_frames = json.to_string();
+            self.groups += 1;
         }
         Ok(packed)
     }
 
-    /// There is nothing once the payload was pruned.
+    /// The payload's JSON, unless it was pruned.
     pub(crate) fn unpack(&mut self, kind: Kind, stored: Value) -> io::Result<Option<String>> {
         let json = match stored {
             Value::Null => return Ok(None),

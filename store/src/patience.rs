@@ -1,8 +1,8 @@
 //! How long a connection waits for another writer.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
 use crate::error::Fault;
 
@@ -14,7 +14,7 @@ const RETRY: Duration = Duration::from_micros(500);
 /// A longer gap between two tries means that this process itself was stopped.
 const LONGEST_GAP: Duration = Duration::from_millis(100);
 
-/// Any thread can lower it, also in the middle of a wait.
+/// The limit on a wait. Any thread can lower it, also in the middle of one.
 pub(crate) struct Patience {
     millis: AtomicU64,
     has_run_out: AtomicBool,
@@ -47,17 +47,14 @@ impl Patience {
             }
             if waited >= self.limit() {
                 self.has_run_out.store(true, Relaxed);
-                return Err(io::Error::other(
-                    "another process doesn't stop writing to it, and may be suspended",
-                )
-                .into());
+                return Err(Fault::HeldByWriter);
             }
             thread::sleep(RETRY);
             waited += started.elapsed().min(LONGEST_GAP);
         }
     }
 
-    /// The other writer has gone.
+    /// Restores the whole limit, since the other writer has gone.
     pub(crate) fn renew(&self) {
         self.has_run_out.store(false, Relaxed);
     }

@@ -19,8 +19,8 @@ enum Files {
 
 impl Log {
     /// Remakes every projection, and returns the events' verification. A stream with a problem
-    /// keeps the view and the archive that it has. An archive that can't be written is an error, once all
-    /// the rest is done.
+    /// keeps the view and the archive that it has. An archive that can't be written is an error,
+    /// once all the rest is done.
     pub fn rebuild(&self) -> Result<Verified> {
         let verified = self.verify()?;
         self.secure_halt()?;
@@ -28,11 +28,8 @@ impl Log {
         self.write(|transaction| Ok(transaction.execute_batch(PROJECTIONS)?))?;
         let mut first_error = Ok(());
         for stream in self.streams()? {
-            if verified
-                .problems
-                .iter()
-                .all(|problem| problem.stream != stream)
-            {
+            let mut problems = verified.problems.iter();
+            if problems.all(|problem| problem.stream != stream) {
                 first_error = first_error.and(self.rebuild_stream(&stream, Files::Rewritten));
             }
         }
@@ -62,6 +59,7 @@ impl Log {
         for stream in outdated {
             match self.rebuild_stream(&stream, Files::Kept) {
                 Err(error) if !error.is_local() => return Err(error),
+                // A damaged stream keeps the view that it has.
                 _ => continue,
             }
         }
@@ -82,12 +80,14 @@ impl Log {
 
     fn rebuild_view<M: Projected>(&self, id: &Id<M>, files: Files) -> Result<()> {
         let stream = StreamName::of(id);
-        let (end, (origin, view)) =
-            self.read(|connection| Ok((head(connection, &stream)?, fold_view(connection, id)?)))?;
-        // A writer that has gone on meanwhile has saved a newer view.
-        self.write(|transaction| match head(transaction, &stream)? == end {
-            true => save_view(transaction, id, &origin, &view),
-            false => Ok(()),
+        let end = self.head(&stream)?;
+        let (origin, view) = self.read(|connection| fold_view(connection, id))?;
+        self.write(|transaction| {
+            // A writer that has gone on meanwhile has saved a newer view.
+            if head(transaction, &stream)? != end {
+                return Ok(());
+            }
+            save_view(transaction, id, &origin, &view)
         })?;
         if files == Files::Rewritten && M::has_ended(&view) {
             M::write_files(self, &view)?;
@@ -97,15 +97,17 @@ impl Log {
 
     /// Remakes what follows from the machine-wide stream, and returns its notes.
     fn rebuild_from_notes(&self) -> Result<Vec<Note>> {
+        // The notes are read with no writer held up, and read again if one was added meanwhile.
         loop {
-            let end = self.read(|connection| Ok(head(connection, &ledger::name())?))?;
+            let end = self.head(&ledger::name())?;
             let notes: Vec<_> = self.notes().collect::<Result<_>>()?;
             let was_current = self.write(|transaction| {
                 if head(transaction, &ledger::name())? != end {
                     return Ok(false);
                 }
                 transaction.execute_batch(
-                    "DELETE FROM streams WHERE NOT EXISTS (SELECT 1 FROM events WHERE stream = streams.kind || '/' || id);
+                    "DELETE FROM streams WHERE NOT EXISTS
+                        (SELECT 1 FROM events WHERE stream = streams.kind || '/' || id);
                      UPDATE streams SET sealed = 0;
                      DELETE FROM undelivered;
                      DELETE FROM archives_listed;",

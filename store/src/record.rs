@@ -2,17 +2,18 @@
 
 use std::fmt::Display;
 
-use machine::{Event, Machine, Millis, Origin, Stamped};
-use serde::de::IntoDeserializer;
-use serde::de::value::Error as NameError;
+use machine::{Event, Machine, Millis, Stamped};
 use serde::{Deserialize, Serialize};
 
-use crate::Hash;
 use crate::formats::current_start;
+use crate::{Defect, Hash};
 
-/// What an event's payload is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What an event's payload is. Its name is stored, and the chain's hash covers it.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::AsRefStr, strum::EnumString,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
     /// The origin of a stream, and its machine's start.
     Start,
@@ -22,33 +23,16 @@ pub enum Kind {
     Tick,
     /// Any other input.
     Input,
-    /// A decision.
+    /// What the machine made of the inputs before it.
     Decision,
     /// An entry in the machine-wide stream, or in a mailbox.
     Note,
 }
 
-impl Kind {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Start => "start",
-            Self::Frames => "frames",
-            Self::Tick => "tick",
-            Self::Input => "input",
-            Self::Decision => "decision",
-            Self::Note => "note",
-        }
-    }
-
-    pub(crate) fn parse(name: &str) -> Result<Self, NameError> {
-        Self::deserialize(name.into_deserializer())
-    }
-}
-
 /// One link of a stream.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
-    /// Its place, from 0.
+    /// Its place in the stream, from 0.
     pub seq: u64,
     /// Time since the stream's start; for frames, that of the last. A note's counts from the epoch.
     pub at: Millis,
@@ -62,6 +46,7 @@ pub struct Record {
     pub hash: Hash,
 }
 
+/// The payload of a start.
 #[derive(Serialize, Deserialize)]
 struct Opening<O, S> {
     origin: O,
@@ -75,7 +60,8 @@ pub fn canonical(mut payload: serde_json::Value) -> String {
 }
 
 impl Record {
-    /// The kind and payload that `event` is stored with. The payload is only spelled out as it is written.
+    /// The kind and payload that `event` is stored with. The payload can be megabytes long, so it is
+    /// only spelled out as it is written.
     pub fn encode<M: Machine>(event: &Event<M>) -> serde_json::Result<(Kind, Box<dyn Display>)> {
         use serde_json::to_value;
 
@@ -93,23 +79,22 @@ impl Record {
         Ok((kind, Box::new(payload)))
     }
 
-    /// The event, or the end of a sentence that begins with its number.
-    pub fn decode<M: Machine>(&self) -> Result<Stamped<Event<M>>, String> {
+    /// The event in today's types, whatever format it was written in.
+    pub fn decode<M: Machine>(&self) -> Result<Stamped<Event<M>>, Defect> {
         use serde_json::{from_str, from_value};
 
-        let payload = self.payload.as_deref().ok_or("has no payload")?;
-        let event = match self.kind {
-            Kind::Start => from_str(payload)
-                .and_then(|stored| from_value(current_start::<M>(stored)))
-                .map(|it: Opening<Origin, M::Start>| Event::Start(it.origin, it.start)),
-            Kind::Frames => from_str(payload).map(Event::Frames),
-            Kind::Tick => Ok(Event::Tick),
-            Kind::Input => from_str(payload).map(Event::Input),
-            Kind::Decision => from_str(payload).map(Event::Decision),
-            Kind::Note => return Err("is a note, which no machine takes".to_owned()),
+        let payload = self.payload.as_deref().ok_or(Defect::NoPayload)?;
+        let value = match self.kind {
+            Kind::Start => {
+                let Opening { origin, start } = from_value(current_start::<M>(from_str(payload)?))?;
+                Event::Start(origin, start)
+            }
+            Kind::Frames => Event::Frames(from_str(payload)?),
+            Kind::Tick => Event::Tick,
+            Kind::Input => Event::Input(from_str(payload)?),
+            Kind::Decision => Event::Decision(from_str(payload)?),
+            Kind::Note => return Err(Defect::IsNote),
         };
-        let value =
-            event.map_err(|error| format!("is not one that this version knows ({error})"))?;
         Ok(Stamped { at: self.at, value })
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use machine::Millis;
-use rusqlite::params;
+use rusqlite::{Connection, Transaction, ffi};
 use serde::Serialize;
 
 use crate::error::Fault;
@@ -25,11 +25,11 @@ pub struct Verified {
 /// An event that is not as it was written.
 #[derive(Debug, Serialize)]
 pub struct Problem {
-    /// Its stream.
+    /// The stream that has the event, or should have it.
     pub stream: StreamName,
-    /// Its number.
+    /// The event's place in that stream, from 0.
     pub seq: u64,
-    /// What is wrong with it.
+    /// What is wrong, as the end of a sentence that begins with the event.
     pub problem: String,
 }
 
@@ -45,19 +45,11 @@ pub struct Pruned {
 impl Log {
     /// Checks each event against its chain, and each sealed stream against its seal.
     pub fn verify(&self) -> Result<Verified> {
-        self.read(|connection| {
-            match connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))? {
-                report if report == "ok" => Ok(()),
-                report => Err(rusqlite::Error::SqliteFailure(
-                    rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT),
-                    Some(report),
-                )
-                .into()),
-            }
-        })?;
+        self.read(check_pages)?;
 
         // The seals are read first, so a stream that is sealed meanwhile counts as open.
-        let (mut seals, mut pruned) = (BTreeMap::new(), BTreeSet::new());
+        let mut seals = BTreeMap::new();
+        let mut pruned = BTreeSet::new();
         let mut erased = BTreeSet::new();
         for note in self.notes() {
             match note {
@@ -72,6 +64,7 @@ impl Log {
                     erased.extend(notes);
                 }
                 Err(error) if !error.is_local() => return Err(error),
+                // A damaged note is reported below, with the machine-wide stream.
                 _ => {}
             }
         }
@@ -111,19 +104,21 @@ impl Log {
             more => format!("is missing, with the {} after it", more - 1),
         };
 
-        let (mut chain, mut unreadable) = (Chain::new(stream), None);
+        let mut chain = Chain::new(stream);
+        let mut last_unreadable = None;
         for record in self.records(stream.clone()) {
             let record = match record.as_ref().map_err(Error::fault) {
-                Err(Fault::Event { seq, problem, .. }) => {
-                    report(*seq, problem.clone());
-                    unreadable = Some(*seq);
+                Err(Fault::Event { seq, defect, .. }) => {
+                    report(*seq, defect.to_string());
+                    last_unreadable = Some(*seq);
                     continue;
                 }
                 _ => record?,
             };
             match chain.check(&record) {
+                // The gap is that of an event which has just been reported.
                 Err(Flaw::MissingFrom(_))
-                    if unreadable.is_some_and(|seq| seq + 1 == record.seq) => {}
+                    if last_unreadable.is_some_and(|seq| seq + 1 == record.seq) => {}
                 Err(Flaw::MissingFrom(first)) => report(first, missing(first, record.seq)),
                 Err(flaw) => report(record.seq, flaw.to_string()),
                 Ok(()) if record.payload.is_none() && !may_be_empty(&record) => {
@@ -133,7 +128,7 @@ impl Log {
             }
         }
 
-        let events = chain.events.max(unreadable.map_or(0, |seq| seq + 1));
+        let events = chain.events.max(last_unreadable.map_or(0, |seq| seq + 1));
         match seal {
             Some(seal) if seal.events > events => report(events, missing(events, seal.events)),
             Some(seal) if seal.events < events => {
@@ -158,29 +153,13 @@ impl Log {
         let mut pruned = Pruned::default();
         let mut records = self.records(ledger::name());
         while let Some(record) = records.next().transpose()? {
-            let note = record
-                .payload
-                .as_deref()
-                .filter(|_| record.at <= cutoff)
-                .map(serde_json::from_str);
-            let Some(Ok(Note::Sealed { stream, .. })) = note else {
-                continue;
-            };
-            self.write(|transaction| {
-                let frames = "stream = ? AND kind = 'frames' AND payload NOT NULL";
-                let size = format!("SELECT sum(octet_length(payload)) FROM events WHERE {frames}");
-                let Some(bytes) = transaction
-                    .query_row(&size, [stream.as_str()], |row| row.get::<_, Option<u64>>(0))?
-                else {
-                    return Ok(());
-                };
-                transaction.execute(
-                    &format!("UPDATE events SET payload = NULL WHERE {frames}"),
-                    params![stream.as_str()],
-                )?;
-                (pruned.streams, pruned.bytes) = (pruned.streams + 1, pruned.bytes + bytes);
-                ledger::append(transaction, &Note::Pruned(stream))
-            })?;
+            if record.at <= cutoff
+                && let Ok(Note::Sealed { stream, .. }) = ledger::decode(&record)
+                && let Some(bytes) = self.write(|transaction| drop_frames(transaction, stream))?
+            {
+                pruned.streams += 1;
+                pruned.bytes += bytes;
+            }
         }
         if pruned.streams > 0 {
             self.located(self.database().shrink())?;
@@ -196,4 +175,28 @@ impl Log {
                 .collect::<rusqlite::Result<_>>()?)
         })
     }
+}
+
+/// Has SQLite check its own structures, which no chain covers.
+fn check_pages(connection: &Connection) -> Result<(), Fault> {
+    let report: String = connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+    if report == "ok" {
+        return Ok(());
+    }
+    let corrupt = ffi::Error::new(ffi::SQLITE_CORRUPT);
+    Err(rusqlite::Error::SqliteFailure(corrupt, Some(report)).into())
+}
+
+/// Drops a stream's frames and notes that, if it has any. It returns the size that they had.
+fn drop_frames(transaction: &Transaction, stream: StreamName) -> Result<Option<u64>, Fault> {
+    const FRAMES: &str = "stream = ? AND kind = 'frames' AND payload NOT NULL";
+
+    let size = format!("SELECT sum(octet_length(payload)) FROM events WHERE {FRAMES}");
+    let bytes: Option<u64> = transaction.query_row(&size, [stream.as_str()], |row| row.get(0))?;
+    if bytes.is_some() {
+        let erase = format!("UPDATE events SET payload = NULL WHERE {FRAMES}");
+        transaction.execute(&erase, [stream.as_str()])?;
+        ledger::append(transaction, &Note::Pruned(stream))?;
+    }
+    Ok(bytes)
 }

@@ -18,36 +18,23 @@ pub(super) fn refusal(mask: &Mask, Refusal { code, message }: Refusal) -> Refusa
     code.because(mask.text(&message))
 }
 
-pub(super) fn snapshot(
-    Snapshot {
-        occasion,
-        begun_at,
-        steps,
-        ..
-    }: Snapshot,
-) -> Snapshot {
+pub(super) fn snapshot(snapshot: Snapshot) -> Snapshot {
     Snapshot {
         id: no_id(),
-        occasion,
-        begun_at,
-        steps,
+        occasion: snapshot.occasion,
+        begun_at: snapshot.begun_at,
+        steps: snapshot.steps,
         refs: None,
     }
 }
 
 pub(super) fn work(mask: &Mask, work: &Work) -> Box<Work> {
-    let change = |&Change {
-                      ref path,
-                      change,
-                      by,
-                      lines,
-                      private,
-                  }| Change {
-        path: mask.text(path),
-        change,
-        by,
-        lines,
-        private,
+    let change = |change: &Change| Change {
+        path: mask.text(&change.path),
+        change: change.change,
+        by: change.by,
+        lines: change.lines,
+        private: change.private,
     };
     Box::new(Work {
         first: no_id(),

@@ -1,20 +1,21 @@
 //! An export that can be posted in public.
 //!
-//! No event is copied. The stream is played once more, and a twin of its machine is given each input masked. The
-//! export is the twin's stream, so none of its decisions can hold what the twin was never told.
+//! No event is copied. The stream is played once more, and a twin of its machine is given each input
+//! masked. The export is the twin's stream, so none of its decisions can hold what the twin was never
+//! told.
 
 mod files;
+mod redactor;
 mod screen;
 mod task;
 mod worker;
 
 use std::io::Cursor;
 
-use machine::mask::{Mask, Stage};
 use machine::worker::Worker;
-use machine::{Event, Frame, Key, Machine, Millis, Origin, Process, Stamped, Terminal};
-use store::Projected;
+use machine::{Event, Frame, Key, Machine, Millis, Origin, Stamped, Terminal};
 
+use self::redactor::{Redactor, anonymous};
 use self::screen::MaskedScreen;
 use self::task::TaskRedactor;
 use self::worker::WorkerRedactor;
@@ -22,70 +23,51 @@ use crate::rerun::rerun;
 use crate::rewrite::Rewrite;
 use crate::{Comparison, Error, Narrated, Recording, compare};
 
-/// Masks what one kind of machine is told.
-trait Redactor: Sized {
-    type Machine: Narrated;
-
-    /// Reads a stream without its frames for what must be hidden, and returns its masked start.
-    fn survey(recording: Recording) -> Result<(Self, <Self::Machine as Machine>::Start), Error>;
-
-    /// The mask for the screen at this time, and how far the stream is by then.
-    fn screen_at(&mut self, at: Millis) -> (&mut Mask, &mut Stage);
-
-    /// `screen` is the masked terminal after the input.
-    fn input(
-        &mut self,
-        input: <Self::Machine as Machine>::Input,
-        screen: &MaskedScreen,
-    ) -> <Self::Machine as Machine>::Input;
-
-    /// How a stream ended, without any of its text.
-    fn ending(view: &<Self::Machine as Projected>::View) -> String;
-}
-
-/// The redacted export of a Task or a Worker, once it has replayed to the same ending. `open` is called twice.
+/// The redacted export of a Task or a Worker, once it has replayed to the same ending.
+///
+/// `open` is called twice: to learn what must be hidden, and then to play the stream.
 pub fn redact<E: From<Error>>(open: impl Fn() -> Result<Recording, E>) -> Result<Vec<u8>, E> {
-    let (first, second) = (open()?.without_frames(), open()?);
-    Ok(match first.name().id::<Worker>() {
-        Some(_) => redact_with::<WorkerRedactor>(first, second)?,
-        None => redact_with::<TaskRedactor>(first, second)?,
+    let survey = open()?.without_frames();
+    let recording = open()?;
+    Ok(match recording.name().id::<Worker>() {
+        Some(_) => redact_with::<WorkerRedactor>(survey, recording)?,
+        None => redact_with::<TaskRedactor>(survey, recording)?,
     })
 }
 
 fn redact_with<R: Redactor>(survey: Recording, mut recording: Recording) -> Result<Vec<u8>, Error> {
     let (redactor, masked_start) = R::survey(survey)?;
-    let (name, (origin, start)) = (recording.name().clone(), recording.start::<R::Machine>()?);
+    let name = recording.name().clone();
+    let (origin, start) = recording.start::<R::Machine>()?;
     let comparison = Comparison::at_start(&recording.id()?, &origin, &start);
+    let masked_origin = Origin {
+        owner: anonymous(origin.owner),
+        ..origin
+    };
     let mut twin = Twin {
         machine: R::Machine::new(&masked_start),
-        stream: Rewrite::new(
-            Origin {
-                owner: anonymous(origin.owner),
-                ..origin
-            },
-            masked_start,
-        ),
+        stream: Rewrite::new(masked_origin, masked_start),
         screen: MaskedScreen::default(),
         now: Millis(0),
         redactor,
     };
-    let original = R::Machine::new(&start);
-    let recorded = rerun(recording, original, comparison, |event, it| {
-        twin.follow(event, it.terminal())
-    })?
-    .recorded;
+    let follow = |event, original: &R::Machine| twin.follow(event, original.terminal());
+    let original = rerun(recording, R::Machine::new(&start), comparison, follow)?;
 
+    // The export is read back and replayed, just as whoever gets it will.
     let export = twin.stream.export(&name)?;
-    let check = compare::<R::Machine>(
-        Recording::from_export(name.to_string(), Cursor::new(export.clone()))?,
-        |_| {},
-    )?;
-    match [&recorded, &check.replayed].map(R::ending) {
-        [was, is] if was == is && check.reproduced => Ok(export),
-        [was, is] => Err(Error::Unredactable(name, was, is)),
+    let read_back = Recording::from_export(name.to_string(), Cursor::new(export.clone()))?;
+    let redacted = compare::<R::Machine>(read_back, |_| {})?;
+    let was = R::standing(&original.recorded);
+    let is = R::standing(&redacted.replayed);
+    if redacted.reproduced && was == is {
+        Ok(export)
+    } else {
+        Err(Error::Unredactable(name, was, is))
     }
 }
 
+/// A second machine that gets the masked inputs, and the stream that it makes of them.
 struct Twin<R: Redactor> {
     machine: R::Machine,
     stream: Rewrite<R::Machine>,
@@ -100,18 +82,18 @@ impl<R: Redactor> Twin<R> {
         self.now = self.now.max(event.at);
         let (mask, stage) = self.redactor.screen_at(self.now);
         match event.value {
+            // The input brings a screen of its own, which starts the masked one afresh.
             Event::Input(input) if R::Machine::redraw(&input).is_some() => {
                 self.screen = MaskedScreen::default();
                 self.screen.follow(terminal, mask, stage);
                 let input = self.redactor.input(input, &self.screen);
                 self.step(Event::Input(input));
             }
+            // The twin makes its own decisions. It only has to be asked what the original was asked.
             Event::Decision(decision) => {
                 if let Some(Key::Reply(replies)) = R::Machine::key(&decision.action) {
-                    self.draw(Terminal::frame(
-                        Some(&Terminal::queries_for(replies)),
-                        terminal.is_mid_frame(),
-                    ));
+                    let queries = Terminal::queries_for(replies);
+                    self.draw(Terminal::frame(Some(&queries), terminal.is_mid_frame()));
                 }
             }
             other => {
@@ -146,7 +128,7 @@ impl<R: Redactor> Twin<R> {
         };
         let decisions: Vec<_> = event
             .stimuli()
-            .flat_map(|(at, it)| self.machine.step(at, it))
+            .flat_map(|(at, stimulus)| self.machine.step(at, stimulus))
             .collect();
         self.stream.push(event);
         for Stamped { at, value } in decisions {
@@ -155,13 +137,5 @@ impl<R: Redactor> Twin<R> {
                 value: Event::Decision(value),
             });
         }
-    }
-}
-
-/// Without the boot, which would link one report to another.
-fn anonymous(process: Process) -> Process {
-    Process {
-        boot: None,
-        ..process
     }
 }

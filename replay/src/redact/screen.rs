@@ -1,6 +1,7 @@
-//! Draws a masked copy of a screen. Nothing of the original output is passed on, only what its cells came to.
+//! Draws a masked copy of a screen. Nothing of the original output is passed on, only what its cells
+//! came to.
 
-use std::fmt::Write;
+use std::fmt;
 
 use machine::mask::{Mask, Stage};
 use machine::screen::FreezeKey;
@@ -9,7 +10,7 @@ use machine::{COLUMNS, Keyframe, ROWS, Terminal};
 
 /// Stands for a character with marks on it, which is never kept.
 const COMPOSED: char = 'ÿ';
-/// What one masked letter becomes, to show a change that the mask would hide from the freeze watchdog.
+/// What one masked letter becomes, to show the freeze watchdog a change that the mask would hide.
 const CHANGED_LETTER: char = 'y';
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -42,13 +43,20 @@ pub(super) struct MaskedScreen {
     cells: Vec<Cell>,
     is_alternate: bool,
     is_mid_frame: bool,
-    /// The original's count of draws, and its characters then.
+    /// The original's count of draws, when the copy last followed it.
     draws: u64,
+    /// The original's characters then.
     original: Vec<char>,
-    /// The freeze keys of the original and of the copy, as of the original's last progress.
-    keys: Option<[FreezeKey; 2]>,
-    /// Which character is the changed letter.
+    /// How both screens looked to the watchdog at the original's last progress.
+    keys: Option<FreezeKeys>,
+    /// The place of the [`CHANGED_LETTER`] among the characters.
     changed: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+struct FreezeKeys {
+    original: FreezeKey,
+    copy: FreezeKey,
 }
 
 impl Default for MaskedScreen {
@@ -66,7 +74,8 @@ impl Default for MaskedScreen {
 }
 
 impl MaskedScreen {
-    /// The output that brings the copy up to `terminal`. It draws, and leaves a frame open, whenever that has.
+    /// The output that brings the copy up to `terminal`. It draws, and leaves a frame open, whenever
+    /// the original has.
     pub(super) fn follow(
         &mut self,
         terminal: &Terminal,
@@ -74,14 +83,14 @@ impl MaskedScreen {
         stage: &mut Stage,
     ) -> String {
         let was_mid_frame = std::mem::replace(&mut self.is_mid_frame, terminal.is_mid_frame());
-        if std::mem::replace(&mut self.draws, terminal.draws()) == self.draws {
+        if self.draws == terminal.draws() {
             return Terminal::frame(None, self.is_mid_frame && !was_mid_frame);
         }
+        self.draws = terminal.draws();
 
         let mut output = String::new();
-        if std::mem::replace(&mut self.is_alternate, terminal.cells().alternate_screen())
-            != self.is_alternate
-        {
+        if self.is_alternate != terminal.cells().alternate_screen() {
+            self.is_alternate = !self.is_alternate;
             output += if self.is_alternate {
                 "\x1b[?1049h\x1b[m\x1b[2J"
             } else {
@@ -104,29 +113,30 @@ impl MaskedScreen {
     }
 
     fn masked(&mut self, screen: &vt100::Screen, mask: &mut Mask, stage: &mut Stage) -> Vec<Cell> {
-        let (mut cells, mut original) = (Vec::with_capacity(self.cells.len()), Vec::new());
+        let mut cells = Vec::with_capacity(self.cells.len());
+        let mut original = Vec::new();
         for row in 0..ROWS {
-            cells.extend(
-                (0..COLUMNS).map(|column| screen.cell(row, column).map_or(BLANK, Cell::from)),
-            );
-            original.extend(
-                cells[usize::from(row * COLUMNS)..]
-                    .iter()
-                    .filter_map(|cell| cell.shown)
-                    .chain(['\n']),
-            );
+            for column in 0..COLUMNS {
+                let cell = screen.cell(row, column).map_or(BLANK, Cell::from);
+                original.extend(cell.shown);
+                cells.push(cell);
+            }
+            original.push('\n');
         }
         let text = String::from_iter(&original);
         let mut masked: Vec<_> = mask.screen(&text, stage).chars().collect();
         self.show_progress(mask, &text, &original, &mut masked);
 
+        // The masked characters go back into the cells. One that stands for a wide character is
+        // narrow itself, so it fills both halves.
         let mut characters = original.iter().zip(masked).filter(|(was, _)| **was != '\n');
         let mut right_half = None;
         for cell in &mut cells {
             if cell.shown.is_none() {
                 cell.shown = right_half;
             } else if let Some((&was, is)) = characters.next() {
-                (cell.shown, right_half) = (Some(is), (was != is).then_some(is));
+                cell.shown = Some(is);
+                right_half = (was != is).then_some(is);
             }
         }
         self.original = original;
@@ -144,7 +154,7 @@ impl MaskedScreen {
         let is_masked_letter = |place: usize| {
             masked
                 .get(place)
-                .is_some_and(|it| it.is_alphabetic() && *it != original[place])
+                .is_some_and(|shown| shown.is_alphabetic() && *shown != original[place])
         };
         let with = |changed: Option<usize>| {
             let mut shown = masked.clone();
@@ -159,18 +169,24 @@ impl MaskedScreen {
         };
 
         let key = mask.signatures().freeze_key(text);
-        if self.keys.is_none_or(|[before, _]| before != key) {
+        if self.keys.is_none_or(|before| before.original != key) {
             let is_new = |&place: &usize| {
                 is_masked_letter(place) && self.original.get(place) != original.get(place)
             };
+            // The copy may differ as it is, or without its changed letter. Or else one that the
+            // original has just drawn is changed.
             let choices = [self.changed, None]
                 .into_iter()
                 .chain((0..masked.len()).rev().filter(is_new).map(Some));
             let mut tried = choices.map(|changed| (changed, key_with(changed)));
             let found =
-                tried.find(|&(_, shown)| self.keys.is_none_or(|[_, before]| before != shown));
+                tried.find(|&(_, shown)| self.keys.is_none_or(|before| before.copy != shown));
             let (changed, shown) = found.unwrap_or_else(|| (self.changed, key_with(self.changed)));
-            (self.changed, self.keys) = (changed, Some([key, shown]));
+            self.changed = changed;
+            self.keys = Some(FreezeKeys {
+                original: key,
+                copy: shown,
+            });
         }
         *masked = with(self.changed);
     }
@@ -200,39 +216,42 @@ impl From<&vt100::Cell> for Cell {
 
 /// The output that turns one screen into another.
 fn changes(before: &[Cell], after: &[Cell]) -> String {
-    let (mut output, mut style, mut cursor) = (String::new(), None, None);
-    for (place, (_, cell)) in before
-        .iter()
-        .zip(after)
-        .enumerate()
-        .filter(|(_, (was, is))| was != is)
-    {
+    let mut output = String::new();
+    // Neither is known until the output has set it.
+    let mut style = None;
+    let mut cursor = None;
+    for (place, (was, cell)) in before.iter().zip(after).enumerate() {
         let Some(shown) = cell.shown else { continue };
-        let (row, column) = (place / usize::from(COLUMNS), place % usize::from(COLUMNS));
-        if cursor.replace((row, column + 1)) != Some((row, column)) {
-            let _ = write!(output, "\x1b[{};{}H", row + 1, column + 1);
+        if was == cell {
+            continue;
         }
-        if style.replace(cell.style) != Some(cell.style) {
-            let Style {
-                foreground,
-                background,
-                bold,
-                inverse,
-            } = cell.style;
-            let (bold, inverse) = (
-                if bold { ";1" } else { "" },
-                if inverse { ";7" } else { "" },
-            );
-            let _ = write!(
-                output,
-                "\x1b[0{bold}{inverse}{}{}m",
-                colour(38, foreground),
-                colour(48, background)
-            );
+        let row = place / usize::from(COLUMNS);
+        let column = place % usize::from(COLUMNS);
+        if cursor != Some((row, column)) {
+            output += &format!("\x1b[{};{}H", row + 1, column + 1);
+        }
+        if style != Some(cell.style) {
+            output += &cell.style.to_string();
         }
         output.push(shown);
+        cursor = Some((row, column + 1));
+        style = Some(cell.style);
     }
     output
+}
+
+/// The escape sequence that selects the style.
+impl fmt::Display for Style {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const FOREGROUND: u8 = 38;
+        const BACKGROUND: u8 = 48;
+
+        let bold = if self.bold { ";1" } else { "" };
+        let inverse = if self.inverse { ";7" } else { "" };
+        let foreground = colour(FOREGROUND, self.foreground);
+        let background = colour(BACKGROUND, self.background);
+        write!(f, "\x1b[0{bold}{inverse}{foreground}{background}m")
+    }
 }
 
 fn colour(layer: u8, colour: Color) -> String {

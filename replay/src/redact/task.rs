@@ -7,8 +7,10 @@ use machine::task::{Action, Attached, FollowUp, Input, Released, Start, Task};
 use machine::{Event, Key, Millis, Phase, Prompt};
 use store::TaskView;
 
-use super::{MaskedScreen, Redactor, files};
-use crate::{Error, Recording};
+use super::files;
+use super::redactor::Redactor;
+use super::screen::MaskedScreen;
+use crate::{Error, Recording, Standing};
 
 pub(super) struct TaskRedactor {
     mask: Mask,
@@ -140,9 +142,11 @@ impl Redactor for TaskRedactor {
         }
     }
 
-    fn ending(task: &TaskView) -> String {
-        task.outcome()
-            .map_or_else(|| task.phase.phase.to_string(), ToString::to_string)
+    fn standing(task: &TaskView) -> Standing {
+        match task.outcome() {
+            Some(outcome) => Standing::Ended(outcome.kind()),
+            None => Standing::Running(task.phase.phase),
+        }
     }
 }
 

@@ -7,16 +7,22 @@ use machine::mask::{Mask, Stage};
 use machine::worker::{Body, Files, Input, Letter, Model, Report, Start, Test, Worker};
 use store::WorkerView;
 
-use super::{MaskedScreen, Redactor, anonymous, files};
-use crate::{Error, Recording};
+use super::files;
+use super::redactor::{Redactor, anonymous};
+use super::screen::MaskedScreen;
+use crate::{Error, Recording, Standing};
 
-pub(super) struct WorkerRedactor(Mask, Stage);
+pub(super) struct WorkerRedactor {
+    mask: Mask,
+    stage: Stage,
+}
 
 impl Redactor for WorkerRedactor {
     type Machine = Worker;
 
     fn survey(mut recording: Recording) -> Result<(Self, Start), Error> {
         let (_, start) = recording.start::<Worker>()?;
+        // Each field is named, so that a new one can't get through unmasked.
         let Start {
             id,
             role,
@@ -40,37 +46,28 @@ impl Redactor for WorkerRedactor {
             task: mask.text(&task),
             allowed_paths: files::all(&mask, &allowed_paths),
             scope: files::all(&mask, &scope),
-            model: self::model(&mask, model),
+            model: masked_model(&mask, model),
             window,
             lead: lead.map(anonymous),
             controller: controller.map(anonymous),
-            files: files.map(
-                |Files {
-                     target,
-                     copy,
-                     first,
-                 }| Files {
-                    target: files::path(&mask, &target),
-                    copy: copy.map(|copy| files::path(&mask, &copy)),
-                    first: files::snapshot(first),
-                },
-            ),
+            files: files.map(|files| masked_files(&mask, files)),
         };
-        Ok((Self(mask, Stage::Foreign), start))
+        let stage = Stage::Foreign;
+        Ok((Self { mask, stage }, start))
     }
 
     fn screen_at(&mut self, _: Millis) -> (&mut Mask, &mut Stage) {
-        (&mut self.0, &mut self.1)
+        (&mut self.mask, &mut self.stage)
     }
 
     fn input(&mut self, input: Input, _: &MaskedScreen) -> Input {
-        let mask = &mut self.0;
+        let mask = &self.mask;
         match input {
             Input::Spawned(process) => Input::Spawned(anonymous(process)),
             Input::SpawnFailed(cause) => Input::SpawnFailed(mask.text(&cause)),
             Input::Letter(Letter { event_id, body }) => Input::Letter(Letter {
                 event_id,
-                body: letter(mask, body),
+                body: masked_body(mask, body),
             }),
             Input::Changes(paths) => Input::Changes(paths.map(|paths| files::all(mask, &paths))),
             Input::Work(work) => Input::Work(files::work(mask, &work)),
@@ -89,37 +86,21 @@ impl Redactor for WorkerRedactor {
         }
     }
 
-    fn ending(worker: &WorkerView) -> String {
-        worker.state.to_string()
+    fn standing(worker: &WorkerView) -> Standing {
+        Standing::Worker(worker.state)
     }
 }
 
-fn letter(mask: &Mask, body: Body) -> Body {
+fn masked_body(mask: &Mask, body: Body) -> Body {
     match body {
         Body::Send(kind, message) => Body::Send(kind, mask.text(&message)),
-        Body::Ready(it) => Body::Ready(model(mask, it)),
-        Body::Model(it) => Body::Model(model(mask, it)),
+        Body::Ready(model) => Body::Ready(masked_model(mask, model)),
+        Body::Model(model) => Body::Model(masked_model(mask, model)),
         Body::Wrote(paths) => {
             Body::Wrote(paths.iter().map(|path| files::path(mask, path)).collect())
         }
         Body::Approval(call) => Body::Approval(call.map(|call| mask.text(&call))),
-        Body::Report(Report {
-            status,
-            summary,
-            tests,
-            open_problems,
-        }) => Body::Report(Report {
-            status,
-            summary: mask.text(&summary),
-            tests: tests
-                .into_iter()
-                .map(|Test { command, passed }| Test {
-                    command: mask.text(&command),
-                    passed,
-                })
-                .collect(),
-            open_problems: files::all(mask, &open_problems),
-        }),
+        Body::Report(report) => Body::Report(masked_report(mask, report)),
         Body::Stop
         | Body::Close(_)
         | Body::Kill
@@ -130,20 +111,33 @@ fn letter(mask: &Mask, body: Body) -> Body {
     }
 }
 
+fn masked_files(mask: &Mask, files: Files) -> Files {
+    Files {
+        target: files::path(mask, &files.target),
+        copy: files.copy.map(|copy| files::path(mask, &copy)),
+        first: files::snapshot(files.first),
+    }
+}
+
+fn masked_report(mask: &Mask, report: Report) -> Report {
+    let masked_test = |test: Test| Test {
+        command: mask.text(&test.command),
+        passed: test.passed,
+    };
+    Report {
+        status: report.status,
+        summary: mask.text(&report.summary),
+        tests: report.tests.into_iter().map(masked_test).collect(),
+        open_problems: files::all(mask, &report.open_problems),
+    }
+}
+
 /// A user can give a provider or a model any name.
-fn model(
-    mask: &Mask,
+fn masked_model(mask: &Mask, model: Model) -> Model {
+    let masked = |name: Option<String>| name.map(|name| mask.text(&name));
     Model {
-        provider,
-        model_id,
-        thinking_level,
-    }: Model,
-) -> Model {
-    let [provider, model_id, thinking_level] =
-        [provider, model_id, thinking_level].map(|name| name.map(|name| mask.text(&name)));
-    Model {
-        provider,
-        model_id,
-        thinking_level,
+        provider: masked(model.provider),
+        model_id: masked(model.model_id),
+        thinking_level: masked(model.thinking_level),
     }
 }

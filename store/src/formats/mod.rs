@@ -48,10 +48,8 @@ pub fn format_of(start: &Value) -> u64 {
 /// A start's payload as today's `M` takes it.
 pub(crate) fn current_start<M: Machine>(mut start: Value) -> Value {
     let format = format_of(&start);
-    if let Some(origin) = start
-        .get_mut("origin")
-        .and_then(Value::as_object_mut)
-        .filter(|_| format == 1)
+    if format == 1
+        && let Some(origin) = start.get_mut("origin").and_then(Value::as_object_mut)
     {
         origin.extend([
             ("format".to_owned(), json!(1)),
@@ -70,10 +68,12 @@ pub(crate) fn current_start<M: Machine>(mut start: Value) -> Value {
                 .cloned()
                 .unwrap_or_default(),
         };
-        let own = Some(overrides)
-            .filter(|it| !it.is_empty())
-            .and_then(|it| Signatures::with_overrides(it).ok());
-        *signatures = json!(own.unwrap_or_default());
+        *signatures = if overrides.is_empty() {
+            json!(Signatures::default())
+        } else {
+            // Overrides that today's signatures can't take must not make the stream unreadable.
+            json!(Signatures::with_overrides(overrides).unwrap_or_default())
+        };
     }
     start
 }

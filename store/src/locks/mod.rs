@@ -18,7 +18,7 @@ const FIRST_BYTE: u64 = 1 << 48;
 /// What a process can hold a lease on.
 #[derive(Clone, Copy)]
 pub enum Leased<'a> {
-    /// The Lock.
+    /// The Lock, which is the right to run a Task.
     Lock,
     /// The right to write to a Target from its snapshots. No Task takes its first snapshot meanwhile.
     Writing,
@@ -32,12 +32,11 @@ impl Leased<'_> {
             Self::Lock => FIRST_BYTE,
             Self::Writing => FIRST_BYTE + 1,
             Self::Stream(stream) => {
-                let hash = Sha256::digest(stream.as_str());
-                FIRST_BYTE
-                    + 2
-                    + hash[..7]
-                        .iter()
-                        .fold(0, |number, &byte| number << 8 | u64::from(byte))
+                // Seven bytes of the hash keep the sum within a file offset. Every release has to
+                // pick the same byte, so that a newer one sees an older one's leases.
+                let mut offset = [0; 8];
+                offset[1..].copy_from_slice(&Sha256::digest(stream.as_str())[..7]);
+                FIRST_BYTE + 2 + u64::from_be_bytes(offset)
             }
         }
     }
@@ -77,10 +76,17 @@ mod tests {
     use crate::PluginDir;
 
     #[test]
+    fn a_stream_is_leased_on_the_byte_that_earlier_releases_use() {
+        let stream = StreamName("task/1".to_owned());
+        assert_eq!(Leased::Stream(&stream).byte(), 0x39_de28_feb1_18db);
+    }
+
+    #[test]
     fn a_lease_has_one_holder_even_within_a_process() {
         let scratch = tempfile::tempdir().unwrap();
-        let [first, second] =
-            [(); 2].map(|()| Log::open(&PluginDir(scratch.path().to_owned())).unwrap());
+        let dir = PluginDir(scratch.path().to_owned());
+        let first = Log::open(&dir).unwrap();
+        let second = Log::open(&dir).unwrap();
         let stream = StreamName("task/1".to_owned());
 
         let lease = first.lease(Leased::Lock).unwrap();

@@ -10,6 +10,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -17,10 +18,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use libc::{F_OFD_GETLK, F_OFD_SETLK, F_OFD_SETLKW, F_RDLCK, F_UNLCK, F_WRLCK, c_int, c_short};
 
-/// SQLite's shared lock on the database, as its first byte and its length.
-const SHARED: (u64, u64) = (0x4000_0002, 510);
+/// SQLite's shared lock on the database.
+const SHARED: Range<u64> = 0x4000_0002..0x4000_0200;
 /// SQLite's "in use" lock on the `-shm` file.
-const IN_USE: (u64, u64) = (128, 1);
+const IN_USE: Range<u64> = 128..129;
 
 /// A file's device and inode. Its path may lead to a new database by now.
 type FileId = (u64, u64);
@@ -32,7 +33,7 @@ struct Descriptors {
     connections: usize,
     database: File,
     _shm: File,
-    /// The kernel doesn't keep a descriptor from its own locks.
+    /// The bytes that this process holds. The kernel doesn't keep a descriptor from its own locks.
     locked: BTreeSet<u64>,
 }
 
@@ -42,7 +43,8 @@ pub(crate) struct FileLocks(FileId);
 impl FileLocks {
     /// The connection must have read from the database, so that the `-shm` file exists.
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
-        let (path, mut open) = (path.canonicalize()?, open_databases());
+        let path = path.canonicalize()?;
+        let mut open = open_databases();
         let id = path.metadata().map(|file| (file.dev(), file.ino()))?;
         if let Some(descriptors) = open.get_mut(&id) {
             descriptors.connections += 1;
@@ -67,8 +69,8 @@ impl FileLocks {
     /// Locks one byte of the database, and says whether it was free.
     pub(super) fn try_lock(&self, byte: u64) -> io::Result<bool> {
         self.with(
-            |it| match fcntl(&it.database, F_OFD_SETLK, F_WRLCK as _, (byte, 1)) {
-                Ok(_) => Ok(it.locked.insert(byte)),
+            |open| match fcntl(&open.database, F_OFD_SETLK, F_WRLCK as _, byte..byte + 1) {
+                Ok(_) => Ok(open.locked.insert(byte)),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(false),
                 Err(error) => Err(error),
             },
@@ -76,16 +78,17 @@ impl FileLocks {
     }
 
     pub(super) fn unlock(&self, byte: u64) {
-        self.with(|it| {
-            it.locked.remove(&byte);
-            let _ = fcntl(&it.database, F_OFD_SETLK, F_UNLCK as _, (byte, 1));
+        self.with(|open| {
+            open.locked.remove(&byte);
+            // Unlocking fails only on a closed descriptor, which has lost its locks already.
+            let _ = fcntl(&open.database, F_OFD_SETLK, F_UNLCK as _, byte..byte + 1);
         });
     }
 
     pub(crate) fn is_locked(&self, byte: u64) -> io::Result<bool> {
-        self.with(|it| {
-            let in_the_way = fcntl(&it.database, F_OFD_GETLK, F_WRLCK as _, (byte, 1))?;
-            Ok(in_the_way != F_UNLCK as c_short || it.locked.contains(&byte))
+        self.with(|open| {
+            let in_the_way = fcntl(&open.database, F_OFD_GETLK, F_WRLCK as _, byte..byte + 1)?;
+            Ok(in_the_way != F_UNLCK as c_short || open.locked.contains(&byte))
         })
     }
 
@@ -101,7 +104,9 @@ impl FileLocks {
 impl Drop for FileLocks {
     fn drop(&mut self) {
         open_databases().retain(|id, descriptors| {
-            descriptors.connections -= usize::from(*id == self.0);
+            if *id == self.0 {
+                descriptors.connections -= 1;
+            }
             descriptors.connections > 0
         });
     }
@@ -112,16 +117,13 @@ fn open_databases() -> MutexGuard<'static, BTreeMap<FileId, Descriptors>> {
 }
 
 /// Returns the kind of lock that the call left in its argument.
-fn fcntl(
-    file: &File,
-    command: c_int,
-    kind: c_short,
-    (start, length): (u64, u64),
-) -> io::Result<c_short> {
+fn fcntl(file: &File, command: c_int, kind: c_short, bytes: Range<u64>) -> io::Result<c_short> {
     // SAFETY: `flock` is plain integers, for which zero is valid.
     let mut lock: libc::flock = unsafe { std::mem::zeroed() };
-    (lock.l_type, lock.l_whence) = (kind, libc::SEEK_SET as _);
-    (lock.l_start, lock.l_len) = (start as _, length as _);
+    lock.l_type = kind;
+    lock.l_whence = libc::SEEK_SET as _;
+    lock.l_start = bytes.start as _;
+    lock.l_len = (bytes.end - bytes.start) as _;
     // SAFETY: the descriptor is open, and `lock` outlives the call.
     match unsafe { libc::fcntl(file.as_raw_fd(), command, &mut lock) } {
         -1 => Err(io::Error::last_os_error()),

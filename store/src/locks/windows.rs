@@ -47,23 +47,13 @@ impl FileLocks {
 }
 
 fn lock(file: &File, byte: u64, kind: LOCK_FILE_FLAGS) -> io::Result<bool> {
+    let (low, high) = halves(byte);
     let mut place = OVERLAPPED::default();
-    (
-        place.Anonymous.Anonymous.Offset,
-        place.Anonymous.Anonymous.OffsetHigh,
-    ) = halves(byte);
+    place.Anonymous.Anonymous.Offset = low;
+    place.Anonymous.Anonymous.OffsetHigh = high;
+    let flags = kind | LOCKFILE_FAIL_IMMEDIATELY;
     // SAFETY: the handle is open and synchronous, so `place` is not used after the call.
-    if unsafe {
-        LockFileEx(
-            file.as_raw_handle(),
-            kind | LOCKFILE_FAIL_IMMEDIATELY,
-            0,
-            1,
-            0,
-            &mut place,
-        )
-    } != 0
-    {
+    if unsafe { LockFileEx(file.as_raw_handle(), flags, 0, 1, 0, &mut place) } != 0 {
         return Ok(true);
     }
     match io::Error::last_os_error() {

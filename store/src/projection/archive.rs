@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
-use std::path::Path;
 
 use machine::task::{Action, Ending, Start, Step};
 use machine::{Decision, Event, Origin, Outcome, Phase};
@@ -12,7 +11,8 @@ use super::TaskView;
 use crate::error::At;
 use crate::{Log, Result, timestamp};
 
-/// Writes the archive of a view that was just folded, and returns its size. A long transcript is never all in memory.
+/// Writes the archive of a view that was just folded, and returns its size. A long transcript is
+/// never all in memory.
 pub(super) fn write(log: &Log, task: &TaskView) -> Result<u64> {
     let dir = log.dir().archive(&task.id);
     log.create_archive(&task.id)?;
@@ -24,12 +24,8 @@ pub(super) fn write(log: &Log, task: &TaskView) -> Result<u64> {
         match event?.value {
             Event::Start(origin, start) => {
                 meta = describe(task, &start, &origin);
-                write!(
-                    transcript,
-                    "[\n{}",
-                    json!({"variant": "user", "content": start.prompt})
-                )
-                .at(&path)?;
+                let prompt = json!({"variant": "user", "content": start.prompt});
+                write!(transcript, "[\n{prompt}").at(&path)?;
             }
             Event::Decision(Decision {
                 action: Action::Step(step),
@@ -48,13 +44,12 @@ pub(super) fn write(log: &Log, task: &TaskView) -> Result<u64> {
     let mut bytes = fs::metadata(&path).at(&path)?.len();
     let mut save = |name: &str, text: &str| {
         bytes += text.len() as u64;
-        save(&dir.join(name), text)
+        let path = dir.join(name);
+        fs::write(&path, text).at(&path)
     };
     let ending = task.whole_ending.as_deref();
-    save(
-        "screen.txt",
-        &format!("{}\n", ending.map_or("", |ending| &ending.screen)),
-    )?;
+    let screen = ending.map_or("", |ending| &ending.screen);
+    save("screen.txt", &format!("{screen}\n"))?;
     match ending {
         Some(Ending {
             outcome: Outcome::Done { answer },
@@ -70,10 +65,6 @@ pub(super) fn write(log: &Log, task: &TaskView) -> Result<u64> {
     Ok(bytes)
 }
 
-fn save(path: &Path, text: &str) -> Result<()> {
-    fs::write(path, text).at(path)
-}
-
 /// A step, in the shape of freebuff's own `chat-messages.json`.
 fn message(step: &Step) -> Value {
     let text = (!step.text.is_empty()).then(|| json!({"type": "text", "content": step.text}));
@@ -85,12 +76,8 @@ fn message(step: &Step) -> Value {
     json!({"variant": if step.main { "ai" } else { "agent" }, "blocks": blocks})
 }
 
+/// The content of `meta.json`. A rebuild must give the same bytes, so its fields keep this order.
 fn describe(task: &TaskView, start: &Start, origin: &Origin) -> Value {
-    let entered = |phase| {
-        task.phases()
-            .find(|change| change.phase == phase)
-            .map(|change| change.at_ms)
-    };
     let ending = task.ending.as_ref().map(|ending| &ending.value);
     let mut meta = json!({
         "format": origin.format,
@@ -107,8 +94,8 @@ fn describe(task: &TaskView, start: &Start, origin: &Origin) -> Value {
         "phaseLog": task.phases().collect::<Vec<_>>(),
         "timings": {
             "startedAt": timestamp(task.started_at),
-            "submitMs": entered(Phase::Submitting),
-            "ackMs": entered(Phase::Working),
+            "submitMs": task.entered(Phase::Submitting),
+            "ackMs": task.entered(Phase::Working),
             "totalMs": task.ending.as_ref().map(|ending| ending.at),
         },
         "steps": task.steps,
@@ -116,17 +103,18 @@ fn describe(task: &TaskView, start: &Start, origin: &Origin) -> Value {
         "changedFiles": task.changed_files,
     });
     if let Some(work) = &task.work {
-        (meta["changes"], meta["lostWork"]) = (json!(work.changes), json!(work.lost_work));
-        (meta["unprotected"], meta["head"]) = (json!(work.unprotected), json!(work.head));
+        meta["changes"] = json!(work.changes);
+        meta["lostWork"] = json!(work.lost_work);
+        meta["unprotected"] = json!(work.unprotected);
+        meta["head"] = json!(work.head);
     }
     if !task.commands.is_empty() {
         meta["commands"] = json!(task.commands);
     }
     match task.outcome() {
         Some(Outcome::Failed { verdict, message }) => {
-            let verdict = json!(verdict);
-            (meta["verdict"], meta["reason"]) =
-                (verdict["verdict"].clone(), verdict["reason"].clone());
+            meta["verdict"] = json!(verdict.name());
+            meta["reason"] = json!(verdict.reason());
             meta["message"] = json!(message);
         }
         Some(Outcome::Done { .. }) => meta["verdict"] = json!("done"),

@@ -17,14 +17,16 @@ fn line(task: &TaskView) -> Option<String> {
     let mut line = json!(ending.value.outcome.verdict()?);
     line["line"] = json!(ending.value.error_shown.as_ref()?);
     line["at"] = json!(timestamp(task.started_at + ending.at));
-    (line["taskId"], line["format"]) = (json!(task.id), json!(FORMAT));
+    line["taskId"] = json!(task.id);
+    line["format"] = json!(FORMAT);
     Some(format!("{line}\n"))
 }
 
 pub(super) fn append(dir: &PluginDir, task: &TaskView) -> Result<()> {
-    let (Some(line), path) = (line(task), dir.errors()) else {
+    let Some(line) = line(task) else {
         return Ok(());
     };
+    let path = dir.errors();
     let mut file = File::options()
         .create(true)
         .read(true)
@@ -32,6 +34,7 @@ pub(super) fn append(dir: &PluginDir, task: &TaskView) -> Result<()> {
         .open(&path)
         .at(&path)?;
     let mut last = [b'\n'];
+    // The seek fails in an empty file, which needs no newline.
     if file.seek(SeekFrom::End(-1)).is_ok() {
         file.read_exact(&mut last).at(&path)?;
     }

@@ -45,11 +45,14 @@ impl Projected for Instance {
             Event::Input(Input::Spawned(process)) => view.processes.push(process.clone()),
             Event::Input(Input::Joined(processes)) => view.processes.extend_from_slice(processes),
             Event::Input(Input::Left(processes)) => {
-                view.processes.retain(|it| !processes.contains(it))
+                view.processes.retain(|known| !processes.contains(known))
             }
             Event::Input(Input::Returned(_)) => view.lent = false,
             Event::Decision(decision) => match &decision.action {
-                Action::Lend(task, _) => (view.task, view.lent) = (Some(task.clone()), true),
+                Action::Lend(task, _) => {
+                    view.task = Some(task.clone());
+                    view.lent = true;
+                }
                 Action::Ended(why) => view.ended = Some(*why),
                 _ => {}
             },

@@ -22,7 +22,7 @@ pub use self::task::{PhaseChange, TaskView};
 pub use self::worker::WorkerView;
 use crate::error::Fault;
 use crate::log::read_checked;
-use crate::{Log, Note, Result, StreamName};
+use crate::{Defect, Log, Note, Result, StreamName};
 
 /// A machine whose streams the log can hold.
 pub trait Projected: Machine {
@@ -64,11 +64,11 @@ pub trait Projected: Machine {
 
 /// A stream that is not sealed.
 pub struct OpenStream<M: Projected> {
-    /// Its id.
+    /// The id of its Task, Instance or Worker.
     pub id: Id<M>,
     /// Its writer, which may be dead.
     pub owner: Process,
-    /// Its state.
+    /// What its events so far come to.
     pub view: M::View,
 }
 
@@ -80,31 +80,39 @@ impl Log {
 
     /// The newest ids that start with `prefix`, newest first.
     pub fn ids<M: Machine>(&self, prefix: &str, limit: usize) -> Result<Vec<Id<M>>> {
-        self.read(|connection| {
-            let mut query = connection.prepare_cached(
-                "SELECT id FROM streams WHERE kind = ?1 AND id >= ?2 AND id < ?2 || '~' ORDER BY id DESC LIMIT ?3",
-            )?;
-            let limit = i64::try_from(limit).unwrap_or(i64::MAX);
-            let ids: Vec<String> =
-                query.query_map(params![M::KIND, prefix, limit], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
-            Ok(ids.into_iter().filter_map(|id| id.try_into().ok()).collect())
-        })
+        // `~` sorts after every character of an id.
+        self.ids_where("id >= ?2 AND id < ?2 || '~'", prefix, limit)
     }
 
-    /// The newest ids that `name` may stand for, newest first: the one that it starts, or else all that it starts or ends.
+    /// The newest ids that `name` may stand for, newest first: the one that it starts, or else all
+    /// that it starts or ends.
     pub fn named<M: Machine>(&self, name: &str, limit: usize) -> Result<Vec<Id<M>>> {
         let started = self.ids(name, 2)?;
         if started.len() == 1 {
             return Ok(started);
         }
+        let starts_or_ends = "?2 IN (substr(id, 1, length(?2)), substr(id, -length(?2)))";
+        self.ids_where(starts_or_ends, name, limit)
+    }
+
+    /// The newest ids that meet an SQL `condition`, in which `?2` is `text`.
+    fn ids_where<M: Machine>(
+        &self,
+        condition: &str,
+        text: &str,
+        limit: usize,
+    ) -> Result<Vec<Id<M>>> {
         self.read(|connection| {
-            let mut query = connection.prepare_cached(
-                "SELECT id FROM streams WHERE kind = ?1 AND ?2 IN (substr(id, 1, length(?2)), substr(id, -length(?2)))
-                 ORDER BY id DESC LIMIT ?3",
-            )?;
-            let ids: Vec<String> =
-                query.query_map(params![M::KIND, name, limit], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
-            Ok(ids.into_iter().filter_map(|id| id.try_into().ok()).collect())
+            let mut query = connection.prepare_cached(&format!(
+                "SELECT id FROM streams WHERE kind = ?1 AND {condition} ORDER BY id DESC LIMIT ?3"
+            ))?;
+            let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+            let mut ids = Vec::new();
+            for id in query.query_map(params![M::KIND, text, limit], |row| row.get(0))? {
+                let id: String = id?;
+                ids.extend(Id::try_from(id));
+            }
+            Ok(ids)
         })
     }
 
@@ -134,7 +142,7 @@ impl Log {
 pub(crate) fn load_view<M: Projected>(
     connection: &Connection,
     id: &Id<M>,
-) -> std::result::Result<Option<M::View>, Fault> {
+) -> Result<Option<M::View>, Fault> {
     let json: Option<String> = connection
         .prepare_cached("SELECT view FROM streams WHERE kind = ? AND id = ?")?
         .query_row([M::KIND, id.as_str()], |row| row.get(0))
@@ -147,7 +155,7 @@ fn current_view<M: Projected>(
     connection: &Connection,
     id: &Id<M>,
     stored: &str,
-) -> std::result::Result<M::View, Fault> {
+) -> Result<M::View, Fault> {
     version::current(stored, || Ok(fold_view(connection, id)?.1))
 }
 
@@ -155,12 +163,13 @@ fn current_view<M: Projected>(
 pub(crate) fn fold_view<M: Projected>(
     connection: &Connection,
     id: &Id<M>,
-) -> std::result::Result<(Origin, M::View), Fault> {
-    let (stream, mut folded) = (StreamName::of(id), None);
+) -> Result<(Origin, M::View), Fault> {
+    let stream = StreamName::of(id);
+    let mut folded = None;
     read_checked(connection, &stream, |record| {
         let event = record
             .decode::<M>()
-            .map_err(|problem| stream.flawed(record.seq, problem))?;
+            .map_err(|defect| stream.flawed(record.seq, defect))?;
         if let Event::Start(origin, start) = &event.value {
             folded = Some((origin.clone(), M::view(id, origin, start)));
         }
@@ -169,7 +178,7 @@ pub(crate) fn fold_view<M: Projected>(
         }
         Ok(())
     })?;
-    folded.ok_or_else(|| stream.flawed(0, "is not a start"))
+    folded.ok_or_else(|| stream.flawed(0, Defect::NotAStart))
 }
 
 pub(crate) fn save_view<M: Projected>(
@@ -177,8 +186,9 @@ pub(crate) fn save_view<M: Projected>(
     id: &Id<M>,
     origin: &Origin,
     view: &M::View,
-) -> std::result::Result<(), Fault> {
+) -> Result<(), Fault> {
     let mut owner = serde_json::to_value(&origin.owner)?;
+    // A later release learns from the format whether this writer holds a lease.
     owner["format"] = origin.format.into();
     transaction
         .prepare_cached(

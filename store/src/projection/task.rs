@@ -16,10 +16,11 @@ use crate::{Halt, Log, Note, Result};
 const LONGEST_STORED: usize = 1 << 20;
 
 /// What the log says of one Task.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TaskView {
-    /// Its id.
+    /// The id, which also names its archive.
     pub id: TaskId,
     /// When it was queued, since the Unix epoch.
     pub started_at: Millis,
@@ -28,9 +29,8 @@ pub struct TaskView {
     /// Where it works.
     pub target: PathBuf,
     /// The chat that it goes on in, if it is a follow-up.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub continues: Option<ChatId>,
-    /// Its Owner session.
+    /// The OMP session that submitted it, and alone may read or cancel it.
     pub session: Option<String>,
     /// The version of freebuff that ran it.
     pub freebuff_version: Option<String>,
@@ -51,21 +51,18 @@ pub struct TaskView {
     /// The files that changed since the submit, once it has ended in a git Target.
     pub changed_files: Option<Vec<String>>,
     /// The private copy that it works in, if it is isolated.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub copy: Option<PathBuf>,
     /// The snapshot before the paste.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_snapshot: Option<SnapshotId>,
     /// What became of the files since then.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<Box<Work>>,
     /// The command lines that its agents ran, once it has ended.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub commands: Vec<String>,
     /// Its ending. Of the screen it keeps only the last rows of a failure.
     pub ending: Option<Stamped<Ending>>,
     /// Whether that has only the start of a long answer. [`Log::with_whole_answer`] gets the rest.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default)]
     pub is_answer_cut: bool,
     /// The ending as it was decided. It is not stored.
     #[serde(skip)]
@@ -114,9 +111,15 @@ impl TaskView {
         self.earlier_phases.iter().copied().chain([self.phase])
     }
 
+    /// When it entered `phase`, as the time since it was queued.
+    pub fn entered(&self, phase: Phase) -> Option<Millis> {
+        let change = self.phases().find(|change| change.phase == phase)?;
+        Some(change.at_ms)
+    }
+
     /// Whether freebuff has taken its prompt.
     pub fn was_acked(&self) -> bool {
-        self.phases().any(|change| change.phase == Phase::Working)
+        self.entered(Phase::Working).is_some()
     }
 
     /// The folder whose files it changes: its copy, or else its Target.
@@ -139,35 +142,24 @@ impl TaskView {
     fn decide(&mut self, at: Millis, action: &Action) {
         match action {
             &Action::Phase(phase, source) => {
-                self.earlier_phases.push(std::mem::replace(
-                    &mut self.phase,
-                    PhaseChange {
-                        phase,
-                        source,
-                        at_ms: at,
-                    },
-                ));
+                self.earlier_phases.push(self.phase);
+                self.phase = PhaseChange {
+                    phase,
+                    source,
+                    at_ms: at,
+                };
             }
             Action::Step(step) if step.main => {
                 self.steps += 1;
                 self.blocks += usize::from(!step.text.is_empty()) + step.tool_calls.len();
-                let text = step.text[..step.text.floor_char_boundary(LONGEST_STORED)].to_owned();
-                let Step {
-                    main,
-                    tool_calls,
-                    tool_results,
-                    commands,
-                    paths,
-                    ..
-                } = step;
-                let (tool_calls, tool_results) = (tool_calls.clone(), tool_results.clone());
+                // The text can be megabytes long, so the step is not cloned whole.
                 self.last_step = Some(Step {
-                    main: *main,
-                    text,
-                    tool_calls,
-                    tool_results,
-                    commands: commands.clone(),
-                    paths: paths.clone(),
+                    main: step.main,
+                    text: stored_part(&step.text),
+                    tool_calls: step.tool_calls.clone(),
+                    tool_results: step.tool_results.clone(),
+                    commands: step.commands.clone(),
+                    paths: step.paths.clone(),
                 });
             }
             Action::Warn(warning) => self.warnings.push(warning.clone()),
@@ -185,11 +177,17 @@ impl TaskView {
                         ..(**ending).clone()
                     },
                 });
-                (self.last_step, self.whole_ending) = (None, Some(ending.clone()));
+                self.last_step = None;
+                self.whole_ending = Some(ending.clone());
             }
             _ => {}
         }
     }
+}
+
+/// As much of a text as a stored view keeps.
+fn stored_part(text: &str) -> String {
+    text[..text.floor_char_boundary(LONGEST_STORED)].to_owned()
 }
 
 impl Projected for Task {
@@ -240,10 +238,9 @@ impl Projected for Task {
                 if let Some(work) = &released.work {
                     view.settle(work.clone());
                 }
-                view.freebuff_version = released
-                    .freebuff_version
-                    .clone()
-                    .or(view.freebuff_version.take());
+                if released.freebuff_version.is_some() {
+                    view.freebuff_version.clone_from(&released.freebuff_version);
+                }
             }
             Event::Decision(decision) => view.decide(event.at, &decision.action),
             _ => {}
@@ -259,10 +256,9 @@ impl Projected for Task {
                 ..
             } = stored.to_mut()
         {
-            let answer = whole[..whole.floor_char_boundary(LONGEST_STORED)]
-                .to_owned()
-                .into();
-            (ending.value.outcome, *is_answer_cut) = (Outcome::Done { answer }, true);
+            let answer = stored_part(whole).into();
+            ending.value.outcome = Outcome::Done { answer };
+            *is_answer_cut = true;
         }
         stored
     }

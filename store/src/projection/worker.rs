@@ -18,10 +18,11 @@ use crate::{Log, Result};
 const REPLIES_KEPT: usize = 64;
 
 /// What the log says of one Worker.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkerView {
-    /// Its id.
+    /// The id, which starts with `w`.
     pub id: WorkerId,
     /// When it was started, since the Unix epoch.
     pub started_at: Millis,
@@ -32,30 +33,27 @@ pub struct WorkerView {
     /// Where it works.
     pub cwd: PathBuf,
     /// The folder that its snapshots record. It has none where no Task may run.
-    #[serde(default)]
     pub target: Option<PathBuf>,
     /// Where it is shown.
     pub window: Window,
-    /// Its host.
+    /// The process that runs the agent's terminal, and writes the stream.
     pub host: Process,
     /// Its agent. Only this, and its descendants, may be killed.
     pub agent: Option<Process>,
     /// The agent's model, or until it is ready the one that was asked for.
     pub model: Model,
-    /// Its states.
+    /// Its lifecycle, task state and activity, with their counts.
     #[serde(rename = "standing")]
     pub state: WorkerState,
-    /// The order that the agent has yet to take.
+    /// The order that the agent has yet to take, with its number.
     pub order: Option<(u32, Order)>,
     /// The latest replies, each with its letter's id.
     pub replies: VecDeque<(String, Option<Refusal>)>,
     /// The cursor of its latest key event.
     pub last_key: u32,
     /// Its copy, if it is isolated.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub copy: Option<PathBuf>,
     /// What its latest snapshot showed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<Box<Work>>,
 }
 
@@ -109,13 +107,8 @@ impl Projected for Worker {
             Event::Input(Input::Work(work)) => view.work = Some(work.clone()),
             Event::Input(Input::Letter(Letter { body, .. })) => match body {
                 Body::Ready(model) | Body::Model(model) => view.model = model.clone(),
-                Body::Took(taken)
-                    if view
-                        .order
-                        .as_ref()
-                        .is_some_and(|(number, _)| number == taken) =>
-                {
-                    view.order = None
+                Body::Took(taken) => {
+                    view.order.take_if(|(number, _)| number == taken);
                 }
                 _ => {}
             },
