@@ -1,14 +1,18 @@
-//! What a stream records of the Target's files. Their contents are kept elsewhere, so it replays without them.
+//! What a stream records of the Target's files. Their contents are kept elsewhere, so it replays
+//! without them.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serde_with::skip_serializing_none;
 
 use crate::{Millis, text};
 
-/// How many names or commands of one kind a text lists.
+/// How many names or commands of one kind a text lists, and the most characters of each.
 const MOST_LISTED: usize = 50;
+const LONGEST_LISTED: usize = 300;
 
 /// The name of a snapshot, which is a hash of all that it holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,19 +20,19 @@ const MOST_LISTED: usize = 50;
 pub struct SnapshotId(pub String);
 
 /// The Target's files at one moment.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Snapshot {
-    /// Its name.
+    /// The name under which the contents keep it.
     pub id: SnapshotId,
-    /// Why it was taken.
+    /// The point in the job at which it was taken.
     pub occasion: Occasion,
     /// When it was begun, since the Unix epoch.
     pub begun_at: Millis,
     /// How many steps the main agent had finished by then.
     pub steps: u32,
     /// The repository's state, before the paste.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refs: Option<Refs>,
 }
 
@@ -58,9 +62,9 @@ pub struct Refs {
 /// What is checked out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Head {
-    /// There is none if it is detached.
+    /// The branch, unless HEAD is detached.
     pub branch: Option<String>,
-    /// There is none before the first commit.
+    /// The commit, unless the branch has none yet.
     pub commit: Option<String>,
 }
 
@@ -88,26 +92,27 @@ pub struct Work {
     pub lost_work: Vec<String>,
     /// What changed or vanished, and can't be brought back.
     pub unprotected: Vec<String>,
-    /// There is none unless it moved.
+    /// How the repository's HEAD moved, if it did.
     pub head: Option<HeadMove>,
-    /// The commits that vanished names led to, or what an apply would not carry out of a copy.
+    /// The commits that vanished names led to, or what an apply would leave behind in a copy.
     pub warnings: Vec<String>,
 }
 
 /// One file that differs.
+#[skip_serializing_none]
+#[serde_with::apply(bool => #[serde(default, skip_serializing_if = "std::ops::Not::not")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
-    /// Its path.
+    /// From the Target's root, with `/` between its names on every system.
     pub path: String,
-    /// How.
+    /// How it differs between the first snapshot and the last.
     pub change: ChangeKind,
     /// Who did it, as far as that can be told.
     pub by: Author,
     /// How many lines were added and removed, if it is text that may be shown.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lines: Option<(u32, u32)>,
-    /// Whether it was ignored in any snapshot, or has the text of an ignored file. Its text is never shown.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    /// Whether it was ignored in any snapshot, or has the text of an ignored file. Such a file's
+    /// text is never shown.
     pub private: bool,
 }
 
@@ -137,7 +142,7 @@ pub enum Author {
 }
 
 impl Work {
-    /// With nothing found yet.
+    /// The work between two snapshots, with nothing found yet.
     pub fn between(first: &SnapshotId, last: &SnapshotId) -> Self {
         Self {
             first: first.clone(),
@@ -155,7 +160,11 @@ impl Work {
     pub fn changes_as_promised(&self) -> serde_json::Value {
         self.changes
             .iter()
-            .map(|it| serde_json::json!({"path": it.path, "change": it.change, "by": it.by}))
+            .map(
+                |Change {
+                     path, change, by, ..
+                 }| json!({"path": path, "change": change, "by": by}),
+            )
             .collect()
     }
 
@@ -169,20 +178,20 @@ impl Work {
     }
 }
 
-/// `heading`, then an indented line for each item, up to a limit. An item can't add lines of its own.
+/// `heading`, then an indented line for each item, up to a limit. An item can't add more lines.
 pub fn list(heading: &str, items: &[impl fmt::Display]) -> String {
-    let lines = items
-        .iter()
-        .take(MOST_LISTED)
-        .map(|item| format!("\n  {}", text::one_line(&item.to_string(), 300)));
-    let more =
-        (items.len() > MOST_LISTED).then(|| format!("\n  and {} more", items.len() - MOST_LISTED));
-    format!("{heading}:{}", lines.chain(more).collect::<String>())
+    let mut lines = vec![format!("{heading}:")];
+    let listed = items.iter().take(MOST_LISTED);
+    lines.extend(listed.map(|item| text::one_line(&item.to_string(), LONGEST_LISTED)));
+    if items.len() > MOST_LISTED {
+        lines.push(format!("and {} more", items.len() - MOST_LISTED));
+    }
+    lines.join("\n  ")
 }
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.change.to_string(), self.path)?;
+        write!(f, "{} {}", self.change, self.path)?;
         match self.lines {
             Some((added, removed)) => write!(f, " (+{added} -{removed})")?,
             None if self.private => write!(f, " (ignored by git)")?,
@@ -199,11 +208,8 @@ impl fmt::Display for Change {
 impl fmt::Display for Head {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let commit = self.commit.as_deref().unwrap_or("no commit");
-        write!(
-            f,
-            "{} at {commit}",
-            self.branch.as_deref().unwrap_or("no branch")
-        )
+        let branch = self.branch.as_deref().unwrap_or("no branch");
+        write!(f, "{branch} at {commit}")
     }
 }
 
@@ -227,9 +233,9 @@ mod tests {
 
     #[test]
     fn a_caller_gets_three_fields_of_a_change() {
-        let (id, path) = (SnapshotId(String::new()), ".env".to_owned());
+        let id = SnapshotId(String::new());
         let change = Change {
-            path,
+            path: ".env".to_owned(),
             change: ChangeKind::Added,
             by: Author::Command,
             lines: None,
@@ -241,7 +247,7 @@ mod tests {
                 ..Work::between(&id, &id)
             }
             .changes_as_promised(),
-            serde_json::json!([{"path": ".env", "change": "added", "by": "command"}])
+            json!([{"path": ".env", "change": "added", "by": "command"}])
         );
     }
 }

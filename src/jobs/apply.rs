@@ -263,7 +263,7 @@ fn claim_target(log: &Log, job: &Job, asker: &Process) -> Result<Lease, Error> {
     Ok(lease)
 }
 
-/// What was checked out when the files were as they will be now, if the job moved the Target's HEAD.
+/// The HEAD that goes with the files once they are written, if the job moved the Target's HEAD.
 fn head_to_match<'a>(job: &Job, work: &'a Work, direction: Direction) -> Option<&'a Head> {
     if job.copy().is_some() {
         return None;

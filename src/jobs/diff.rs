@@ -49,7 +49,7 @@ impl Diff {
         self.selection.records.iter().collect()
     }
 
-    /// Hands `emit` the patch of one file after another, until it fails. The inner error is its own.
+    /// Hands `emit` one file's patch after another, until it fails. The inner error is its own.
     pub(crate) fn write(
         &mut self,
         style: PatchStyle,

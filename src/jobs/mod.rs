@@ -5,7 +5,7 @@
 //!
 //! 1. A host calls `take_snapshot` before the prompt and as the agent works, and logs each one.
 //! 2. A `History` reads them back from the job's stream. `conclude` compares them with one more,
-//!    and the `rules` judge the changes, their authors, and what was lost. That is the job's `work`.
+//!    and the `rules` judge the changes, their authors, and what was lost. That is its `work`.
 //! 3. `diff` shows that work, `apply` writes it into the Target or takes it out, and `restore`
 //!    writes any of the snapshots into a new folder.
 //!

@@ -58,7 +58,7 @@ impl Snapshots {
         }
     }
 
-    /// Gets the files ready for the first snapshot, and returns what the caller should know of them.
+    /// Gets the files ready for the first snapshot, and returns any warning about them.
     /// `earlier` is the Task that this one follows up.
     pub(super) async fn prepare(&self, earlier: Option<TaskId>) -> Result<Option<String>, Error> {
         let shared = Arc::clone(&self.shared);

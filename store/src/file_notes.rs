@@ -1,4 +1,5 @@
-//! What is done about a Task's or a Worker's files outside its own stream. Any process can add to this stream.
+//! What is done about a job's files outside its own stream, in `files/<id>`. Any process can add
+//! to that.
 
 use machine::files::{SnapshotId, Work};
 use machine::{JobId, Millis};
@@ -7,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::log::insert_note;
 use crate::{Log, Note, Result, StreamName, ledger};
 
-/// One such event.
+/// One entry in that stream.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct FileNote {
-    /// When, since the Task's start. It is later than every earlier event of the Task.
+    /// When, since the job's start. It is later than every earlier event of the job.
     pub at: Millis,
     /// What was done.
     #[serde(rename = "deed")]
@@ -22,7 +23,7 @@ pub struct FileNote {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum FileEvent {
-    /// The last snapshot was taken, which the Task's own process could not do.
+    /// The last snapshot was taken, which the job's own process could not do.
     #[serde(rename = "settled")]
     LateSnapshot {
         /// What it showed.
@@ -40,25 +41,26 @@ pub enum FileEvent {
     /// Changes are about to be taken out of the Target, or put into it.
     #[serde(rename = "carrying")]
     Writing {
-        /// Which of the two.
+        /// Whether it is an undo or an apply.
         direction: Direction,
         /// The files until then.
         before: SnapshotId,
         /// The files to be written or deleted.
         paths: Vec<String>,
-        /// Those that are merged, each with the hash of its result. A second try must not merge them again.
+        /// Those that are merged, each with the hash of its result. A second try must not merge
+        /// them again.
         merged: Vec<(String, String)>,
     },
 }
 
-/// Which way a Task's changes are carried.
+/// Which way a job's changes are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Direction {
     /// Out of the Target.
     Undo,
-    /// Into it.
+    /// Into the Target.
     Apply,
 }
 
@@ -73,10 +75,11 @@ impl FileNote {
 }
 
 impl Log {
-    /// Appends to a job's file_notes, and syncs that to the disk.
+    /// Appends to a job's file notes, and syncs that to the disk.
     pub fn add_file_note(&self, job: &JobId, note: &FileNote) -> Result<()> {
         self.write_and_sync(|transaction| {
             insert_note(transaction, &name(job.as_str()), note)?;
+            // The facts list the Tasks that lack their last snapshot, and must learn of this one.
             if matches!(note.event, FileEvent::LateSnapshot { .. }) {
                 ledger::append(transaction, &Note::Settled(job.clone()))?;
             }
@@ -84,14 +87,15 @@ impl Log {
         })
     }
 
-    /// A job's file_notes, oldest first.
+    /// A job's file notes, oldest first.
     pub fn file_notes(&self, job: &JobId) -> Result<Vec<FileNote>> {
-        let (mut records, mut file_notes) = (self.records(name(job.as_str())), Vec::new());
+        let mut records = self.records(name(job.as_str()));
+        let mut notes = Vec::new();
         while let Some(record) = records.next().transpose()? {
             let note = serde_json::from_str(record.payload.as_deref().unwrap_or_default());
-            file_notes.push(note.map_err(|error| records.flawed(record.seq, error.into()))?);
+            notes.push(note.map_err(|error| records.flawed(record.seq, error.into()))?);
         }
-        Ok(file_notes)
+        Ok(notes)
     }
 }
 

@@ -21,9 +21,9 @@ use crate::{Chain, Facts, Log, Record, Result, StreamName, TaskView};
 pub enum Note {
     /// A stream is complete.
     Sealed {
-        /// Which.
+        /// The stream, which takes no more events.
         stream: StreamName,
-        /// Its end.
+        /// Its length and its last hash, by which a later loss of events is noticed.
         chain: Chain,
         /// The size of its archive, if it has one.
         archive_bytes: Option<u64>,
@@ -38,7 +38,7 @@ pub enum Note {
     Pruned(StreamName),
     /// Streams were removed on request.
     Forgotten {
-        /// Which.
+        /// Their names, which are all that is left of them.
         streams: Vec<StreamName>,
         /// The numbers of the notes that were erased with them.
         notes: Vec<u64>,
@@ -48,9 +48,9 @@ pub enum Note {
     Erased,
     /// The Lock was taken, or its holder has a new Instance.
     LockHeld(Holder),
-    /// Its holder let go.
+    /// The Lock's holder let go.
     LockReleased,
-    /// Its holder was found dead, or `lock.json` unreadable.
+    /// The Lock's holder was found dead, or `lock.json` unreadable.
     LockReclaimed(Option<Pid>),
     /// No Task may run.
     Halted(Halt),
@@ -76,7 +76,7 @@ pub enum Note {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WaitingCopy {
-    /// The Task or the Worker.
+    /// The job, which may be a Worker too.
     pub task_id: JobId,
     /// The copy, which a Task shares with its follow-ups.
     pub path: PathBuf,
@@ -89,7 +89,7 @@ pub struct WaitingCopy {
 /// One run of the Keeper.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KeeperRun {
-    /// When.
+    /// When it ran.
     pub at: Timestamp,
     /// What it did.
     #[serde(flatten)]
@@ -108,16 +108,16 @@ pub struct KeeperRun {
     rename_all_fields = "camelCase"
 )]
 pub enum KeeperOutcome {
-    /// Nothing.
+    /// It had no reason to act, or could not.
     Skipped {
-        /// Why.
+        /// The reason, in a word or two.
         reason: String,
     },
     /// It showed the reminder.
     Reminded,
     /// It ran its Task, which was answered.
     Sent {
-        /// That Task.
+        /// The Task that was answered.
         task_id: TaskId,
     },
     /// It meant to, and got no answer.
@@ -135,20 +135,13 @@ impl fmt::Display for KeeperRun {
             KeeperOutcome::Sent { .. } => "sent",
             KeeperOutcome::Failed { .. } => "failed",
         };
-        write!(
-            f,
-            "{:.0} {outcome}: {}",
-            self.at,
-            machine::text::one_line(&self.message, 1000)
-        )?;
-        match self.abandoned.last() {
-            Some(newest) => write!(
-                f,
-                " Abandoned Tasks: {}, the newest {newest}.",
-                self.abandoned.len()
-            ),
-            None => Ok(()),
+        let message = machine::text::one_line(&self.message, 1000);
+        write!(f, "{:.0} {outcome}: {message}", self.at)?;
+        if let Some(newest) = self.abandoned.last() {
+            let count = self.abandoned.len();
+            write!(f, " Abandoned Tasks: {count}, the newest {newest}.")?;
         }
+        Ok(())
     }
 }
 
@@ -160,9 +153,9 @@ pub struct Holder {
     pub owner_pid: Pid,
     /// The process in its Instance's terminal.
     pub instance_pid: Option<Pid>,
-    /// What it is.
+    /// The kind of program that it is.
     pub kind: HolderKind,
-    /// Since when.
+    /// When it took the Lock.
     pub started_at: Timestamp,
 }
 
@@ -189,7 +182,7 @@ pub enum HolderKind {
 pub struct Halt {
     /// The Task that was refused.
     pub task_id: TaskId,
-    /// Its message.
+    /// What freebuff's service said.
     pub message: String,
 }
 
@@ -216,14 +209,9 @@ impl Log {
 
     /// The machine-wide stream, oldest first.
     pub(crate) fn notes(&self) -> impl Iterator<Item = Result<Note>> + use<> {
-        let (log, mut records) = (self.clone(), self.records(name()));
-        std::iter::from_fn(move || {
-            Some(
-                records
-                    .next()?
-                    .and_then(|record| log.located(decode(&record))),
-            )
-        })
+        let log = self.clone();
+        self.records(name())
+            .map(move |record| log.located(decode(&record?)))
     }
 }
 
@@ -253,11 +241,8 @@ pub(crate) fn index(transaction: &Transaction, note: &Note) -> std::result::Resu
         transaction
             .prepare_cached("UPDATE streams SET sealed = 1 WHERE kind = ? AND id = ?")?
             .execute([kind, id])?;
-        if let Some(TaskView {
-            session: Some(session),
-            ..
-        }) = sealed_task(transaction, stream)?
-        {
+        // A Task's result is owed to its Owner session from now on.
+        if let Some(session) = sealed_task(transaction, stream)?.and_then(|task| task.session) {
             transaction.execute(
                 "INSERT OR REPLACE INTO undelivered VALUES (?, ?)",
                 [id, &session],

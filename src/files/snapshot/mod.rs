@@ -1,4 +1,4 @@
-//! Takes snapshots of one Target: walks it, reads the files whose stamps are new, and stores a tree.
+//! Takes snapshots of one Target: walks it, reads the files with new stamps, and stores a tree.
 
 pub(super) mod tree;
 

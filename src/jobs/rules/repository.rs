@@ -22,7 +22,8 @@ pub(in crate::jobs) fn report_in_target(before: &Refs, after: Option<Refs>, work
         if !after.branches.contains_key(branch) {
             work.unprotected.push(format!("refs/heads/{branch}"));
             work.warnings.push(format!(
-                "The branch {branch} is gone. It was at {commit}, which `git branch` can name again."
+                "The branch {branch} is gone. It was at {commit}, \
+                 which `git branch` can name again."
             ));
         }
     }

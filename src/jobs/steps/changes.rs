@@ -69,7 +69,7 @@ impl<'a> ChangeReader<'a> {
 
             let mut patch = Vec::new();
             if has_lines_to_show(change.private, change.change, new) {
-                // Each file has a transaction of its own, so that no snapshot waits for all of them.
+                // Each file has a transaction of its own, so that no snapshot waits for them all.
                 let transaction = self.contents.reading()?;
                 change.lines = lines::count(&transaction, old, new)?;
                 if with_patches {

@@ -1,7 +1,7 @@
 //! Gives each step of a Task the changes that its snapshots show.
 //!
-//! Quick steps share one snapshot, and a snapshot may catch the start of the next step. So among the
-//! steps that it may show, a change goes to one that named the file, or else to one that ran a
+//! Quick steps share one snapshot, and a snapshot may catch the start of the next step. So among
+//! the steps that it may show, a change goes to one that named the file, or else to one that ran a
 //! command.
 
 mod changes;

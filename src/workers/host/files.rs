@@ -64,17 +64,15 @@ impl HostedFiles {
     /// The inputs that say which files the Worker has changed.
     pub(super) fn changes(&self, worker: &WorkerView) -> Vec<Input> {
         let Some(work) = self.work(worker) else {
-            return vec![Input::Changes(
-                self.baseline.as_ref().and_then(Baseline::changes),
-            )];
+            let by_git = self.baseline.as_ref().and_then(Baseline::changes);
+            return vec![Input::Changes(by_git)];
         };
         let own = work
             .changes
             .iter()
-            .filter(|change| change.by == Author::Worker)
-            .map(|change| change.path.clone());
-        let changes = Input::Changes(Some(own.collect()));
-        vec![Input::Work(work), changes]
+            .filter(|change| change.by == Author::Worker);
+        let paths = own.map(|change| change.path.clone()).collect();
+        vec![Input::Work(work), Input::Changes(Some(paths))]
     }
 
     /// Puts the copy's changes into the Target, or says why it has not.

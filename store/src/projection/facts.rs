@@ -7,11 +7,12 @@ use machine::task::TaskId;
 use machine::worker::WorkerId;
 use rusqlite::{Connection, OptionalExtension, Transaction};
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::version;
 use crate::error::Fault;
 use crate::log::read_checked;
-use crate::{Halt, Holder, KeeperRun, Log, Note, WaitingCopy, halt, ledger};
+use crate::{Halt, Holder, KeeperRun, Log, Note, TaskView, WaitingCopy, halt, ledger};
 
 /// The state of the machine as a whole. Its size doesn't grow with the Tasks that end well.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +41,7 @@ pub struct Facts {
 }
 
 /// How much is archived.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ArchiveTotals {
@@ -48,7 +50,6 @@ pub struct ArchiveTotals {
     /// The size of their files.
     pub total_bytes: u64,
     /// The newest one's Task.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub newest_id: Option<TaskId>,
 }
 
@@ -57,11 +58,9 @@ impl ArchiveTotals {
     pub fn add(&mut self, task: &TaskId, bytes: u64) {
         self.count += 1;
         self.total_bytes += bytes;
-        if self
-            .newest_id
-            .as_ref()
-            .is_none_or(|newest| newest.as_str() < task.as_str())
-        {
+        // A Task's id starts with its time, and Tasks may end in another order than they began.
+        let is_older = |newest: &TaskId| newest.as_str() < task.as_str();
+        if self.newest_id.as_ref().is_none_or(is_older) {
             self.newest_id = Some(task.clone());
         }
     }
@@ -70,7 +69,7 @@ impl ArchiveTotals {
 /// A controller's hold on a Worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Supervision {
-    /// The Worker.
+    /// The Worker that is held.
     pub worker: WorkerId,
     /// The controller's session.
     pub session: String,
@@ -84,6 +83,7 @@ impl Log {
     /// The state of the machine as a whole.
     pub fn facts(&self) -> crate::Result<Facts> {
         let facts = self.read(Facts::load)?;
+        // A halt is also kept in a file of its own, which outlasts a log that is moved away.
         Ok(Facts {
             halt: facts.halt.or_else(|| halt::read(self.dir())),
             ..facts
@@ -122,53 +122,60 @@ impl Facts {
                 archive_bytes,
                 ..
             } => {
-                let Some(task) = ledger::sealed_task(connection, stream)? else {
-                    return Ok(());
-                };
-                if let Some(bytes) = archive_bytes {
-                    self.archive.add(&task.id, *bytes);
-                }
-                if task.is_unsettled() {
-                    self.unsettled.push(task.id.clone());
-                }
-                match task.outcome() {
-                    Some(Outcome::Abandoned) | None => self.abandoned.push(task.id),
-                    Some(Outcome::Done { .. }) => {
-                        self.proven_versions.extend(task.freebuff_version)
-                    }
-                    Some(Outcome::Failed { .. } | Outcome::Dropped(_)) => {}
+                if let Some(task) = ledger::sealed_task(connection, stream)? {
+                    self.add_sealed_task(task, *archive_bytes);
                 }
             }
-            Note::Settled(job) => self.unsettled.retain(|it| it.as_str() != job.as_str()),
+            Note::Settled(job) => self.unsettled.retain(|task| task.as_str() != job.as_str()),
             Note::CopyOpened(copy) => self.copies.push(copy.clone()),
-            Note::CopyClosed(job) => self.copies.retain(|it| it.task_id != *job),
+            Note::CopyClosed(job) => self.copies.retain(|copy| copy.task_id != *job),
             Note::LockHeld(holder) => self.lock = Some(holder.clone()),
             Note::LockReleased | Note::LockReclaimed(_) => self.lock = None,
             Note::Halted(halt) => self.halt = Some(halt.clone()),
             Note::Resumed => self.halt = None,
             Note::TermsShown => self.terms_shown = true,
             Note::Keeper(run) => self.keeper = Some(run.clone()),
-            Note::WorkerStarted(worker, session) => {
-                let (worker, session) = (worker.clone(), session.clone());
-                self.workers.push(Supervision {
-                    worker,
-                    session,
-                    delivered: 0,
-                    consumed: 0,
-                });
-            }
-            Note::WorkerDelivered(worker, cursor) | Note::WorkerConsumed(worker, cursor) => {
-                for it in self.workers.iter_mut().filter(|it| it.worker == *worker) {
-                    it.delivered = it.delivered.max(*cursor);
-                    if matches!(note, Note::WorkerConsumed(..)) {
-                        it.consumed = it.consumed.max(*cursor);
-                    }
+            Note::WorkerStarted(worker, session) => self.workers.push(Supervision {
+                worker: worker.clone(),
+                session: session.clone(),
+                delivered: 0,
+                consumed: 0,
+            }),
+            Note::WorkerDelivered(worker, cursor) => {
+                for held in self.supervisions_of(worker) {
+                    held.delivered = held.delivered.max(*cursor);
                 }
             }
-            Note::WorkerReleased(worker) => self.workers.retain(|it| it.worker != *worker),
+            // What `worker_wait` has returned need not be pushed.
+            Note::WorkerConsumed(worker, cursor) => {
+                for held in self.supervisions_of(worker) {
+                    held.delivered = held.delivered.max(*cursor);
+                    held.consumed = held.consumed.max(*cursor);
+                }
+            }
+            Note::WorkerReleased(worker) => self.workers.retain(|held| held.worker != *worker),
             Note::Delivered(_) | Note::Pruned(_) | Note::Forgotten { .. } | Note::Erased => {}
         }
         Ok(())
+    }
+
+    fn add_sealed_task(&mut self, task: TaskView, archive_bytes: Option<u64>) {
+        if let Some(bytes) = archive_bytes {
+            self.archive.add(&task.id, bytes);
+        }
+        if task.is_unsettled() {
+            self.unsettled.push(task.id.clone());
+        }
+        match task.outcome() {
+            Some(Outcome::Abandoned) | None => self.abandoned.push(task.id),
+            Some(Outcome::Done { .. }) => self.proven_versions.extend(task.freebuff_version),
+            Some(Outcome::Failed { .. } | Outcome::Dropped(_)) => {}
+        }
+    }
+
+    fn supervisions_of(&mut self, worker: &WorkerId) -> impl Iterator<Item = &mut Supervision> {
+        let all = self.workers.iter_mut();
+        all.filter(move |held| held.worker == *worker)
     }
 }
 
