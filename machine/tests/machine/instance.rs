@@ -59,6 +59,14 @@ fn lent() -> Story<Instance> {
     story
 }
 
+fn opened(purpose: Purpose) -> Story<Instance> {
+    let mut story = Story::new(&Start { purpose, ..start() }, Input::CaughtUp);
+    story
+        .input("opened", Input::Opened)
+        .input("its process", spawned());
+    story
+}
+
 fn idle(screen: &str) -> Story<Instance> {
     let mut story = lent();
     story
@@ -328,17 +336,8 @@ fn a_capture_is_watched_and_gets_no_key() {
         machine::task::Input::Chat(chat, line) => Input::Chat(chat, line),
         _ => unreachable!(),
     };
-    let mut story = Story::<Instance>::new(
-        &Start {
-            purpose: Purpose::Capture,
-            ..start()
-        },
-        Input::CaughtUp,
-    );
-    story
-        .input("opened", Input::Opened)
-        .input("its process", spawned())
-        .prints("a query", "\x1b[6n");
+    let mut story = opened(Purpose::Capture);
+    story.prints("a query", "\x1b[6n");
     story
         .shows("a new page", &page("Pick a plan"))
         .wait(1000)
@@ -357,16 +356,7 @@ fn a_capture_is_watched_and_gets_no_key() {
 
 #[test]
 fn a_probe_answers_queries_and_nothing_else() {
-    let mut story = Story::<Instance>::new(
-        &Start {
-            purpose: Purpose::Probe,
-            ..start()
-        },
-        Input::CaughtUp,
-    );
-    story
-        .input("opened", Input::Opened)
-        .input("its process", spawned())
-        .prints("a query", "\x1b[6n");
+    let mut story = opened(Purpose::Probe);
+    story.prints("a query", "\x1b[6n");
     assert_snapshot!(story.shows("landing", &landing()).wait(5_000_000).text);
 }

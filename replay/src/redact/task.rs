@@ -190,30 +190,20 @@ fn masked_start(mask: &Mask, start: &Start) -> Start {
 }
 
 fn masked_sight(mask: &Mask, sight: Sight) -> Sight {
-    let Sight {
-        active,
-        holder,
-        is_leased,
-        is_silent,
-        ahead,
-        first,
-        stopped_ahead,
-    } = sight;
-    let holder = holder.map(|holder| Holder {
-        pid: holder.pid,
-        // Another program can write anything here.
-        kind: holder.kind.map(|kind| mask.text(&kind)),
-        is_watching: holder.is_watching,
-        is_own_process: holder.is_own_process,
-    });
     Sight {
-        active,
-        holder,
-        is_leased,
-        is_silent,
-        ahead,
-        first,
-        stopped_ahead,
+        active: sight.active,
+        holder: sight.holder.map(|holder| Holder {
+            pid: holder.pid,
+            // Another program can write anything here.
+            kind: holder.kind.map(|kind| mask.text(&kind)),
+            is_watching: holder.is_watching,
+            is_own_process: holder.is_own_process,
+        }),
+        is_leased: sight.is_leased,
+        is_silent: sight.is_silent,
+        ahead: sight.ahead,
+        first: sight.first,
+        stopped_ahead: sight.stopped_ahead,
     }
 }
 
