@@ -8,8 +8,8 @@ use serde_json::json;
 use crate::export::write_line;
 use crate::{Error, Narrated, Recording};
 
-/// Ends a synchronized frame and the reporting of the mouse, the focus and pastes. Then it shows the
-/// cursor, and resets the colours.
+/// Ends a synchronized frame and the reporting of the mouse, the focus and pastes. Then it shows
+/// the cursor, and resets the colours.
 const GIVE_BACK_TERMINAL: &str = "\x1b[?2026l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\
                                   \x1b[?1006l\x1b[?2004l\x1b[?25h\x1b[m";
 

@@ -162,7 +162,7 @@ impl<M: Projected, E: FnMut(Stamped<Event<M>>, &M)> Rerun<M, E> {
                     self.replayed.keys.pop_front();
                 }
                 (None, None) => return,
-                // Nothing that the recorded run did after the replay's ending could have changed it.
+                // The replay has ended, and no later key of the recorded run could change that.
                 (Some(_), None) if self.machine.is_finished() => return,
                 (Some(key), None) | (None, Some(key)) if !is_overdue(key) => return,
                 _ => self.result.inconclusive = Some(next.inconclusive()),

@@ -13,7 +13,7 @@ fn replay(bytes: impl Into<Vec<u8>>) -> Result<bool, String> {
     let recording = Recording::from_export("task.jsonl".to_owned(), Cursor::new(bytes.into()));
     let comparison = recording.and_then(|recording| compare::<Task>(recording, |_| {}));
     comparison
-        .map(|it| it.reproduced && it.decisions > 0)
+        .map(|run| run.reproduced && run.decisions > 0)
         .map_err(|error| error.to_string())
 }
 

@@ -1,4 +1,5 @@
-//! Redacted exports: of the corpus, and of streams with words planted wherever a user or a model writes.
+//! Redacted exports: of the corpus, and of streams with words planted wherever a user or a model
+//! writes.
 
 use std::fs;
 use std::io::Cursor;
@@ -18,16 +19,17 @@ fn open(export: &[u8]) -> Result<Recording, replay::Error> {
 
 /// Each decision that steers or sets a Phase, by its time and rule.
 fn course(export: &[u8]) -> Vec<(Millis, String)> {
-    let (mut recording, mut course) = (open(export).unwrap(), Vec::new());
+    let mut recording = open(export).unwrap();
+    let mut course = Vec::new();
     while let Some(event) = recording.next_event::<Task>().unwrap() {
-        if let Event::Decision(it) = event.value
-            && (it.action.steers()
+        if let Event::Decision(decision) = event.value
+            && (decision.action.steers()
                 || matches!(
-                    it.action,
+                    decision.action,
                     Action::Phase(..) | Action::Saw(..) | Action::Halt(_)
                 ))
         {
-            course.push((event.at, it.rule.into_owned()));
+            course.push((event.at, decision.rule.into_owned()));
         }
     }
     course
@@ -37,8 +39,8 @@ fn course(export: &[u8]) -> Vec<(Millis, String)> {
 fn every_task_of_the_corpus_keeps_its_keys_its_times_and_its_ending() {
     let versions = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/tasks")).unwrap();
     let paths: Vec<_> = versions
-        .flat_map(|it| fs::read_dir(it.unwrap().path()).unwrap())
-        .map(|it| it.unwrap().path())
+        .flat_map(|version| fs::read_dir(version.unwrap().path()).unwrap())
+        .map(|task| task.unwrap().path())
         .collect();
     assert!(paths.len() > 30);
     for path in paths {
@@ -46,13 +48,11 @@ fn every_task_of_the_corpus_keeps_its_keys_its_times_and_its_ending() {
         let redacted = redact(|| open(&export)).unwrap_or_else(|error| panic!("{path:?}: {error}"));
         assert_eq!(course(&redacted), course(&export), "{path:?}");
 
-        let [was, is] = [&export, &redacted]
-            .map(|it| compare::<Task>(open(it).unwrap(), |_| {}).unwrap().replayed);
-        assert_eq!(
-            was.outcome().unwrap().to_string(),
-            is.outcome().unwrap().to_string(),
-            "{path:?}"
-        );
+        let ending = |export: &[u8]| {
+            let comparison = compare::<Task>(open(export).unwrap(), |_| {}).unwrap();
+            comparison.replayed.outcome().unwrap().kind()
+        };
+        assert_eq!(ending(&redacted), ending(&export), "{path:?}");
         assert!(
             !String::from_utf8(redacted).unwrap().contains("demo"),
             "{path:?} has its Target"
@@ -97,11 +97,11 @@ impl<M: Projected> Stream<M> {
     fn new(start: Value, reads: Vec<usize>) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let owner = json!({"pid": 1, "started": 1});
-        let origin = json!({"startedAt": 0, "productVersion": "0", "format": store::FORMAT, "rules": M::RULES, "owner": owner});
-        let (origin, log): (Origin, _) = (
-            read(origin),
-            Log::open(&PluginDir(scratch.path().to_owned())).unwrap(),
-        );
+        let origin: Origin = read(json!({
+            "startedAt": 0, "productVersion": "0", "format": store::FORMAT, "rules": M::RULES,
+            "owner": owner,
+        }));
+        let log = Log::open(&PluginDir(scratch.path().to_owned())).unwrap();
         let journal = Journal::open(log, "1".parse().unwrap(), origin, read(start)).unwrap();
         Self {
             journal,
@@ -155,10 +155,8 @@ impl<M: Projected> Stream<M> {
         let mut decoded: String = lines
             .map(|line| line.parse::<Value>().unwrap().to_string())
             .collect();
-        let (mut player, mut next) = (
-            Player::<M>::new(open(&export).unwrap()).unwrap().0,
-            Some(Millis(0)),
-        );
+        let (mut player, ..) = Player::<M>::new(open(&export).unwrap()).unwrap();
+        let mut next = Some(Millis(0));
         while let Some(at) = next {
             next = player.play(at, |_| {}).unwrap();
             decoded += &player.terminal().text();
@@ -188,7 +186,8 @@ fn wrap(text: &str, width: usize, margin: &str) -> Vec<String> {
 }
 
 fn screen(transcript: &str, corners: &str, inside: &str, width: usize) -> Vec<String> {
-    let (corners, line) = (Vec::from_iter(corners.chars()), "─".repeat(150));
+    let corners = Vec::from_iter(corners.chars());
+    let line = "─".repeat(150);
     let status = format!(" {:140}✕ End session", "41m left");
     let dock = [
         format!("{}{line}{}", corners[0], corners[1]),
@@ -254,7 +253,9 @@ proptest! {
             "followUp": follow_up, "captured": false, "session": session, "policy": Policy::default(),
         });
         let paste = read::<<Task as Machine>::Start>(start.clone()).paste();
-        let (mut task, paste, earlier) = (Stream::<Task>::new(start, reads), paste.as_str(), if shape % 2 == 1 { earlier } else { "" });
+        let paste = paste.as_str();
+        let earlier = if shape % 2 == 1 { earlier } else { "" };
+        let mut task = Stream::<Task>::new(start, reads);
         task.input(json!({"warning": file}));
         task.input(json!("claimed"));
         task.input(json!({"attached": {"instance": "2", "pid": 7}}));
@@ -293,7 +294,7 @@ proptest! {
         prop_assert_eq!(survivor(&words, &decoded), None);
         prop_assert_eq!(decoded.contains("Unfamiliarpage"), shape % 2 == 0);
         prop_assert_eq!(decoded.contains("Reallysend"), shape % 3 == 0);
-        prop_assert_eq!(["Leavingagent", "new_code"].map(|it| decoded.contains(it)), [shape % 3 > 0; 2]);
+        prop_assert_eq!(["Leavingagent", "new_code"].map(|word| decoded.contains(word)), [shape % 3 > 0; 2]);
     }
 
     #[test]

@@ -48,7 +48,7 @@ impl PluginDir {
         self.0.join("heartbeat")
     }
 
-    /// The folder in which an empty file, named after a Task, asks that Task's process to cancel it.
+    /// The folder in which an empty file, named after a Task, asks its process to cancel it.
     pub fn cancels(&self) -> PathBuf {
         self.0.join("cancels")
     }

@@ -67,7 +67,8 @@ impl<M: Projected> Journal<M> {
     /// Ends and seals the stream of a writer that is dead.
     ///
     /// The machine has the last word only if it has today's rules and repeats every recorded
-    /// decision. Any other stream is abandoned as it stands, so that history is never decided again.
+    /// decision. Any other stream is abandoned as it stands, so that history is never decided
+    /// again.
     pub fn adopt(log: Log, id: Id<M>) -> Result<M::View> {
         let Retraced {
             mut journal,
@@ -202,7 +203,7 @@ impl<M: Projected> Journal<M> {
             .min()
     }
 
-    /// Steps the machine, and returns its actions once they are committed with all that led to them.
+    /// Steps the machine, and returns its actions once they are committed with their causes.
     ///
     /// After an error the actions must not be carried out. They stay pending for the next commit.
     pub fn feed(&mut self, at: Millis, stimulus: Stimulus<'_, M::Input>) -> Result<Vec<M::Action>> {

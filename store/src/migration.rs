@@ -3,8 +3,9 @@
 //! A release can't open a log of a newer format, so one whose log was migrated under it could never
 //! hand over its result. Until its jobs end, the log is therefore only read.
 //!
-//! A job that starts at the moment of the migration is either seen or stopped. The last look for jobs
-//! shares the migration's transaction, and the migrated tables refuse an older release's new stream.
+//! A job that starts at the moment of the migration is either seen or stopped. The last look for
+//! jobs shares the migration's transaction, and the migrated tables refuse an older release's new
+//! stream.
 
 use machine::{JobId, Pid, Process};
 use rusqlite::Connection;

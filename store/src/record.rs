@@ -60,8 +60,8 @@ pub fn canonical(mut payload: serde_json::Value) -> String {
 }
 
 impl Record {
-    /// The kind and payload that `event` is stored with. The payload can be megabytes long, so it is
-    /// only spelled out as it is written.
+    /// The kind and payload that `event` is stored with. The payload can be megabytes long, so it
+    /// is only spelled out as it is written.
     pub fn encode<M: Machine>(event: &Event<M>) -> serde_json::Result<(Kind, Box<dyn Display>)> {
         use serde_json::to_value;
 

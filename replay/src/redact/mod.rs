@@ -1,8 +1,8 @@
 //! An export that can be posted in public.
 //!
-//! No event is copied. The stream is played once more, and a twin of its machine is given each input
-//! masked. The export is the twin's stream, so none of its decisions can hold what the twin was never
-//! told.
+//! No event is copied. The stream is played once more, and a twin of its machine is given each
+//! input masked. The export is the twin's stream, so none of its decisions can hold what the twin
+//! was never told.
 
 mod files;
 mod redactor;
@@ -89,7 +89,7 @@ impl<R: Redactor> Twin<R> {
                 let input = self.redactor.input(input, &self.screen);
                 self.step(Event::Input(input));
             }
-            // The twin makes its own decisions. It only has to be asked what the original was asked.
+            // The twin makes its own decisions, but needs the terminal queries that led to these.
             Event::Decision(decision) => {
                 if let Some(Key::Reply(replies)) = R::Machine::key(&decision.action) {
                     let queries = Terminal::queries_for(replies);

@@ -1,5 +1,5 @@
-//! Draws a masked copy of a screen. Nothing of the original output is passed on, only what its cells
-//! came to.
+//! Draws a masked copy of a screen. Nothing of the original output is passed on, only what its
+//! cells came to.
 
 use std::fmt;
 
@@ -74,8 +74,8 @@ impl Default for MaskedScreen {
 }
 
 impl MaskedScreen {
-    /// The output that brings the copy up to `terminal`. It draws, and leaves a frame open, whenever
-    /// the original has.
+    /// The output that brings the copy up to `terminal`. It draws, and leaves a frame open,
+    /// whenever the original has.
     pub(super) fn follow(
         &mut self,
         terminal: &Terminal,
@@ -143,7 +143,7 @@ impl MaskedScreen {
         cells
     }
 
-    /// When the original has moved on and the copy looks the same, one letter of the copy is changed.
+    /// Changes one letter of the copy when the original has moved on and the copy has not.
     fn show_progress(
         &mut self,
         mask: &Mask,

@@ -1,7 +1,8 @@
 //! Locks that the kernel holds on the database's file, and drops when their process dies.
 //!
-//! A process proves with a [`Lease`] that it is still at work. Unlike a pid, that means the same to a
-//! process in a container. Unlike a lock on a file of its own, it can't be deleted without the log.
+//! A process proves with a [`Lease`] that it is still at work. Unlike a pid, that means the same to
+//! a process in a container. Unlike a lock on a file of its own, it can't be deleted without the
+//! log.
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -20,7 +21,7 @@ const FIRST_BYTE: u64 = 1 << 48;
 pub enum Leased<'a> {
     /// The Lock, which is the right to run a Task.
     Lock,
-    /// The right to write to a Target from its snapshots. No Task takes its first snapshot meanwhile.
+    /// The right to write to a Target from its snapshots. It holds off any first snapshot.
     Writing,
     /// A stream, which only its writer ever leases.
     Stream(&'a StreamName),

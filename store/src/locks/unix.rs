@@ -1,9 +1,9 @@
-//! Locks that belong to a descriptor, and so stay in force whatever other code in this process does.
+//! Locks that belong to a descriptor, and so stay in force whatever else this process does.
 //!
-//! Closing any descriptor of a file drops all of the process's POSIX locks on it, and SQLite's locks
-//! are of that kind. We run inside OMP, whose tools may read any file. Another process would then take
-//! itself for the last user of the database, and delete the write-ahead log under us. So SQLite's bytes
-//! are locked here a second time.
+//! Closing any descriptor of a file drops all of the process's POSIX locks on it, and SQLite's
+//! locks are of that kind. We run inside OMP, whose tools may read any file. Another process would
+//! then take itself for the last user of the database, and delete the write-ahead log under us. So
+//! SQLite's bytes are locked here a second time.
 //!
 //! Closing our own descriptors has that same effect, so all of a process's connections share them.
 

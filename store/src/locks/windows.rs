@@ -28,7 +28,7 @@ impl FileLocks {
         })
     }
 
-    /// Locks one byte of the database, and says whether it was free. It is not while somebody looks.
+    /// Locks one byte of the database, and says whether it was free. A look also holds it.
     pub(super) fn try_lock(&self, byte: u64) -> io::Result<bool> {
         lock(&self.holder, byte, LOCKFILE_EXCLUSIVE_LOCK)
     }

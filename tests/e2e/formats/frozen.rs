@@ -54,8 +54,8 @@ impl Frozen {
 
     /// A setup whose plugin directory is a copy of the frozen one.
     ///
-    /// On Linux, format 2 is always thawed in its birthplace, with its project. A test that thawed it
-    /// elsewhere would follow its paths into the files of whichever test was there.
+    /// On Linux, format 2 is always thawed in its birthplace, with its project. A test that thawed
+    /// it elsewhere would follow its paths into the files of whichever test was there.
     pub(super) fn thaw(self) -> Thawed {
         let scratch = Scratch::new(json!({}));
         let birthplace = (self == FORMAT_2 && cfg!(target_os = "linux")).then(Birthplace::claim);

@@ -1,4 +1,4 @@
-//! One release at a time: a log is migrated whole, and only while no older release is at work in it.
+//! A log is migrated whole, and only while no older release is at work in it.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -137,7 +137,7 @@ fn a_writer_of_format_1_is_known_by_its_process() {
 fn a_job_that_starts_just_before_the_migration_is_seen() {
     let thawed = FORMAT_1.thaw();
     let start = Once::new();
-    // The first look for jobs has begun by the time that it asks after a writer, and misses this one.
+    // The first look for jobs has begun when it asks after a writer, and so misses this job.
     let opened = Log::open_or_migrate(&thawed.plugin, |writer| {
         start.call_once(|| own_in_format_1(&thawed, "open-queued"));
         processes::is_alive(writer)
