@@ -144,3 +144,19 @@ fn an_orphan_keeps_its_fixed_ending_only_under_the_rules_that_fixed_it() {
         );
     }
 }
+
+#[test]
+fn an_orphan_that_cannot_be_adopted_leaves_a_trace() {
+    let thawed = FORMAT_1.thaw();
+    let orphan = FORMAT_1.id("open-working");
+    thawed.sql(&format!(
+        "DELETE FROM events WHERE seq = 3 AND stream = 'task/{orphan}'"
+    ));
+
+    let trace = thawed.path("trace.log");
+    let mut tasks = thawed.command(&["tasks"]);
+    tasks.env(pi_freebuff::trace::VARIABLE, &trace);
+    assert!(tasks.output().unwrap().status.success());
+    let trace = fs::read_to_string(trace).unwrap();
+    assert!(trace.contains("could not adopt an orphaned"), "{trace}");
+}
