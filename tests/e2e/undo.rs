@@ -1,10 +1,12 @@
 //! `undo`, `apply` and `restore`. `UNDO_KILLS` sets the full size of the last test.
 
+use std::path::Path;
 use std::time::Instant;
 use std::{fs, thread};
 
 use serde_json::json;
 
+use crate::support::kills::{Aim, Kills, interrupt, track};
 use crate::support::*;
 
 fn lines(second: &str, eighth: &str) -> String {
@@ -212,9 +214,32 @@ fn no_link_is_followed_out_of_the_target() {
     assert!(files(&scratch.path("outside")).is_empty());
 }
 
+/// Where a kill could do harm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    /// A snapshot's contents are being stored.
+    Snapshot,
+    /// The drafts are being written, and no file has been replaced yet.
+    Drafts,
+    /// An undo has replaced some files, and not others.
+    HalfUndone,
+    /// The same, for an apply.
+    HalfApplied,
+}
+
+/// By its folder's listing. On Windows any other look opens the file, and may stop its replacement.
+fn listed_size(file: &Path) -> Option<u64> {
+    let mut entries = fs::read_dir(file.parent()?).ok()?.flatten();
+    let entry = entries.find(|entry| entry.path() == file)?;
+    Some(entry.metadata().ok()?.len())
+}
+
 #[test]
 fn a_kill_tears_no_file_and_a_second_try_finishes() {
-    let (scratch, mut rng) = (commanded(), fastrand::Rng::with_seed(1));
+    use Place::{Drafts, HalfApplied, HalfUndone, Snapshot};
+
+    let scratch = commanded();
+    let mut rng = fastrand::Rng::with_seed(1);
     let fill = |word: &str| {
         for number in 0..150 {
             scratch.write(
@@ -232,51 +257,84 @@ fn a_kill_tears_no_file_and_a_second_try_finishes() {
         scratch.write("swap/inner", "now in a folder");
     });
     scratch.write("merged.txt", lines("theirs", "later"));
-    let (applied, started) = (files(&scratch.target()), Instant::now());
+    let applied = files(&scratch.target());
+    let started = Instant::now();
     scratch.json(&["undo", id(&task)]);
-    let (whole, undone) = (started.elapsed(), files(&scratch.target()));
+    let whole_undo = started.elapsed();
+    let undone = files(&scratch.target());
 
-    let mut caught = [0; 3];
-    for round in 0..size("UNDO_KILLS", 12) {
-        let (command, wanted) = if round % 2 == 0 {
-            ("apply", &applied)
-        } else {
-            ("undo", &undone)
+    // SQLite has this file only while a transaction is open.
+    let journal = scratch.path("plugin/contents.db-journal");
+    let drafts = scratch.target().join(".pi-freebuff-drafts");
+    let first_file = scratch.target().join("0").join("0.txt");
+    let mut is_applied = false;
+    let places = [Snapshot, Drafts, HalfUndone, HalfApplied];
+    let mut kills = Kills::new(size("UNDO_KILLS", 12), places);
+    while let Some((round, aim)) = kills.next_round() {
+        let undoes = match aim {
+            Aim::At(HalfUndone) => true,
+            Aim::At(HalfApplied) => false,
+            _ => is_applied,
         };
-        // Every fourth kill is of a Task, whose first snapshots have new files to store.
-        let is_task = round % 4 == 3;
-        if is_task {
-            scratch.write(
-                "new",
-                std::iter::repeat_with(|| rng.u8(..))
-                    .take(4 << 20)
-                    .collect::<Vec<_>>(),
-            );
-        }
-        let mut process = scratch.start(&if is_task {
-            ["run", "Work."]
+        let (command, opposite, wanted) = if undoes {
+            ("undo", "apply", &undone)
         } else {
-            [command, id(&task)]
-        });
-        thread::sleep(whole.mul_f64(rng.f64() * 1.1));
-        process.kill().unwrap();
-        process.wait().unwrap();
-        let _ = fs::remove_file(scratch.target().join("new"));
+            ("apply", "undo", &applied)
+        };
+        if undoes != is_applied {
+            assert_has(&scratch.json(&[opposite, id(&task)]), json!({"exit": 0}));
+        }
+        // An earlier kill can leave an empty one behind.
+        let had_journal = journal.exists();
+        let earlier_starts = scratch.started().len();
+        let old_size = listed_size(&first_file);
+
+        // Some kills are of a Task, whose first snapshot has a new file to store.
+        let is_task = aim == Aim::At(Snapshot) || (aim == Aim::Anywhere && round % 4 == 3);
+        let mut process = if is_task {
+            let mut noise = vec![0; 4 << 20];
+            rng.fill(&mut noise);
+            scratch.write("new", noise);
+            scratch.start(&["run", "Work."])
+        } else {
+            scratch.start(&[command, id(&task)])
+        };
+        match aim {
+            Aim::Anywhere => thread::sleep(whole_undo.mul_f64(rng.f64() * 1.1)),
+            // A Task that has got as far as freebuff would wait there for ever.
+            Aim::At(Snapshot) => track(&mut process, || {
+                journal.exists() || scratch.started().len() > earlier_starts
+            }),
+            Aim::At(Drafts) => track(&mut process, || drafts.exists()),
+            Aim::At(HalfUndone | HalfApplied) => {
+                track(&mut process, || listed_size(&first_file) != old_size);
+            }
+        }
+        let was_running = interrupt(&mut process);
+        if is_task {
+            fs::remove_file(scratch.target().join("new")).unwrap();
+        }
 
         let mut now = files(&scratch.target());
-        now.retain(|path, _| !path.starts_with(scratch.target().join(".pi-freebuff-drafts")));
+        now.retain(|path, _| !path.starts_with(&drafts));
         for (path, bytes) in &now {
-            assert!(
-                [&applied, &undone]
-                    .iter()
-                    .any(|it| it.get(path) == Some(bytes)),
-                "{path:?} is torn"
-            );
+            let is_whole = [applied.get(path), undone.get(path)].contains(&Some(bytes));
+            assert!(is_whole, "{path:?} is torn");
         }
-        caught[usize::from(now == *wanted) + 2 * usize::from(now != applied && now != undone)] += 1;
+        kills.count(if !was_running {
+            None
+        } else if now != applied && now != undone {
+            Some(if undoes { HalfUndone } else { HalfApplied })
+        } else if drafts.exists() && now != *wanted {
+            Some(Drafts)
+        } else {
+            (journal.exists() && !had_journal).then_some(Snapshot)
+        });
+
         assert_has(&scratch.json(&[command, id(&task)]), json!({"exit": 0}));
         assert!(files(&scratch.target()) == *wanted, "round {round}");
+        is_applied = !undoes;
     }
-    println!("killed before, after and between the renames: {caught:?}");
+    kills.assert_each_place_was_hit();
     assert_has(&scratch.json(&["log", "verify"]), json!({"ok": true}));
 }

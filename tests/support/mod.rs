@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test binary uses a part")]
 
 mod holders;
+pub(crate) mod kills;
 mod seat;
 
 use std::collections::BTreeMap;
@@ -25,21 +26,23 @@ pub(crate) use self::seat::Seat;
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_pi-freebuff");
 
+const POLL: Duration = Duration::from_millis(10);
+
 /// Polls until `probe` gives a value. The limit only keeps a broken test from hanging.
-fn patiently<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+fn patiently<T>(pause: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let started = Instant::now();
     while started.elapsed() < Duration::from_secs(90) {
         if let Some(value) = probe() {
             return Some(value);
         }
-        std::thread::sleep(Duration::from_millis(10));
+        std::thread::sleep(pause);
     }
     None
 }
 
 #[track_caller]
 pub(crate) fn eventually<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
-    let Some(value) = patiently(probe) else {
+    let Some(value) = patiently(POLL, probe) else {
         panic!("gave up waiting for {what}")
     };
     value
@@ -252,6 +255,31 @@ impl Scratch {
     /// Lets every `{"waitFor": "go"}` step go on.
     pub(crate) fn release(&self) {
         fs::write(self.target().join("go"), "").unwrap();
+    }
+
+    /// An instruction that holds a turn until [`Scratch::open`] is called with this name.
+    pub(crate) fn gate(&self, name: &str) -> Value {
+        json!({"waitFor": self.path(name)})
+    }
+
+    pub(crate) fn open(&self, gate: &str) {
+        fs::write(self.path(gate), "").unwrap();
+    }
+
+    /// Waits until the newest Task's timeline has these words.
+    #[track_caller]
+    pub(crate) fn until_shown(&self, words: &str) {
+        until(words, || self.text(&["show", "--timeline"]).contains(words));
+    }
+
+    /// Waits until the newest Task has recorded the files as they are after this step.
+    #[track_caller]
+    pub(crate) fn until_snapshot_after(&self, step: u32) {
+        let steps = format!(r#""steps":{step}}}"#);
+        let is_it = |event: &str| event.contains(r#""occasion":"step""#) && event.contains(&steps);
+        until("a step's snapshot", || {
+            self.text(&["export"]).lines().any(is_it)
+        });
     }
 
     pub(crate) fn keys(&self) -> Vec<KeyKind> {

@@ -74,7 +74,9 @@ impl Seat {
     #[track_caller]
     pub(crate) fn sees(&self, words: &str) -> String {
         let screen = || self.terminal.lock().unwrap().text();
-        let seen = patiently(|| Some(screen()).filter(|screen| screen.contains(words)));
+        let seen = patiently(super::POLL, || {
+            Some(screen()).filter(|screen| screen.contains(words))
+        });
         seen.unwrap_or_else(|| panic!("{words:?} never showed in:\n{}", screen()))
     }
 
