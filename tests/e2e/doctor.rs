@@ -51,6 +51,7 @@ fn an_update_is_repaired_without_a_release() {
     let (old, new) = ("Enter: confirm and send", "Enter: pay and go");
     let script =
         json!({"version": "9.9.9", "afterSubmit": "cost", "wording": {old: new, "costs": "takes"}});
+    // Only a timeout ends a Task on an unknown screen, which must have been dumped by then.
     let scratch = Scratch::new(script).with(json!({"timings": {"ackMs": 4000}}));
     let broken = scratch.run("Hello.");
     assert_has(&broken, json!({"verdict": "ack_missing"}));

@@ -53,17 +53,18 @@ fn the_saved_model_is_read_as_an_editor_may_have_left_it() {
     assert!(scratch.text(&["export"]).contains(r#""ownKey":true"#));
 }
 
+/// That no timer counts a reported pause is the story `a_pause_of_ours_counts_toward_no_timer`.
 #[cfg(unix)]
 #[test]
 fn a_stop_of_our_process_costs_no_answer() {
     use rustix::process::Signal;
 
-    let scratch = Scratch::new(steps(json!([{"waitFor": "go"}, {"answer": "In time."}])))
-        .with(json!({"watchdog": {"freezeMs": 4000, "deadlineMs": 4000}}));
+    let scratch = Scratch::new(steps(json!([{"waitFor": "go"}, {"answer": "In time."}])));
     let owner = scratch.start_working("Hello.");
     signal(&owner, Signal::STOP);
-    std::thread::sleep(std::time::Duration::from_secs(5));
-    fs::write(scratch.target().join("go"), "").unwrap();
+    // A host knows that it was stopped only by a gap of over a second on its clock.
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    scratch.release();
     signal(&owner, Signal::CONT);
     assert_has(&finish(owner), json!({"answer": "In time."}));
     assert!(
@@ -85,6 +86,7 @@ fn a_refusal_halts_before_its_task_has_ended_and_outlives_its_owner() {
     });
     owner.kill().unwrap();
     owner.wait().unwrap();
+    assert_has(&scratch.json(&["wait"]), json!({"abandoned": true}));
     assert_has(&scratch.run("Again."), json!({"code": "halted"}));
     assert_eq!(scratch.submitted().len(), 1);
 }

@@ -2,22 +2,43 @@
 
 use std::fs;
 
+use machine::task::Task;
+use machine::{Millis, Phase};
 use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// How long a Task took from its turn in the queue to a Phase, by the log.
+fn time_to(phase: Phase, id: &str, scratch: &Scratch) -> Option<Millis> {
+    let log = store::Log::open(&scratch.config().plugin_dir).unwrap();
+    let task = log.view::<Task>(&id.parse().unwrap()).unwrap().unwrap();
+    let at = |phase| Some(task.phases().find(|change| change.phase == phase)?.at_ms);
+    Some(at(phase)? - at(Phase::Submitting)?)
+}
+
 fn a_days_work() -> (Scratch, [String; 3]) {
-    let write = |path, text| json!({"write": {"path": path, "text": text}});
-    let scratch = Scratch::new(json!({"version": "0.2.1", "turns": [
-        {"when": "Straße", "steps": [write("src/Parser_v2.rs", "a\nb\n"), {"wait": 300}, {"delete": "README.md"}, {"wait": 300}, {"answer": "Η ΟΔΟΣ is 100% \"done\"."}]},
-        {"when": "解析器", "steps": [{"say": "Halfway there."}, {"error": {"message": "Down", "status": 500}}]},
-    ]}));
-    let first = scratch.run(&format!("{} Rename the Straße.", "Padding. ".repeat(20)));
+    let mut scratch = Scratch::new(json!({"version": "0.2.1"}));
+    let renames = json!([
+        {"write": {"path": "src/Parser_v2.rs", "text": "a\nb\n"}},
+        scratch.gate("written"),
+        {"delete": "README.md"},
+        scratch.gate("deleted"),
+        {"answer": "Η ΟΔΟΣ is 100% \"done\"."},
+    ]);
+    let fails = json!([{"say": "Halfway there."}, {"error": {"message": "Down", "status": 500}}]);
+    scratch.script["turns"] =
+        json!([{"when": "Straße", "steps": renames}, {"when": "解析器", "steps": fails}]);
+
+    let owner = scratch.start_working(&format!("{} Rename the Straße.", "Padding. ".repeat(20)));
+    for (step, gate) in [(1, "written"), (2, "deleted")] {
+        scratch.until_snapshot_after(step);
+        scratch.open(gate);
+    }
+    let first = finish(owner);
     let second = scratch.run("修复解析器的错误");
 
-    let (mut scratch, elsewhere) = (scratch, "other/.git");
     scratch.script["version"] = json!("0.2.2");
-    fs::create_dir_all(scratch.path(elsewhere)).unwrap();
+    fs::create_dir_all(scratch.path("other/.git")).unwrap();
     let third = finish(
         scratch
             .command(&["run", "--json", "Hello."])
@@ -211,13 +232,18 @@ fn a_row_a_story_and_the_totals() {
         json!({"total": 3, "byReason": {"agent_error": 1}, "byVersion": {"0.2.1": {"total": 2}, "0.2.2": {"byEnding": {"done": 1}}}}),
     );
     assert_eq!(stats["byEnding"], json!({"done": 2, "no_answer": 1}));
-    let [longest, to_ack] =
-        ["toAnswer", "toAck"].map(|time| stats["times"][time]["maxMs"].as_u64().unwrap());
-    assert!(
-        longest >= 600
-            && longest > to_ack
-            && stats["byVersion"]["0.2.2"]["times"]["toFailure"] == Value::Null,
-        "{stats}"
+    let longest = |phase| {
+        ids.iter()
+            .filter_map(|id| time_to(phase, id, &scratch))
+            .max()
+    };
+    assert_has(
+        &stats["times"],
+        json!({"toAck": {"maxMs": longest(Phase::Working)}, "toAnswer": {"maxMs": longest(Phase::Done)}}),
+    );
+    assert_eq!(
+        stats["byVersion"]["0.2.2"]["times"]["toFailure"],
+        Value::Null
     );
     assert!(
         scratch
@@ -235,14 +261,8 @@ fn a_step_never_shows_an_ignored_files_text() {
     scratch.write(".gitignore", ".env\n");
     scratch.write(".env", "KEY=hunter2\n");
     let owner = scratch.start_working("Work.");
-    until("a step's snapshot", || {
-        scratch
-            .text(&["show", "--timeline"])
-            .matches("> snapshot")
-            .count()
-            > 1
-    });
-    fs::write(scratch.path("go"), "").unwrap();
+    scratch.until_snapshot_after(1);
+    scratch.open("go");
     finish(owner);
 
     let page = scratch.text(&["export", "--html"]);

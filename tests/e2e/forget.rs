@@ -39,20 +39,29 @@ fn no_planted_word_survives_a_redaction_or_a_forget() {
             2 => json!({"ask": {"question": ending, "options": [choice]}}),
             _ => json!({"error": {"message": format!("Refused: {ending}"), "status": 403}}),
         };
+        let mut scratch = Scratch::new(json!({"wording": {"working...": "busy"}}));
         let turn = json!([
-            {"say": format!("{padding}{said}")}, {"write": {"path": path, "text": content}}, {"delete": deleted},
-            {"tool": tool}, {"subagent": subagent}, {"wait": 700}, ending,
+            {"say": format!("{padding}{said}")},
+            {"write": {"path": path, "text": content}},
+            {"delete": deleted},
+            {"tool": tool},
+            {"subagent": subagent},
+            scratch.gate("seen"),
+            ending,
         ]);
-        let scratch = Scratch::new(
-            json!({"turns": [{"when": "First", "steps": turn}], "wording": {"working...": "busy"}}),
-        );
+        scratch.script["turns"] = json!([{"when": "First", "steps": turn}]);
         let before = scratch.run("Before.");
         scratch.write(deleted, deleted);
-        let mut tasks = vec![scratch.json(&[
+        let owner = scratch.start(&[
             "run",
             &format!("--isolate={}", seed % 3 == 1),
             &format!("First {padding}{prompt}"),
-        ])];
+        ]);
+        // A screen that the machine has looked at is quoted in its decisions.
+        scratch.until_shown("spawn_agents");
+        scratch.until_shown("screen working");
+        scratch.open("seen");
+        let mut tasks = vec![finish(owner)];
         if seed % 2 == 0 {
             tasks.push(scratch.json(&["run", "--follow-up", id(&tasks[0]), reply]));
         }

@@ -71,6 +71,7 @@ fn a_probe_installs_the_update_and_reads_the_new_version() {
 
 #[test]
 fn a_cancel_waits_until_the_hour_is_on_record_again() {
+    // A slow server. Only a delay can show that no kill comes before its answer.
     let scratch = Scratch::new(json!({"resumeMs": 1500}));
     scratch.run("Start an hour.");
     let task = scratch.start(&["run", "Go on in it."]);
@@ -94,6 +95,7 @@ fn a_cancel_waits_until_the_hour_is_on_record_again() {
 
 #[test]
 fn so_does_a_probe() {
+    // The server is slower than the first screen may be, and than a Task would wait for.
     let scratch =
         Scratch::new(json!({"resumeMs": 4000})).with(json!({"timings": {"readyMs": 3000}}));
     scratch.run("Start an hour.");
@@ -123,7 +125,7 @@ fn a_killed_instances_pid_stays_taken_until_its_record_is_gone() {
             scratch.started()[0].0,
         )) != 0
     };
-    // The system itself keeps a dead process for a moment.
+    // The system itself keeps a dead process for a moment, and only time can show that we do too.
     std::thread::sleep(std::time::Duration::from_secs(5));
     assert!(is_taken() && scratch.running().is_empty());
     fs::remove_file(&hours(&scratch)[0]).unwrap();

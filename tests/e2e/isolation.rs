@@ -125,12 +125,11 @@ fn an_abandoned_task_whose_copy_is_gone_deletes_nothing() {
     ))
     .with(json!({"isolate": true}));
     let mut owner = scratch.start_working("Work.");
-    until("a snapshot", || {
-        scratch.text(&["export"]).contains(r#""occasion":"step""#)
-    });
+    scratch.until_snapshot_after(1);
     owner.kill().unwrap();
     owner.wait().unwrap();
     scratch.json(&["stop"]);
+    assert_has(&scratch.json(&["wait"]), json!({"abandoned": true}));
     until("the copy to go", || {
         fs::remove_dir_all(scratch.path("plugin/copies")).is_ok()
     });

@@ -103,16 +103,19 @@ fn a_stuck_writer_blocks_neither_a_look_nor_a_cancel() {
 
 #[test]
 fn an_instances_record_holds_only_the_processes_that_live() {
-    let scratch = Scratch::new(steps(json!([{"command": 3000}, {"answer": "Done."}])));
-    scratch.run("Work.");
-
+    let scratch = Scratch::new(steps(json!([{"commandUntil": "go"}, {"answer": "Done."}])));
+    let owner = scratch.start_working("Work.");
     let count = |query| {
         scratch
             .database()
             .query_row(query, [], |row| row.get::<_, u32>(0))
             .unwrap()
     };
-    assert!(count("SELECT count(*) FROM events WHERE payload LIKE '{\"joined%'") > 0);
+    until("the command's process to be recorded", || {
+        count("SELECT count(*) FROM events WHERE payload LIKE '{\"joined%'") > 0
+    });
+    scratch.release();
+    finish(owner);
     assert_eq!(
         count("SELECT json_array_length(view, '$.processes') FROM streams WHERE kind = 'instance'"),
         1
@@ -170,6 +173,7 @@ mod unix {
             scratch.json(&["status"])["activeTask"]["phase"] == "working"
         });
         signal(&owner, Signal::HUP);
+        // Nothing may come of it, and only time can show that.
         assert_has(
             &scratch.json(&["wait", "--timeout", "0.5"]),
             json!({"phase": "working"}),

@@ -73,6 +73,7 @@ fn only_json_and_a_piped_answer_are_exact() {
 
 #[test]
 fn a_repair_can_be_worked_out_from_a_redacted_export() {
+    // Only a timeout ends a Task on an unknown screen, which must have been drawn by then.
     let mut scratch = Scratch::new(json!({"start": "continue", "wording": {"Session ended": "Hour over", "Press Enter to continue in a new session": "Hit Enter for another hour"}}))
         .with(json!({"timings": {"readyMs": 3000}}));
     let failed = scratch
@@ -117,9 +118,15 @@ fn a_repair_can_be_worked_out_from_a_redacted_export() {
 
     scratch.settings = json!({});
     scratch.script["logWording"] = json!({"Main prompt finished": "Turn complete"});
-    scratch.script["wording"]["thinking..."] = json!("pondering...");
-    scratch.script["turns"] = json!([{"steps": [{"wait": 900}, {"answer": "Quentin's answer."}]}]);
-    assert_has(&scratch.run("Quentin's plan."), json!({"phase": "done"}));
+    for status in ["thinking...", "working..."] {
+        scratch.script["wording"][status] = json!("pondering...");
+    }
+    let turn = json!([scratch.gate("seen"), {"answer": "Quentin's answer."}]);
+    scratch.script["turns"] = json!([{"steps": turn}]);
+    let owner = scratch.start_working("Quentin's plan.");
+    scratch.until_shown("screen working");
+    scratch.open("seen");
+    assert_has(&finish(owner), json!({"phase": "done"}));
     let export = scratch.text(&["export", "--redact"]);
     assert!(
         export.contains("pondering")

@@ -77,6 +77,7 @@ fn another_policy_changes_a_verdict_or_is_inconclusive() {
 
 #[test]
 fn a_result_is_never_invented() {
+    // The short deadline only makes a recording that ends while its turn goes on.
     for (script, settings, setting, reason) in [
         (
             steps(json!(["hang"])),

@@ -95,8 +95,10 @@ fn any_prompt_arrives_as_a_message() {
     assert_eq!(scratch.keys(), [Paste, Enter].repeat(7));
 }
 
+/// The timeouts are stories in `machine`. Two are here to show that a host wakes for a timer, both
+/// in silence and amid output.
 #[test]
-fn every_failure_has_its_verdict_and_no_harmful_key() {
+fn a_failure_has_its_verdict_and_no_harmful_key() {
     for (script, settings, verdict, reason, words) in [
         (
             json!({"start": "login"}),
@@ -132,20 +134,6 @@ fn every_failure_has_its_verdict_and_no_harmful_key() {
             "driver_error",
             Some("blocked"),
             "won't start",
-        ),
-        (
-            json!({"afterSubmit": "swallow"}),
-            json!({"timings": {"ackMs": 2000}}),
-            "ack_missing",
-            None,
-            "not sent again",
-        ),
-        (
-            steps(json!(["hang"])),
-            json!({"watchdog": {"freezeMs": 1500}}),
-            "frozen",
-            None,
-            "freezeMs",
         ),
         (
             steps(json!(["hang"])),
@@ -289,17 +277,15 @@ fn settings_open_the_gates() {
     }
 }
 
+/// That a command holds off the freeze is a story in `machine`.
 #[cfg(unix)]
 #[test]
-fn a_command_may_outlast_the_freeze() {
-    let scratch = Scratch::new(steps(json!([{"command": 5000}, {"answer": "Ran."}])))
-        .with(json!({"watchdog": {"freezeMs": 2500}}));
-    assert_has(&scratch.run("Run it."), json!({"answer": "Ran."}));
-    assert!(
-        scratch
-            .text(&["show", "--timeline"])
-            .contains("a command is running")
-    );
+fn a_running_command_is_noticed() {
+    let scratch = Scratch::new(steps(json!([{"commandUntil": "go"}, {"answer": "Ran."}])));
+    let owner = scratch.start_working("Run it.");
+    scratch.until_shown("a command is running");
+    scratch.release();
+    assert_has(&finish(owner), json!({"answer": "Ran."}));
 }
 
 #[test]

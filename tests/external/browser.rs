@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::omp::PACKAGE;
 use crate::packages::{BUN, PUPPETEER};
-use crate::support::{Scratch, assert_has, assert_says, parse, steps};
+use crate::support::{Scratch, assert_has, assert_says, finish, parse, steps};
 
 pub(crate) fn find() -> Option<PathBuf> {
     ["chromium", "chromium-browser", "google-chrome"]
@@ -41,9 +41,17 @@ pub(crate) fn the_page_plays_and_keeps_text_as_text() {
     const HOSTILE: &str = "</script><img src=x onerror=\"document.title='run'\"><!-- {film} 日本語";
 
     let write = json!({"write": {"path": "a.txt", "text": format!("{HOSTILE}\n")}});
-    let turn = json!([{"say": HOSTILE}, write, {"wait": 600}, {"delete": "README.md"}, {"answer": "{prompt}\u{202e}"}]);
-    let scratch = Scratch::new(steps(turn));
-    let task = scratch.run(HOSTILE);
+    let scratch = Scratch::new(steps(json!([
+        {"say": HOSTILE},
+        write,
+        {"waitFor": "../written"},
+        {"delete": "README.md"},
+        {"answer": "{prompt}\u{202e}"},
+    ])));
+    let owner = scratch.start_working(HOSTILE);
+    scratch.until_snapshot_after(2);
+    scratch.open("written");
+    let task = finish(owner);
     let seen = use_page(&scratch, &[]);
 
     assert_has(

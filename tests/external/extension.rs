@@ -576,25 +576,29 @@ pub(crate) fn a_long_answer_is_cut_by_us() {
     let (mut scratch, model) = (Scratch::new(json!({})), Model::start());
     fs::write(
         scratch.path("script.json"),
-        steps(json!([{"wait": 500}, {"answer": answer}])).to_string(),
+        steps(json!([{"waitFor": "go"}, {"answer": answer}])).to_string(),
     )
     .unwrap();
     scratch.settings = json!({"env": {"STAND_IN_SCRIPT": scratch.path("script.json")}});
 
     let prompt = calls(&json!([[["freebuff_run", {"prompt": "Go on."}]], [["freebuff_wait", {}]]]));
-    let output = bun(&scratch, &model)
+    let omp = bun(&scratch, &model)
         .arg(&*OMP)
         .args(["-e", PACKAGE, "-p", &prompt])
         .stdin(Stdio::null())
-        .output()
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
         .unwrap();
-    assert!(output.status.success(), "{output:?}");
-    assert_eq!(
+    until("the model to be told to wait", || {
         model
             .heard("tool", "Call freebuff_wait for its result")
-            .len(),
-        1
-    );
+            .len()
+            == 1
+    });
+    scratch.release();
+    let output = omp.wait_with_output().unwrap();
+    assert!(output.status.success(), "{output:?}");
 
     let heard = [
         model.heard("tool", "[Cut after"),
