@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { call, callerOf, load, toolResult } from "./addon.ts";
 import { type Calls, followCalls } from "./calls.ts";
+import { ENTERING } from "./delivery.ts";
 import { type Context, guarded, type Host, isOmp, shared, type ToolResult } from "./host.ts";
 
 const PULSE_MS = 250;
@@ -36,7 +37,7 @@ export function serveController(host: Host) {
     agent.unsettled = false;
   }
 
-  for (const event of ["session_start", "session_switch", "session_branch"]) host.on(event, enter);
+  for (const event of ENTERING) host.on(event, enter);
   followCalls(host, agent.calls);
   host.on("agent_start", (_, ctx) => {
     if (!ctx.hasUI || agent.unsettled) return;
@@ -80,7 +81,7 @@ async function exchange(): Promise<void> {
   const model = { provider: ctx.model?.provider, modelId: ctx.model?.id, thinkingLevel: host.getThinkingLevel() };
   const [wrote, [approval]] = [agent.calls.wrote.splice(0), agent.calls.asking];
   const pulse = { turns: agent.turns, busy: agent.unsettled || !ctx.isIdle(), model, wrote, approval };
-  const order = await call<Order>(host, addon, callerOf(ctx), { workers: { pulse } });
+  const order = await call<Order>(host, addon, callerOf(ctx), { pulse });
 
   if (order === "abort" || order === "exit") {
     ctx.abort();

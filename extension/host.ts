@@ -1,7 +1,5 @@
 /** The parts of the extension API that OMP and upstream Pi share, and the few ways they differ. */
 
-import { setTimeout as sleep } from "node:timers/promises";
-
 export interface TextBlock {
   type: "text";
   text: string;
@@ -90,33 +88,6 @@ export function isTurnedOff(half: "tasks" | "workers"): boolean {
 
 export function isOmp(host: Host): boolean {
   return host.zod !== undefined;
-}
-
-/**
- * Gives the model a message without interrupting it, and starts a turn if it is idle. `landed` says whether
- * the session's history has it, and `session` gives its context for as long as that session is the current one.
- *
- * An idle host takes a moment to start the turn, and drops a message that meets another turn's start. So this
- * returns only once the next push is safe, and repeats a lost message once.
- */
-export async function push(
-  host: Host,
-  message: CustomMessage,
-  session: () => Context | undefined,
-  landed: (ctx: Context) => boolean,
-): Promise<void> {
-  const send = (): void =>
-    host.sendMessage(message, isOmp(host) ? { deliverAs: "aside" } : { deliverAs: "steer", triggerTurn: true });
-  const missing = (): Context | undefined => [session()].find((ctx) => ctx && !landed(ctx));
-
-  send();
-  for (let waited = 0; waited < 2000 && missing()?.isIdle(); waited += 20) await sleep(20);
-  void guarded(async () => {
-    for (let idleSeconds = 0; missing(); idleSeconds = missing()?.isIdle() ? idleSeconds + 1 : 0) {
-      if (idleSeconds === 3) return send();
-      await sleep(1000, undefined, { ref: false });
-    }
-  });
 }
 
 /** `text` with nothing in it that a terminal would act on, or that would reorder it. */

@@ -31,7 +31,7 @@ export default function freebuff(host: Host): void {
       // Tasks and undos from one batch of calls go in the batch's order.
       ...(tool.approval !== "read" &&
         tool.name !== "freebuff_cancel" && { concurrency: "exclusive", executionMode: "sequential" }),
-      execute: forward(host, (args) => ({ tool: { name: tool.name, arguments: args } })),
+      execute: forward(host, (args) => ({ task_tool: { name: tool.name, arguments: args } })),
       formatApprovalDetails,
       renderCall: renderCall(tool.label),
       renderResult,
@@ -56,13 +56,13 @@ export default function freebuff(host: Host): void {
 }
 
 async function command(host: Host, ctx: Context, line: string): Promise<void> {
-  const shown = carryOut(host, ctx, line);
+  const shown = execute(host, ctx, line);
   // A wait can take minutes, in which the person goes on typing.
   if (ctx.hasUI && /^\s*wait\b/.test(line)) void guarded(() => shown);
   else await shown;
 }
 
-async function carryOut(host: Host, ctx: Context, line: string): Promise<void> {
+async function execute(host: Host, ctx: Context, line: string): Promise<void> {
   const caller = callerOf(ctx);
   let output: Output;
   try {

@@ -24,7 +24,7 @@ export default function workers(host: Host): void {
   /** `around` wraps the call. */
   function register(tool: { name: string; label: string }, around: (execute: Execute) => Execute, more = {}): void {
     const operation = (args: object) => ({
-      workers: { tool: { tool: { name: tool.name, arguments: args }, agent: agentCommand() } },
+      worker_tool: { tool: { name: tool.name, arguments: args }, agent: agentCommand() },
     });
     host.registerTool({
       ...tool,
@@ -103,13 +103,7 @@ async function command(host: Host, ctx: Context, name: string, line: string): Pr
   let content: string;
   try {
     const addon = await load(host, (progress) => ctx.ui.setStatus("freebuff-build", progress));
-    const run = (line: string, confirmed: boolean) =>
-      call<{ text: string; confirm: string | null }>(host, addon, callerOf(ctx), {
-        workers: { command: { name, line, confirmed } },
-      });
-    const { text, confirm } = await run(line, false);
-    if (confirm && !(await ctx.ui.confirm(`/${name}`, text))) return;
-    content = confirm ? (await run(confirm, true)).text : text;
+    content = await call<string>(host, addon, callerOf(ctx), { worker_command: `${name} ${line}` }, { asks: ctx });
   } catch (error) {
     content = `${error instanceof Error ? error.message : error}`;
   } finally {

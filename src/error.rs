@@ -1,11 +1,18 @@
 //! The one error of the rooms that callers use.
 
-use crate::freebuff::LaunchError;
-use crate::system::ConsoleError;
+use std::io;
+use std::path::{Path, PathBuf};
+
 use machine::Code;
+use machine::task::TaskId;
 
 use crate::files;
+use crate::freebuff::LaunchError;
+use crate::system::ConsoleError;
 use crate::trace::Cause;
+
+/// An error of any type, which a caller can still downcast.
+type Source = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why something that a caller asked for was not done.
 #[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
@@ -14,9 +21,29 @@ pub enum Error {
     /// The caller, or the state of the machine, must change first.
     #[error(transparent)]
     Refused(#[from] machine::Refusal),
-    /// freebuff, or the person's terminal, could not be set up.
-    #[error("{0}")]
-    Setup(String),
+    /// A file that the caller has named can't be used.
+    #[error("{}: {source}", .path.display())]
+    #[expect(missing_docs, reason = "the message says it")]
+    BadFile { path: PathBuf, source: Source },
+    /// The Task has an archive, and no events.
+    #[error(
+        "Task {0} was run by the TypeScript extension, so it is not replayable. `show` gives its \
+         archive."
+    )]
+    NotReplayable(TaskId),
+    /// A recording can't be read to its end.
+    #[error(transparent)]
+    Replay(#[from] replay::Error),
+    /// The result could not be printed.
+    #[error("The result could not be printed: {0}")]
+    Output(#[source] io::Error),
+    /// Something failed that no caller needs to tell from the rest.
+    #[error("{attempt}: {source}")]
+    #[expect(missing_docs, reason = "the message says it")]
+    Failed {
+        attempt: &'static str,
+        source: Source,
+    },
     /// freebuff was not started.
     #[error(transparent)]
     Launch(#[from] LaunchError),
@@ -35,6 +62,24 @@ pub enum Error {
     /// Work on another thread panicked.
     #[error("pi-freebuff has a bug: {0}")]
     Panicked(#[from] tokio::task::JoinError),
+}
+
+impl Error {
+    /// For `map_err`. `attempt` says what was not done, as the start of a sentence.
+    pub(crate) fn failed<E: Into<Source>>(attempt: &'static str) -> impl FnOnce(E) -> Self {
+        move |source| Self::Failed {
+            attempt,
+            source: source.into(),
+        }
+    }
+
+    /// For `map_err`. `path` is the file as the caller has named it.
+    pub(crate) fn bad_file<E: Into<Source>>(path: &Path) -> impl FnOnce(E) -> Self {
+        move |source| Self::BadFile {
+            path: path.to_owned(),
+            source: source.into(),
+        }
+    }
 }
 
 /// What the caller can mend becomes a refusal. The contents and the copies are in the plugin
@@ -67,6 +112,7 @@ impl Cause for Error {
             Self::Files(error) => error.kind(),
             Self::Launch(error) => error.kind(),
             Self::Capture(error) => error.kind(),
+            Self::Failed { attempt, .. } => (*attempt).to_owned(),
             other => <&str>::from(other).to_owned(),
         }
     }

@@ -6,9 +6,11 @@
 //! | Rooms | Subject |
 //! |---|---|
 //! | [`cli`], [`tools`] | The two fronts: for a terminal, and for OMP |
-//! | [`doctor`], `forget` | Checks against the installed freebuff; the removal of a job from every file |
+//! | [`ops`] | What a caller can have done, once for all fronts |
+//! | [`doctor`] | Checks against the installed freebuff |
 //! | [`keeper`] | The daily run |
 //! | [`tasks`], [`workers`] | The queue and a Task's host; a Worker's controller and host |
+//! | [`view`] | One model of a result, as text, JSON and HTML |
 //! | [`jobs`] | What Tasks and Workers share: what became of the files, undo, apply and copies |
 //! | [`log`] | Opening the log, and migrating an older release's |
 //! | `error` | What the rooms above can fail with |
@@ -25,14 +27,15 @@ pub mod freebuff;
 pub mod jobs;
 pub mod keeper;
 pub mod log;
+pub mod ops;
 pub mod system;
 pub mod tasks;
 pub mod tools;
 pub mod trace;
+pub mod view;
 pub mod workers;
 
 mod error;
-mod forget;
 mod text;
 
 pub use self::error::Error;

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 pub(crate) use machine::text::{excerpt, inert, label};
+use serde::{Deserialize, Deserializer};
 
 /// Reads UTF-8, or whatever a byte order mark announces.
 pub(crate) fn read(bytes: impl Read) -> io::Result<String> {
@@ -42,4 +43,58 @@ pub(crate) fn shell_word(text: &str) -> Option<String> {
             text.to_owned()
         }
     })
+}
+
+/// The end of `text`, behind an ellipsis if there is more than `limit` bytes of it.
+pub(crate) fn last_part(text: &str, limit: usize) -> String {
+    match text.ceil_char_boundary(text.len().saturating_sub(limit)) {
+        0 => text.to_owned(),
+        start => format!("…{}", &text[start..]),
+    }
+}
+
+/// `text` without the space around it, unless it is blank. Models fill an optional argument with an
+/// empty string.
+pub(crate) fn given(text: &str) -> Option<String> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+/// Reads an optional argument by [`given`].
+pub(crate) fn blank_as_none<'de, D: Deserializer<'de>>(
+    argument: D,
+) -> Result<Option<String>, D::Error> {
+    Ok(Option::<String>::deserialize(argument)?.and_then(|text| given(&text)))
+}
+
+/// The first word of a line that a person typed in OMP, and the rest of it.
+pub(crate) fn first_word(line: &str) -> (&str, &str) {
+    let line = line.trim();
+    let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    (word, rest.trim_start())
+}
+
+/// All of its words. Double quotes keep a word with spaces together. A backslash is text, as in a
+/// Windows path.
+pub(crate) fn words(mut line: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        line = line.trim_start();
+        let quoted = line.strip_prefix('"').and_then(|rest| rest.split_once('"'));
+        let (word, rest) = quoted.or((!line.is_empty()).then(|| first_word(line)))?;
+        line = rest;
+        Some(word)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quotes_hold_a_word_together() {
+        let found: Vec<_> = words(r#" replay  "C:\my files\a.jsonl" "" it's "open "#).collect();
+        assert_eq!(
+            found,
+            ["replay", r"C:\my files\a.jsonl", "", "it's", "\"open"]
+        );
+    }
 }

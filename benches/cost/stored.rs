@@ -4,8 +4,7 @@ use std::hint::black_box;
 
 use machine::task::{Input, Task, TaskId};
 use machine::{COLUMNS, Event, Frame, Millis, Phase, ROWS, Stamped, Stimulus, vt100};
-use pi_freebuff::tasks::Report;
-use pi_freebuff::tasks::find_task;
+use pi_freebuff::tasks::Watch;
 use replay::{Recording, compare};
 use serde_json::json;
 use store::{Journal, Log, StreamName};
@@ -189,10 +188,7 @@ pub(crate) fn queries() {
     }
     compare("progress", &|scratch| {
         let log = Log::open(&scratch.config().plugin_dir).unwrap();
-        pi_freebuff::tasks::abandon_orphaned_tasks(&log).unwrap();
-        black_box(Report::new(
-            &find_task(&log, Some("20260101T000000050")).unwrap(),
-            log.dir(),
-        ));
+        let task = log.ids("20260101T000000050", 1).unwrap().remove(0);
+        black_box(Watch::new(log, task, None).look().unwrap());
     });
 }

@@ -8,12 +8,23 @@ use serde::{Deserialize, Serialize};
 /// Where a Task is in its life. The Phases are ordered as a Task passes them, so the two endings
 /// come last.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Phase {
     /// Waiting for its turn, or for the Lock.
+    #[default]
     Queued,
     /// Holding the Lock, before the Ack.
     Submitting,
@@ -28,10 +39,11 @@ pub enum Phase {
 }
 
 /// What set a Task's Phase.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PhaseSource {
     /// A caller, a timer or a process.
+    #[default]
     Machine,
     /// A line in the chat log.
     ChatLog,

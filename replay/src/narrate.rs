@@ -3,18 +3,15 @@
 use std::fmt;
 
 use machine::task::{self, Task};
-use machine::{Decision, Event, Key, Millis, Outcome, Stamped, text};
+use machine::{Decision, Event, Key, Millis, Stamped, text};
 use serde::Serialize;
 use store::Projected;
 
-use crate::story::add_step;
-use crate::{Error, Recording, Summary, ToldStep};
+use crate::steps::add_step;
+use crate::{Error, Recording, StepSummary};
 
 /// A machine whose streams can be shown to a person.
 pub trait Narrated: Projected {
-    /// What was asked and what came of it.
-    fn summary(start: &Self::Start, view: &Self::View) -> Summary;
-
     /// The step that an action reports.
     fn step_in(_: &Self::Action) -> Option<&task::Step> {
         None
@@ -46,7 +43,7 @@ pub struct Timeline<M: Narrated> {
     /// What happened in between.
     pub entries: Vec<Entry>,
     /// The same, as the agent's steps.
-    pub steps: Vec<ToldStep>,
+    pub steps: Vec<StepSummary>,
 }
 
 /// One line of a timeline.
@@ -76,7 +73,7 @@ impl Entry {
             store::FileEvent::Writing {
                 direction, paths, ..
             } => {
-                format!("{}: {}", direction.to_string(), paths.join(", "))
+                format!("{}: {}", direction, paths.join(", "))
             }
         };
         Self {
@@ -154,63 +151,6 @@ pub fn timeline<M: Narrated>(recording: Recording) -> Result<Timeline<M>, Error>
 }
 
 impl Narrated for Task {
-    fn summary(start: &task::Start, view: &store::TaskView) -> Summary {
-        let mut summary = Summary {
-            name: format!("Task {}", view.id),
-            asked: start.prompt.as_str().to_owned(),
-            state: match &view.ending {
-                Some(ending) => format!("{}, after {}", ending.value.outcome, ending.at),
-                None => view.phase.phase.to_string(),
-            },
-            ..Summary::default()
-        };
-        match view.outcome().cloned() {
-            Some(Outcome::Done { answer }) => summary.answer = Some(answer),
-            Some(Outcome::Failed { message, .. }) => summary.cause = Some(message),
-            Some(Outcome::Dropped(refusal)) => summary.cause = Some(refusal.message),
-            Some(Outcome::Abandoned) => summary.cause = Some(Outcome::ABANDONED.to_owned()),
-            None => {}
-        }
-        if let Some(work) = &view.work {
-            summary.add_work(work);
-        }
-        summary.alarms.extend(
-            view.warnings
-                .iter()
-                .map(|warning| ("Warning", warning.clone())),
-        );
-
-        let facts = &mut summary.facts;
-        facts.push(("Folder", text::label(view.target.display())));
-        facts.extend(
-            view.copy
-                .iter()
-                .map(|copy| ("Copy", text::label(copy.display()))),
-        );
-        facts.push((
-            "Started",
-            format!("{:.0}", store::timestamp(view.started_at)),
-        ));
-        facts.extend(
-            start
-                .follow_up
-                .as_ref()
-                .map(|earlier| ("Follows", earlier.task.to_string())),
-        );
-        facts.push((
-            "freebuff",
-            view.freebuff_version
-                .clone()
-                .unwrap_or_else(|| "version unknown".to_owned()),
-        ));
-        facts.extend(
-            view.ending
-                .as_ref()
-                .and_then(|ending| Some(("Model", text::label(ending.value.model.as_ref()?)))),
-        );
-        summary
-    }
-
     fn step_in(action: &task::Action) -> Option<&task::Step> {
         let task::Action::Step(step) = action else {
             return None;

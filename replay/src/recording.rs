@@ -61,6 +61,11 @@ impl Recording {
         &self.name
     }
 
+    /// Whether it is the stream of an `M`.
+    pub fn is_of<M: Machine>(&self) -> bool {
+        self.name.id::<M>().is_some()
+    }
+
     /// The stream's id, if it is an `M`'s.
     pub fn id<M: Machine>(&self) -> Result<Id<M>, Error> {
         self.name

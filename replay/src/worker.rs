@@ -1,71 +1,26 @@
 //! Tells a Worker's stream.
 
 use machine::Key;
-use machine::text::{label, one_line};
-use machine::worker::{Action, Body, Input, Start, Worker};
-use store::WorkerView;
+use machine::text::one_line;
+use machine::worker::{Action, Body, Input, Worker};
 
-use crate::{Narrated, Summary};
+use crate::Narrated;
 
 impl Narrated for Worker {
-    fn summary(start: &Start, view: &WorkerView) -> Summary {
-        let mut summary = Summary {
-            name: format!("Worker {}", view.id),
-            asked: start.task.clone(),
-            state: format!(
-                "{} ({}, revision {})",
-                view.state.in_words(),
-                view.state,
-                view.state.revision
-            ),
-            ..Summary::default()
-        };
-        if let Some(work) = &view.work {
-            summary.add_work(work);
-        }
-        summary.facts.extend([
-            ("Title", view.title.clone()),
-            ("Role", view.role.to_string()),
-            ("Folder", label(view.cwd.display())),
-            (
-                "Started",
-                format!("{:.0}", store::timestamp(view.started_at)),
-            ),
-            ("Model", label(&view.model)),
-        ]);
-        summary.facts.extend(
-            (!start.allowed_paths.is_empty())
-                .then(|| ("Allowed", label(start.allowed_paths.join(", ")))),
-        );
-        summary.facts.extend(
-            start
-                .isolation()
-                .map(|(copy, _)| ("Copy", label(copy.display()))),
-        );
-        summary
-    }
-
     fn describe(input: &Input) -> Option<String> {
         let line = match input {
             Input::Spawned(agent) => format!("the agent started, pid {}", agent.pid),
             Input::Letter(letter) => match &letter.body {
                 Body::Send(kind, message) => {
-                    format!("the controller's {}: {message}", kind.to_string())
+                    format!("the controller's {}: {message}", kind)
                 }
                 Body::Stop => "the controller asked for a stop".to_owned(),
                 Body::Close(disposition) => {
-                    format!(
-                        "the controller asked to close as {}",
-                        disposition.to_string()
-                    )
+                    format!("the controller asked to close as {}", disposition)
                 }
                 Body::Kill => "a person asked for a kill".to_owned(),
                 Body::Report(report) => {
-                    format!(
-                        "the agent reported {}: {}",
-                        report.status.to_string(),
-                        report.summary
-                    )
+                    format!("the agent reported {}: {}", report.status, report.summary)
                 }
                 _ => return None,
             },

@@ -4,7 +4,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use machine::Millis;
 
 use super::filter::Filter;
-use super::{detach, doctor, export, files, forget, keeper, list, log, replay, run, show, workers};
+use super::{doctor, export, files, forget, keeper, list, log, replay, run, show, workers};
+use crate::jobs::ticket::Ticket;
 use crate::workers::host;
 
 /// The commands by job, as the help lists them.
@@ -61,13 +62,8 @@ pub(super) enum Command {
         "run --follow-up ab12 \"Now do the same for the lexer.\"",
     ]))]
     Run(run::Arguments),
-    #[command(name = detach::SUBCOMMAND, hide = true)]
-    TaskHost {
-        #[arg(long)]
-        follow_up: Option<String>,
-        #[arg(long)]
-        isolate: Option<bool>,
-    },
+    #[command(name = crate::ops::HOST_COMMAND, hide = true)]
+    TaskHost { ticket: Ticket },
     #[command(name = crate::freebuff::HOLD_PID, hide = true)]
     HoldPid { record: std::path::PathBuf },
     /// Wait for a Task to end, and print its answer
@@ -251,7 +247,7 @@ fn examples(lines: &[&str]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cli::slash::words;
+    use crate::text::words;
 
     #[test]
     fn each_command_is_in_one_group_and_each_example_parses() {

@@ -1,23 +1,22 @@
 //! `doctor` and `capture`.
 
-use std::fmt::Write;
-use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use machine::screen::{Level, Signatures};
 use serde_json::json;
-use store::Log;
 
-use super::{BadFile, Context, Reply, block_on, say};
-use crate::config::Config;
+use super::{Reply, block_on, say};
 use crate::doctor::{self, Check, Diagnosis};
+use crate::ops::{Context, Ops};
 use crate::system::platform;
-use crate::text::{self, count};
+use crate::tasks::{Captured, Sighting};
+use crate::text::count;
 use crate::{Error, tasks};
 
 const CAPTURE_KEEPS: &str = "\
-This capture keeps all that freebuff shows in pi-freebuff's log: your prompts, its answers, and also text that you type \
-and never send. The screens that it dumps have that text masked. `pi-freebuff forget` removes a capture.";
+This capture keeps all that freebuff shows in pi-freebuff's log: your prompts, its answers, and also \
+text that you type and never send. The screens that it dumps have that text masked. `pi-freebuff \
+forget` removes a capture.";
 
 #[derive(clap::Args)]
 #[group(multiple = false)]
@@ -36,80 +35,70 @@ pub(super) struct Arguments {
     signatures: bool,
 }
 
-pub(super) fn doctor(arguments: &Arguments, context: &Context) -> anyhow::Result<Reply> {
+pub(super) fn doctor(arguments: &Arguments, context: &Context) -> Result<Reply, Error> {
     if arguments.signatures {
         return Ok(Reply::new(Signatures::default(), Signatures::BUILT_IN));
-    }
-    if let Some(path) = &arguments.screen {
-        let text = File::open(context.directory.join(path))
-            .and_then(text::read)
-            .map_err(BadFile::at(path))?;
-        let reading = context.config()?.policy.signatures.read(text);
-        let json =
-            json!({"screen": reading.screen, "level": reading.level, "missing": reading.missing});
-        return Ok(Reply::new(
-            json,
-            format!("{}: {}", reading.level, doctor::describe(&reading)),
-        )
-        .passed(reading.level != Level::Fail));
+    } else if let Some(path) = &arguments.screen {
+        return name_screen(path, context);
     }
 
-    let diagnosis: Diagnosis = if arguments.platform {
-        block_on(doctor::platform(&context.environment, &context.program))?
-            .into_iter()
-            .collect()
+    let checks = if arguments.platform {
+        block_on(async { Ok(doctor::platform(&context.environment, &context.program).await) })?
     } else {
-        let (config, log) = (context.config()?, context.log()?);
-        let probed = if arguments.probe {
-            Some(probe(&config, &log)?)
-        } else {
-            None
-        };
-        doctor::examine(&config, &log)?
-            .into_iter()
-            .chain(probed)
-            .collect()
+        let ops = context.open()?;
+        // The probe comes first, since it may update freebuff and leave dumps to examine.
+        let probed = arguments.probe.then(|| probe(&ops)).transpose()?;
+        let mut checks = doctor::examine(&ops.config, &ops.log)?;
+        checks.extend(probed);
+        checks
     };
+    let diagnosis = Diagnosis::from_iter(checks);
     Ok(Reply::new(&diagnosis, &diagnosis.text).passed(diagnosis.level != Level::Fail))
 }
 
-fn probe(config: &Config, log: &Log) -> anyhow::Result<Check> {
-    match block_on(tasks::probe(config, log))? {
+fn name_screen(path: &Path, context: &Context) -> Result<Reply, Error> {
+    let screen = context.read_file(path)?;
+    let reading = context.config()?.policy.signatures.read(screen);
+    let level = reading.level;
+    let json = json!({"screen": reading.screen, "level": level, "missing": reading.missing});
+    let text = format!("{level}: {}", doctor::describe(&reading));
+    Ok(Reply::new(json, text).passed(level != Level::Fail))
+}
+
+fn probe(ops: &Ops) -> Result<Check, Error> {
+    match block_on(tasks::probe(&ops.config, &ops.log)) {
         Err(Error::Launch(cause)) => Ok(Check::probe(Err(cause))),
         reading => Ok(Check::probe(Ok(reading?))),
     }
 }
 
-pub(super) fn capture(context: &Context) -> anyhow::Result<Reply> {
-    let (config, log) = (context.config()?, context.log()?);
+pub(super) fn capture(context: &Context) -> Result<Reply, Error> {
+    let ops = context.open()?;
     say(CAPTURE_KEEPS);
     let captured = block_on(async {
-        anyhow::Ok(
-            tasks::capture(&config, &log, &context.directory, platform::terminated()?).await?,
-        )
-    })??;
+        let stop = platform::terminated().map_err(Error::failed("Signals can't be heard"))?;
+        tasks::capture(&ops.config, &ops.log, &context.directory, stop).await
+    })?;
+    Ok(Reply::new(&captured, summary(&captured)))
+}
 
+fn summary(captured: &Captured) -> String {
     let mut text = format!("\n{:<15} {:<9} Dump\n", "Screen", "Level");
-    for it in &captured.screens {
-        let missing = if it.missing.is_empty() {
-            String::new()
-        } else {
-            format!(" (without {})", it.missing.join(" and "))
-        };
-        writeln!(
-            text,
-            "{:<15} {:<9} {}{missing}",
-            it.screen,
-            it.level,
-            it.file.clone().unwrap_or_default().display()
-        )?;
-    }
-    writeln!(text, "\nRecorded {}.", count(captured.tasks.len(), "turn"))?;
-    for task in &captured.tasks {
-        writeln!(text, "{}", task.headline())?;
-    }
+    text.extend(captured.screens.iter().map(row));
+    text += &format!("\nRecorded {}.\n", count(captured.tasks.len(), "turn"));
+    text.extend(captured.tasks.iter().map(|task| task.headline() + "\n"));
     if let Some(id) = &captured.id {
-        writeln!(text, "To remove this capture: pi-freebuff forget {id}")?;
+        text += &format!("To remove this capture: pi-freebuff forget {id}\n");
     }
-    Ok(Reply::new(&captured, text))
+    text
+}
+
+fn row(sighting: &Sighting) -> String {
+    let Sighting { screen, level, .. } = sighting;
+    let dump = sighting.file.clone().unwrap_or_default();
+    let missing = match sighting.missing.as_slice() {
+        [] => String::new(),
+        markers => format!(" (without {})", markers.join(" and ")),
+    };
+    format!("{screen:<15} {level:<9} {}{missing}\n", dump.display())
 }

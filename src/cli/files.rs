@@ -5,21 +5,20 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 use crossterm::style::Stylize;
-use machine::Millis;
-use machine::files::list;
+use machine::text::{inert, one_line};
+use machine::{JobId, Millis};
 use serde_json::json;
-use store::{Direction, Job, Log};
+use store::Direction;
 
-use super::{Context, Reply, show};
-use crate::jobs::{self, ApplyOptions, PatchStyle, Paths, copies};
-use crate::system::processes;
-use crate::tasks::{self, find_task};
-use crate::text::{self, count};
-use crate::{Error, workers};
+use super::{Front, Reply, show};
+use crate::jobs::{Diff, PatchStyle};
+use crate::ops::{Context, Ops};
+use crate::text::count;
+use crate::{Error, view};
 
-/// Which Task, and which of its files.
+/// Which job, and which of its files.
 #[derive(clap::Args)]
-struct Subject {
+struct Selection {
     /// Default: the newest Task in this folder
     task: Option<String>,
     /// Only these files and folders
@@ -30,7 +29,7 @@ struct Subject {
 #[derive(clap::Args)]
 pub(super) struct DiffArguments {
     #[command(flatten)]
-    subject: Subject,
+    selection: Selection,
     /// Only list the files, with their counts of lines
     #[arg(long)]
     stat: bool,
@@ -39,7 +38,7 @@ pub(super) struct DiffArguments {
 #[derive(clap::Args)]
 pub(super) struct ApplyArguments {
     #[command(flatten)]
-    subject: Subject,
+    selection: Selection,
     /// Only say what would be written
     #[arg(long)]
     dry_run: bool,
@@ -48,7 +47,7 @@ pub(super) struct ApplyArguments {
 #[derive(clap::Args)]
 pub(super) struct RestoreArguments {
     #[command(flatten)]
-    subject: Subject,
+    selection: Selection,
     /// The folder to write to, which must be new or empty
     #[arg(long, value_name = "DIR")]
     to: PathBuf,
@@ -57,91 +56,64 @@ pub(super) struct RestoreArguments {
     at: Option<Millis>,
 }
 
-impl Subject {
-    fn open(&self, context: &Context) -> anyhow::Result<(Log, Job, Paths)> {
-        let log = context.log()?;
-        let job = find(&log, self.task.as_deref(), context)?;
-        let paths = Paths {
-            given: self.paths.clone(),
-            directory: context.directory.clone(),
-        };
-        Ok((log, job, paths))
+impl Selection {
+    fn open(&self, context: &Context) -> Result<(Ops, JobId), Error> {
+        let ops = context.open()?;
+        let job = ops.find_job_here(self.task.as_deref())?;
+        Ok((ops, job))
     }
 }
 
-fn find(log: &Log, name: Option<&str>, context: &Context) -> Result<Job, Error> {
-    Ok(match name {
-        Some(name) if name.starts_with(workers::ID_PREFIX) => {
-            log.job_of(workers::find(log, name)?)?
-        }
-        Some(name) => log.job_of(find_task(log, Some(name))?)?,
-        None => log.job_of(tasks::newest_in(log, &context.directory)?)?,
-    })
-}
-
-pub(super) fn diff(
-    DiffArguments { subject, stat }: &DiffArguments,
-    is_json: bool,
-    context: &Context,
-) -> anyhow::Result<Reply> {
-    let (log, job, paths) = subject.open(context)?;
-    let mut diff = jobs::diff(&log, &job, &paths, &context.environment)?;
-    let mut json = json!({"taskId": job.id(), "changes": diff.changes()});
-    let mut aside = Vec::new();
-    if !diff.unshown().is_empty() {
-        aside.push(list(
-            "Not shown, as git ignores them or no snapshot holds them",
-            &diff.unshown(),
-        ));
-    }
-    if !diff.left_alone().is_empty() {
-        aside.push(list(
-            "Left out, as someone else changed them. Name one to see it",
-            diff.left_alone(),
-        ));
-    }
+pub(super) fn diff(arguments: &DiffArguments, front: &Front) -> Result<Reply, Error> {
+    let (ops, job) = arguments.selection.open(&front.context)?;
+    let mut diff = ops.diff(&job, &arguments.selection.paths)?;
+    let mut json = json!({"taskId": job, "changes": diff.changes()});
+    let mut aside = view::omissions(&diff);
     if diff.changes().is_empty() {
-        aside.insert(0, format!("{job} changed no files."));
+        aside.insert(0, format!("{} changed no files.", job.with_noun()));
     }
 
-    let mut patch = Vec::new();
-    if *stat {
+    let mut text = String::new();
+    if arguments.stat {
         for change in diff.changes() {
-            writeln!(
-                patch,
-                "{}",
-                machine::text::one_line(&change.to_string(), usize::MAX)
-            )?;
+            text += &(one_line(&change.to_string(), usize::MAX) + "\n");
         }
-    } else if is_json || !context.owns_terminal {
-        diff.write(
-            if is_json {
-                PatchStyle::Whole
-            } else {
-                PatchStyle::Readable
-            },
-            |part| patch.write_all(part),
-        )??;
-        json["patch"] = json!(patch.to_str_lossy());
-    } else if io::stdout().is_terminal() {
-        diff.write(PatchStyle::Readable, paint)??;
+    } else if front.is_json {
+        json["patch"] = whole_patch(&mut diff, PatchStyle::Whole)?.into();
+    } else if !front.owns_terminal {
+        text = whole_patch(&mut diff, PatchStyle::Readable)?;
     } else {
-        diff.write(PatchStyle::Whole, |part| io::stdout().write_all(part))??;
+        print_patch(&mut diff)?;
     }
-    Ok(Reply {
-        aside: aside.join("\n"),
-        ..Reply::new(json, patch.to_str_lossy())
-    })
+    Ok(Reply::new(json, text).with_aside(aside.join("\n")))
+}
+
+fn whole_patch(diff: &mut Diff, style: PatchStyle) -> Result<String, Error> {
+    let mut patch = Vec::new();
+    let written = diff.write(style, |part| patch.write_all(part))?;
+    written.map_err(Error::Output)?;
+    Ok(patch.to_str_lossy().into_owned())
+}
+
+/// A pipe gets the bytes that `git apply` needs, and a terminal what a person can read.
+fn print_patch(diff: &mut Diff) -> Result<(), Error> {
+    let written = if io::stdout().is_terminal() {
+        diff.write(PatchStyle::Readable, paint)?
+    } else {
+        diff.write(PatchStyle::Whole, |part| io::stdout().write_all(part))?
+    };
+    written.map_err(Error::Output)
 }
 
 /// Shows one file's patch in colour.
 fn paint(patch: &[u8]) -> io::Result<()> {
-    let has_colour = std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
+    let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     #[cfg(windows)]
     let has_colour = has_colour && crossterm::ansi_support::supports_ansi();
 
-    let (mut out, mut is_in_hunk) = (io::BufWriter::new(io::stdout().lock()), false);
-    for line in text::inert(&patch.to_str_lossy()).lines() {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    let mut is_in_hunk = false;
+    for line in inert(&patch.to_str_lossy()).lines() {
         is_in_hunk |= line.starts_with("@@");
         let painted = match line.bytes().next() {
             _ if !has_colour => line.stylize(),
@@ -156,67 +128,49 @@ fn paint(patch: &[u8]) -> io::Result<()> {
     out.flush()
 }
 
-pub(super) fn carry(
+pub(super) fn apply(
     direction: Direction,
     arguments: &ApplyArguments,
     context: &Context,
-) -> anyhow::Result<Reply> {
-    let (log, job, paths) = arguments.subject.open(context)?;
-    let carry = ApplyOptions {
-        direction,
-        paths,
-        is_dry_run: arguments.dry_run,
-        asker: processes::this(),
-        marks_conflicts: false,
-    };
-    if !carry.is_dry_run && job.has_ended() {
-        tasks::end_orphans_in(&log, job.root())?;
+) -> Result<Reply, Error> {
+    let ApplyArguments { selection, dry_run } = arguments;
+    let (ops, job) = selection.open(context)?;
+    let applied = ops.apply(&job, direction, &selection.paths, *dry_run)?;
+    Ok(Reply::new(&applied, &applied))
+}
+
+pub(super) fn discard(name: Option<&str>, context: &Context) -> Result<Reply, Error> {
+    let ops = context.open()?;
+    if let Some(Ok(job)) = name.map(str::parse::<JobId>)
+        && ops.discard_unused(&job)?
+    {
+        let json = json!({"taskId": job, "discarded": [job]});
+        return Ok(Reply::new(json, "Deleted the copy, which was never used."));
     }
-    let carried = jobs::apply(&log, &job, &carry, &context.environment)?;
-    Ok(Reply::new(&carried, &carried))
-}
 
-pub(super) fn discard(name: Option<&str>, context: &Context) -> anyhow::Result<Reply> {
-    let log = context.log()?;
-    let job = match (
-        find(&log, name, context),
-        name.and_then(|name| name.parse().ok()),
-    ) {
-        // A Worker's copy is made before its host, which may never have come.
-        (Err(Error::Refused(_)), Some(id)) if copies::close(&log, &id)? => {
-            return Ok(Reply::new(
-                json!({"taskId": id, "discarded": [id]}),
-                "Deleted the copy, which was never used.",
-            ));
-        }
-        (job, _) => job?,
-    };
-    let ids = jobs::discard(&log, &job, &context.environment)?;
+    let job = ops.find_job_here(name)?;
+    let discarded = ops.discard(&job)?;
+    let ids: Vec<_> = discarded.iter().map(JobId::as_str).collect();
     let text = format!(
-        "Gave up {}, and deleted the copy. Until it is pruned, `pi-freebuff apply {}` can still fetch its files.",
-        Vec::from_iter(ids.iter().map(|id| id.as_str())).join(" and "),
-        job.id()
+        "Gave up {}, and deleted the copy. Until it is pruned, `pi-freebuff apply {job}` can still \
+         fetch its files.",
+        ids.join(" and ")
     );
-    Ok(Reply::new(
-        json!({"taskId": job.id(), "discarded": ids}),
-        text,
-    ))
+    let json = json!({"taskId": job, "discarded": discarded});
+    Ok(Reply::new(json, text))
 }
 
-pub(super) fn restore(
-    RestoreArguments { subject, to, at }: &RestoreArguments,
-    context: &Context,
-) -> anyhow::Result<Reply> {
-    let (log, job, paths) = subject.open(context)?;
-    let written = jobs::restore(&log, &job, *at, &paths, &context.directory.join(to))?;
-    let when = at.map_or("before".to_owned(), |at| format!("at {at} in"));
+pub(super) fn restore(arguments: &RestoreArguments, context: &Context) -> Result<Reply, Error> {
+    let RestoreArguments { selection, to, at } = arguments;
+    let (ops, job) = selection.open(context)?;
+    let written = ops.restore(&job, *at, &selection.paths, to)?;
     let text = format!(
-        "Wrote {} into {}, from {when} {job}.",
+        "Wrote {} into {}, from {} {}.",
         count(written, "file"),
-        to.display()
+        to.display(),
+        at.map_or("before".to_owned(), |at| format!("at {at} in")),
+        job.with_noun()
     );
-    Ok(Reply::new(
-        json!({"taskId": job.id(), "to": to.to_string_lossy(), "count": written}),
-        text,
-    ))
+    let json = json!({"taskId": job, "to": to.to_string_lossy(), "count": written});
+    Ok(Reply::new(json, text))
 }

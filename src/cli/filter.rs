@@ -1,11 +1,14 @@
 //! The options that choose Tasks, for `tasks` and `stats`.
 
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use jiff::civil::DateTime;
 use jiff::{Span, Timestamp, ZonedDateTime};
 use machine::Millis;
 use store::Query;
+
+use crate::Error;
 
 #[derive(clap::Args)]
 pub(super) struct Filter {
@@ -36,33 +39,27 @@ impl Filter {
         )
     }
 
-    pub(super) fn query(&self, directory: &Path) -> std::io::Result<Query> {
-        let mut targets = None;
-        if self.here {
-            let directory = dunce::canonicalize(directory)?;
-            let to_root = directory
-                .ancestors()
-                .position(|dir| dir.join(".git").exists())
-                .map_or(usize::MAX, |it| it + 1);
-            targets = Some(
-                directory
-                    .ancestors()
-                    .take(to_root)
-                    .map(Path::to_owned)
-                    .collect(),
-            );
-        }
-        let (text, since) = (
-            self.search.clone().unwrap_or_default(),
-            self.since.unwrap_or_default(),
-        );
+    pub(super) fn query(&self, directory: &Path) -> Result<Query, Error> {
+        let targets = self.here.then(|| targets_around(directory)).transpose();
         Ok(Query {
-            text,
+            text: self.search.clone().unwrap_or_default(),
             is_failed: self.failed,
-            targets,
-            since,
+            targets: targets.map_err(Error::failed("This folder can't be found"))?,
+            since: self.since.unwrap_or_default(),
         })
     }
+}
+
+/// The folders that a Task of this project may have had as its Target: those up to its git root.
+fn targets_around(directory: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut folders = Vec::new();
+    for folder in dunce::canonicalize(directory)?.ancestors() {
+        folders.push(folder.to_owned());
+        if folder.join(".git").exists() {
+            break;
+        }
+    }
+    Ok(folders)
 }
 
 /// A date, or a time with no offset, is the user's own.

@@ -1,11 +1,12 @@
 //! `keeper run`, `keeper register` and `keeper unregister`.
 
-use anyhow::anyhow;
 use serde_json::json;
 use store::KeeperOutcome;
 
-use super::{Context, Reply, block_on, say};
-use crate::keeper::{Keeper, SEND_WARNING, Scheduler};
+use super::{Reply, block_on, say};
+use crate::Error;
+use crate::keeper::{Keeper, Plan, SEND_WARNING, ScheduleError, Scheduler};
+use crate::ops::Context;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -16,103 +17,125 @@ pub(super) enum Command {
         send: bool,
     },
     /// Have the system do `keeper run` every day at 21:00
-    Register {
-        /// With --send
-        #[arg(long)]
-        send: bool,
-        /// Only show what would be registered
-        #[arg(long)]
-        dry_run: bool,
-    },
+    Register(Registration),
     /// Remove that registration
     Unregister,
 }
 
-pub(super) fn keeper(command: &Command, context: &Context) -> anyhow::Result<Reply> {
-    let (environment, scheduler) = (&context.environment, Scheduler::native());
-    if let Command::Run { send: true } | Command::Register { send: true, .. } = command {
+#[derive(clap::Args)]
+pub(super) struct Registration {
+    /// With --send
+    #[arg(long)]
+    send: bool,
+    /// Only show what would be registered
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{source}. {by_hand}")]
+struct NotRegistered {
+    source: ScheduleError,
+    by_hand: String,
+}
+
+pub(super) fn keeper(command: &Command, context: &Context) -> Result<Reply, Error> {
+    if let Command::Run { send: true } | Command::Register(Registration { send: true, .. }) =
+        command
+    {
         say(&format!("Warning: {SEND_WARNING}"));
     }
-    match *command {
-        Command::Run { send } => {
-            let mut keeper = Keeper::load(environment)?;
-            keeper.config.cli = Some(context.program.clone());
-            let run = block_on(keeper.run(send, store::timestamp(store::now())))??;
-            Ok(Reply::new(&run, &run).passed(!matches!(run.outcome, KeeperOutcome::Failed { .. })))
-        }
-        Command::Register { send, dry_run } => register(scheduler, send, dry_run, context),
-        Command::Unregister => {
-            let removed = scheduler.registered(environment);
-            if removed.is_some() {
-                scheduler.unregister(environment)?;
-            }
-            let text = removed
-                .as_ref()
-                .map_or("The Keeper was not registered.".to_owned(), |command| {
-                    format!("Removed: {command}")
-                });
-            Ok(Reply::new(json!({"removed": removed}), text))
-        }
+    match command {
+        Command::Run { send } => run(*send, context),
+        Command::Register(registration) => register(registration, context),
+        Command::Unregister => unregister(context),
     }
 }
 
-fn register(
-    scheduler: Scheduler,
-    send: bool,
-    dry_run: bool,
-    context: &Context,
-) -> anyhow::Result<Reply> {
+fn run(send: bool, context: &Context) -> Result<Reply, Error> {
+    let mut keeper = Keeper::load(&context.environment)?;
+    keeper.config.cli = Some(context.program.clone());
+    let run = block_on(keeper.run(send, store::timestamp(store::now())))?;
+    let has_failed = matches!(run.outcome, KeeperOutcome::Failed { .. });
+    Ok(Reply::new(&run, &run).passed(!has_failed))
+}
+
+fn register(registration: &Registration, context: &Context) -> Result<Reply, Error> {
+    const ATTEMPT: &str = "The Keeper was not registered";
+
     // A scheduled run has nobody to tell of a bad configuration.
     let keeper = Keeper::load(&context.environment)?;
-    let program = context
-        .program
-        .to_str()
-        .ok_or_else(|| anyhow!("This program's path is not Unicode."))?;
-    let (plan, replaced) = (
-        scheduler.plan(program, send, &keeper.config),
-        scheduler.registered(&context.environment),
-    );
-    let by_hand = format!(
-        "Have your own scheduler run this every day at 21:00:\n{}",
-        plan.command
-    );
+    let program = context.program.to_str();
+    let program =
+        program.ok_or_else(|| Error::failed(ATTEMPT)("this program's path is not Unicode"))?;
+    let scheduler = Scheduler::native();
+    let plan = scheduler.plan(program, registration.send, &keeper.config);
+    let replaced = scheduler.registered(&context.environment);
 
-    let registers = !dry_run && scheduler != Scheduler::Manual;
-    if registers {
-        plan.register(&context.environment).map_err(|error| {
-            anyhow!("The Keeper was not registered, because {error:#}. {by_hand}")
-        })?;
+    let registers = !registration.dry_run && scheduler != Scheduler::Manual;
+    if registers && let Err(source) = plan.register(&context.environment) {
+        let by_hand = by_hand(&plan);
+        return Err(Error::failed(ATTEMPT)(NotRegistered { source, by_hand }));
     }
-    let (mode, does) = if send {
-        ("send", "it sends one prompt")
-    } else {
-        ("remind", "it shows a reminder, and sends nothing")
-    };
-    let (verb, replaces) = if dry_run {
-        ("Would register", "Would replace")
-    } else {
-        ("Registered", "Replaced")
-    };
-    let mut lines = match scheduler {
-        Scheduler::Manual => vec![by_hand],
-        _ => vec![
-            format!("{verb}, for every day at 21:00: {}", plan.command),
-            format!("{replaces}: {}", replaced.as_deref().unwrap_or("nothing")),
-        ],
-    };
-    lines.push(format!("Mode: {mode}. On a day with no prompt, {does}."));
-    lines.extend(
-        plan.files
-            .iter()
-            .filter(|_| dry_run)
-            .map(|(name, text)| format!("\n# {name}\n{}", text.trim_end())),
-    );
 
-    let files: serde_json::Map<_, _> = plan
-        .files
-        .iter()
-        .map(|(name, text)| (name.clone(), json!(text)))
-        .collect();
-    let json = json!({"registered": registers, "mode": mode, "scheduler": scheduler, "command": plan.command, "replaced": replaced, "files": files});
-    Ok(Reply::new(json, lines.join("\n")))
+    let file = |(name, text): &(String, String)| (name.clone(), json!(text));
+    let json = json!({
+        "registered": registers,
+        "mode": registration.mode(),
+        "scheduler": scheduler,
+        "command": plan.command,
+        "replaced": replaced,
+        "files": serde_json::Map::from_iter(plan.files.iter().map(file)),
+    });
+    let text = registration.describe(&plan, replaced.as_deref());
+    Ok(Reply::new(json, text))
+}
+
+impl Registration {
+    fn mode(&self) -> &'static str {
+        if self.send { "send" } else { "remind" }
+    }
+
+    fn describe(&self, plan: &Plan, replaced: Option<&str>) -> String {
+        let command = &plan.command;
+        let replaced = replaced.unwrap_or("nothing");
+        let mut text = if plan.scheduler == Scheduler::Manual {
+            by_hand(plan)
+        } else if self.dry_run {
+            format!("Would register, for every day at 21:00: {command}\nWould replace: {replaced}")
+        } else {
+            format!("Registered, for every day at 21:00: {command}\nReplaced: {replaced}")
+        };
+        let does = if self.send {
+            "it sends one prompt"
+        } else {
+            "it shows a reminder, and sends nothing"
+        };
+        text += &format!("\nMode: {}. On a day with no prompt, {does}.", self.mode());
+        if self.dry_run {
+            for (name, content) in &plan.files {
+                text += &format!("\n\n# {name}\n{}", content.trim_end());
+            }
+        }
+        text
+    }
+}
+
+fn by_hand(plan: &Plan) -> String {
+    let command = &plan.command;
+    format!("Have your own scheduler run this every day at 21:00:\n{command}")
+}
+
+fn unregister(context: &Context) -> Result<Reply, Error> {
+    let scheduler = Scheduler::native();
+    let removed = scheduler.registered(&context.environment);
+    let text = match &removed {
+        Some(command) => {
+            let unregistered = scheduler.unregister(&context.environment);
+            unregistered.map_err(Error::failed("The Keeper is still registered"))?;
+            format!("Removed: {command}")
+        }
+        None => "The Keeper was not registered.".to_owned(),
+    };
+    Ok(Reply::new(json!({"removed": removed}), text))
 }

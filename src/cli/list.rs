@@ -3,16 +3,15 @@
 use std::io::{self, IsTerminal};
 
 use console::{Alignment, measure_text_width, pad_str, truncate_str};
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use machine::Millis;
-use machine::task::{Task, TaskId};
-use serde_json::{Value, json};
-use store::{Log, TaskView};
+use serde_json::json;
 
 use super::filter::Filter;
-use super::{Context, Reply, old_archive};
-use crate::tasks::{Queue, Report};
-use crate::text::{count, label};
+use super::{Front, Reply};
+use crate::Error;
+use crate::ops::Listed;
+use crate::text::label;
 
 /// A narrower terminal gets only the end of each id, which names a Task just as well.
 const WIDE: usize = 130;
@@ -30,188 +29,110 @@ pub(super) struct Arguments {
     limit: usize,
 }
 
-/// One Task in the list.
-pub(super) struct Row {
-    pub(super) id: TaskId,
-    /// When, where, how it ended, how much changed, and what was asked.
-    pub(super) cells: [String; 5],
-    pub(super) json: Value,
-}
+/// A Task's id, and then when and where it ran, how it ended, how much changed, and what was asked.
+type Row = [String; 6];
 
-pub(super) fn tasks(
-    Arguments { filter, limit }: &Arguments,
-    context: &Context,
-) -> anyhow::Result<Reply> {
-    let (log, mut rows) = (context.log()?, Vec::new());
-    let ids = if filter.is_empty() {
-        rows.extend(
-            log.old_archives()?
-                .iter()
-                .take(*limit)
-                .map(|archive| old_archive::row(&log, archive)),
-        );
-        log.ids::<Task>("", *limit)?
-    } else {
-        // In this order, a Task that ends in between is found in one or the other.
-        let (query, open) = (
-            filter.query(&context.directory)?,
-            log.open_streams::<Task>()?,
-        );
-        let open = open
-            .into_iter()
-            .filter(|task| log.is_wanted(&query, &task.view))
-            .map(|task| task.id);
-        open.chain(log.search(&query, *limit)?.into_iter().map(|task| task.id))
-            .collect()
-    };
-    let (orphans, zone) = (Queue::read(&log)?.orphans, TimeZone::system());
-    for id in ids {
-        rows.extend(
-            log.view(&id)?
-                .map(|task| row(&log, task, orphans.contains(&id), &zone)),
-        );
-    }
-    // An id starts with its date.
-    rows.sort_by(|a, b| b.id.as_str().cmp(a.id.as_str()));
-    rows.dedup_by(|a, b| a.id == b.id);
-    rows.truncate(*limit);
+const PROJECT: usize = 2;
+const ENDING: usize = 3;
+const CHANGES: usize = 4;
+const PROMPT: usize = 5;
+/// The columns that give up room for the prompt, in that order, each down to a width.
+const SHRINKING: [(usize, usize); 4] = [(PROJECT, 16), (ENDING, 12), (PROJECT, 8), (CHANGES, 12)];
 
-    let is_terminal = context.owns_terminal && io::stdout().is_terminal();
-    let width = is_terminal
-        .then(crossterm::terminal::size)
-        .and_then(Result::ok)
-        .map(|(columns, _)| columns.into());
+pub(super) fn tasks(arguments: &Arguments, front: &Front) -> Result<Reply, Error> {
+    let Arguments { filter, limit } = arguments;
+    let query = filter.query(&front.context.directory)?;
+    let query = (!filter.is_empty()).then_some(&query);
+    let tasks = front.context.open()?.tasks(query, *limit)?;
+
+    let zone = TimeZone::system();
+    let rows: Vec<_> = tasks.iter().map(|task| row(task, &zone)).collect();
     let text = match rows.as_slice() {
         [] if filter.is_empty() => "No Task has run yet.".to_owned(),
         [] => "No Task matches.".to_owned(),
-        rows => table(rows, width.filter(|&columns| columns > 0)),
+        rows => table(rows, terminal_width(front)),
     };
-    Ok(Reply::new(
-        json!({"tasks": Vec::from_iter(rows.into_iter().map(|row| row.json))}),
-        text,
-    ))
+    Ok(Reply::new(json!({"tasks": tasks}), text))
 }
 
-fn row(log: &Log, mut task: TaskView, is_orphan: bool, zone: &TimeZone) -> Row {
-    if task.is_unsettled()
-        && let Ok(store::Agent::Task(settled)) = log.job_of(task.clone()).map(|job| job.agent)
-    {
-        task = *settled;
+fn terminal_width(front: &Front) -> Option<usize> {
+    if !front.owns_terminal || !io::stdout().is_terminal() {
+        return None;
     }
-    let mut report = Report {
-        answer: None,
-        partial_answer: None,
-        screen_excerpt: None,
-        commands: None,
-        ..Report::new(&task, log.dir())
-    };
-    if is_orphan {
-        report.abandon();
-    }
-    let project = label(task.target.file_name().unwrap_or_default().display());
-    let cells = [
-        when(task.started_at, zone),
-        project,
-        report.state(),
-        changes(&task),
-        task.title.clone(),
-    ];
+    let (columns, _) = crossterm::terminal::size().ok()?;
+    (columns > 0).then_some(columns.into())
+}
 
-    let mut json = json!(report);
-    (json["title"], json["target"]) = (json!(task.title), json!(task.target));
-    (json["startedAt"], json["replayable"]) =
-        (json!(store::timestamp(task.started_at)), json!(true));
-    Row {
-        id: task.id,
-        cells,
-        json,
+fn row(listed: &Listed, zone: &TimeZone) -> Row {
+    let id = listed.id().to_string();
+    let none = || "-".to_owned();
+    match listed {
+        Listed::Task(task) => [
+            id,
+            when(task.started_at, zone),
+            label(task.target.file_name().unwrap_or_default().display()),
+            task.result.state(),
+            task.result.change_totals().unwrap_or_else(none),
+            task.title.clone(),
+        ],
+        Listed::Old(task) => [
+            id,
+            none(),
+            task.project().unwrap_or_else(none),
+            task.state(),
+            none(),
+            task.title.clone(),
+        ],
     }
 }
 
 /// In the user's own time, with the year only if it is another.
-fn when(at: Millis, zone: &TimeZone) -> String {
-    let [then, now] =
-        [at, store::now()].map(|it| store::timestamp(it).to_zoned_datetime(zone.clone()));
-    then.strftime(if then.year() == now.year() {
+fn when(at: Timestamp, zone: &TimeZone) -> String {
+    let then = at.to_zoned_datetime(zone.clone());
+    let now = Timestamp::now().to_zoned_datetime(zone.clone());
+    let form = if then.year() == now.year() {
         "%b %d %H:%M"
     } else {
         "%Y-%m-%d"
-    })
-    .to_string()
-}
-
-fn changes(task: &TaskView) -> String {
-    match (&task.work, &task.changed_files) {
-        (Some(work), _) if !work.changes.is_empty() => {
-            let lines = work.changes.iter().filter_map(|change| change.lines);
-            let (added, removed) = lines.fold((0, 0), |sum, (a, r)| {
-                (sum.0 + u64::from(a), sum.1 + u64::from(r))
-            });
-            let lost = if work.lost_work.is_empty() {
-                ""
-            } else {
-                "LOST "
-            };
-            format!(
-                "{lost}{} +{added} -{removed}",
-                count(work.changes.len(), "file")
-            )
-        }
-        (_, Some(files)) if !files.is_empty() => count(files.len(), "file"),
-        _ => "-".to_owned(),
-    }
+    };
+    then.strftime(form).to_string()
 }
 
 /// With a width, no line is wider.
 fn table(rows: &[Row], width: Option<usize>) -> String {
-    let lines: Vec<Vec<&str>> = (rows.iter())
-        .map(|Row { id, cells, .. }| {
-            let start = if width.is_some_and(|it| it < WIDE) {
-                id.as_str().len().saturating_sub(ID_END)
-            } else {
-                0
-            };
-            [&id.as_str()[start..]]
-                .into_iter()
-                .chain(cells.iter().map(String::as_str))
-                .collect()
-        })
-        .collect();
-    let mut widths: [usize; 5] = std::array::from_fn(|column| {
-        lines
-            .iter()
-            .map(|line| measure_text_width(line[column]))
-            .max()
-            .unwrap_or(0)
-    });
-
-    let [project, ending, changes] = [2, 3, 4];
-    for (column, narrowest) in [(project, 16), (ending, 12), (project, 8), (changes, 12)] {
-        let needed = widths.iter().map(|it| it + GAP.len()).sum::<usize>() + SHORTEST_PROMPT;
-        let excess = needed.saturating_sub(width.unwrap_or(usize::MAX));
-        widths[column] = widths[column]
-            .saturating_sub(excess)
-            .max(narrowest)
-            .min(widths[column]);
+    let width = width.unwrap_or(usize::MAX);
+    let mut rows = rows.to_vec();
+    if width < WIDE {
+        for [id, ..] in &mut rows {
+            id.drain(..id.len().saturating_sub(ID_END));
+        }
     }
-    let line = |cells: &Vec<&str>| {
-        let padded = cells.iter().zip(widths).map(|(cell, width)| {
-            pad_str(
-                &truncate_str(cell, width, "…"),
-                width,
-                Alignment::Left,
-                None,
-            )
-            .into_owned()
-        });
-        let line = padded
-            .chain([cells[5].to_owned()])
-            .collect::<Vec<_>>()
-            .join(GAP);
+
+    let widths = column_widths(&rows, width);
+    let line = |row: &Row| {
+        let mut line = String::new();
+        for (cell, width) in row.iter().zip(widths) {
+            let cell = truncate_str(cell, width, "…");
+            line.extend([&pad_str(&cell, width, Alignment::Left, None), GAP]);
+        }
         // Some consoles wrap as soon as the last column is written.
-        truncate_str(&line, width.map_or(usize::MAX, |width| width - 1), "…").into_owned()
+        truncate_str(&(line + &row[PROMPT]), width - 1, "…").into_owned()
     };
-    lines.iter().map(line).collect::<Vec<_>>().join("\n")
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Of all columns but the prompt, which takes the rest of the line.
+fn column_widths(rows: &[Row], line: usize) -> [usize; PROMPT] {
+    let mut widths = std::array::from_fn(|column| {
+        let cells = rows.iter().map(|row| measure_text_width(&row[column]));
+        cells.max().unwrap_or(0)
+    });
+    for (column, narrowest) in SHRINKING {
+        let needed = widths.iter().sum::<usize>() + PROMPT * GAP.len() + SHORTEST_PROMPT;
+        let spare = widths[column].saturating_sub(narrowest);
+        widths[column] -= spare.min(needed.saturating_sub(line));
+    }
+    widths
 }
 
 #[cfg(test)]
@@ -221,17 +142,14 @@ mod tests {
     #[test]
     fn a_row_fits_any_width_and_keeps_a_part_of_each_cell() {
         let cells = [
+            "20261018T010000123-ab12",
             "Oct 18 09:30",
             "日本語の長いプロジェクトの名前",
             "driver_error (cost_confirmation)",
             "12 files +1200 -300",
             "Fix 解析器 and its tests, then tidy up",
         ];
-        let rows = [Row {
-            id: "20261018T010000123-ab12".parse().unwrap(),
-            cells: cells.map(str::to_owned),
-            json: Value::Null,
-        }];
+        let rows = [cells.map(str::to_owned)];
         for width in 2..200 {
             assert!(
                 measure_text_width(&table(&rows, Some(width))) < width,
@@ -242,9 +160,6 @@ mod tests {
             table(&rows, Some(80)),
             "123-ab12  Oct 18 09:30  日本語…   driver_erro…  12 files +1…  Fix 解析器 and i…"
         );
-        assert_eq!(
-            table(&rows, None),
-            format!("20261018T010000123-ab12  {}", cells.join("  "))
-        );
+        assert_eq!(table(&rows, None), cells.join("  "));
     }
 }

@@ -1,53 +1,74 @@
 //! Shows on standard error how a Task gets on.
 
+use std::convert::Infallible;
+use std::time::Duration;
+
 use indicatif::{ProgressBar, ProgressStyle};
 use machine::Phase;
+use machine::text::{inert, one_line};
 
-use super::{Context, say};
-use crate::tasks::{Place, Report};
+use super::{Front, say};
+use crate::tasks::{Handle, Place};
+use crate::view::TaskResult;
+
+const REDRAW: Duration = Duration::from_millis(250);
 
 /// One line that is kept up to date, and cleared when this is dropped. Where standard error is no
 /// terminal, only each new place in the queue is told.
 pub(super) struct Progress {
     line: ProgressBar,
     may_print: bool,
-    place: Option<Place>,
+    told_place: Option<Place>,
 }
 
 impl Progress {
-    pub(super) fn new(context: &Context) -> Self {
-        let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
-            .expect("the template is valid");
-        let line = context.progress(ProgressBar::new_spinner().with_style(style));
+    pub(super) fn new(front: &Front) -> Self {
+        let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}");
+        let style = style.expect("the template is valid");
         Self {
-            line,
-            may_print: context.owns_terminal,
-            place: None,
+            line: front.progress(ProgressBar::new_spinner().with_style(style)),
+            may_print: front.owns_terminal,
+            told_place: None,
         }
     }
 
-    pub(super) fn show(&mut self, report: &Report) {
-        if !self.line.is_hidden() {
-            let parts = [
-                Some(report.phase.to_string()),
-                report.place.as_ref().map(Place::to_string),
-                (report.phase == Phase::Working).then(|| format!("step {}", report.steps + 1)),
-                report
-                    .last_tool_call
-                    .as_ref()
-                    .map(|tools| machine::text::one_line(tools, 60)),
-            ];
-            self.line.set_message(crate::text::inert(
-                &parts.into_iter().flatten().collect::<Vec<_>>().join(" · "),
-            ));
-            self.line.tick();
-        } else if let Some(place) = report
-            .place
-            .as_ref()
-            .filter(|&place| self.may_print && self.place.as_ref() != Some(place))
-        {
-            say(&format!("The Task is {place}."));
-            self.place = Some(place.clone());
+    pub(super) fn hidden() -> Self {
+        Self {
+            line: ProgressBar::hidden(),
+            may_print: false,
+            told_place: None,
         }
     }
+
+    /// Keeps showing a Task of this process.
+    pub(super) async fn follow(mut self, task: &Handle) -> Infallible {
+        loop {
+            tokio::time::sleep(REDRAW).await;
+            self.show(&task.result());
+        }
+    }
+
+    pub(super) fn show(&mut self, result: &TaskResult) {
+        if !self.line.is_hidden() {
+            self.line.set_message(inert(&describe(result)));
+            self.line.tick();
+        } else if let Some(place) = &result.place
+            && self.may_print
+            && self.told_place != result.place
+        {
+            say(&format!("The Task is {place}."));
+            self.told_place = Some(place.clone());
+        }
+    }
+}
+
+fn describe(result: &TaskResult) -> String {
+    let mut parts = vec![result.phase.to_string()];
+    parts.extend(result.place.as_ref().map(Place::to_string));
+    if result.phase == Phase::Working {
+        parts.push(format!("step {}", result.steps + 1));
+    }
+    let tools = result.last_tool_call.as_ref();
+    parts.extend(tools.map(|tools| one_line(tools, 60)));
+    parts.join(" · ")
 }

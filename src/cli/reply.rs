@@ -1,32 +1,44 @@
 //! A command's result, and how it is printed.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use machine::Refusal;
+use machine::task::TaskId;
 use machine::text::{inert, is_active};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{old_archive, run};
+use super::run::Afterwards;
 use crate::Error;
+use crate::view::Failure;
 
 /// A command's result, in both of its forms.
 #[derive(Default)]
 pub(super) struct Reply {
+    /// For standard error, before all else and even with `--json`.
+    pub(super) notice: Option<&'static str>,
     /// For standard output.
     pub(super) text: String,
     /// A Task's answer, in place of `text` and as a field of `json`. A pipe gets it exactly as it is.
     pub(super) answer: Option<Arc<String>>,
     /// For standard error, after `text`.
     pub(super) aside: String,
-    /// For standard error, before all else and even with `--json`.
-    pub(super) notice: String,
     pub(super) json: Value,
-    pub(super) status: u8,
+    pub(super) status: Exit,
+    /// The Task that the command has left running.
+    pub(super) detached: Option<TaskId>,
     /// What is left to do once this is printed.
-    pub(super) _closing: Option<run::Closing>,
+    pub(super) _afterwards: Option<Afterwards>,
+}
+
+/// The exit statuses, as docs/commands.md gives them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Exit {
+    #[default]
+    Done = 0,
+    Failed = 1,
+    Refused = 2,
+    StillRunning = 3,
 }
 
 impl Reply {
@@ -40,59 +52,33 @@ impl Reply {
 
     /// For a command that has printed its result as it went.
     pub(super) fn printed() -> Self {
-        Self::new((), "")
+        Self::default()
+    }
+
+    pub(super) fn with_aside(self, aside: impl ToString) -> Self {
+        let aside = aside.to_string();
+        Self { aside, ..self }
     }
 
     /// Exits with 1 unless `passed`.
     pub(super) fn passed(self, passed: bool) -> Self {
-        Self {
-            status: u8::from(!passed),
-            ..self
-        }
-    }
-
-    pub(super) fn from_error(error: &anyhow::Error) -> Self {
-        use ::replay::Error as Replay;
-
-        let (own, replay) = (
-            error.downcast_ref::<Error>(),
-            error.downcast_ref::<Replay>(),
-        );
-        let (code, status) = match (own, refusal_in(error), replay) {
-            (_, Some(refusal), _) => (refusal.code.to_string(), 2),
-            (.., Some(Replay::Pruned(_) | Replay::Unredactable(..))) => {
-                ("not_replayable".to_owned(), 2)
-            }
-            (.., Some(Replay::Export { .. })) => ("bad_file".to_owned(), 2),
-            (Some(Error::Log(_)), ..) | (.., Some(Replay::Log(_))) => ("log_failed".to_owned(), 1),
-            _ if error.is::<store::Error>() => ("log_failed".to_owned(), 1),
-            _ if error.is::<old_archive::NotReplayable>() => ("not_replayable".to_owned(), 2),
-            _ if error.is::<BadFile>() => ("bad_file".to_owned(), 2),
-            _ => ("failed".to_owned(), 1),
-        };
-        let message = error.to_string();
-        Self {
-            aside: format!("{code}: {message}"),
-            status,
-            ..Self::new(json!({"code": code, "message": message}), "")
-        }
+        let status = if passed { Exit::Done } else { Exit::Failed };
+        Self { status, ..self }
     }
 
     pub(super) fn print(&self, is_json: bool) -> io::Result<()> {
-        say(&self.notice);
+        say(self.notice.unwrap_or_default());
         let mut out = BufWriter::new(io::stdout().lock());
         if is_json && !self.json.is_null() {
             self.write_json(&mut out)?;
-            return writeln!(out).and_then(|()| out.flush());
+            writeln!(out)?;
+            return out.flush();
         }
-        let text = self
-            .answer
-            .as_deref()
-            .unwrap_or(&self.text)
-            .trim_end_matches('\n');
+        let text = self.main_text().trim_end_matches('\n');
         if self.answer.is_some() && !out.get_ref().is_terminal() {
             writeln!(out, "{text}")?;
         } else if !text.is_empty() {
+            // A line at a time, so that a huge answer is not copied.
             for line in text.split_inclusive('\n') {
                 out.write_all(inert(line).as_bytes())?;
             }
@@ -101,6 +87,14 @@ impl Reply {
         out.flush()?;
         say(&self.aside);
         Ok(())
+    }
+
+    /// All that a terminal would show, as one text.
+    pub(super) fn as_shown(&self) -> String {
+        let notice = self.notice.unwrap_or_default();
+        let mut parts = vec![notice, self.main_text().trim_end(), self.aside.trim_end()];
+        parts.retain(|part| !part.is_empty());
+        inert(&parts.join("\n"))
     }
 
     pub(super) fn write_json(&self, out: impl Write) -> io::Result<()> {
@@ -112,33 +106,37 @@ impl Reply {
         }
 
         let mut out = serde_json::Serializer::with_formatter(out, InertJson);
-        let written = match &self.answer {
-            Some(answer) => Answered {
-                json: &self.json,
-                answer,
-            }
-            .serialize(&mut out),
-            None => self.json.serialize(&mut out),
+        let json = &self.json;
+        match &self.answer {
+            Some(answer) => Answered { json, answer }.serialize(&mut out)?,
+            None => json.serialize(&mut out)?,
+        }
+        Ok(())
+    }
+
+    fn main_text(&self) -> &str {
+        self.answer.as_deref().unwrap_or(&self.text)
+    }
+}
+
+impl From<Error> for Reply {
+    fn from(error: Error) -> Self {
+        // Whoever has closed the pipe, such as `head`, has all that it wanted.
+        if let Error::Output(cause) | Error::Replay(replay::Error::Output(cause)) = &error
+            && cause.kind() == io::ErrorKind::BrokenPipe
+        {
+            return Self::printed();
+        }
+        let failure = Failure::from(&error);
+        let status = if failure.is_refusal {
+            Exit::Refused
+        } else {
+            Exit::Failed
         };
-        Ok(written?)
-    }
-}
-
-pub(super) fn refusal_in(error: &anyhow::Error) -> Option<&Refusal> {
-    match error.downcast_ref() {
-        Some(Error::Refused(refusal)) => Some(refusal),
-        _ => error.downcast_ref(),
-    }
-}
-
-/// A file named on the command line can't be used.
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {}", .0.display(), .1)]
-pub(super) struct BadFile(PathBuf, String);
-
-impl BadFile {
-    pub(super) fn at<E: ToString>(path: &Path) -> impl FnOnce(E) -> Self {
-        move |cause| Self(path.to_owned(), cause.to_string())
+        Self {
+            status,
+            ..Self::new(&failure, "").with_aside(&failure)
+        }
     }
 }
 
@@ -152,13 +150,11 @@ impl serde_json::ser::Formatter for InertJson {
         fragment: &str,
     ) -> io::Result<()> {
         for part in fragment.split_inclusive(is_active) {
-            match part
-                .char_indices()
-                .next_back()
-                .filter(|&(_, c)| is_active(c))
-            {
-                Some((end, c)) => write!(out, "{}\\u{:04x}", &part[..end], u32::from(c))?,
-                None => out.write_all(part.as_bytes())?,
+            match part.char_indices().next_back() {
+                Some((end, last)) if is_active(last) => {
+                    write!(out, "{}\\u{:04x}", &part[..end], u32::from(last))?;
+                }
+                _ => out.write_all(part.as_bytes())?,
             }
         }
         Ok(())
@@ -168,6 +164,7 @@ impl serde_json::ser::Formatter for InertJson {
 /// Tells the person something on standard error.
 pub(super) fn say(words: &str) {
     if !words.is_empty() {
+        // If standard error is closed, there is nowhere left to say so.
         let _ = writeln!(io::stderr(), "{}", inert(words.trim_end()));
     }
 }

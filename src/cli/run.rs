@@ -1,195 +1,140 @@
-//! `run`: one Task, to its end.
+//! `run`: one Task to its end, or with `--detach` to its start.
 
 use std::io::{self, Read};
 use std::time::Duration;
 
-use machine::task::TaskId;
-use machine::{Code, Phase, Prompt};
-use store::{HolderKind, Log};
-use tokio::runtime::Runtime;
+use machine::{Code, Phase, Prompt, Refusal};
 
 use super::progress::Progress;
 use super::signals::{self, Forwarding};
-use super::{Context, Reply, detach, runtime, say};
-use crate::config::Config;
-use crate::tasks::{self, Driver, Handle, Report, Request, terms};
+use super::{Front, Reply, block_on, runtime, say};
+use crate::jobs::ticket::Ticket;
+use crate::ops::{self, Approved, Closing, Context};
+use crate::system::platform;
+use crate::tasks::RunOptions;
+use crate::view::{Reader, TaskResult};
 use crate::{Error, text};
-
-const MOST_NAMED: usize = 10;
-const REDRAW: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// What freebuff should do, or - to read that from standard input
-    prompt: String,
-    /// Go on from this earlier Task, so that freebuff remembers it
-    #[arg(long, value_name = "TASK")]
-    follow_up: Option<String>,
-    /// Work in a private copy, and change nothing here until `apply`
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
-    isolate: Option<bool>,
+    #[command(flatten)]
+    pub(super) options: RunOptions,
     /// Return once the Task is queued or has begun, and leave it running in the background
     #[arg(long)]
     detach: bool,
 }
 
-pub(super) fn run(
-    Arguments {
-        prompt,
-        follow_up,
-        isolate,
-        detach,
-    }: Arguments,
-    context: &Context,
-) -> anyhow::Result<Reply> {
-    let config = context.config()?;
-    let prompt = if prompt == "-" {
-        read_prompt()?
-    } else {
-        prompt
-    };
-    let request = Request {
-        prompt,
-        directory: context.directory.clone(),
-        follow_up,
-        isolate,
-        session: None,
-    };
-    terms::ask_once(&config, &context.person)?;
-    if detach {
-        return detach::start(&request, context);
+/// Ends freebuff when it is dropped, and until then goes on hearing signals.
+pub(super) struct Afterwards {
+    _closing: Closing,
+    _signals: Forwarding,
+}
+
+pub(super) fn run(arguments: Arguments, front: &Front) -> Result<Reply, Error> {
+    let mut options = arguments.options;
+    if options.prompt == "-" && front.owns_terminal {
+        options.prompt = read_prompt()?;
     }
-    let (report, closing) = drive(config, request, context, |log, _| {
-        // If the log can't take this, the Task is about to say so.
-        let _ = terms::show_once(log, say);
+    // A command inside OMP must not hold the person up, nor end with OMP.
+    if arguments.detach || !front.owns_terminal {
+        return detach(front.context.approve(options)?, front);
+    }
+
+    let to_its_end = |task: Approved| {
+        say(task.take_notice().unwrap_or_default());
+        drive(task, Progress::new(front))
+    };
+    match front.context.approve(options).and_then(to_its_end) {
+        Ok((result, afterwards)) => Ok(Reply {
+            _afterwards: Some(afterwards),
+            ..ending(&result)?
+        }),
+        // Callers get a Verdict for this, however early it comes.
+        Err(Error::Log(error)) => ending(&TaskResult::log_failed(&error)),
+        Err(error) => Err(error),
+    }
+}
+
+/// The hidden command that hosts a detached Task. Its result is for whoever reads the log.
+pub(super) fn host(ticket: &Ticket, context: &Context) -> Result<Reply, Error> {
+    drive(context.redeem(ticket)?, Progress::hidden())?;
+    Ok(Reply::printed())
+}
+
+/// Runs a Task in this process.
+pub(super) fn drive(task: Approved, progress: Progress) -> Result<(TaskResult, Afterwards), Error> {
+    let runtime = runtime()?;
+    let (task, handle) = task.queue()?;
+    let signals = signals::forward_to(handle.clone())?;
+    let (result, closing) = ops::drive(runtime, task, progress.follow(&handle));
+    let afterwards = Afterwards {
+        _closing: closing,
+        _signals: signals,
+    };
+    Ok((result, afterwards))
+}
+
+/// What `run` and `wait` give for a Task that has ended.
+pub(super) fn ending(result: &TaskResult) -> Result<Reply, Error> {
+    if let Some(refusal) = result.refusal() {
+        return Err(refusal.into());
+    }
+    // The answer can be huge, so it is kept out of the JSON value and written from where it is.
+    let mut rest = result.clone();
+    let answer = rest.answer.take();
+    let reply = Reply::new(rest, "").with_aside(result.brief(Reader::Person));
+    Ok(Reply { answer, ..reply }.passed(result.phase == Phase::Done))
+}
+
+/// Starts the Task's process, and returns at the Task's Ack or once it has to wait.
+fn detach(task: Approved, front: &Front) -> Result<Reply, Error> {
+    let notice = task.take_notice();
+    let result = block_on(async {
+        let watch = task.detach().await?;
+        let is_under_way = |result: &TaskResult| result.acked || result.place.is_some();
+        tokio::select! {
+            result = watch.until(Duration::MAX, is_under_way) => result,
+            // The caller doesn't have the id yet, so the Task must not outlive this.
+            Some(()) = interrupted(front) => watch.cancel().await,
+        }
     })?;
+
+    let Some(started) = result.started() else {
+        return Ok(Reply {
+            notice,
+            ..ending(&result)?
+        });
+    };
+    let id = &started.task_id;
+    let mut aside = format!("The Task is {}.", started.state());
+    if front.owns_terminal {
+        aside += &format!(" Get its result with: pi-freebuff wait {id}");
+    }
     Ok(Reply {
-        _closing: Some(closing),
-        ..ending(&report)?
+        notice,
+        detached: Some(id.clone()),
+        ..Reply::new(&started, id).with_aside(aside)
     })
 }
 
-/// What `run` gives for a Task that has ended.
-pub(super) fn ending(report: &Report) -> anyhow::Result<Reply> {
-    if let Some(refusal) = report.refusal() {
-        return Err(refusal.into());
+/// Inside OMP, signals are not ours to hear.
+async fn interrupted(front: &Front) -> Option<()> {
+    if front.owns_terminal {
+        platform::interrupts().ok()?.recv().await
+    } else {
+        None
     }
-    let reply = Reply::new(
-        Report {
-            answer: None,
-            ..report.clone()
-        },
-        "",
-    );
-    Ok(Reply {
-        answer: report.answer.clone(),
-        aside: summary(report),
-        ..reply
-    }
-    .passed(report.phase == Phase::Done))
 }
 
 /// An endless input is refused as soon as it is too long in any encoding.
-fn read_prompt() -> Result<String, machine::Refusal> {
+fn read_prompt() -> Result<String, Refusal> {
     let mut input = io::stdin().lock().take(8 * Prompt::LIMIT as u64);
     let prompt = text::read(&mut input);
     if input.limit() == 0 {
         return Err(Prompt::too_long());
     }
     prompt.map_err(|error| {
-        Code::BadPrompt.because(format!(
-            "The prompt can't be read: {error}. Save it as UTF-8."
-        ))
+        let why = format!("The prompt can't be read: {error}. Save it as UTF-8.");
+        Code::BadPrompt.because(why)
     })
-}
-
-/// A driver whose Task is over. Dropping it lets freebuff save its chat and then ends it, which the
-/// caller needn't wait for to have the answer.
-pub(super) struct Closing(Option<(Runtime, Driver, Forwarding)>);
-
-impl Drop for Closing {
-    fn drop(&mut self) {
-        if let Some((runtime, driver, _signals)) = self.0.take() {
-            runtime.block_on(driver.close());
-            // A git command that was given up on is not waited for.
-            runtime.shutdown_background();
-        }
-    }
-}
-
-/// Runs one Task, and shows its progress. `queued` is called once the Task is in the queue.
-pub(super) fn drive(
-    config: Config,
-    request: Request,
-    context: &Context,
-    queued: impl FnOnce(&Log, &Handle),
-) -> anyhow::Result<(Report, Closing)> {
-    let (runtime, mut driver) = (runtime()?, Driver::new(HolderKind::Cli));
-    let (task, handle) = match tasks::submit(config, request) {
-        Err(Error::Log(error)) => return Ok((Report::log_failed(&error), Closing(None))),
-        submitted => submitted?,
-    };
-    let signals = signals::forward_to(handle.clone())?;
-    queued(task.log(), &handle);
-
-    let report = runtime.block_on(async {
-        tokio::select! {
-            report = driver.run(task) => report,
-            never = show_progress(&handle, Progress::new(context)) => never,
-        }
-    });
-    Ok((report, Closing(Some((runtime, driver, signals)))))
-}
-
-async fn show_progress<Never>(handle: &Handle, mut progress: Progress) -> Never {
-    loop {
-        tokio::time::sleep(REDRAW).await;
-        progress.show(&handle.report());
-    }
-}
-
-/// What a person should know besides the answer.
-pub(super) fn summary(report: &Report) -> String {
-    let partial = report
-        .partial_answer
-        .as_ref()
-        .map(|text| format!("What freebuff had written:\n{text}"));
-    let next = report
-        .task_id
-        .as_ref()
-        .filter(|_| report.verdict.is_some() && report.archive_path.is_some());
-    let next = next.map(|id| format!("See what happened: pi-freebuff show {id}"));
-    let review = report.task_id.as_ref().filter(|_| report.has_changes());
-    let review =
-        review.map(|id| match report.copy {
-        Some(_) => format!("Review it: pi-freebuff diff {id}\nNothing is applied until: pi-freebuff apply {id}\nGive it up: pi-freebuff discard {id}"),
-        None => format!("Review it: pi-freebuff diff {id}\nTake it back: pi-freebuff undo {id}"),
-    });
-    let lines = report
-        .loss(way_back)
-        .into_iter()
-        .chain(partial)
-        .chain([report.headline()])
-        .chain(report.message.clone());
-    lines
-        .chain(report.remarks())
-        .chain(review)
-        .chain(next)
-        .chain(report.way_to_report())
-        .collect::<Vec<_>>()
-        .join("\n")
-}
-
-/// The command that brings back these files. Names that a shell could misread are left out, with all others.
-pub(super) fn way_back(task: &TaskId, files: &[String]) -> String {
-    match files
-        .iter()
-        .map(|file| text::shell_word(file))
-        .collect::<Option<Vec<_>>>()
-    {
-        Some(words) if words.len() <= MOST_NAMED => {
-            format!("pi-freebuff undo {task} -- {}", words.join(" "))
-        }
-        _ => format!("pi-freebuff undo {task}"),
-    }
 }

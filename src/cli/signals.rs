@@ -6,9 +6,11 @@ use std::io;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 
 use super::{runtime, say};
+use crate::Error;
 use crate::system::{platform, processes};
 use crate::tasks::Handle;
 
@@ -23,18 +25,24 @@ impl Drop for Forwarding {
     fn drop(&mut self) {
         if let Some((stop, thread)) = self.0.take() {
             drop(stop);
+            // If it has panicked, it has said so and let go of the connection.
             let _ = thread.join();
         }
     }
 }
 
 /// The first Ctrl-C cancels the Task. A second, or a request to exit, ends it at once.
-pub(super) fn forward_to(task: Handle) -> io::Result<Forwarding> {
-    let (runtime, (stop, stopped)) = (runtime()?, oneshot::channel());
-    let (mut interrupts, terminated) = {
-        let _inside = runtime.enter();
-        (platform::interrupts()?, platform::terminated()?)
-    };
+pub(super) fn forward_to(task: Handle) -> Result<Forwarding, Error> {
+    listen(runtime()?, task).map_err(Error::failed("Signals can't be heard"))
+}
+
+fn listen(runtime: Runtime, task: Handle) -> io::Result<Forwarding> {
+    let inside = runtime.enter();
+    let mut interrupts = platform::interrupts()?;
+    let terminated = platform::terminated()?;
+    drop(inside);
+
+    let (stop, stopped) = oneshot::channel();
     let forward = async move {
         let two_interrupts = async {
             interrupts.recv().await;

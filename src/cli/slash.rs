@@ -1,15 +1,12 @@
-//! `/freebuff`: the commands that a person can give inside OMP.
+//! `/freebuff`: the commands that a person can give inside OMP. They are the command line's own,
+//! and the same parser reads them.
 
-use std::path::PathBuf;
-
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use serde::Serialize;
 
-use super::{Arguments, Context, Reply, detach, execute};
-use crate::system::Environment;
-use crate::system::person::Person;
-use crate::tasks::{Request, terms};
-use crate::text;
+use super::{Arguments, Front, Reply};
+use crate::ops::Context;
+use crate::text::{first_word, words};
 
 /// Those that need no terminal, and drive no freebuff in OMP's own process.
 const OFFERED: [&str; 18] = [
@@ -25,143 +22,110 @@ pub struct Output {
     next: Option<String>,
 }
 
-/// Runs the command in `line`, which is all that follows `/freebuff`. `program` is the `pi-freebuff` binary.
-pub fn slash_command(
-    line: &str,
-    environment: Environment,
-    directory: PathBuf,
-    program: PathBuf,
-    person: Person,
-) -> Output {
-    let context = Context {
-        environment,
-        directory,
-        program,
-        person,
+/// Runs the command in `line`, which is all that follows `/freebuff`.
+pub fn slash_command(line: &str, context: Context) -> Output {
+    let Arguments { json, command } = match parse(line) {
+        Ok(arguments) => arguments,
+        Err(text) => return Output { text, next: None },
+    };
+    let front = Front {
+        context,
         owns_terminal: false,
+        is_json: json,
     };
-    let plain = |text: String| Output { text, next: None };
-    match first_word(line) {
-        ("run", rest) => run(rest, &context),
-        (name, _) if OFFERED.contains(&name) => {
-            match Arguments::try_parse_from(["/freebuff"].into_iter().chain(words(line))) {
-                Ok(Arguments { json, command }) => {
-                    let reply = execute(command, json, &context)
-                        .unwrap_or_else(|error| Reply::from_error(&error));
-                    plain(if json {
-                        shown_as_json(&reply)
-                    } else {
-                        shown(&reply)
-                    })
-                }
-                Err(usage) => plain(usage.to_string()),
-            }
-        }
-        _ => plain(format!("Usage: /freebuff setup|{}", OFFERED.join("|"))),
-    }
-}
-
-/// The prompt is the rest of the line as it was typed, quotes and all.
-fn run(line: &str, context: &Context) -> Output {
-    let (isolate, line) = match first_word(line) {
-        ("--isolate", rest) => (Some(true), rest),
-        ("--isolate=false", rest) => (Some(false), rest),
-        _ => (None, line),
-    };
-    let (follow_up, prompt) = follow_up_and_prompt(line);
-    let (follow_up, directory) = (follow_up.map(str::to_owned), context.directory.clone());
-    let request = Request {
-        prompt: prompt.to_owned(),
-        directory,
-        follow_up,
-        isolate,
-        session: None,
-    };
-    let start = || {
-        terms::ask_once(&context.config()?, &context.person)?;
-        detach::start(&request, context)
-    };
-    let reply = start().unwrap_or_else(|error| Reply::from_error(&error));
-    let next = reply.json["taskId"]
-        .as_str()
-        .filter(|_| reply.status == 0)
-        .map(|id| format!("wait {id}"));
+    let reply = front.execute(command).unwrap_or_else(Reply::from);
+    let as_json = if json { " --json" } else { "" };
     Output {
-        text: shown(&reply),
-        next,
+        text: shown(&reply, json),
+        next: reply.detached.map(|task| format!("wait {task}{as_json}")),
     }
 }
 
-fn follow_up_and_prompt(line: &str) -> (Option<&str>, &str) {
-    match first_word(line) {
-        ("--follow-up", rest) => {
-            let (task, prompt) = first_word(rest);
-            (Some(task), prompt)
-        }
-        (word, rest) => word
-            .strip_prefix("--follow-up=")
-            .map_or((None, line), |task| (Some(task), rest)),
-    }
+/// The command, or else how it is used.
+fn parse(line: &str) -> Result<Arguments, String> {
+    let (name, rest) = first_word(line);
+    let arguments = match name {
+        "run" => run_arguments(rest),
+        _ if OFFERED.contains(&name) => words(rest).collect(),
+        _ => return Err(format!("Usage: /freebuff setup|{}", OFFERED.join("|"))),
+    };
+    let line = ["/freebuff", name].into_iter().chain(arguments);
+    Arguments::try_parse_from(line).map_err(|usage| usage.to_string())
 }
 
-fn shown(reply: &Reply) -> String {
-    let text = reply.answer.as_deref().unwrap_or(&reply.text).trim_end();
-    text::inert(format!("{}{text}\n{}", reply.notice, reply.aside).trim_matches('\n'))
-}
-
-fn shown_as_json(reply: &Reply) -> String {
-    let mut json = Vec::new();
-    reply
-        .write_json(&mut json)
-        .expect("memory takes every write");
-    String::from_utf8_lossy(&json).into_owned()
-}
-
-fn first_word(line: &str) -> (&str, &str) {
-    let (word, rest) = line
-        .trim()
-        .split_once(char::is_whitespace)
-        .unwrap_or((line.trim(), ""));
-    (word, rest.trim_start())
-}
-
-/// Double quotes keep a word with spaces together. A backslash is text, as in a Windows path.
-pub(super) fn words(mut line: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        line = line.trim_start();
-        let quoted = line.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-        let (word, rest) = quoted.or((!line.is_empty()).then(|| first_word(line)))?;
+/// The options that `line` starts with, and then the rest of it as it was typed, quotes and all.
+fn run_arguments(mut line: &str) -> Vec<&str> {
+    let mut arguments = Vec::new();
+    while line.starts_with("--") {
+        let (option, rest) = first_word(line);
         line = rest;
-        Some(word)
+        if option == "--" {
+            break;
+        }
+        arguments.push(option);
+        if takes_next_word(option) {
+            let (value, rest) = first_word(line);
+            arguments.push(value);
+            line = rest;
+        }
+    }
+    arguments.extend(["--", line]);
+    arguments
+}
+
+fn takes_next_word(option: &str) -> bool {
+    let commands = Arguments::command();
+    let run = commands.find_subcommand("run").expect("it is a command");
+    run.get_arguments().any(|argument| {
+        argument.get_long() == option.strip_prefix("--")
+            && argument.get_action().takes_values()
+            && !argument.is_require_equals_set()
     })
+}
+
+fn shown(reply: &Reply, is_json: bool) -> String {
+    if !is_json {
+        return reply.as_shown();
+    }
+    let mut json = Vec::new();
+    let written = reply.write_json(&mut json);
+    written.expect("memory takes every write");
+    let notice = reply.notice.map(|notice| format!("{notice}\n"));
+    notice.unwrap_or_default() + &String::from_utf8_lossy(&json)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cli::Command;
+
+    fn run(line: &str) -> Result<(Option<String>, Option<bool>, String), String> {
+        let Command::Run(arguments) = parse(&format!("run {line}"))?.command else {
+            panic!("{line}");
+        };
+        let options = arguments.options;
+        Ok((options.follow_up, options.isolate, options.prompt))
+    }
 
     #[test]
-    fn quotes_hold_a_word_together() {
-        let found: Vec<_> = words(r#" replay  "C:\my files\a.jsonl" "" it's "open "#).collect();
-        assert_eq!(
-            found,
-            ["replay", r"C:\my files\a.jsonl", "", "it's", "\"open"]
-        );
+    fn options_are_read_as_on_the_command_line_and_in_any_order() {
+        let expected = Ok((Some("20".to_owned()), Some(true), "go  on".to_owned()));
+        assert_eq!(run("--isolate --follow-up 20 go  on"), expected);
+        assert_eq!(run("--follow-up=20 --isolate=true go  on"), expected);
+        assert_eq!(run("--isolate=false go").unwrap().1, Some(false));
     }
 
     #[test]
     fn a_prompt_is_not_split() {
-        assert_eq!(
-            follow_up_and_prompt("say  \"a\"\n--json"),
-            (None, "say  \"a\"\n--json")
-        );
-        assert_eq!(
-            follow_up_and_prompt("--follow-up 20 go  on"),
-            (Some("20"), "go  on")
-        );
-        assert_eq!(
-            follow_up_and_prompt("--follow-up=20 go on"),
-            (Some("20"), "go on")
-        );
+        for prompt in ["say  \"a\"\n--json", "- a list", "it's \"open"] {
+            assert_eq!(run(prompt), Ok((None, None, prompt.to_owned())));
+        }
+        assert_eq!(run("-- --help is wrong").unwrap().2, "--help is wrong");
+    }
+
+    #[test]
+    fn a_mistyped_option_is_no_prompt() {
+        assert!(run("--isolated go").unwrap_err().contains("'--isolate'"));
+        assert!(run("--isolate=maybe go").unwrap_err().contains("maybe"));
     }
 }

@@ -1,15 +1,18 @@
 //! `stats`.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fmt::Write;
+use std::fmt;
 
 use machine::{Millis, OutcomeKind};
 use serde::Serialize;
 use serde_json::json;
 use store::Indexed;
 
+use super::Reply;
 use super::filter::Filter;
-use super::{Context, Reply};
+use crate::Error;
+use crate::ops::Context;
 use crate::text::count;
 
 /// How some ended Tasks went.
@@ -42,34 +45,38 @@ struct Spread {
     max_ms: Millis,
 }
 
-pub(super) fn stats(filter: &Filter, context: &Context) -> anyhow::Result<Reply> {
-    let tasks = context
-        .log()?
-        .search(&filter.query(&context.directory)?, usize::MAX)?;
-    // The latest version comes first, as its Tasks do.
+pub(super) fn stats(filter: &Filter, context: &Context) -> Result<Reply, Error> {
+    let query = filter.query(&context.directory)?;
+    let tasks = context.open()?.log.search(&query, usize::MAX)?;
+    let all = Stats::of(&Vec::from_iter(&tasks));
+    let versions = by_version(&tasks);
+
+    let mut json = json!(all);
+    json["byVersion"] = json!({});
+    let mut parts = Vec::new();
+    // With one version, its figures are those of all.
+    if versions.len() != 1 {
+        parts.push(format!("In all: {all}"));
+    }
+    for (version, tasks) in versions {
+        let stats = Stats::of(&tasks);
+        json["byVersion"][version] = json!(stats);
+        parts.push(format!("freebuff {version}: {stats}"));
+    }
+    Ok(Reply::new(json, parts.join("\n")))
+}
+
+/// The latest version comes first, as its Tasks do.
+fn by_version(tasks: &[Indexed]) -> Vec<(&str, Vec<&Indexed>)> {
     let mut versions = Vec::<(&str, Vec<&Indexed>)>::new();
-    for task in &tasks {
+    for task in tasks {
         let version = task.version.as_deref().unwrap_or("unknown");
         match versions.iter_mut().find(|(known, _)| *known == version) {
             Some((_, its_tasks)) => its_tasks.push(task),
             None => versions.push((version, vec![task])),
         }
     }
-
-    let all = Stats::of(&Vec::from_iter(&tasks));
-    let (mut json, mut text) = (json!(all), all.describe("In all")?);
-    json["byVersion"] = json!({});
-    for (version, tasks) in &versions {
-        let stats = Stats::of(tasks);
-        json["byVersion"][version] = json!(stats);
-        let heading = format!("freebuff {version}");
-        text = if versions.len() == 1 {
-            stats.describe(&heading)?
-        } else {
-            format!("{text}\n{}", stats.describe(&heading)?)
-        };
-    }
-    Ok(Reply::new(json, text))
+    versions
 }
 
 impl<'a> Stats<'a> {
@@ -84,18 +91,12 @@ impl<'a> Stats<'a> {
                 *by_reason.entry(reason).or_default() += 1;
             }
         }
-        let to_end = |is_done| {
-            Spread::of(
-                tasks
-                    .iter()
-                    .filter(|it| (it.ending == OutcomeKind::Done) == is_done)
-                    .filter_map(|it| it.to_end),
-            )
-        };
+        let (done, failed): (Vec<&Indexed>, Vec<&Indexed>) =
+            (tasks.iter()).partition(|task| task.ending == OutcomeKind::Done);
         let times = Times {
-            to_ack: Spread::of(tasks.iter().filter_map(|it| it.to_ack)),
-            to_answer: to_end(true),
-            to_failure: to_end(false),
+            to_ack: Spread::of(tasks.iter().filter_map(|task| task.to_ack)),
+            to_answer: Spread::of(done.iter().filter_map(|task| task.to_end)),
+            to_failure: Spread::of(failed.iter().filter_map(|task| task.to_end)),
         };
         Self {
             total: tasks.len(),
@@ -105,41 +106,38 @@ impl<'a> Stats<'a> {
             endings,
         }
     }
+}
 
-    fn describe(&self, heading: &str) -> Result<String, std::fmt::Error> {
-        let mut text = format!("{heading}: {}\n", count(self.total, "ended Task"));
+impl fmt::Display for Stats<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", count(self.total, "ended Task"))?;
         let mut endings = Vec::from_iter(&self.endings);
-        endings.sort_by_key(|&(_, number)| std::cmp::Reverse(number));
+        endings.sort_by_key(|&(_, number)| Reverse(number));
         for (ending, &number) in endings {
-            writeln!(
-                text,
-                "{number:>7} {:>4.0}%  {ending}",
-                100.0 * number as f64 / self.total as f64
-            )?;
+            let percent = 100.0 * number as f64 / self.total as f64;
+            writeln!(f, "{number:>7} {percent:>4.0}%  {ending}")?;
         }
-        let Times {
-            to_ack,
-            to_answer,
-            to_failure,
-        } = &self.times;
-        for (until, spread) in [
-            ("freebuff took the prompt", to_ack),
-            ("it answered", to_answer),
-            ("it failed", to_failure),
-        ] {
-            if let Some(Spread {
-                median_ms,
-                p90_ms,
-                max_ms,
-            }) = spread
-            {
-                writeln!(
-                    text,
-                    "  Until {until}: median {median_ms}, nine in ten within {p90_ms}, longest {max_ms}"
-                )?;
+        let times = [
+            ("freebuff took the prompt", &self.times.to_ack),
+            ("it answered", &self.times.to_answer),
+            ("it failed", &self.times.to_failure),
+        ];
+        for (until, spread) in times {
+            if let Some(spread) = spread {
+                writeln!(f, "  Until {until}: {spread}")?;
             }
         }
-        Ok(text)
+        Ok(())
+    }
+}
+
+impl fmt::Display for Spread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "median {}, nine in ten within {}, longest {}",
+            self.median_ms, self.p90_ms, self.max_ms
+        )
     }
 }
 

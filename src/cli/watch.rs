@@ -7,77 +7,80 @@ use std::time::Duration;
 use crossterm::style::{Color, Print, PrintStyledContent, Stylize};
 use crossterm::terminal::{Clear, ClearType};
 use crossterm::{cursor, queue};
-use machine::{Code, Id, Millis, Terminal, vt100};
+use machine::text::inert;
+use machine::{Code, Event, Id, JobId, Millis, Terminal, vt100};
 use replay::{Entry, Narrated, Player, Recording, paint};
-use store::{Log, StreamName};
+use store::StreamName;
 
-use super::{Context, Reply};
-use crate::tasks::{self, Queue, find_task};
-use crate::workers::{self, Row};
+use super::Reply;
+use crate::Error;
+use crate::ops::{Context, Ops};
+use crate::view::WorkerResult;
 
 const REFRESH: Duration = Duration::from_millis(200);
 
-pub(super) fn watch(task: Option<&str>, context: &Context) -> anyhow::Result<Reply> {
-    let log = context.log()?;
-    if let Some(worker) = task.filter(|name| name.starts_with(workers::ID_PREFIX)) {
-        let id = workers::find(&log, worker)?.id;
-        follow(&log, &id)?;
-        let row = Row::from(&workers::view(&log, &id)?);
-        return Ok(Reply::new(&row, &row));
-    }
-    let id = match task {
-        Some(_) => find_task(&log, task)?.id,
-        None => {
-            let Queue {
-                active, waiting, ..
-            } = Queue::read(&log)?;
-            let none =
-                || Code::NoActiveTask.because("No Task is running. `screen` shows the last one's.");
-            active
-                .into_iter()
-                .chain(waiting)
-                .next()
-                .ok_or_else(none)?
-                .id
-        }
+pub(super) fn watch(name: Option<&str>, context: &Context) -> Result<Reply, Error> {
+    let ops = context.open()?;
+    let none = || Code::NoActiveTask.because("No Task is running. `screen` shows the last one's.");
+    let job = match name {
+        Some(_) => ops.find_job(name)?,
+        None => ops.task_in_flight()?.ok_or_else(none)?.into(),
     };
-    follow(&log, &id)?;
-    super::show::brief(&log, &id)
+    match job {
+        JobId::Task(id) => {
+            follow(&ops, &id)?;
+            let result = ops.watch(id).look()?;
+            Ok(Reply::new(&result, result.headline()))
+        }
+        JobId::Worker(id) => {
+            follow(&ops, &id)?;
+            let result = WorkerResult::from(&ops.worker(&id)?);
+            Ok(Reply::new(&result, &result))
+        }
+    }
 }
 
 /// Shows the stream's screen until it ends. There is no mode to restore, so Ctrl-C needs no care.
-fn follow<M: Narrated>(log: &Log, id: &Id<M>) -> anyhow::Result<()> {
-    let (mut player, origin, start) =
-        Player::<M>::new(Recording::from_log(log, StreamName::of(id)))?;
-    let (mut view, mut caption, mut shown) =
-        (M::view(id, &origin, &start), String::new(), String::new());
+fn follow<M: Narrated>(ops: &Ops, id: &Id<M>) -> Result<(), Error> {
+    let recording = Recording::from_log(&ops.log, StreamName::of(id));
+    let (mut player, origin, start) = Player::<M>::new(recording)?;
+    let mut view = M::view(id, &origin, &start);
+    let mut latest_decision = String::new();
+    let mut printed = String::new();
     let mut out = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
     loop {
         player.play(Millis(u64::MAX), |event| {
             M::apply(&mut view, event);
-            if let machine::Event::Decision(decision) = &event.value {
-                caption = Entry::decided(event.at, decision).to_string();
+            if let Event::Decision(decision) = &event.value {
+                latest_decision = Entry::decided(event.at, decision).to_string();
             }
         })?;
 
-        if out.get_ref().is_terminal() {
-            draw(
-                &mut out,
-                player.terminal(),
-                &format!("{id} {}", caption.trim_start()),
-            )?;
-        } else if std::mem::replace(&mut shown, player.terminal().text()) != shown {
-            writeln!(out, "{}\n", crate::text::inert(&shown))?;
-        }
-        out.flush()?;
+        let shown = if out.get_ref().is_terminal() {
+            let caption = format!("{id} {}", latest_decision.trim_start());
+            draw(&mut out, player.terminal(), &caption)
+        } else {
+            print_if_new(&mut out, player.terminal(), &mut printed)
+        };
+        shown.map_err(Error::Output)?;
 
         if M::has_ended(&view) {
-            return Ok(writeln!(out)?);
+            return writeln!(out).map_err(Error::Output);
         }
         thread::sleep(REFRESH);
-        tasks::abandon_orphaned_tasks(log)?;
-        workers::adopt_orphaned_workers(log)?;
+        // Nothing else would end the stream of a process that has died.
+        ops.end_orphans()?;
     }
+}
+
+/// A pipe gets each new screen whole.
+fn print_if_new(out: &mut impl Write, terminal: &Terminal, printed: &mut String) -> io::Result<()> {
+    let screen = terminal.text();
+    if screen != *printed {
+        writeln!(out, "{}\n", inert(&screen))?;
+        *printed = screen;
+    }
+    out.flush()
 }
 
 /// A small window gets the bottom left of the screen, where freebuff's state is.
@@ -120,7 +123,8 @@ pub(super) fn draw(out: &mut impl Write, terminal: &Terminal, caption: &str) -> 
         Clear(ClearType::FromCursorDown),
         PrintStyledContent(caption.reverse()),
         crossterm::terminal::EnableLineWrap
-    )
+    )?;
+    out.flush()
 }
 
 fn colour(colour: vt100::Color) -> Color {

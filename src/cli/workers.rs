@@ -1,19 +1,13 @@
 //! `workers`, and the hidden command that hosts one.
 
-use std::time::Duration;
-
-use machine::Code;
-use machine::worker::{Body, Worker};
 use serde_json::json;
 
-use super::{Context, Reply, block_on};
+use super::{Reply, attach, block_on};
 use crate::Error;
-use crate::system::processes;
-use crate::workers::host::{self, TicketPath};
-use crate::workers::{self, Row, adopt_orphaned_workers};
-
-/// How long a host that has agreed to end its Worker may take.
-const ENDING: Duration = Duration::from_secs(5);
+use crate::jobs::ticket::Ticket;
+use crate::ops::{Context, Ops};
+use crate::view::WorkerResult;
+use crate::workers::host;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -41,79 +35,55 @@ enum Command {
 
 #[derive(clap::Args)]
 pub(super) struct HostArguments {
-    ticket: TicketPath,
+    ticket: Ticket,
     /// Leave the host running, and return
     #[arg(long)]
     background: bool,
 }
 
-pub(super) fn workers(arguments: &Arguments, context: &Context) -> anyhow::Result<Reply> {
-    let log = context.log()?;
-    if let Some(Command::Attach { worker }) = &arguments.command {
-        return super::attach::attach(&log, &workers::find(&log, worker)?, context);
-    }
-    if let Some(Command::End { worker }) = &arguments.command {
-        let worker = workers::find(&log, worker)?;
-        if worker.has_ended() {
-            return Ok(Reply::new(
-                json!({"workerId": worker.id, "ended": false}),
-                "That Worker had ended already.",
-            ));
-        }
-        block_on(end(&log, &worker))??;
-        let text = format!("Ended Worker {} ({}).", worker.id, worker.title);
-        return Ok(Reply::new(
-            json!({"workerId": worker.id, "ended": true}),
-            text,
-        ));
-    }
-
-    let views = match arguments.all {
-        true => log
-            .ids::<Worker>("", usize::MAX)?
-            .iter()
-            .rev()
-            .filter_map(|id| log.view(id).transpose())
-            .collect(),
-        false => log
-            .open_streams::<Worker>()
-            .map(|open| open.into_iter().map(|it| it.view).collect::<Vec<_>>()),
-    };
-    let rows: Vec<_> = views?.iter().map(Row::from).collect();
-    let text = match rows.as_slice() {
-        [] if arguments.all => "No Worker has run yet.".to_owned(),
-        [] => "No Worker is running. `workers --all` lists those that have ended.".to_owned(),
-        rows => rows.iter().map(|row| format!("{row}\n")).collect(),
-    };
-    Ok(Reply::new(json!({"workers": rows}), text))
-}
-
-/// A host that doesn't answer is killed too.
-async fn end(log: &store::Log, worker: &store::WorkerView) -> Result<(), Error> {
-    workers::post(log, &worker.id, Body::Kill)?;
-    if !workers::until(log, &worker.id, ENDING, |_| false)
-        .await?
-        .has_ended()
-    {
-        processes::kill_tree(std::slice::from_ref(&worker.host));
-        adopt_orphaned_workers(log)?;
-    }
-    match workers::view(log, &worker.id)?.has_ended() {
-        true => Ok(()),
-        false => Err(Code::ExitUnconfirmed
-            .because(format!(
-                "Its host, pid {}, can't be ended.",
-                worker.host.pid
-            ))
-            .into()),
+pub(super) fn workers(arguments: &Arguments, context: &Context) -> Result<Reply, Error> {
+    let ops = context.open()?;
+    match &arguments.command {
+        Some(Command::Attach { worker }) => attach::attach(&ops, &ops.find_worker(worker)?),
+        Some(Command::End { worker }) => end(&ops, worker),
+        None => list(&ops, arguments.all),
     }
 }
 
-pub(super) fn host(arguments: &HostArguments, context: &Context) -> anyhow::Result<Reply> {
-    if arguments.background {
-        host::in_background(&context.program, &arguments.ticket)?;
+fn list(ops: &Ops, with_ended: bool) -> Result<Reply, Error> {
+    let (workers, none) = if with_ended {
+        (ops.all_workers()?, "No Worker has run yet.")
     } else {
-        block_on(host::host(&arguments.ticket))??;
+        let none = "No Worker is running. `workers --all` lists those that have ended.";
+        (ops.running_workers()?, none)
+    };
+    let results: Vec<_> = workers.iter().map(WorkerResult::from).collect();
+    let text = match results.as_slice() {
+        [] => none.to_owned(),
+        results => results.iter().map(|result| format!("{result}\n")).collect(),
+    };
+    Ok(Reply::new(json!({"workers": results}), text))
+}
+
+fn end(ops: &Ops, name: &str) -> Result<Reply, Error> {
+    let id = ops.find_worker(name)?;
+    let worker = ops.worker(&id)?;
+    let text = if worker.has_ended() {
+        "That Worker had ended already.".to_owned()
+    } else {
+        block_on(ops.end_worker(&id))?;
+        format!("Ended Worker {id} ({}).", worker.title)
+    };
+    let json = json!({"workerId": id, "ended": !worker.has_ended()});
+    Ok(Reply::new(json, text))
+}
+
+pub(super) fn host(arguments: &HostArguments, context: &Context) -> Result<Reply, Error> {
+    if arguments.background {
+        let started = host::in_background(&context.program, &arguments.ticket);
+        started.map_err(Error::failed("The Worker's host could not be started"))?;
+    } else {
+        block_on(host::host(&arguments.ticket))?;
     }
     Ok(Reply::printed())
 }

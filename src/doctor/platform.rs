@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use machine::screen::Level;
 use machine::{Phase, Verdict};
@@ -16,7 +17,8 @@ use super::{Check, StandInSetup, windows};
 use crate::config::Config;
 use crate::system::wait::Wait;
 use crate::system::{Environment, processes};
-use crate::tasks::{self, Driver, Handle, Report, running_instance};
+use crate::tasks::{self, Driver, Handle, Watch, running_instance};
+use crate::view::TaskResult;
 
 /// The checks, in the order in which they run.
 #[derive(Clone, Copy, strum::EnumIter, strum::IntoStaticStr)]
@@ -99,26 +101,23 @@ async fn run(
     environment: &Environment,
     request: tasks::Request,
     meanwhile: impl AsyncFnOnce(&Handle) -> Result<()>,
-) -> Result<Report> {
+) -> Result<TaskResult> {
     let (task, handle) = tasks::submit(Config::load(environment)?, request)?;
     let mut driver = Driver::new(HolderKind::Doctor);
-    let (report, result) = tokio::join!(driver.run(task), async {
-        let report = handle.until(|report| report.acked).await;
-        ensure(report.acked, report.message.unwrap_or_default())?;
-        let result = meanwhile(&handle).await;
-        if result.is_err() {
-            handle.shut_down();
-        }
-        result
+    let watch = Watch::new(task.log().clone(), handle.id.clone(), Some(handle.clone()));
+    let (result, checked) = tokio::join!(driver.run(task), async {
+        let started = watch.until(Duration::MAX, |task| task.acked).await?;
+        ensure(started.acked, started.message.unwrap_or_default())?;
+        meanwhile(&handle).await.inspect_err(|_| handle.shut_down())
     });
     driver.close().await;
-    result.map(|()| report)
+    checked.map(|()| result)
 }
 
 async fn paste(setup: &StandInSetup) -> Result<()> {
     const PROMPT: &str = "one\n\ttwo \"é\" 日本語 %PATH% & more";
 
-    let report = run(
+    let result = run(
         &environment(setup, json!({}), "target"),
         setup.request(PROMPT),
         async |_| Ok(()),
@@ -133,7 +132,7 @@ async fn paste(setup: &StandInSetup) -> Result<()> {
         "the prompt did not arrive as one bracketed paste",
     )?;
     ensure(
-        report.answer.is_some_and(|answer| answer.contains(PROMPT)),
+        result.answer.is_some_and(|answer| answer.contains(PROMPT)),
         "the answer did not come back whole",
     )
 }
@@ -145,7 +144,7 @@ async fn interrupt(setup: &StandInSetup, wanted: KeyKind) -> Result<()> {
         task.cancel();
         Ok(())
     };
-    let report = run(
+    let result = run(
         &environment(setup, script, "target"),
         setup.request("Wait."),
         cancel,
@@ -159,8 +158,8 @@ async fn interrupt(setup: &StandInSetup, wanted: KeyKind) -> Result<()> {
         "the key closed the terminal, which would give up the hour",
     )?;
     ensure(
-        report.verdict == Some(Verdict::Cancelled),
-        format!("the Task was {}", report.state()),
+        result.verdict == Some(Verdict::Cancelled),
+        format!("the Task was {}", result.state()),
     )
 }
 
@@ -175,9 +174,9 @@ async fn link(setup: &StandInSetup) -> Result<()> {
             directory: directory.clone(),
             ..setup.request("Write.")
         };
-        let report = run(&environment, request, async |_| Ok(())).await?;
+        let result = run(&environment, request, async |_| Ok(())).await?;
         ensure(
-            report.phase == Phase::Done && directory.join("new.txt").exists(),
+            result.phase == Phase::Done && directory.join("new.txt").exists(),
             "a file written through the link was lost",
         )?;
     }
@@ -224,7 +223,7 @@ async fn kill(setup: &StandInSetup) -> Result<()> {
         let wait = Wait::up_to(PATIENCE);
         while tree.len() < WHOLE_TREE
             && task.is_running()
-            && !task.report().is_over()
+            && task.is_running()
             && wait.again().await
         {
             tree = running_instance::find(&log)?

@@ -69,9 +69,9 @@ impl StandInSetup {
     /// A request for a Task in the Target.
     pub fn request(&self, prompt: &str) -> Request {
         Request {
-            prompt: prompt.to_owned(),
+            options: prompt.into(),
             directory: self.target(),
-            ..Request::default()
+            session: None,
         }
     }
 

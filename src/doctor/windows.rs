@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use machine::Phase;
+use machine::task::Task;
 use serde_json::json;
 
 use super::StandInSetup;
@@ -16,7 +17,7 @@ use crate::config::Config;
 use crate::keeper::Scheduler;
 use crate::system::Environment;
 use crate::system::platform::{self, ProcessGroup};
-use crate::tasks;
+use crate::tasks::Watch;
 
 /// The system itself keeps a dead process for a moment.
 const LINGERING: Duration = Duration::from_secs(5);
@@ -52,13 +53,16 @@ pub(super) async fn detach(setup: &StandInSetup, program: &Path) -> Result<()> {
     fs::write(setup.target().join("go"), "")?;
 
     let log = crate::log::open(&Config::load(&environment)?.plugin_dir)?;
-    let task = tasks::find_task(&log, None)?;
-    let report = tasks::wait(&log, &task.id, PATIENCE, |_| false).await?;
+    let task = log.ids::<Task>("", 1)?.pop();
+    let task = task.ok_or_else(|| Failure::Found("`run --detach` queued no Task".to_owned()))?;
+    let result = Watch::new(log, task, None)
+        .until(PATIENCE, |_| false)
+        .await?;
     ensure(
-        report.phase == Phase::Done,
+        result.phase == Phase::Done,
         format!(
             "a detached Task was {} after its caller's Job had ended",
-            report.state()
+            result.state()
         ),
     )
 }

@@ -21,7 +21,7 @@ use crate::Error;
 use crate::config::{self, Config, RUNNER_JSON};
 use crate::freebuff::Freebuff;
 use crate::system::Environment;
-use crate::tasks::{self, Driver, Request, running_instance};
+use crate::tasks::{self, Driver, Request, RunOptions, running_instance};
 use crate::trace::OrTrace;
 
 /// The variable whose JSON overrides the configuration for the Keeper alone.
@@ -156,25 +156,26 @@ impl Keeper {
             Some(target) => target.clone(),
             None => log.dir().practice_target()?,
         };
-        let (task, _) = tasks::submit(
-            self.config.clone(),
-            Request {
-                prompt: PROMPT.to_owned(),
-                directory,
-                isolate: Some(false),
-                ..Request::default()
-            },
-        )?;
-        let report = driver.run_claimed(task).await;
+        let options = RunOptions {
+            isolate: Some(false),
+            ..PROMPT.into()
+        };
+        let request = Request {
+            options,
+            directory,
+            session: None,
+        };
+        let (task, _) = tasks::submit(self.config.clone(), request)?;
+        let result = driver.run_claimed(task).await;
         driver.close().await;
 
-        let message = [Some(report.headline()), report.message]
+        let message = [Some(result.headline()), result.message]
             .into_iter()
             .flatten()
             .collect::<Vec<_>>()
             .join(" ");
-        let outcome = match report.task_id {
-            Some(task_id) if report.phase == Phase::Done => KeeperOutcome::Sent { task_id },
+        let outcome = match result.task_id {
+            Some(task_id) if result.phase == Phase::Done => KeeperOutcome::Sent { task_id },
             task_id => KeeperOutcome::Failed { task_id },
         };
         Ok(Ending { outcome, message })

@@ -36,7 +36,19 @@ impl Wait {
         true
     }
 
-    /// The same, for a thread that may block.
+    /// The same, but with no look until this process has `announced` a change.
+    pub(crate) async fn until(&self, announced: impl Future<Output = ()>) -> bool {
+        match self.patience.checked_sub(self.started.elapsed()) {
+            Some(left) => {
+                // Either way there is one more look, as there is after a pause.
+                let _in_time = tokio::time::timeout(left, announced).await;
+                true
+            }
+            None => false,
+        }
+    }
+
+    /// The same as [`Self::again`], for a thread that may block.
     pub(crate) fn again_blocking(&self) -> bool {
         self.pause().map(std::thread::sleep).is_some()
     }

@@ -9,10 +9,11 @@ use super::instance::HostedInstance;
 use super::lock::Lock;
 use super::run::Run;
 use super::waiter::HostedWaiter;
-use super::{HostedTask, Report, abandon_orphaned_tasks, recovery};
+use super::{HostedTask, abandon_orphaned_tasks, recovery};
 use crate::Error;
 use crate::jobs::copies;
 use crate::trace::OrTrace;
+use crate::view::TaskResult;
 
 /// One process's Instance, and the Lock while it is in use.
 pub struct Driver {
@@ -77,14 +78,14 @@ impl Driver {
 
     /// Runs `task` when its turn comes. The Lock stays taken until [`Self::rest`] or
     /// [`Self::close`].
-    pub async fn run(&mut self, task: HostedTask) -> Report {
+    pub async fn run(&mut self, task: HostedTask) -> TaskResult {
         // The turn of our last Task is over, and another process's may be next.
         self.rest().await;
         self.run_claimed(task).await
     }
 
     /// Runs `task` under the Lock that [`Self::claim`] has taken.
-    pub async fn run_claimed(&mut self, mut task: HostedTask) -> Report {
+    pub async fn run_claimed(&mut self, mut task: HostedTask) -> TaskResult {
         if let Some(instance) = &mut self.instance {
             instance.share_log(task.log());
         }

@@ -1,9 +1,7 @@
 //! Tasks: their queue, and the host that runs each on an Instance.
 //!
-//! [`submit`] checks a request and puts a Task into the one queue of all processes. A [`Driver`] waits
-//! for that Task's turn, and runs it. Any process can [`look`] at a Task, [`wait`] for it and [`cancel`] it.
-
-pub(crate) mod terms;
+//! A [`Request`] is checked, and [`submit`] puts it into the one queue of all processes. A
+//! [`Driver`] waits for that Task's turn, and runs it. Any process can [`Watch`] it.
 
 mod driver;
 mod dumps;
@@ -14,15 +12,14 @@ mod lock_state;
 mod observe;
 mod queue;
 mod recovery;
-mod remote;
-mod report;
+mod request;
 mod run;
 mod runner;
 mod snapshots;
-mod status;
 mod stop_requests;
 mod task;
 mod waiter;
+mod watch;
 
 pub use machine::queue::{Place, WaitingFor};
 
@@ -32,10 +29,9 @@ pub use self::observe::{Captured, Sighting, capture, probe};
 pub(crate) use self::queue::Queue;
 pub(crate) use self::recovery::end_orphans_in;
 pub use self::recovery::{abandon_orphaned_tasks, stop};
-pub(crate) use self::remote::newest_in;
-pub use self::remote::{cancel, find_task, look, wait};
-pub use self::report::Report;
-pub(crate) use self::runner::{Entry, MOST_WAITING, TaskRunner};
-pub use self::status::Status;
-pub use self::task::{Handle, HostedTask, Request, check_halt, submit};
+pub(crate) use self::request::NewTask;
+pub use self::request::{Request, RunOptions, check_halt};
+pub(crate) use self::runner::{MOST_WAITING, TaskRunner};
+pub use self::task::{Handle, HostedTask, submit};
+pub use self::watch::Watch;
 pub(crate) use crate::freebuff::running_instance;

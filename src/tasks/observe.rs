@@ -13,16 +13,17 @@ use serde::Serialize;
 use store::{HolderKind, Log, StreamName};
 use tokio::time::{Instant, timeout};
 
+use super::Driver;
 use super::instance::{HostedInstance, User};
 use super::run::Run;
 use super::task::HostedTask;
-use super::{Driver, Report};
 use crate::Error;
 use crate::config::Config;
 use crate::freebuff::{Freebuff, Launch};
 use crate::jobs::target;
 use crate::system::console::Console;
 use crate::trace::OrTrace;
+use crate::view::TaskResult;
 
 /// How long a first screen must stay. The launcher needs that long to find out about an update.
 const FIRST_SCREEN: Duration = Duration::from_secs(4);
@@ -37,7 +38,7 @@ pub struct Captured {
     #[serde(rename = "captureId")]
     pub id: Option<InstanceId>,
     /// A Task for each turn that the person started.
-    pub tasks: Vec<Report>,
+    pub tasks: Vec<TaskResult>,
     /// One of each recognised screen, and every other screen that stayed.
     pub screens: Vec<Sighting>,
 }

@@ -2,7 +2,7 @@
 //! starts.
 
 use machine::Phase;
-use machine::queue::{ActiveTask, Place, Sight};
+use machine::queue::{ActiveTask, Sight};
 use machine::task::{Task, TaskId};
 use store::{Log, OpenStream};
 
@@ -45,12 +45,6 @@ impl Queue {
             }
         }
         Ok(queue)
-    }
-
-    /// Where `task` waits, unless it doesn't or nothing is in its way.
-    pub(super) fn place(&self, task: &TaskId, lock: &LockState) -> Option<Place> {
-        self.position_of(task)?;
-        self.outline(Some(task), lock).place()
     }
 
     /// What the waiter for `task` sees now. Whoever has no Task comes last.

@@ -8,9 +8,9 @@ use machine::task::{Action, Attached, Input, Release, Released};
 use machine::{ChatId, Key, Machine, Millis, Stimulus};
 
 use super::instance::{Happening, HostedInstance, NoInstance, User};
+use super::request::{cannot_follow, check_halt};
 use super::snapshots::{self, Snapshots};
 use super::stop_requests::Stop;
-use super::task::{cannot_follow, check_halt};
 use super::{Driver, HostedTask};
 use crate::Error;
 use crate::files::Baseline;

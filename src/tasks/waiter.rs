@@ -9,7 +9,8 @@ use store::{HolderKind, Leased, Log};
 
 use super::lock::Lock;
 use super::queue::Queue;
-use super::task::{HostedTask, check_halt};
+use super::request::check_halt;
+use super::task::HostedTask;
 use crate::Error;
 use crate::freebuff::modified;
 use crate::system::platform;

@@ -1,8 +1,10 @@
 //! What a model is sent. It sees only the text, never the details.
 
-use machine::Refusal;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
+
+use crate::Error;
+use crate::view::Failure;
 
 /// OMP cuts the middle out of a result of over 50 KB, and doesn't say where the rest is.
 pub(super) const LONGEST_RESULT: usize = 40_000;
@@ -27,15 +29,12 @@ impl Message {
         }
     }
 
-    pub(super) fn error(text: impl Into<String>, details: impl Serialize) -> Self {
+    pub(super) fn failed(error: &Error) -> Self {
+        let failure = Failure::from(error);
         Self {
             is_error: true,
-            ..Self::new(text, details)
+            ..Self::new(failure.to_string(), failure)
         }
-    }
-
-    pub(super) fn refused(refusal: &Refusal) -> Self {
-        Self::error(format!("{}: {refusal}", refusal.code), refusal)
     }
 
     /// Adds a line at the end.

@@ -1,12 +1,15 @@
-//! The tools and pushes of the OMP extension. The TypeScript in `extension/` only forwards calls to
-//! an [`Extension`], through the addon, and shows the results.
+//! The tools and pushes of the OMP extension. The TypeScript in `extension/` only forwards each
+//! [`Call`], through the addon, and shows what comes back.
+//!
+//! Like a command, a tool parses its arguments, calls one of the [operations](crate::ops), and words
+//! the result.
 
 pub mod tasks;
 pub mod workers;
 
 mod delivery;
-mod files;
 mod message;
+mod patch;
 mod permission;
 mod schema;
 
@@ -14,16 +17,18 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use store::Log;
+use tokio::sync::watch;
 
 use self::delivery::Deliveries;
-pub use self::delivery::News;
+pub use self::delivery::{Feed, News, Poll};
 pub use self::message::Message;
 use self::permission::Permissions;
 use crate::Error;
-use crate::config::Config;
+use crate::ops::{Context, Ops};
 use crate::system::Environment;
+use crate::system::person::{Person, Question};
 use crate::tasks::TaskRunner;
 use crate::workers::agent::LastPosted;
 
@@ -31,13 +36,11 @@ use crate::workers::agent::LastPosted;
 #[derive(Default)]
 pub struct Extension {
     runner: Arc<TaskRunner>,
-    /// The results of Tasks.
-    results: Deliveries,
-    /// The key events of Workers.
-    events: Deliveries,
-    /// If this process is a Worker's agent.
+    deliveries: Deliveries,
+    /// If this process is a Worker's agent, what it has told its host.
     posted: Mutex<Option<LastPosted>>,
-    log: Mutex<Option<Log>>,
+    /// The connection that Workers are looked at through, several times a second.
+    workers_log: Mutex<Option<Log>>,
 }
 
 impl Extension {
@@ -56,15 +59,13 @@ impl Extension {
         self.runner.shutdown();
     }
 
-    /// The caller's configuration and log. Polls are frequent, so one connection is kept.
-    fn open(&self, caller: &Caller) -> Result<(Config, Log), Error> {
-        let config = Config::load(&caller.environment())?;
-        let mut kept = self.log.lock().unwrap_or_else(PoisonError::into_inner);
-        let log = match kept.take().filter(|log| *log.dir() == config.plugin_dir) {
-            Some(log) => log,
-            None => crate::log::open(&config.plugin_dir)?,
-        };
-        Ok((config, kept.insert(log).clone()))
+    /// The operations for a session's Workers, on the connection that is kept.
+    fn open_for_workers(&self, context: &Context) -> Result<Ops, Error> {
+        let kept = self.workers_log.lock();
+        let mut kept = kept.unwrap_or_else(PoisonError::into_inner);
+        let ops = context.open_as_it_is(kept.take())?;
+        *kept = Some(ops.log.clone());
+        Ok(ops)
     }
 }
 
@@ -73,8 +74,7 @@ impl Extension {
 #[serde(rename_all = "camelCase")]
 pub struct Caller {
     session: String,
-    /// Its directory.
-    pub cwd: PathBuf,
+    cwd: PathBuf,
     env: BTreeMap<String, String>,
     /// Whether a person is there. If not, OMP also exits without waiting for a push.
     pub attended: bool,
@@ -82,7 +82,7 @@ pub struct Caller {
     #[serde(default)]
     permissions: Permissions,
     /// The `pi-freebuff` binary that came with the addon.
-    pub cli: PathBuf,
+    cli: PathBuf,
 }
 
 impl Caller {
@@ -90,6 +90,51 @@ impl Caller {
     pub fn environment(&self) -> Environment {
         self.env.iter().collect()
     }
+
+    /// For a command of the person at the session, who can name any job.
+    pub fn as_person(&self, person: Person) -> Context {
+        Context {
+            environment: self.environment(),
+            directory: self.cwd.clone(),
+            program: self.cli.clone(),
+            person,
+            session: None,
+        }
+    }
+
+    /// For the session itself, which can name only its own jobs.
+    fn as_session(&self, person: Person) -> Context {
+        Context {
+            session: Some(self.session.clone()),
+            ..self.as_person(person)
+        }
+    }
+}
+
+/// One call of a tool, or of a Worker's slash command.
+pub struct Call<'a> {
+    /// The process that it is made in.
+    pub extension: &'a Extension,
+    /// The session that makes it.
+    pub caller: &'a Caller,
+    /// Says when OMP gives it up.
+    pub aborts: watch::Receiver<Option<Abort>>,
+    /// Whoever is at the session.
+    pub person: Person,
+    /// Takes what comes before the result.
+    pub emit: &'a (dyn Fn(Interim<'_>) + Sync),
+}
+
+/// What a call sends before its result.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Interim<'a> {
+    /// The Task so far.
+    Update(Message),
+    /// Something for the person.
+    Notice(&'a str),
+    /// Something that the person must answer.
+    Question(&'a Question<'a>),
 }
 
 /// Why OMP aborted a call.
@@ -99,4 +144,27 @@ pub enum Abort {
     Esc,
     /// The person typed a message, which must not wait for the call.
     Steered,
+}
+
+impl Call<'_> {
+    fn context(&self) -> Context {
+        self.caller.as_session(self.person.clone())
+    }
+
+    /// Waits until OMP gives the call up, which may be never.
+    async fn aborted(&self) -> Abort {
+        let mut aborts = self.aborts.clone();
+        let abort = aborts.wait_for(Option::is_some).await.map(|abort| *abort);
+        match abort {
+            Ok(Some(abort)) => abort,
+            _ => std::future::pending().await,
+        }
+    }
+}
+
+/// Does slow work, or asks the person, without holding up other calls.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await?
 }

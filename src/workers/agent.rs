@@ -78,11 +78,11 @@ pub(crate) fn pulse(
     posted: &mut Option<LastPosted>,
     pulse: Pulse,
 ) -> Result<Option<Order>, Error> {
-    let worker = own(environment, &lead.log)?;
+    let worker = own(environment, lead.log)?;
     if worker.state.lifecycle_state == Lifecycle::Disconnected {
         return Ok(None);
     }
-    let say = |body| post(&lead.log, &worker.id, body);
+    let say = |body| post(lead.log, &worker.id, body);
 
     let posted = match posted {
         Some(posted) => posted,

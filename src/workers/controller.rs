@@ -2,22 +2,22 @@
 
 use std::time::Duration;
 
-use machine::Code;
-use machine::worker::{Body, Disposition, Lifecycle, Notice, Sending, TaskState, Topic};
+use machine::worker::{Body, Disposition, Lifecycle, Notice, Sending, TaskState, Topic, WorkerId};
+use machine::{Code, Refusal};
 use store::{Log, Note, Supervision, WorkerView};
 
-use super::launch::checked_text;
-use super::{ask, not_found, until, view};
-use crate::Error;
-use crate::jobs::{self, copies};
+use super::new_worker::checked_text;
+use super::{ask, until, view};
+use crate::jobs::copies;
 use crate::system::Environment;
+use crate::{Error, jobs};
 
 /// The host says after 15 s that an exit is unconfirmed. This is for a host that says nothing.
 const EXIT: Duration = Duration::from_secs(20);
 
 /// A session, as the controller of its Workers. It keeps nothing that isn't in the log.
 pub(crate) struct Controller<'a> {
-    pub(crate) log: Log,
+    pub(crate) log: &'a Log,
     pub(crate) session: &'a str,
 }
 
@@ -38,14 +38,8 @@ impl Controller<'_> {
     /// Its Workers, oldest first. Those that exited by themselves stay until they are closed.
     pub(crate) fn supervised(&self) -> Result<Vec<SupervisedWorker>, Error> {
         let mut workers = Vec::new();
-        for cursors in self
-            .log
-            .facts()?
-            .workers
-            .into_iter()
-            .filter(|it| it.session == self.session)
-        {
-            match view(&self.log, &cursors.worker) {
+        for cursors in self.log.supervised(self.session)? {
+            match view(self.log, &cursors.worker) {
                 Ok(worker) => workers.push(SupervisedWorker { worker, cursors }),
                 // Its host has not started yet.
                 Err(Error::Refused(_)) => continue,
@@ -57,127 +51,114 @@ impl Controller<'_> {
 
     /// Its Workers that have not exited.
     pub(crate) fn live(&self) -> Result<Vec<WorkerView>, Error> {
-        Ok(self
-            .supervised()?
-            .into_iter()
-            .map(|it| it.worker)
-            .filter(|worker| !worker.has_ended())
-            .collect())
-    }
-
-    /// The one with exactly this id.
-    pub(crate) fn get(&self, id: &str) -> Result<SupervisedWorker, Error> {
-        let mut all = self.log.facts()?.workers.into_iter();
-        let cursors = all.find(|it| it.session == self.session && it.worker.as_str() == id.trim());
-        let cursors = cursors.ok_or_else(|| not_found(id))?;
-        Ok(SupervisedWorker {
-            worker: view(&self.log, &cursors.worker)?,
-            cursors,
-        })
+        let all = self.supervised()?.into_iter();
+        let all = all.map(|supervised| supervised.worker);
+        Ok(all.filter(|worker| !worker.has_ended()).collect())
     }
 
     pub(crate) async fn send(
         &self,
-        id: &str,
+        id: &WorkerId,
         kind: Sending,
         message: &str,
     ) -> Result<WorkerView, Error> {
-        let SupervisedWorker { worker, cursors } = self.get(id)?;
-        let worker = ask(
-            &self.log,
-            &worker.id,
-            Body::Send(kind, checked_text("message", message)?),
-        )
-        .await?;
+        let cursors = self.cursors(id)?;
+        let body = Body::Send(kind, checked_text("message", message)?);
+        let worker = ask(self.log, id, body).await?;
         // A wait from now on is for what comes of the message, not for what led to it.
         if cursors.delivered > cursors.consumed {
-            self.log
-                .note(&Note::WorkerConsumed(cursors.worker, cursors.delivered))?;
+            self.consume(id, cursors.delivered)?;
         }
         Ok(worker)
     }
 
-    pub(crate) async fn stop(&self, id: &str) -> Result<WorkerView, Error> {
-        ask(&self.log, &self.get(id)?.worker.id, Body::Stop).await
+    /// Aborts its turn, and drops the messages that wait for it.
+    pub(crate) async fn stop(&self, id: &WorkerId) -> Result<WorkerView, Error> {
+        ask(self.log, id, Body::Stop).await
     }
 
     /// The first key event after the cursor, if there is one in time and the Worker can still have one.
     pub(crate) async fn wait(
         &self,
-        id: &str,
+        id: &WorkerId,
         after: Option<u32>,
         patience: Duration,
     ) -> Result<(WorkerView, Option<Notice>), Error> {
-        let SupervisedWorker { worker, cursors } = self.get(id)?;
-        let after = after.unwrap_or(cursors.consumed);
-        let worker = until(&self.log, &worker.id, patience, |worker| {
-            worker.last_key > after
-        })
-        .await?;
-        let notice = self
-            .log
-            .inbox(&worker.id)?
-            .into_iter()
-            .find(|it| it.cursor > after && it.topic.is_key());
+        let after = after.unwrap_or(self.cursors(id)?.consumed);
+        until(self.log, id, patience, |worker| worker.last_key > after).await?;
+        let mut inbox = self.log.inbox(id)?.into_iter();
+        let notice = inbox.find(|notice| notice.cursor > after && notice.topic.is_key());
         if let Some(notice) = &notice {
-            self.log
-                .note(&Note::WorkerConsumed(worker.id.clone(), notice.cursor))?;
+            self.consume(id, notice.cursor)?;
         }
-        Ok((view(&self.log, &worker.id)?, notice))
+        Ok((view(self.log, id)?, notice))
     }
 
     /// Settles the task, waits for the agent to exit, and only then releases the Worker.
     pub(crate) async fn close(
         &self,
-        id: &str,
+        id: &WorkerId,
         disposition: Disposition,
     ) -> Result<WorkerView, Error> {
-        let mut worker = self.get(id)?.worker;
-        let id = worker.id.clone();
-        if !matches!(
-            worker.state.lifecycle_state,
-            Lifecycle::Closing | Lifecycle::Closed
-        ) {
-            worker = ask(&self.log, &id, Body::Close(disposition)).await?;
-        } else if disposition == Disposition::Accepted
-            && worker.state.task_state != TaskState::Accepted
-        {
-            let edits = if worker.copy.is_some() {
-                format!("`pi-freebuff apply {id}` can still fetch its edits")
-            } else {
-                "its edits stay".to_owned()
-            };
-            let why = format!(
-                "Worker {id} ended before its work was accepted. Close it as abandoned; {edits}."
-            );
-            return Err(Code::NotAcceptable.because(why).into());
+        let mut worker = view(self.log, id)?;
+        let lifecycle = worker.state.lifecycle_state;
+        let is_accepted = worker.state.task_state == TaskState::Accepted;
+        if !matches!(lifecycle, Lifecycle::Closing | Lifecycle::Closed) {
+            worker = ask(self.log, id, Body::Close(disposition)).await?;
+        } else if disposition == Disposition::Accepted && !is_accepted {
+            return Err(too_late_to_accept(&worker).into());
         }
 
-        let worker = until(&self.log, &id, EXIT, |now| now.last_key > worker.last_key).await?;
-        if worker.has_ended() {
-            if worker.copy.is_some() {
-                // If its host died, the copy has work that no snapshot holds yet.
-                let job = self.log.job_of(worker.clone())?;
-                jobs::work(&self.log, &job, &Environment::current())?;
-                copies::close(&self.log, &job.id())?;
-            }
-            self.release(&worker)?;
-            return Ok(worker);
+        // The next key event is the exit, or the host's word that there has been none.
+        let last_key = worker.last_key;
+        let worker = until(self.log, id, EXIT, |worker| worker.last_key > last_key).await?;
+        if !worker.has_ended() {
+            return Err(self.exit_unconfirmed(id)?.into());
         }
-        let overdue = self
-            .log
-            .inbox(&id)?
-            .into_iter()
-            .rfind(|it| it.topic == Topic::ChildExitUnconfirmed);
-        let why = overdue.map_or_else(
-            || format!("Worker {id} has not exited yet."),
-            |notice| notice.summary,
-        );
-        Err(Code::ExitUnconfirmed.because(why).into())
+        if worker.copy.is_some() {
+            // If its host died, the copy has work that no snapshot holds yet.
+            let job = self.log.job_of(worker.clone())?;
+            jobs::work(self.log, &job, &Environment::current())?;
+            copies::close(self.log, &job.id())?;
+        }
+        self.release(id)?;
+        Ok(worker)
     }
 
     /// Lets go of a Worker, which is left as it is.
-    pub(crate) fn release(&self, worker: &WorkerView) -> store::Result<()> {
-        self.log.note(&Note::WorkerReleased(worker.id.clone()))
+    pub(crate) fn release(&self, id: &WorkerId) -> store::Result<()> {
+        self.log.note(&Note::WorkerReleased(id.clone()))
     }
+
+    fn cursors(&self, id: &WorkerId) -> Result<Supervision, Error> {
+        let mut supervised = self.log.supervised(self.session)?.into_iter();
+        let released = || Code::NotFound.because(format!("This session has released Worker {id}."));
+        let cursors = supervised.find(|cursors| cursors.worker == *id);
+        Ok(cursors.ok_or_else(released)?)
+    }
+
+    /// The next wait goes on after `cursor`.
+    fn consume(&self, id: &WorkerId, cursor: u32) -> store::Result<()> {
+        self.log.note(&Note::WorkerConsumed(id.clone(), cursor))
+    }
+
+    fn exit_unconfirmed(&self, id: &WorkerId) -> store::Result<Refusal> {
+        let mut inbox = self.log.inbox(id)?.into_iter();
+        let why = match inbox.rfind(|notice| notice.topic == Topic::ChildExitUnconfirmed) {
+            Some(notice) => notice.summary,
+            None => format!("Worker {id} has not exited yet."),
+        };
+        Ok(Code::ExitUnconfirmed.because(why))
+    }
+}
+
+fn too_late_to_accept(worker: &WorkerView) -> Refusal {
+    let id = &worker.id;
+    let edits = match worker.copy {
+        Some(_) => format!("`pi-freebuff apply {id}` can still fetch its edits"),
+        None => "its edits stay".to_owned(),
+    };
+    Code::NotAcceptable.because(format!(
+        "Worker {id} ended before its work was accepted. Close it as abandoned; {edits}."
+    ))
 }

@@ -11,6 +11,7 @@ use machine::worker::WorkerId;
 use store::PluginDir;
 
 use crate::system::console::Typed;
+use crate::trace::OrTrace;
 
 const HEARTBEAT: &str = "heartbeat";
 const KEYS: &str = "keys";
@@ -24,12 +25,13 @@ impl Spool {
         Self(dir.spool(worker))
     }
 
-    pub(super) fn create(&self) -> io::Result<()> {
-        fs::create_dir_all(&self.0)
+    pub(super) fn create(&self) -> store::Result<()> {
+        fs::create_dir_all(&self.0).map_err(|error| store::Error::io(&self.0, error))
     }
 
     pub(super) fn remove(&self) {
-        let _ = fs::remove_dir_all(&self.0);
+        // A folder that stays holds at most a few keys, and `forget` removes it too.
+        fs::remove_dir_all(&self.0).or_trace("remove a spool");
     }
 
     pub(super) fn beat(&self) -> io::Result<()> {

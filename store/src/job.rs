@@ -43,6 +43,16 @@ impl From<WorkerView> for Agent {
     }
 }
 
+impl StreamName {
+    /// A job's own stream.
+    pub fn of_job(job: &JobId) -> Self {
+        match job {
+            JobId::Task(task) => Self::of(task),
+            JobId::Worker(worker) => Self::of(worker),
+        }
+    }
+}
+
 impl Log {
     /// The job with exactly this id.
     pub fn job(&self, id: &JobId) -> Result<Option<Job>> {
@@ -118,12 +128,25 @@ impl Job {
         }
     }
 
+    /// Its state, if it is a Task.
+    pub fn task(&self) -> Option<&TaskView> {
+        match &self.agent {
+            Agent::Task(task) => Some(task),
+            Agent::Worker(_) => None,
+        }
+    }
+
+    /// Its state, if it is a Worker.
+    pub fn worker(&self) -> Option<&WorkerView> {
+        match &self.agent {
+            Agent::Task(_) => None,
+            Agent::Worker(worker) => Some(worker),
+        }
+    }
+
     /// The name of its own stream.
     pub fn stream(&self) -> StreamName {
-        match &self.agent {
-            Agent::Task(task) => StreamName::of(&task.id),
-            Agent::Worker(worker) => StreamName::of(&worker.id),
-        }
+        StreamName::of_job(&self.id())
     }
 
     /// One short line by which a person recognises it.

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use pi_freebuff::tasks::Report;
-use pi_freebuff::tasks::{self, Driver, Request};
+use pi_freebuff::tasks::{self, Driver};
+use pi_freebuff::view::TaskResult;
 use serde_json::json;
 use store::HolderKind;
 
@@ -13,20 +13,14 @@ async fn run(
     driver: &mut Driver,
     scratch: &Scratch,
     prompt: &str,
-    earlier: Option<&Report>,
-) -> Report {
-    let follow_up = earlier.map(|report| report.task_id.as_ref().unwrap().to_string());
-    let (task, _) = tasks::submit(
-        scratch.config(),
-        Request {
-            follow_up,
-            ..scratch.request(prompt)
-        },
-    )
-    .unwrap();
-    let report = driver.run(task).await;
+    earlier: Option<&TaskResult>,
+) -> TaskResult {
+    let mut request = scratch.request(prompt);
+    request.options.follow_up = earlier.map(|task| task.task_id.as_ref().unwrap().to_string());
+    let (task, _) = tasks::submit(scratch.config(), request).unwrap();
+    let result = driver.run(task).await;
     driver.rest().await;
-    report
+    result
 }
 
 fn remembering() -> Scratch {
@@ -48,7 +42,7 @@ async fn only_a_follow_up_remembers() {
     assert_eq!(scratch.started().len(), 2);
 
     let answers = [one, two, same_instance, continued, blank]
-        .map(|report| report.answer.unwrap().to_string());
+        .map(|result| result.answer.unwrap().to_string());
     assert_eq!(answers, ["[]", "[]", "[Task: Two.]", "[Task: One.]", "[]"]);
     driver.close().await;
     scratch.assert_clean();

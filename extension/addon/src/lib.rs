@@ -10,8 +10,9 @@ use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode::
 use napi_derive::napi;
 use pi_freebuff::config::Config;
 use pi_freebuff::system::person::{Person, Question};
-use pi_freebuff::tools::tasks::{self, Interim, Tool};
-use pi_freebuff::tools::{Abort, Caller, Extension, workers};
+use pi_freebuff::tools::workers::ToolCall;
+use pi_freebuff::tools::{self, Abort, Caller, Extension, Feed, Interim, Poll, tasks};
+use pi_freebuff::workers::agent::Pulse;
 use pi_freebuff::{cli, freebuff};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -25,25 +26,24 @@ type Callback = ThreadsafeFunction<String, (), String, Status, false, true>;
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Operation {
-    Tool(Tool),
-    /// What the session should show.
-    Poll {
-        seen: Vec<String>,
-        receptive: bool,
-    },
+    /// A call of a `freebuff_*` tool.
+    TaskTool(tasks::Tool),
+    /// A call of a `worker_*` tool.
+    WorkerTool(ToolCall),
     /// All that follows `/freebuff`.
     Command(String),
+    /// A Worker's slash command, from its name on.
+    WorkerCommand(String),
     /// Whether freebuff is installed.
     Setup {},
-    /// The host has left the session, and with it the messages that were waiting there.
-    Suspend {},
+    /// What the session should show.
+    Poll(Poll),
+    /// The host is back in a session, without the messages that were waiting there.
+    Reenter(Feed),
+    /// How a Worker's own agent is, in return for its next order.
+    Pulse(Pulse),
     /// These sessions are closing. If they are the `last`, so is the process.
-    Leave {
-        sessions: Vec<String>,
-        last: bool,
-    },
-    /// Anything from `extension/workers.ts`.
-    Workers(workers::Operation),
+    Leave { sessions: Vec<String>, last: bool },
 }
 
 /// The extension looks for this text in a file before it loads it.
@@ -102,6 +102,7 @@ impl Call {
             .unwrap_or_else(PoisonError::into_inner)
             .take()
         {
+            // The call may have been given up since it asked.
             let _ = asker.send(answer);
         }
     }
@@ -113,37 +114,27 @@ impl Call {
             serde_json::from_str(&request).map_err(failure)?;
         let interim = Arc::new(interim);
         let person = self.person(&caller, Arc::clone(&interim));
+        let emit = |message: Interim<'_>| {
+            interim.call(json!(message).to_string(), NonBlocking);
+        };
+        let call = tools::Call {
+            extension: &EXTENSION,
+            caller: &caller,
+            aborts: self.aborts.subscribe(),
+            person: person.clone(),
+            emit: &emit,
+        };
         let result = match operation {
-            Operation::Tool(tool) => {
-                let emit = |it: Interim<'_>| {
-                    interim.call(json!(it).to_string(), NonBlocking);
-                };
-                json!(
-                    tasks::Call {
-                        extension: &EXTENSION,
-                        caller: &caller,
-                        aborts: self.aborts.subscribe(),
-                        person,
-                        emit: &emit
-                    }
-                    .execute(tool)
-                    .await
-                )
-            }
-            Operation::Poll { seen, receptive } => {
-                blocking(move || tasks::poll(&EXTENSION, &caller, &seen, receptive)).await?
-            }
+            Operation::TaskTool(tool) => json!(call.task_tool(tool).await),
+            Operation::WorkerTool(tool) => json!(call.worker_tool(tool).await),
+            Operation::WorkerCommand(line) => json!(call.worker_command(&line).await),
             Operation::Command(line) => {
-                blocking(move || {
-                    cli::slash_command(&line, caller.environment(), caller.cwd, caller.cli, person)
-                })
-                .await?
-            }
-            Operation::Workers(operation) => {
-                workers::run(&EXTENSION, &caller, operation, self.aborts.subscribe()).await
+                blocking(move || cli::slash_command(&line, caller.as_person(person))).await?
             }
             Operation::Setup {} => blocking(move || find_freebuff(&caller)).await?,
-            Operation::Suspend {} => blocking(move || tasks::suspend(&EXTENSION, &caller)).await?,
+            Operation::Poll(poll) => blocking(move || EXTENSION.poll(&caller, &poll)).await?,
+            Operation::Reenter(feed) => blocking(move || EXTENSION.reenter(&caller, feed)).await?,
+            Operation::Pulse(pulse) => blocking(move || EXTENSION.pulse(&caller, pulse)).await?,
             Operation::Leave { last: true, .. } => blocking(|| EXTENSION.shutdown()).await?,
             Operation::Leave { sessions, .. } => {
                 blocking(move || EXTENSION.leave(&sessions)).await?

@@ -1,470 +1,224 @@
-//! Carries out a call of one of the tools.
+//! Carries out a call of one of the `freebuff_*` tools.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use machine::task::{Task, TaskId};
-use machine::{Code, Phase, Refusal};
-use serde::Serialize;
+use machine::task::TaskId;
+use machine::{Code, JobId, Phase};
 use serde_json::json;
-use store::{Direction, Log, OpenStream, TaskView};
-use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until};
+use store::Direction;
 
 use super::tool::{WAIT_BOUNDS, WAIT_DEFAULT};
-use super::{ApplyArguments, DiffArguments, Tool, open, pushes, wording};
+use super::{ApplyArguments, Tool, messages, not_handed};
 use crate::Error;
-use crate::config::Config;
-use crate::jobs::{self, ApplyOptions, Paths};
-use crate::system::person::{Person, Question};
-use crate::system::processes;
-use crate::tasks::{
-    self, Entry, Handle, Place, Queue, Report, Request, Status, find_task, running_instance, terms,
-};
-use crate::tools::{Abort, Caller, Extension, Message, files};
+use crate::ops::Ops;
+use crate::tasks::{RunOptions, Watch, running_instance};
+use crate::tools::patch::{Page, paths};
+use crate::tools::{Abort, Call, Feed, Interim, Message, blocking};
+use crate::view::TaskResult;
 
 const UPDATE_EVERY: Duration = Duration::from_secs(5);
-/// How often the log is read for a Task that another process runs.
-const REREAD_EVERY: Duration = Duration::from_millis(250);
-/// How far back a session's newest Task is looked for.
-const RECENT: usize = 50;
-
-/// What a call sends before its result.
-#[derive(Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Interim<'a> {
-    /// The Task so far.
-    Update(Message),
-    /// Something for the person.
-    Notice(&'a str),
-    /// Something that the person must answer.
-    Question(&'a Question<'a>),
-}
-
-/// One call of one tool.
-pub struct Call<'a> {
-    /// The process that it is made in.
-    pub extension: &'a Extension,
-    /// The session that makes it.
-    pub caller: &'a Caller,
-    /// Says when OMP gives it up.
-    pub aborts: watch::Receiver<Option<Abort>>,
-    /// Whoever is at the session.
-    pub person: Person,
-    /// Takes what comes before the result.
-    pub emit: &'a (dyn Fn(Interim<'_>) + Sync),
-}
 
 impl Call<'_> {
     /// Carries the call out. A failure is a message too.
-    pub async fn execute(self, tool: Tool) -> Message {
-        // Models fill an optional argument with an empty string.
-        let given = |id: Option<String>| {
-            id.map(|id| id.trim().to_owned())
-                .filter(|id| !id.is_empty())
-        };
-        if let Err(refusal) = self.extension.runner.check_open() {
-            return Message::refused(&refusal);
-        }
-        let result = match tool {
-            Tool::Run {
-                prompt,
-                follow_up,
-                isolate,
-            } => self.run(prompt, given(follow_up), isolate).await,
-            Tool::Progress { task_id } => self.progress(given(task_id).as_deref()),
+    pub async fn task_tool(&self, tool: Tool) -> Message {
+        let result = self.execute(tool).await;
+        result.unwrap_or_else(|error| messages::failed(&error))
+    }
+
+    async fn execute(&self, tool: Tool) -> Result<Message, Error> {
+        self.extension.runner.check_open()?;
+        match tool {
+            Tool::Run(options) => match self.run(options).await {
+                // Callers get a Verdict for this, however early it comes.
+                Err(Error::Log(error)) => Ok(self.hand_over(&TaskResult::log_failed(&error))),
+                result => result,
+            },
+            Tool::Progress { task_id } => self.progress(task_id.as_deref()),
             Tool::Wait {
                 task_id,
                 timeout_sec,
-            } => self.wait(given(task_id).as_deref(), timeout_sec).await,
-            Tool::Cancel { task_id } => self.cancel(given(task_id).as_deref()).await,
-            Tool::Diff(it) => self.diff(given(it.task_id.clone()), it).await,
-            Tool::Undo(it) => {
-                self.carry(Direction::Undo, given(it.task_id.clone()), it)
-                    .await
+            } => self.wait(task_id.as_deref(), timeout_sec).await,
+            Tool::Cancel { task_id } => self.cancel(task_id.as_deref()).await,
+            Tool::Diff { task_id, page } => self.diff(task_id.as_deref(), page).await,
+            Tool::Undo(arguments) => self.apply(Direction::Undo, arguments).await,
+            Tool::Apply(arguments) => self.apply(Direction::Apply, arguments).await,
+            Tool::Status {} => {
+                let status = self.context().open()?.status()?;
+                Ok(Message::new(status.to_string().trim_end(), &status))
             }
-            Tool::Apply(it) => {
-                self.carry(Direction::Apply, given(it.task_id.clone()), it)
-                    .await
-            }
-            Tool::Status {} => self.status(),
             Tool::Screen {} => self.screen(),
-        };
-        result.unwrap_or_else(|error| wording::failed(&error))
-    }
-
-    async fn run(
-        &self,
-        prompt: String,
-        follow_up: Option<String>,
-        isolate: Option<bool>,
-    ) -> Result<Message, Error> {
-        let Caller {
-            session,
-            cwd,
-            attended,
-            permissions,
-            ..
-        } = self.caller;
-        permissions.check_delegating("freebuff_run")?;
-        let (config, person) = (
-            Config::load(&self.caller.environment())?.with_cli(&self.caller.cli),
-            self.person.clone(),
-        );
-        let agreed =
-            tokio::task::spawn_blocking(move || terms::ask_once(&config, &person).map(|()| config));
-        let config = agreed
-            .await
-            .map_err(|panic| Error::Setup(panic.to_string()))??;
-
-        let request = Request {
-            prompt,
-            directory: cwd.clone(),
-            follow_up,
-            isolate,
-            session: Some(session.clone()),
-        };
-        let handle = self.extension.runner.submit(config, request, |log| {
-            let _ = terms::show_once(log, |notice| (self.emit)(Interim::Notice(notice)));
-        })?;
-
-        let report = tokio::select! {
-            biased;
-            _ = self.aborted() => return Ok(self.escape(&handle).await),
-            report = handle.until(|report| report.acked || report.place.as_ref().is_some_and(|it| it.position > 0)) => report,
-        };
-        if report.is_over() && !report.acked {
-            return Ok(self.result(&report));
         }
-
-        let id = &handle.id;
-        let message = match &report.place {
-            None => Message::new(
-                format!("Task {id} is working."),
-                json!({"taskId": id, "phase": Phase::Working}),
-            ),
-            Some(
-                place @ Place {
-                    position,
-                    waiting_for,
-                },
-            ) => Message::new(
-                format!("Task {id} is queued, {place}."),
-                json!({"taskId": id, "phase": Phase::Queued, "position": position, "waitingFor": waiting_for}),
-            ),
-        };
-        Ok(message.and(wording::next_step(*attended)))
     }
 
-    fn progress(&self, id: Option<&str>) -> Result<Message, Error> {
-        let (_, log) = open(self.caller)?;
-        let id = match (
-            id,
-            self.own_entries().first(),
-            self.extension.runner.entries().first(),
-        ) {
-            (Some(id), ..) => self.own(&log, Some(id))?,
-            (None, Some(entry), _) => entry.handle.id.clone(),
-            (None, None, other) => match self.newest(&log)? {
+    async fn run(&self, options: RunOptions) -> Result<Message, Error> {
+        self.caller.permissions.check_delegating("freebuff_run")?;
+        let context = self.context();
+        let task = blocking(move || context.approve(options)).await?;
+        if let Some(notice) = task.take_notice() {
+            (self.emit)(Interim::Notice(notice));
+        }
+        let watch = task.queue_in(&self.extension.runner)?;
+
+        // Waiting first in the queue is mostly the moment that the last Instance takes to save.
+        let is_under_way = |result: &TaskResult| {
+            let place = result.place.as_ref();
+            result.acked || place.is_some_and(|place| place.position > 0)
+        };
+        let result = tokio::select! {
+            biased;
+            _ = self.aborted() => return self.escape(&watch).await,
+            result = watch.until(Duration::MAX, is_under_way) => result?,
+        };
+        Ok(match result.started() {
+            Some(started) => messages::started(started, self.caller.attended),
+            None => self.hand_over(&result),
+        })
+    }
+
+    fn progress(&self, name: Option<&str>) -> Result<Message, Error> {
+        let ops = self.context().open()?;
+        let id = match name {
+            Some(_) => ops.find_task(name)?,
+            None => match ops.task_in_flight()? {
                 Some(id) => id,
-                None => self.own(&log, other.map(|entry| entry.handle.id.as_str()))?,
+                None => (ops.find_task(None)).map_err(|none| ops.not_callers().unwrap_or(none))?,
             },
         };
-        Ok(self.result(&self.report(&log, &id)?))
+        Ok(self.hand_over(&self.watch(&ops, id).look()?))
     }
 
-    async fn wait(&self, id: Option<&str>, timeout: Option<f64>) -> Result<Message, Error> {
-        let (_, log) = open(self.caller)?;
-        // In this order, a Task that ends in between is found in one or the other.
-        let (running, owed) = (
-            self.own_entries(),
-            pushes::owed(self.extension, &log, &self.caller.session)?,
-        );
-        let oldest = owed
-            .into_iter()
-            .find_map(|report| report.task_id)
-            .or(running.first().map(|it| it.handle.id.clone()));
-        let Some(id) = id
-            .map(|id| self.own(&log, Some(id)))
-            .transpose()?
-            .or(oldest)
-        else {
-            return Ok(Message::new(
-                "Nothing in flight: this session has no Task to wait for.",
-                json!({}),
-            ));
+    async fn wait(&self, name: Option<&str>, timeout: Option<f64>) -> Result<Message, Error> {
+        let ops = self.context().open()?;
+        let id = match name {
+            Some(_) => Some(ops.find_task(name)?),
+            None => self.oldest_without_result(&ops)?,
+        };
+        let Some(id) = id else {
+            let text = "Nothing in flight: this session has no Task to wait for.";
+            return Ok(Message::new(text, json!({})));
         };
 
-        let seconds = timeout
-            .unwrap_or(WAIT_DEFAULT)
-            .clamp(*WAIT_BOUNDS.start(), *WAIT_BOUNDS.end());
-        let (end, mut update) = (
-            Instant::now() + Duration::from_secs_f64(seconds),
-            Instant::now(),
-        );
-        let handle = running
-            .into_iter()
-            .map(|entry| entry.handle)
-            .find(|handle| handle.id == id);
-        loop {
-            let report = self.report(&log, &id)?;
-            if report.is_over() {
-                return Ok(self.result(&report));
-            } else if Instant::now() >= end {
-                return Ok(self
-                    .result(&report)
-                    .and("Still settling — call freebuff_wait again to keep waiting."));
-            } else if Instant::now() >= update {
-                (self.emit)(Interim::Update(self.result(&report)));
-                update += UPDATE_EVERY;
-            }
-
-            let running = handle.as_ref().filter(|handle| handle.is_running());
-            let ended = async {
-                match running {
-                    Some(handle) => handle.until(|_| false).await,
-                    None => std::future::pending().await,
-                }
-            };
-            let wake = if running.is_some() {
-                end.min(update)
-            } else {
-                Instant::now() + REREAD_EVERY
-            };
-            tokio::select! {
-                biased;
-                abort = self.aborted() => return Ok(match running.filter(|_| abort == Abort::Esc) {
-                    Some(handle) => self.escape(handle).await,
-                    None => self.result(&self.report(&log, &id)?).and("The wait was interrupted."),
-                }),
-                report = ended => if report.is_over() {
-                    return Ok(self.result(&report));
-                },
-                () = sleep_until(wake) => continue,
-            }
+        let watch = self.watch(&ops, id);
+        let seconds = timeout.unwrap_or(WAIT_DEFAULT);
+        let seconds = seconds.clamp(*WAIT_BOUNDS.start(), *WAIT_BOUNDS.end());
+        tokio::select! {
+            biased;
+            abort = self.aborted() => match abort {
+                Abort::Esc if watch.is_run_here() => self.escape(&watch).await,
+                _ => Ok(self.hand_over(&watch.look()?).and("The wait was interrupted.")),
+            },
+            message = self.wait_with_updates(&watch, Duration::from_secs_f64(seconds)) => message,
         }
     }
 
-    async fn cancel(&self, id: Option<&str>) -> Result<Message, Error> {
-        let log = crate::log::open(&Config::load(&self.caller.environment())?.plugin_dir)?;
-        // A cancel needs no write, and must not wait behind one that only tidies up.
-        log.hurry(Duration::from_millis(200));
-        let id = match id {
-            Some(_) => self.own(&log, id)?,
-            None => self.first_in_flight(&log)?,
+    fn oldest_without_result(&self, ops: &Ops) -> Result<Option<TaskId>, Error> {
+        // In this order, a Task that ends in between is found in one or the other.
+        let in_flight = self.extension.runner.oldest_of(&self.caller.session);
+        let ended = not_handed(self.extension, ops, &self.caller.session)?;
+        Ok(ended.into_iter().next().or(in_flight))
+    }
+
+    async fn wait_with_updates(&self, watch: &Watch, patience: Duration) -> Result<Message, Error> {
+        let started = Instant::now();
+        let mut result = watch.until(Duration::ZERO, |_| false).await?;
+        while !result.is_over() {
+            let Some(left) = patience.checked_sub(started.elapsed()) else {
+                let advice = "Still settling — call freebuff_wait again to keep waiting.";
+                return Ok(messages::describe(&result).and(advice));
+            };
+            (self.emit)(Interim::Update(messages::describe(&result)));
+            result = watch.until(left.min(UPDATE_EVERY), |_| false).await?;
+        }
+        Ok(self.hand_over(&result))
+    }
+
+    async fn cancel(&self, name: Option<&str>) -> Result<Message, Error> {
+        let ops = self.context().open_in_haste()?;
+        let none = || Code::NoActiveTask.because("This session has no Task in flight.");
+        let id = match name {
+            Some(_) => ops.find_task(name)?,
+            None => (ops.task_in_flight()?)
+                .ok_or_else(|| ops.not_callers().unwrap_or_else(|| none().into()))?,
         };
-        self.extension.runner.cancel(&id);
-        let report = tasks::cancel(&log, &id).await?;
-        let report = self.unlogged(&id).unwrap_or(report);
-        let mut message = Message {
-            is_error: false,
-            ..self.result(&report)
-        };
-        if report.phase == Phase::Done {
+        let result = self.cancel_watched(&self.watch(&ops, id)).await?;
+        let mut message = self.hand_over(&result);
+        message.is_error = false;
+        if result.phase == Phase::Done {
             message.details["verdict"] = json!("done");
         }
         Ok(message)
     }
 
-    async fn diff(
-        &self,
-        id: Option<String>,
-        DiffArguments { paths, offset, .. }: DiffArguments,
-    ) -> Result<Message, Error> {
-        self.on_files(id, move |log, task, caller| {
-            files::diff(log, &log.job_of(task)?, caller, (paths, offset))
-        })
-        .await
-    }
-
-    async fn carry(
-        &self,
-        direction: Direction,
-        id: Option<String>,
-        ApplyArguments { paths, dry_run, .. }: ApplyArguments,
-    ) -> Result<Message, Error> {
-        if dry_run != Some(true) {
-            self.caller
-                .permissions
-                .check_editing(&format!("freebuff_{}", direction.to_string()))?;
-        }
-        self.on_files(id, move |log, task, caller| {
-            let given = files::paths(paths);
-            let (paths, is_dry_run) = (
-                Paths {
-                    given,
-                    directory: caller.cwd.clone(),
-                },
-                dry_run == Some(true),
-            );
-            let carry = ApplyOptions {
-                direction,
-                paths,
-                is_dry_run,
-                asker: processes::this(),
-                marks_conflicts: false,
-            };
-            let job = log.job_of(task)?;
-            if !is_dry_run && job.has_ended() {
-                tasks::end_orphans_in(log, job.root())?;
-            }
-            let carried = jobs::apply(log, &job, &carry, &caller.environment())?;
-            Ok(Message::new(carried.to_string(), carried))
-        })
-        .await
-    }
-
-    /// Does slow work on the files of the caller's Task, or else of its newest.
-    async fn on_files(
-        &self,
-        id: Option<String>,
-        work: impl FnOnce(&Log, TaskView, &Caller) -> Result<Message, Error> + Send + 'static,
-    ) -> Result<Message, Error> {
-        let (_, log) = open(self.caller)?;
-        let id = match id {
-            Some(id) => self.own(&log, Some(&id))?,
-            None => self
-                .newest(&log)?
-                .ok_or_else(|| Code::UnknownTask.because("This session has run no Task lately."))?,
-        };
-        let (task, caller) = (find_task(&log, Some(id.as_str()))?, self.caller.clone());
-        let done = tokio::task::spawn_blocking(move || work(&log, task, &caller)).await;
-        match done.map_err(|panic| Error::Setup(panic.to_string()))? {
-            // It is not the Task that has failed.
-            Err(Error::Log(error)) => Err(Error::Setup(error.to_string())),
-            result => result,
-        }
-    }
-
-    fn status(&self) -> Result<Message, Error> {
-        let (config, log) = open(self.caller)?;
-        let status = Status::gather(&config, &log)?;
-        Ok(Message::new(status.to_string().trim_end(), &status))
-    }
-
-    fn screen(&self) -> Result<Message, Error> {
-        let (_, log) = open(self.caller)?;
-        let none = |why: &str| Code::NoInstance.because(why);
-        let instance = running_instance::find(&log)?
-            .ok_or_else(|| none("No freebuff is running. freebuff_run starts one."))?;
-        let task = instance
-            .view
-            .task
-            .as_ref()
-            .ok_or_else(|| none("freebuff is still starting."))?;
-        self.own(&log, Some(task.as_str()))?;
-        let screen =
-            running_instance::screen(&log, &instance).map_err(|error| none(&error.to_string()))?;
-        Ok(Message::new(
-            if screen.is_empty() {
-                "The screen is blank."
-            } else {
-                &screen
-            },
-            json!({"taskId": task, "screen": screen}),
-        ))
+    async fn cancel_watched(&self, watch: &Watch) -> Result<TaskResult, Error> {
+        self.extension.runner.cancel_waiting(watch.id());
+        watch.cancel().await
     }
 
     /// Esc leaves a working Task to go on, and cancels one that freebuff doesn't have yet.
-    async fn escape(&self, handle: &Handle) -> Message {
-        let report = handle.report();
-        if report.acked && !report.is_over() {
-            return self
-                .result(&report)
-                .and("The call was interrupted, and the Task goes on. Its result will arrive as a message.");
+    async fn escape(&self, watch: &Watch) -> Result<Message, Error> {
+        let result = watch.look()?;
+        if result.acked && !result.is_over() {
+            return Ok(messages::describe(&result).and(
+                "The call was interrupted, and the Task goes on. Its result will arrive as a message.",
+            ));
         }
-        self.extension.runner.cancel(&handle.id);
-        self.result(&handle.until(|_| false).await)
+        Ok(self.hand_over(&self.cancel_watched(watch).await?))
     }
 
-    async fn aborted(&self) -> Abort {
-        match self
-            .aborts
-            .clone()
-            .wait_for(Option::is_some)
-            .await
-            .map(|abort| *abort)
+    async fn diff(&self, name: Option<&str>, page: Page) -> Result<Message, Error> {
+        let ops = self.context().open()?;
+        let job = JobId::Task(ops.find_task(name)?);
+        blocking(move || page.read(&ops, &job)).await
+    }
+
+    async fn apply(
+        &self,
+        direction: Direction,
+        arguments: ApplyArguments,
+    ) -> Result<Message, Error> {
+        let is_dry_run = arguments.dry_run.unwrap_or_default();
+        if !is_dry_run {
+            let tool = format!("freebuff_{direction}");
+            self.caller.permissions.check_editing(&tool)?;
+        }
+        let ops = self.context().open()?;
+        let job = JobId::Task(ops.find_task(arguments.task_id.as_deref())?);
+        let paths = paths(arguments.paths);
+        let applied = blocking(move || ops.apply(&job, direction, &paths, is_dry_run)).await?;
+        Ok(Message::new(applied.to_string(), applied))
+    }
+
+    fn screen(&self) -> Result<Message, Error> {
+        let ops = self.context().open()?;
+        let none = |why: &str| Code::NoInstance.because(why);
+        let instance = running_instance::find(&ops.log)?
+            .ok_or_else(|| none("No freebuff is running. freebuff_run starts one."))?;
+        let task = instance.view.task.as_ref();
+        let task = task.ok_or_else(|| none("freebuff is still starting."))?;
+        ops.check_owner(task)?;
+
+        let screen = running_instance::screen(&ops.log, &instance)?;
+        let text = match screen.as_str() {
+            "" => "The screen is blank.",
+            screen => screen,
+        };
+        let details = json!({"taskId": task, "screen": screen});
+        Ok(Message::new(text, details))
+    }
+
+    fn watch(&self, ops: &Ops, id: TaskId) -> Watch {
+        let handle = self.extension.runner.handle(&id);
+        Watch::new(ops.log.clone(), id, handle)
+    }
+
+    /// The Task as it stands. If it has ended, the session now has its result, and no push follows.
+    fn hand_over(&self, result: &TaskResult) -> Message {
+        if let Some(id) = &result.task_id
+            && result.is_over()
         {
-            Ok(Some(abort)) => abort,
-            _ => std::future::pending().await,
+            let deliveries = &self.extension.deliveries;
+            deliveries.hand_over(&self.caller.session, Feed::Tasks, id.as_str());
         }
-    }
-
-    /// The Task as it stands. If it has ended, no push follows.
-    fn result(&self, report: &Report) -> Message {
-        if let Some(id) = report.task_id.as_ref().filter(|_| report.is_over()) {
-            self.extension
-                .results
-                .hand_over(&self.caller.session, id.as_str());
-        }
-        wording::describe(report)
-    }
-
-    fn report(&self, log: &Log, id: &TaskId) -> Result<Report, Error> {
-        self.unlogged(id).map_or_else(|| tasks::look(log, id), Ok)
-    }
-
-    fn unlogged(&self, id: &TaskId) -> Option<Report> {
-        let all = self.extension.runner.unlogged(&self.caller.session);
-        all.into_iter()
-            .find(|report| report.task_id.as_ref() == Some(id))
-    }
-
-    /// The caller's active Task, or else the one of its Tasks that is next.
-    fn first_in_flight(&self, log: &Log) -> Result<TaskId, Error> {
-        let Queue {
-            active, waiting, ..
-        } = Queue::read(log)?;
-        let is_own =
-            |task: &&OpenStream<Task>| task.view.session.as_ref() == Some(&self.caller.session);
-        match (active.iter().chain(&waiting).find(is_own), &active) {
-            (Some(task), _) => Ok(task.id.clone()),
-            (None, Some(other)) => self.own(log, Some(other.id.as_str())),
-            (None, None) => Err(Code::NoActiveTask
-                .because("This session has no Task in flight.")
-                .into()),
-        }
-    }
-
-    fn own_entries(&self) -> Vec<Entry> {
-        self.extension
-            .runner
-            .entries()
-            .into_iter()
-            .filter(|entry| entry.session == self.caller.session)
-            .collect()
-    }
-
-    fn newest(&self, log: &Log) -> store::Result<Option<TaskId>> {
-        for id in log.ids::<Task>("", RECENT)? {
-            if log
-                .view(&id)?
-                .is_some_and(|task| task.session.as_ref() == Some(&self.caller.session))
-            {
-                return Ok(Some(id));
-            }
-        }
-        Ok(None)
-    }
-
-    /// The Task with this id, or else the newest, if it is the caller's.
-    fn own(&self, log: &Log, id: Option<&str>) -> Result<TaskId, Error> {
-        let task = find_task(log, id).map_err(|error| match error {
-            // The candidates' prompts may be other sessions'.
-            Error::Refused(Refusal { code, message }) => code
-                .because(message.split(":\n").next().unwrap_or_default())
-                .into(),
-            error => error,
-        })?;
-        self.check_owner(&task.id, task.session.as_ref())?;
-        Ok(task.id)
-    }
-
-    fn check_owner(&self, id: &TaskId, owner: Option<&String>) -> Result<(), Refusal> {
-        match owner == Some(&self.caller.session) {
-            true => Ok(()),
-            false => Err(Code::NotOwner.because(format!(
-                "Task {id} belongs to another session. freebuff_status is open to all."
-            ))),
-        }
+        messages::describe(result)
     }
 }

@@ -1,25 +1,59 @@
-//! The `freebuff_*` tools, and the pushes of Tasks' results.
+//! The `freebuff_*` tools, and the results of Tasks that a session is owed.
 
 mod calls;
-mod pushes;
+mod messages;
 mod tool;
-mod wording;
 
-pub use self::calls::{Call, Interim};
-pub use self::pushes::{poll, suspend};
-pub use self::tool::{ApplyArguments, DiffArguments, Tool, tools_json};
+use machine::task::TaskId;
+use store::Note;
 
-use store::Log;
-
-use super::Caller;
+pub use self::tool::{ApplyArguments, Tool, tools_json};
+use super::delivery::Owed;
+use super::{Extension, Feed};
 use crate::Error;
-use crate::config::Config;
-use crate::tasks::abandon_orphaned_tasks;
+use crate::ops::{Context, Ops};
+use crate::trace::OrTrace;
+use crate::view::TaskResult;
 
-/// The caller's configuration, and its log with the Tasks of dead processes ended.
-fn open(caller: &Caller) -> Result<(Config, Log), Error> {
-    let config = Config::load(&caller.environment())?;
-    let log = crate::log::open(&config.plugin_dir)?;
-    abandon_orphaned_tasks(&log)?;
-    Ok((config, log))
+/// `seen` are the Tasks whose results the session's history holds.
+pub(super) fn owed(
+    extension: &Extension,
+    context: &Context,
+    session: &str,
+    seen: &[String],
+) -> Owed {
+    let from_log = || -> Result<_, Error> {
+        let ops = context.open()?;
+        for task in ops.log.undelivered(session)? {
+            if seen.iter().any(|seen| seen == task.as_str()) {
+                ops.log.note(&Note::Delivered(task))?;
+            }
+        }
+        let tasks = not_handed(extension, &ops, session)?.into_iter();
+        let results: Result<Vec<_>, _> = tasks.map(|task| ops.watch(task).look()).collect();
+        Ok((messages::status_bar(&ops.status()?), results?))
+    };
+    // A log that has failed must not hold back the news of that very failure.
+    let logged = from_log().or_trace("look for Tasks' results");
+    let (status, mut results) = logged.unwrap_or_default();
+    results.extend(extension.runner.unlogged(session));
+
+    let push = |result: &TaskResult| {
+        let id = result.task_id.as_ref()?.to_string();
+        Some((id, messages::push(result)))
+    };
+    Owed {
+        status,
+        messages: results.iter().filter_map(push).collect(),
+        // The runner says when a Task of this process has ended.
+        expecting: false,
+    }
+}
+
+/// The ended Tasks whose results `session` has not been handed, oldest first.
+fn not_handed(extension: &Extension, ops: &Ops, session: &str) -> store::Result<Vec<TaskId>> {
+    let mut tasks = ops.log.undelivered(session)?;
+    let deliveries = &extension.deliveries;
+    tasks.retain(|task| !deliveries.was_handed(session, Feed::Tasks, task.as_str()));
+    Ok(tasks)
 }

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::tasks::MOST_WAITING;
+use crate::tasks::{MOST_WAITING, RunOptions};
+use crate::tools::patch::Page;
 use crate::tools::schema;
 
 /// How long `freebuff_wait` waits by default, and its bounds, in seconds.
@@ -14,6 +15,9 @@ pub(super) const WAIT_DEFAULT: f64 = 300.0;
 pub(super) const WAIT_BOUNDS: RangeInclusive<f64> = 1.0..=1800.0;
 
 /// One call of a tool.
+#[serde_with::apply(
+    Option<String> => #[serde(default, deserialize_with = "crate::text::blank_as_none")],
+)]
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(tag = "name", content = "arguments", rename_all_fields = "camelCase")]
 pub enum Tool {
@@ -26,14 +30,7 @@ pub enum Tool {
          nor earlier Tasks, unless followUp is given, so put all the context in the prompt. One Task runs \
          at a time on this machine, and {MOST_WAITING} more of yours can wait."
     ))]
-    Run {
-        /// The whole Task.
-        prompt: String,
-        /// The taskId of an ended Task whose chat this one goes on in, such as to answer its question.
-        follow_up: Option<String>,
-        /// Work in a private copy, so that these files can be edited meanwhile. Nothing changes here until freebuff_apply.
-        isolate: Option<bool>,
-    },
+    Run(RunOptions),
 
     /// Look at one of your freebuff Tasks without waiting: its Phase and latest step, or its result.
     #[serde(rename = "freebuff_progress")]
@@ -70,7 +67,13 @@ pub enum Tool {
     /// Read what one of your freebuff Tasks changed, as a patch. The user's own edits are left out.
     #[serde(rename = "freebuff_diff")]
     #[schemars(title = "Freebuff diff", extend("approval" = "read"))]
-    Diff(DiffArguments),
+    Diff {
+        /// Default: your newest Task.
+        task_id: Option<String>,
+        /// Which part of it.
+        #[serde(flatten)]
+        page: Page,
+    },
 
     /// Take one of your freebuff Tasks' changes out of the files, which brings back any work that it
     /// destroyed. Later edits are kept. On a conflict nothing is written. Use this, never git, to revert a Task.
@@ -95,19 +98,10 @@ pub enum Tool {
     Screen {},
 }
 
-/// The arguments of `freebuff_diff`.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct DiffArguments {
-    /// Default: your newest Task.
-    pub(super) task_id: Option<String>,
-    /// Only these files and folders.
-    pub(super) paths: Option<Vec<String>>,
-    /// Where to go on in a long patch.
-    pub(super) offset: Option<usize>,
-}
-
 /// The arguments of `freebuff_undo` and `freebuff_apply`.
+#[serde_with::apply(
+    Option<String> => #[serde(default, deserialize_with = "crate::text::blank_as_none")],
+)]
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ApplyArguments {

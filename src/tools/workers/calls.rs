@@ -1,157 +1,161 @@
-//! Carries out a call of one of the Worker tools.
+//! Carries out a call of one of the `worker_*` tools.
 
 use std::time::Duration;
 
-use machine::Code;
-use machine::worker::{Body, Disposition, Status};
+use machine::worker::{Body, Disposition, Status, WorkerId};
+use machine::{Code, Refusal};
+use serde::Deserialize;
 use serde_json::Value;
-use tokio::sync::watch;
 
+use super::messages;
 use super::tool::{Tool, WAIT_BOUNDS, WAIT_DEFAULT};
-use super::wording;
 use crate::Error;
-use crate::tools::{Abort, Caller, Message, files};
-use crate::workers::{self, Controller, Launcher, agent};
+use crate::ops::Ops;
+use crate::tools::{Call, Message, blocking};
+use crate::workers::{self, Launcher, NewWorker, agent};
 
-pub(super) async fn execute(
-    caller: &Caller,
-    controller: &Controller<'_>,
+/// A call as the binding passes it on.
+#[derive(Deserialize)]
+pub struct ToolCall {
+    /// It is read later, so that bad arguments get a refusal.
     tool: Value,
-    agent: &[String],
-    mut aborts: watch::Receiver<Option<Abort>>,
-) -> Result<Message, Error> {
-    let tool = serde_path_to_error::deserialize(tool)
-        .map_err(|why| Code::InvalidArgument.because(format!("{why}.")))?;
-    let aborted = async {
-        let _ = aborts.wait_for(Option::is_some).await;
-    };
-    let (log, next_step) = (&controller.log, wording::next_step(caller.attended));
+    /// The program and arguments that start another agent.
+    agent: Vec<String>,
+}
 
-    match tool {
-        Tool::Start(_) => caller.permissions.check_delegating("worker_start")?,
-        Tool::Send { .. } => caller.permissions.check_delegating("worker_send")?,
-        Tool::Close {
-            disposition: Disposition::Accepted,
-            ..
-        } => caller.permissions.check_editing("worker_close")?,
-        _ => {}
+impl Call<'_> {
+    /// Carries the call out. A failure is a message too.
+    pub async fn worker_tool(&self, call: ToolCall) -> Message {
+        let result = self.execute_worker_tool(call).await;
+        result.unwrap_or_else(|error| Message::failed(&error))
     }
 
-    Ok(match tool {
-        Tool::Start(new) => {
-            let launcher = Launcher {
-                cwd: &caller.cwd,
-                env: &caller.env,
-                cli: &caller.cli,
-                agent,
-            };
-            let (id, warning) = controller.launch(&new, &launcher).await?;
-            let worker = tokio::select! {
-                worker = controller.ready(&id) => worker?,
-                () = aborted => workers::view(log, &id)?,
-            };
-            warning
-                .iter()
-                .fold(wording::describe("Started", &worker), |message, it| {
-                    message.and(it)
-                })
-                .and(next_step)
-        }
-        Tool::List {} => wording::list(&controller.live()?),
-        Tool::Send {
-            worker_id,
-            kind,
-            message,
-        } => {
-            let worker = controller
-                .send(&worker_id, kind.unwrap_or_default(), &message)
-                .await?;
-            let done = if worker.state.queued > 0 {
-                "Queued until the turn ends for"
-            } else {
-                "Sent to"
-            };
-            wording::describe(done, &worker).and(next_step)
-        }
-        Tool::Wait {
-            worker_id,
-            after_cursor,
-            timeout_ms,
-        } => {
-            let millis = timeout_ms
-                .unwrap_or(WAIT_DEFAULT)
-                .clamp(*WAIT_BOUNDS.start(), *WAIT_BOUNDS.end());
-            tokio::select! {
-                waited = controller.wait(&worker_id, after_cursor, Duration::from_millis(millis as u64)) => {
-                    let (worker, notice) = waited?;
-                    wording::waited(&worker, notice.as_ref())
+    async fn execute_worker_tool(&self, call: ToolCall) -> Result<Message, Error> {
+        let ops = self.extension.open_for_workers(&self.context())?;
+        let tool = serde_path_to_error::deserialize(call.tool)
+            .map_err(|why| Code::InvalidArgument.because(format!("{why}.")))?;
+        self.check_permission(&tool)?;
+        let controller = ops.controller();
+        let next_step = messages::next_step(self.caller.attended);
+
+        Ok(match tool {
+            Tool::Start(new) => self.start(&ops, &new, &call.agent).await?.and(next_step),
+            Tool::List {} => messages::list(&controller.live()?),
+            Tool::Send {
+                worker_id,
+                kind,
+                message,
+            } => {
+                let id = ops.find_worker(&worker_id)?;
+                let kind = kind.unwrap_or_default();
+                messages::sent(&controller.send(&id, kind, &message).await?).and(next_step)
+            }
+            Tool::Wait {
+                worker_id,
+                after_cursor,
+                timeout_ms,
+            } => {
+                let id = ops.find_worker(&worker_id)?;
+                self.wait_for_event(&ops, &id, after_cursor, timeout_ms)
+                    .await?
+            }
+            Tool::Status {
+                worker_id,
+                event_id,
+                offset,
+            } => {
+                let worker = ops.worker(&ops.find_worker(&worker_id)?)?;
+                let inbox = ops.log.inbox(&worker.id)?;
+                match event_id {
+                    Some(id) => messages::page(&worker, &inbox, &id, offset.unwrap_or_default())?,
+                    None => messages::status(&worker, &inbox),
                 }
-                () = aborted => wording::describe("Stopped waiting for", &controller.get(&worker_id)?.worker),
             }
-        }
-        Tool::Status {
-            worker_id,
-            event_id,
-            offset,
-        } => {
-            let worker = controller.get(&worker_id)?.worker;
-            let inbox = log.inbox(&worker.id)?;
-            match event_id
-                .as_deref()
-                .map(str::trim)
-                .filter(|id| !id.is_empty())
-            {
-                None => wording::status(&worker, &inbox),
-                Some(id) => match inbox
-                    .iter()
-                    .find(|notice| wording::event_id(&worker, notice) == id)
-                {
-                    Some(notice) => wording::page(&worker, notice, offset.unwrap_or_default())?,
-                    None => {
-                        let why = format!(
-                            "Worker {} has no such event. Leave eventId out to list them.",
-                            worker.id
-                        );
-                        return Err(Code::NotFound.because(why).into());
-                    }
-                },
+            Tool::Diff { worker_id, page } => {
+                let job = ops.find_worker(&worker_id)?.into();
+                let ops = ops.clone();
+                blocking(move || page.read(&ops, &job)).await?
             }
+            Tool::Stop { worker_id } => stop(&ops, &ops.find_worker(&worker_id)?)
+                .await?
+                .and(next_step),
+            Tool::Close {
+                worker_id,
+                disposition,
+            } => close(&ops, &ops.find_worker(&worker_id)?, disposition).await?,
+            Tool::Report(report) => {
+                let is_progress = report.status == Status::Progress;
+                let own = agent::own(&ops.context.environment, &ops.log)?;
+                let worker = workers::ask(&ops.log, &own.id, Body::Report(report)).await?;
+                messages::reported(&worker, is_progress)
+            }
+        })
+    }
+
+    fn check_permission(&self, tool: &Tool) -> Result<(), Refusal> {
+        let permissions = &self.caller.permissions;
+        match tool {
+            Tool::Start(_) => permissions.check_delegating("worker_start"),
+            Tool::Send { .. } => permissions.check_delegating("worker_send"),
+            Tool::Close { disposition, .. } if *disposition == Disposition::Accepted => {
+                permissions.check_editing("worker_close")
+            }
+            _ => Ok(()),
         }
-        Tool::Diff {
-            worker_id,
-            paths,
-            offset,
-        } => {
-            let (worker, log, caller) = (
-                controller.get(&worker_id)?.worker,
-                log.clone(),
-                caller.clone(),
-            );
-            let diff = tokio::task::spawn_blocking(move || {
-                files::diff(&log, &log.job_of(worker)?, &caller, (paths, offset))
-            });
-            diff.await
-                .map_err(|panic| Error::Setup(panic.to_string()))??
+    }
+
+    async fn start(&self, ops: &Ops, new: &NewWorker, agent: &[String]) -> Result<Message, Error> {
+        let launcher = Launcher {
+            cwd: &self.caller.cwd,
+            env: &self.caller.env,
+            cli: &self.caller.cli,
+            agent,
+        };
+        let controller = ops.controller();
+        let (id, warning) = controller.launch(new, &launcher).await?;
+        let worker = tokio::select! {
+            worker = controller.ready(&id) => worker?,
+            _ = self.aborted() => ops.worker(&id)?,
+        };
+        let message = messages::describe("Started", &worker);
+        Ok(match warning {
+            Some(warning) => message.and(&warning),
+            None => message,
+        })
+    }
+
+    async fn wait_for_event(
+        &self,
+        ops: &Ops,
+        id: &WorkerId,
+        after_cursor: Option<u32>,
+        timeout_ms: Option<f64>,
+    ) -> Result<Message, Error> {
+        let millis = timeout_ms.unwrap_or(WAIT_DEFAULT);
+        let millis = millis.clamp(*WAIT_BOUNDS.start(), *WAIT_BOUNDS.end());
+        let controller = ops.controller();
+        tokio::select! {
+            waited = controller.wait(id, after_cursor, Duration::from_millis(millis as u64)) => {
+                let (worker, notice) = waited?;
+                Ok(messages::waited(&worker, notice.as_ref()))
+            }
+            _ = self.aborted() => Ok(messages::describe("Stopped waiting for", &ops.worker(id)?)),
         }
-        Tool::Stop { worker_id } => {
-            wording::describe("Stopping", &controller.stop(&worker_id).await?).and(next_step)
-        }
-        Tool::Close {
-            worker_id,
-            disposition,
-        } => {
-            let worker = controller.close(&worker_id, disposition).await?;
-            wording::closed(&worker, &log.inbox(&worker.id)?)
-        }
-        Tool::Report(report) => {
-            let is_progress = report.status == Status::Progress;
-            let worker = workers::ask(
-                log,
-                &agent::own(&caller.environment(), log)?.id,
-                Body::Report(report),
-            )
-            .await?;
-            wording::reported(&worker, is_progress)
-        }
-    })
+    }
+}
+
+/// `worker_stop` and `/worker-stop`.
+pub(super) async fn stop(ops: &Ops, id: &WorkerId) -> Result<Message, Error> {
+    let worker = ops.controller().stop(id).await?;
+    Ok(messages::describe("Stopping", &worker))
+}
+
+/// `worker_close` and `/worker-close`.
+pub(super) async fn close(
+    ops: &Ops,
+    id: &WorkerId,
+    disposition: Disposition,
+) -> Result<Message, Error> {
+    let worker = ops.controller().close(id, disposition).await?;
+    Ok(messages::closed(&worker, &ops.log.inbox(id)?))
 }

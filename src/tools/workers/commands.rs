@@ -1,168 +1,165 @@
 //! The slash commands, for the person at a controller or in a Worker's window.
 
+use clap::Parser;
 use machine::Code;
-use machine::worker::{Body, Disposition};
-use serde::{Deserialize, Serialize};
-use store::WorkerView;
+use machine::worker::{Body, Disposition, WorkerId};
 
-use super::wording;
+use super::calls::{close, stop};
+use super::messages;
 use crate::Error;
-use crate::tools::Caller;
+use crate::ops::Ops;
+use crate::system::person::Question;
+use crate::text::words;
+use crate::tools::{Call, blocking};
+use crate::view::{Failure, WorkerResult};
 use crate::workers::host::ROLE_VAR;
-use crate::workers::{self, Controller, Row, agent};
+use crate::workers::{self, agent};
 
-/// One use of a slash command.
-#[derive(Deserialize)]
-pub struct Command {
-    name: Name,
-    line: String,
-    /// Whether the person has agreed to what the command asked.
-    confirmed: bool,
-}
-
-#[derive(Deserialize)]
-enum Name {
-    #[serde(rename = "worker-status")]
-    Status,
-    #[serde(rename = "worker-stop")]
-    Stop,
-    #[serde(rename = "worker-close")]
-    Close,
-    #[serde(rename = "worker-forget")]
-    Forget,
-    #[serde(rename = "worker-detach")]
-    Detach,
-    #[serde(rename = "lead-status")]
+#[derive(Debug, PartialEq, Parser)]
+#[command(multicall = true)]
+enum Command {
+    /// Show the Workers, or one
+    WorkerStatus { worker: Option<String> },
+    /// Abort a Worker's turn
+    WorkerStop { worker: Option<String> },
+    /// Close a Worker, as abandoned unless you say `accepted`
+    #[command(override_usage = "/worker-close [WORKER] [accepted|abandoned]")]
+    WorkerClose {
+        worker: Option<String>,
+        disposition: Option<Disposition>,
+    },
+    /// Stop supervising a Worker, and leave it running
+    WorkerForget { worker: Option<String> },
+    /// Take this agent out of its controller's hands
+    WorkerDetach,
+    /// Show how this agent stands with its controller
     LeadStatus,
 }
 
-/// What the person is shown.
-#[derive(Serialize)]
-pub(super) struct Output {
-    text: String,
-    /// If they agree to `text`, the command is run again with this line, as confirmed.
-    confirm: Option<String>,
-}
-
-impl From<String> for Output {
-    fn from(text: String) -> Self {
-        Self {
-            text,
-            confirm: None,
-        }
-    }
-}
-
-pub(super) async fn execute(
-    caller: &Caller,
-    controller: &Controller<'_>,
-    command: Command,
-) -> Result<Output, Error> {
-    let (log, line) = (&controller.log, command.line.trim());
-    let own = || {
-        Ok::<_, Error>(format!(
-            "This agent is Worker {}",
-            Row::from(&agent::own(&caller.environment(), log)?)
-        ))
-    };
-    let message = match command.name {
-        Name::LeadStatus => return Ok(own()?.into()),
-        Name::Status
-            if caller
-                .env
-                .get(ROLE_VAR)
-                .is_some_and(|role| role == "worker") =>
+impl Command {
+    fn read(line: &str) -> Result<Self, clap::Error> {
+        let mut command = Self::try_parse_from(words(line))?;
+        // Either of the two may be left out, and no Worker's id is the name of a disposition.
+        if let Self::WorkerClose {
+            worker,
+            disposition: disposition @ None,
+        } = &mut command
+            && let Some(Ok(alone)) = worker.as_deref().map(str::parse)
         {
-            return Ok(own()?.into());
+            *worker = None;
+            *disposition = Some(alone);
         }
-        Name::Status if line.is_empty() => wording::list(&controller.live()?),
-        Name::Status => {
-            let worker = controller.get(line)?.worker;
-            wording::status(&worker, &log.inbox(&worker.id)?)
+        Ok(command)
+    }
+}
+
+impl Call<'_> {
+    /// Runs the command in `line`, which is all that follows the slash, and returns what to show.
+    pub async fn worker_command(&self, line: &str) -> String {
+        match Command::read(line) {
+            Ok(command) => (self.execute_command(command).await)
+                .unwrap_or_else(|error| Failure::from(&error).to_string()),
+            Err(usage) => usage.to_string(),
         }
-        Name::Stop => wording::describe(
-            "Stopping",
-            &controller
-                .stop(chosen(controller, line)?.id.as_str())
-                .await?,
+    }
+
+    async fn execute_command(&self, command: Command) -> Result<String, Error> {
+        let ops = self.extension.open_for_workers(&self.context())?;
+        let environment = &ops.context.environment;
+        let is_plain_worker = environment
+            .get(ROLE_VAR)
+            .is_some_and(|role| role == "worker");
+        let message = match command {
+            Command::LeadStatus => return own_status(&ops),
+            Command::WorkerStatus { .. } if is_plain_worker => return own_status(&ops),
+            Command::WorkerStatus { worker: None } => messages::list(&ops.controller().live()?),
+            Command::WorkerStatus { worker } => {
+                let id = chosen(&ops, worker)?;
+                messages::status(&ops.worker(&id)?, &ops.log.inbox(&id)?)
+            }
+            Command::WorkerStop { worker } => stop(&ops, &chosen(&ops, worker)?).await?,
+            Command::WorkerClose {
+                worker,
+                disposition,
+            } => {
+                let disposition = disposition.unwrap_or(Disposition::Abandoned);
+                close(&ops, &chosen(&ops, worker)?, disposition).await?
+            }
+            Command::WorkerForget { worker } => {
+                return blocking(move || forget(&ops, &chosen(&ops, worker)?)).await;
+            }
+            Command::WorkerDetach => {
+                let own = agent::own(environment, &ops.log)?;
+                workers::post(&ops.log, &own.id, Body::Detach)?;
+                let text = "Detached. This agent takes no more orders, and its screen is still \
+                            recorded.";
+                return Ok(text.to_owned());
+            }
+        };
+        Ok(message.text.concat())
+    }
+}
+
+fn own_status(ops: &Ops) -> Result<String, Error> {
+    let own = WorkerResult::from(&agent::own(&ops.context.environment, &ops.log)?);
+    Ok(format!("This agent is Worker {own}"))
+}
+
+fn forget(ops: &Ops, id: &WorkerId) -> Result<String, Error> {
+    let title = ops.worker(id)?.title;
+    let question = Question {
+        facts: &format!(
+            "Worker {id} ({title}) is not ended, and this session hears no more of it."
         ),
-        Name::Close => {
-            let (id, disposition) = match line.strip_suffix("accepted") {
-                Some(id) => (id, Disposition::Accepted),
-                None => (line.trim_end_matches("abandoned"), Disposition::Abandoned),
-            };
-            let worker = chosen(controller, id.trim())?;
-            wording::closed(
-                &controller.close(worker.id.as_str(), disposition).await?,
-                &log.inbox(&worker.id)?,
-            )
+        question: "Forget that Worker?",
+        is_optional: false,
+    };
+    let refusal = match ops.context.person.ask(&question) {
+        Some(true) => {
+            ops.controller().release(id)?;
+            return Ok(format!(
+                "Forgot Worker {id}. If it is still running, `pi-freebuff workers end {id}` ends it."
+            ));
         }
-        Name::Forget => {
-            return forget(
-                caller,
-                controller,
-                &chosen(controller, line)?,
-                command.confirmed,
-            );
-        }
-        Name::Detach => {
-            workers::post(
-                log,
-                &agent::own(&caller.environment(), log)?.id,
-                Body::Detach,
-            )?;
-            return Ok(
-                "Detached. This agent takes no more orders, and its screen is still recorded."
-                    .to_owned()
-                    .into(),
-            );
+        Some(false) => Code::Declined.because("The Worker stays."),
+        None => Code::Forbidden.because("/worker-forget needs a person to confirm it."),
+    };
+    Err(refusal.into())
+}
+
+/// The Worker with this name. With none given, the only one that is running.
+fn chosen(ops: &Ops, name: Option<String>) -> Result<WorkerId, Error> {
+    if let Some(name) = name {
+        return ops.find_worker(&name);
+    }
+    let refusal = match ops.controller().live()?.as_slice() {
+        [only] => return Ok(only.id.clone()),
+        [] => Code::NotFound.because(messages::NO_WORKERS),
+        many => {
+            let list = messages::list(many).text.concat();
+            Code::InvalidArgument
+                .because(format!("Put one of these ids after the command.\n{list}"))
         }
     };
-    Ok(message.text.concat().into())
+    Err(refusal.into())
 }
 
-fn forget(
-    caller: &Caller,
-    controller: &Controller<'_>,
-    worker: &WorkerView,
-    confirmed: bool,
-) -> Result<Output, Error> {
-    let WorkerView { id, title, .. } = worker;
-    if !caller.attended {
-        Err(Code::Forbidden
-            .because("/worker-forget needs a person to confirm it.")
-            .into())
-    } else if confirmed {
-        controller.release(worker)?;
-        Ok(format!(
-            "Forgot Worker {id}. If it is still running, `pi-freebuff workers end {id}` ends it."
-        )
-        .into())
-    } else {
-        let text = format!(
-            "Forget Worker {id} ({title})? It is not ended, and this session hears no more of it."
-        );
-        Ok(Output {
-            text,
-            confirm: Some(id.to_string()),
-        })
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// The Worker with this id. With none given, the only one that is running.
-fn chosen(controller: &Controller<'_>, id: &str) -> Result<WorkerView, Error> {
-    if !id.is_empty() {
-        return Ok(controller.get(id)?.worker);
-    }
-    match controller.live()?.as_slice() {
-        [only] => Ok(only.clone()),
-        [] => Err(Code::NotFound.because(wording::NO_WORKERS).into()),
-        many => {
-            let why = format!(
-                "Put one of these ids after the command.\n{}",
-                wording::list(many).text.concat()
-            );
-            Err(Code::InvalidArgument.because(why).into())
-        }
+    #[test]
+    fn a_close_takes_a_worker_a_disposition_or_both() {
+        let close = |worker: Option<&str>, disposition| Command::WorkerClose {
+            worker: worker.map(str::to_owned),
+            disposition,
+        };
+        let read = |rest| Command::read(&format!("worker-close {rest}")).ok();
+        let accepted = Some(Disposition::Accepted);
+        assert_eq!(read(""), Some(close(None, None)));
+        assert_eq!(read("accepted"), Some(close(None, accepted)));
+        assert_eq!(read(" ab12 "), Some(close(Some("ab12"), None)));
+        assert_eq!(read("ab12  accepted"), Some(close(Some("ab12"), accepted)));
+        assert_eq!(read("ab12 acepted"), None);
     }
 }

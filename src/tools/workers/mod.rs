@@ -1,90 +1,59 @@
-//! The `worker_*` tools, their slash commands and their pushes, which `extension/workers.ts` forwards to.
+//! The `worker_*` tools and their slash commands, and the key events that a controller is owed.
 
 mod calls;
 mod commands;
-mod pushes;
+mod messages;
 mod tool;
-mod wording;
 
 use std::sync::PoisonError;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
-use tokio::sync::watch;
+use machine::worker::{Notice, Order};
+use store::Note;
 
-pub use self::commands::Command;
+pub use self::calls::ToolCall;
 pub use self::tool::tools_json;
-use super::{Abort, Caller, Extension};
-use crate::workers::{Controller, agent};
+use super::delivery::Owed;
+use super::{Caller, Extension};
+use crate::Error;
+use crate::system::person::Person;
+use crate::trace::OrTrace;
+use crate::workers::{Controller, SupervisedWorker, agent};
 
-/// What the binding asks for.
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Operation {
-    /// A call of a tool.
-    Tool {
-        /// It is read later, so that bad arguments get a refusal.
-        tool: Value,
-        /// The program and arguments that start another agent.
-        agent: Vec<String>,
-    },
-    /// A slash command.
-    Command(Command),
-    /// What a controller's session should show.
-    Poll {
-        /// The events that its history holds.
-        seen: Vec<String>,
-        /// Whether it takes pushes now.
-        receptive: bool,
-    },
-    /// OMP has left the session, and with it the messages that were waiting there.
-    Suspend {},
-    /// How a Worker's own agent is, in return for its next order.
-    Pulse(agent::Pulse),
+impl Extension {
+    /// Tells a Worker's host how its agent is, and returns the agent's next order.
+    pub fn pulse(&self, caller: &Caller, pulse: agent::Pulse) -> Option<Order> {
+        let context = caller.as_session(Person::default());
+        let mut posted = self.posted.lock().unwrap_or_else(PoisonError::into_inner);
+        let order = self.open_for_workers(&context).and_then(|ops| {
+            agent::pulse(&context.environment, &ops.controller(), &mut posted, pulse)
+        });
+        // The next pulse comes in a moment.
+        order.or_trace("tell a Worker's host of its agent")?
+    }
 }
 
-/// Carries `operation` out. A poll or a pulse that fails gives null, since it comes again in a moment.
-pub async fn run(
-    extension: &Extension,
-    caller: &Caller,
-    operation: Operation,
-    aborts: watch::Receiver<Option<Abort>>,
-) -> Value {
-    let controller = extension.open(caller).map(|(_, log)| Controller {
-        log,
-        session: &caller.session,
-    });
-    match operation {
-        Operation::Tool { tool, agent } => {
-            let result =
-                async { calls::execute(caller, &controller?, tool, &agent, aborts).await }.await;
-            json!(result.unwrap_or_else(|error| wording::failed(&error)))
+/// `seen` are the events that the session's history holds.
+pub(super) fn owed(controller: &Controller<'_>, seen: &[String]) -> Result<Owed, Error> {
+    let workers = controller.supervised()?;
+    let mut owed = Owed::default();
+    for SupervisedWorker { worker, cursors } in workers.iter().filter(|it| it.has_news()) {
+        let mut news = controller.log.inbox(&worker.id)?;
+        news.retain(|notice| notice.topic.is_key() && notice.cursor > cursors.delivered);
+        let id = |notice: &Notice| messages::event_id(worker, notice);
+        let is_owed = |notice: &&Notice| notice.wakes && !seen.contains(&id(notice));
+
+        // The log keeps one cursor, which can't pass an event that is still owed.
+        if let Some(last) = news.iter().take_while(|notice| !is_owed(notice)).last() {
+            let delivered = Note::WorkerDelivered(worker.id.clone(), last.cursor);
+            controller.log.note(&delivered)?;
         }
-        Operation::Command(command) => {
-            let result = async { commands::execute(caller, &controller?, command).await }.await;
-            json!(result.unwrap_or_else(|error| wording::failed(&error).text.concat().into()))
-        }
-        Operation::Poll { seen, receptive } => {
-            json!(
-                controller
-                    .and_then(|it| pushes::poll(&extension.events, &it, &seen, receptive))
-                    .ok()
-            )
-        }
-        Operation::Suspend {} => {
-            extension.events.forget(&caller.session);
-            Value::Null
-        }
-        Operation::Pulse(pulse) => {
-            let mut posted = extension
-                .posted
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner);
-            json!(
-                controller
-                    .and_then(|it| agent::pulse(&caller.environment(), &it, &mut posted, pulse))
-                    .ok()
-            )
-        }
+        let push = |notice| (id(notice), messages::push(worker, notice));
+        owed.messages.extend(news.iter().filter(is_owed).map(push));
     }
+
+    let all = workers.iter().map(|supervised| &supervised.worker);
+    let live: Vec<_> = all.filter(|worker| !worker.has_ended()).collect();
+    owed.status = messages::status_bar(&live);
+    owed.expecting = !live.is_empty() || workers.iter().any(SupervisedWorker::has_news);
+    Ok(owed)
 }

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::wording::MOST_ROWS;
+use super::messages::MOST_ROWS;
+use crate::tools::patch::Page;
 use crate::tools::schema;
 use crate::workers::NewWorker;
 
@@ -67,6 +68,7 @@ pub(super) enum Tool {
         /// From worker_start or worker_list.
         worker_id: String,
         /// The event to read.
+        #[serde(default, deserialize_with = "crate::text::blank_as_none")]
         event_id: Option<String>,
         /// Where to go on in a long event.
         offset: Option<usize>,
@@ -78,10 +80,8 @@ pub(super) enum Tool {
     Diff {
         /// From worker_start or worker_list.
         worker_id: String,
-        /// Only these files and folders.
-        paths: Option<Vec<String>>,
-        /// Where to go on in a long patch.
-        offset: Option<usize>,
+        #[serde(flatten)]
+        page: Page,
     },
 
     /// Abort a Worker's turn and drop its waiting messages. It stays open, and so do its edits.

@@ -1,25 +1,29 @@
 //! Hosts a Worker: its agent's process, its mailbox and its stream. This is a process of its own.
 
+mod assignment;
 mod files;
-mod ticket;
 mod typing;
 mod window;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use machine::files::Work;
 use machine::worker::{Action, Activity, Body, Heartbeats, Input, Window, Worker};
 use machine::{COLUMNS, Machine, Millis, Process, ROWS, Stimulus};
-use store::Mailbox;
+use store::{Mailbox, PluginDir};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
+pub(crate) use self::assignment::{Assignment, ID_VAR, ROLE_VAR};
 use self::files::HostedFiles;
-pub(crate) use self::ticket::{ID_VAR, ROLE_VAR, Ticket, TicketPath};
 use self::typing::Typing;
 pub(crate) use self::window::{Opener, SUBCOMMAND, in_background};
 use super::Spool;
+use crate::Error;
+use crate::jobs::ticket::Ticket;
+use crate::system::ConsoleError;
 use crate::system::console::{Console, Typed};
-use crate::system::pty::{Pty, PtyEvent};
+use crate::system::pty::{Pty, PtyEvent, SpawnError};
 use crate::system::recorder::Recorder;
 use crate::system::{platform, processes};
 
@@ -29,16 +33,17 @@ const CHECK_OTHERS: Duration = Duration::from_secs(1);
 const ECHO: Millis = Millis::secs(3);
 
 /// Runs the Worker of a ticket to its end.
-pub(crate) async fn host(path: &TicketPath) -> anyhow::Result<()> {
-    let hung_up = platform::terminated()?;
-    let ticket = path.redeem()?;
-    let (log, start) = (crate::log::open(&ticket.plugin_dir())?, &ticket.start);
+pub(crate) async fn host(ticket: &Ticket) -> Result<(), Error> {
+    let hung_up = platform::terminated().map_err(Error::failed("Signals can't be heard"))?;
+    let assignment: Assignment = ticket.redeem()?;
+    let start = &assignment.start;
+    let log = crate::log::open(&PluginDir(assignment.plugin_dir.clone()))?;
     let spool = Spool::of(log.dir(), &start.id);
     spool.create()?;
     let mut host = Host {
         recorder: Recorder::open_as(&log, start.id.clone(), start.clone())?,
         mailbox: log.mailbox(&start.id),
-        files: HostedFiles::new(&log, start, ticket.environment()),
+        files: HostedFiles::new(&log, start, assignment.environment()),
         spool,
         heartbeats: Heartbeats::default(),
         has_had_mail: false,
@@ -48,14 +53,27 @@ pub(crate) async fn host(path: &TicketPath) -> anyhow::Result<()> {
         console: None,
         typing: Typing::default(),
     };
-    let spawned = host.spawn(&ticket);
-    host.recorder.input(spawned.map_or_else(
-        |error| Input::SpawnFailed(format!("The agent could not be started: {error}.")),
-        Input::Spawned,
-    ))?;
+    let spawned = match host.spawn(&assignment) {
+        Ok(agent) => Input::Spawned(agent),
+        Err(cause) => Input::SpawnFailed(format!("The agent could not be started: {cause}.")),
+    };
+    host.recorder.input(spawned)?;
     let served = host.serve(hung_up).await;
     host.spool.remove();
     Ok(served?)
+}
+
+/// Why a Worker has no agent.
+#[derive(Debug, thiserror::Error)]
+enum NoAgent {
+    #[error("{} no longer exists", .0.display())]
+    NoDirectory(PathBuf),
+    #[error(transparent)]
+    Window(#[from] ConsoleError),
+    #[error(transparent)]
+    Terminal(#[from] SpawnError),
+    #[error(transparent)]
+    Log(#[from] store::Error),
 }
 
 /// Dropping it kills the agent.
@@ -77,20 +95,22 @@ struct Host {
 }
 
 impl Host {
-    fn spawn(&mut self, ticket: &Ticket) -> anyhow::Result<Process> {
+    fn spawn(&mut self, assignment: &Assignment) -> Result<Process, NoAgent> {
+        let start = &assignment.start;
         let mut size = (COLUMNS, ROWS);
-        if ticket.start.window != Window::None {
-            size = self
-                .console
-                .insert(Console::open()?.titled(&ticket.start.title))
-                .size();
+        if start.window != Window::None {
+            let console = self.console.insert(Console::open()?.titled(&start.title));
+            size = console.size();
             self.recorder.input(Input::Resized(size.0, size.1))?;
         }
-        Ok(self
+        // The PTY library would silently use the home directory instead.
+        if !start.agent_cwd().is_dir() {
+            return Err(NoAgent::NoDirectory(start.agent_cwd()));
+        }
+        let pty = self
             .pty
-            .insert(Pty::spawn(ticket.command()?, size, None)?)
-            .known[0]
-            .clone())
+            .insert(Pty::spawn(assignment.command(), size, None)?);
+        Ok(pty.known[0].clone())
     }
 
     async fn serve(&mut self, hung_up: impl Future<Output = ()>) -> store::Result<()> {

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use machine::worker::Window;
+use machine::{Code, Refusal};
 
-use super::TicketPath;
+use crate::jobs::ticket::Ticket;
 use crate::system::Environment;
 use crate::system::platform;
 
@@ -22,45 +23,49 @@ const HOST_VAR: &str = "PI_TERMINAL_WORKER_HOST";
 /// A short-lived program that starts a host, which is thus no descendant of the controller.
 pub(crate) struct Opener {
     pub(crate) window: Window,
-    program: PathBuf,
+    pub(crate) program: PathBuf,
     cli: PathBuf,
 }
 
 impl Opener {
     /// The best that this machine has. `cli` is the `pi-freebuff` binary.
-    pub(crate) fn find(environment: &Environment, cli: &Path) -> Result<Self, String> {
-        let found = |window, program: Option<PathBuf>| Some((window, program?));
-        let chosen = if cfg!(windows) {
+    pub(crate) fn find(environment: &Environment, cli: &Path) -> Result<Self, Refusal> {
+        let candidates = if cfg!(windows) {
             // Windows Terminal expands variables in a command line, and has no escape for that.
-            let terminal =
-                windows_terminal(environment).filter(|_| !cli.to_string_lossy().contains('%'));
-            found(Window::WindowsTerminal, terminal)
-                .or_else(|| found(Window::Powershell, environment.find("powershell.exe")))
-                .or_else(|| found(Window::Cmd, environment.get("COMSPEC").map(PathBuf::from)))
-                .or_else(|| found(Window::Cmd, environment.find("cmd.exe")))
-                .ok_or(
-                    "None of Windows Terminal, PowerShell and cmd.exe was found, so no window can be opened.",
-                )?
+            let suits_terminal = !cli.to_string_lossy().contains('%');
+            let terminal = suits_terminal.then(|| windows_terminal(environment));
+            vec![
+                (Window::WindowsTerminal, terminal.flatten()),
+                (Window::Powershell, environment.find("powershell.exe")),
+                (Window::Cmd, environment.get("COMSPEC").map(PathBuf::from)),
+                (Window::Cmd, environment.find("cmd.exe")),
+            ]
         } else {
-            let tmux = environment
-                .get("TMUX")
-                .and_then(|_| environment.find("tmux"));
-            found(Window::Tmux, tmux).unwrap_or_else(|| (Window::None, cli.to_owned()))
+            let is_in_tmux = environment.get("TMUX").is_some();
+            let tmux = is_in_tmux.then(|| environment.find("tmux"));
+            vec![
+                (Window::Tmux, tmux.flatten()),
+                (Window::None, Some(cli.to_owned())),
+            ]
         };
-        Ok(Self {
-            window: chosen.0,
-            program: chosen.1,
-            cli: cli.to_owned(),
-        })
+        let found = candidates.into_iter().find_map(|(window, program)| {
+            Some(Self {
+                window,
+                program: program?,
+                cli: cli.to_owned(),
+            })
+        });
+        let none = "None of Windows Terminal, PowerShell and cmd.exe was found, so no window can \
+                    be opened.";
+        found.ok_or_else(|| Code::LaunchFailed.because(none))
     }
 
-    /// Runs it to its end.
     pub(crate) fn open(
         &self,
         environment: &Environment,
         title: &str,
-        ticket: &TicketPath,
-    ) -> Result<(), String> {
+        ticket: &Ticket,
+    ) -> io::Result<Child> {
         let mut command = self.command(environment, title, ticket);
         // A window would inherit a pipe, and keep it open for as long as it lives.
         let errors = if cfg!(windows) {
@@ -68,29 +73,13 @@ impl Opener {
         } else {
             Stdio::piped()
         };
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(errors);
-        let output = platform::spawn_opener(&mut command).and_then(Child::wait_with_output);
-        let cause = match output {
-            Ok(output) if output.status.success() => return Ok(()),
-            Ok(output) => format!(
-                "{} ({})",
-                String::from_utf8_lossy(&output.stderr),
-                output.status
-            ),
-            Err(error) => error.to_string(),
-        };
-        Err(format!(
-            "{} could not start the Worker: {}.",
-            self.program.display(),
-            machine::text::one_line(&cause, 300)
-        ))
+        command.stdin(Stdio::null()).stdout(Stdio::null());
+        platform::spawn_opener(command.stderr(errors))
     }
 
-    fn command(&self, environment: &Environment, title: &str, ticket: &TicketPath) -> Command {
-        let (cli, ticket) = (self.cli.to_string_lossy(), ticket.to_string());
+    fn command(&self, environment: &Environment, title: &str, ticket: &Ticket) -> Command {
+        let cli = self.cli.to_string_lossy();
+        let ticket = ticket.to_string();
         let mut command = Command::new(&self.program);
         command.envs(environment.iter());
         match self.window {
@@ -147,7 +136,7 @@ impl Opener {
 }
 
 /// Starts a host that has no terminal and outlives this process.
-pub(crate) fn in_background(cli: &Path, ticket: &TicketPath) -> io::Result<()> {
+pub(crate) fn in_background(cli: &Path, ticket: &Ticket) -> io::Result<()> {
     let mut host = Command::new(cli);
     host.args([SUBCOMMAND, &ticket.to_string()])
         .stdin(Stdio::null())

@@ -80,6 +80,13 @@ pub struct Supervision {
 }
 
 impl Log {
+    /// The Workers that `session` has started and not released, oldest first.
+    pub fn supervised(&self, session: &str) -> crate::Result<Vec<Supervision>> {
+        let mut workers = self.read(Facts::load)?.workers;
+        workers.retain(|supervision| supervision.session == session);
+        Ok(workers)
+    }
+
     /// The state of the machine as a whole.
     pub fn facts(&self) -> crate::Result<Facts> {
         let facts = self.read(Facts::load)?;

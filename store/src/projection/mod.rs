@@ -84,15 +84,9 @@ impl Log {
         self.ids_where("id >= ?2 AND id < ?2 || '~'", prefix, limit)
     }
 
-    /// The newest ids that `name` may stand for, newest first: the one that it starts, or else all
-    /// that it starts or ends.
-    pub fn named<M: Machine>(&self, name: &str, limit: usize) -> Result<Vec<Id<M>>> {
-        let started = self.ids(name, 2)?;
-        if started.len() == 1 {
-            return Ok(started);
-        }
-        let starts_or_ends = "?2 IN (substr(id, 1, length(?2)), substr(id, -length(?2)))";
-        self.ids_where(starts_or_ends, name, limit)
+    /// The same for those that end with `suffix`. No index helps with this.
+    pub fn ids_ending_in<M: Machine>(&self, suffix: &str, limit: usize) -> Result<Vec<Id<M>>> {
+        self.ids_where("substr(id, -length(?2)) = ?2", suffix, limit)
     }
 
     /// The newest ids that meet an SQL `condition`, in which `?2` is `text`.

@@ -77,7 +77,13 @@ fn every_log_opens_whole_and_no_event_or_archive_is_rewritten() {
         assert_eq!(listed["tasks"].as_array().unwrap().len(), tasks.count());
         assert_eq!(thawed.format(), FORMAT);
         for (name, job) in shown.iter().filter(|(name, _)| !is_open(name)) {
-            assert_has(&thawed.json(&["show", id(job)]), lasting(job.clone()));
+            let mut today = thawed.json(&["show", id(job)]);
+            if job["taskState"] == "accepted" && job["copy"].is_string() {
+                // The release that froze it left a Worker's applies out of the timeline.
+                let applied = today["timeline"].as_array_mut().unwrap().pop().unwrap();
+                assert_says(&applied["what"], "apply: ");
+            }
+            assert_has(&today, lasting(job.clone()));
             let export = fs::read_to_string(frozen.export(name)).unwrap();
             assert!(thawed.text(&["export", id(job)]) == export, "{name}");
         }

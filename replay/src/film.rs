@@ -1,0 +1,147 @@
+//! A recording's screens as pictures, packed for the page.
+//!
+//! The page has no emulator. It gets each distinct row once, as styled text, and each picture as a list of rows. The
+//! film is a JSON array of both, in which a row comes before the first picture that has it.
+
+use std::collections::HashMap;
+use std::io::{self, BufWriter, Write};
+
+use flate2::Compression;
+use flate2::write::DeflateEncoder;
+use machine::vt100::Color;
+use machine::{Millis, Stimulus, Terminal};
+use serde_json::{Value, json};
+
+use crate::{Entry, Error, Narrated, Recording, Span, paint};
+
+/// The time between two pictures, unless a row of the timeline needs one sooner.
+const SAMPLE: Millis = Millis(100);
+
+/// All that a terminal showed, as the page's script plays it.
+pub struct Film {
+    /// The JSON, deflated.
+    pub packed: Vec<u8>,
+    /// For each entry of the timeline, the picture of the screen that it was made on.
+    pub pictures_of_entries: Vec<usize>,
+    /// The last screen as text, for a page with scripts off.
+    pub last_screen: String,
+    /// The time of the last event.
+    pub end: Millis,
+}
+
+impl Film {
+    /// `answer` goes along exactly as it is, for the button that copies it.
+    pub fn of<M: Narrated>(mut recording: Recording, answer: Option<&str>) -> Result<Self, Error> {
+        let mut machine = M::new(&recording.start::<M>()?.1);
+        let mut camera = Camera::new(answer)?;
+        let (mut pictures_of_entries, mut picture, mut now) = (Vec::new(), 0, Millis(0));
+        camera.shoot(now, machine.terminal())?;
+
+        while let Some(event) = recording.next_event::<M>()? {
+            let mut stimuli = event.stimuli().peekable();
+            while let Some((at, stimulus)) = stimuli.next() {
+                let is_last = stimuli.peek().is_none();
+                machine.step(at, Stimulus::Tick);
+                // A timer that is due by a frame's time has fired on the screen before that frame.
+                if is_last || at - now >= SAMPLE || now - camera.latest >= SAMPLE {
+                    picture = camera.shoot(now, machine.terminal())?;
+                }
+                machine.step(at, stimulus);
+                now = at;
+                if !matches!(stimulus, Stimulus::Output(_)) {
+                    camera.draws = None;
+                    picture = camera.shoot(now, machine.terminal())?;
+                }
+            }
+            if Entry::of(&event).is_some() {
+                pictures_of_entries.push(picture);
+            }
+        }
+        camera.shoot(now, machine.terminal())?;
+        Ok(Self {
+            packed: camera.finish()?,
+            pictures_of_entries,
+            last_screen: machine.terminal().text(),
+            end: now,
+        })
+    }
+}
+
+struct Camera {
+    out: BufWriter<DeflateEncoder<Vec<u8>>>,
+    /// The rows so far, by their JSON.
+    numbers: HashMap<String, usize>,
+    /// The latest picture: its rows, its number and time, and the terminal's count of draws then.
+    shown: Vec<(Vec<Span>, usize)>,
+    pictures: usize,
+    latest: Millis,
+    draws: Option<u64>,
+}
+
+impl Camera {
+    fn new(answer: Option<&str>) -> io::Result<Self> {
+        let mut out = BufWriter::new(DeflateEncoder::new(Vec::new(), Compression::default()));
+        out.write_all(b"[")?;
+        serde_json::to_writer(&mut out, &answer)?;
+        Ok(Self {
+            out,
+            numbers: HashMap::new(),
+            shown: Vec::new(),
+            pictures: 0,
+            latest: Millis(0),
+            draws: None,
+        })
+    }
+
+    /// Returns the number of the picture that shows `terminal`, which is a new one only if it has changed.
+    fn shoot(&mut self, at: Millis, terminal: &Terminal) -> io::Result<usize> {
+        if self.draws.replace(terminal.draws()) != self.draws {
+            let mut rows = Vec::new();
+            for (place, spans) in paint(terminal).into_iter().enumerate() {
+                let number = match self.shown.get(place) {
+                    Some((before, number)) if *before == spans => *number,
+                    _ => self.number(&spans)?,
+                };
+                rows.push((spans, number));
+            }
+            if std::mem::replace(&mut self.shown, rows) != self.shown {
+                let numbers: Vec<_> = self.shown.iter().map(|(_, number)| number).collect();
+                write!(self.out, ",{}", json!({"at": at, "rows": numbers}))?;
+                (self.pictures, self.latest) = (self.pictures + 1, at);
+            }
+        }
+        Ok(self.pictures - 1)
+    }
+
+    fn number(&mut self, spans: &[Span]) -> io::Result<usize> {
+        let (row, next) = (
+            spans.iter().map(styled).collect::<Value>().to_string(),
+            self.numbers.len(),
+        );
+        if !self.numbers.contains_key(&row) {
+            write!(self.out, ",{row}")?;
+        }
+        Ok(*self.numbers.entry(row).or_insert(next))
+    }
+
+    fn finish(mut self) -> io::Result<Vec<u8>> {
+        self.out.write_all(b"]")?;
+        self.out.into_inner()?.finish()
+    }
+}
+
+fn styled(span: &Span) -> Value {
+    let colour = |colour| match colour {
+        Color::Default => Value::Null,
+        Color::Idx(index) => json!(index),
+        Color::Rgb(red, green, blue) => json!(format!("#{red:02x}{green:02x}{blue:02x}")),
+    };
+    json!([
+        span.text.trim_end(),
+        span.width,
+        colour(span.foreground),
+        colour(span.background),
+        u8::from(span.bold),
+        u8::from(span.inverse)
+    ])
+}

@@ -1,0 +1,51 @@
+//! `wait` and `cancel`, for any process's Task.
+
+use std::time::Duration;
+
+use machine::{Code, Millis, Verdict};
+
+use super::progress::Progress;
+use super::reply::Exit;
+use super::{Front, Reply, block_on, run};
+use crate::Error;
+use crate::ops::Context;
+use crate::view::Reader;
+
+pub(super) fn wait(
+    name: Option<&str>,
+    timeout: Option<Millis>,
+    front: &Front,
+) -> Result<Reply, Error> {
+    let ops = front.context.open()?;
+    let watch = ops.watch(ops.find_task(name)?);
+    let mut progress = Progress::new(front);
+    let patience = timeout.map_or(Duration::MAX, Duration::from);
+    let result = block_on(watch.until(patience, |result| {
+        progress.show(result);
+        false
+    }))?;
+
+    if result.is_over() {
+        return run::ending(&result);
+    }
+    Ok(Reply {
+        status: Exit::StillRunning,
+        ..Reply::new(&result, "").with_aside(result.brief(Reader::Person))
+    })
+}
+
+pub(super) fn cancel(name: Option<&str>, context: &Context) -> Result<Reply, Error> {
+    let ops = context.open_in_haste()?;
+    let none = "No Task is running. To cancel one that waits, give its id.";
+    let id = match name {
+        Some(_) => ops.find_task(name)?,
+        None => (ops.active_task()?).ok_or_else(|| Code::NoActiveTask.because(none))?,
+    };
+
+    let result = block_on(ops.watch(id).cancel())?;
+    let mut text = result.brief(Reader::Person).to_string();
+    if result.is_over() && result.verdict != Some(Verdict::Cancelled) {
+        text += &format!("\nIt had ended already: {}.", result.state());
+    }
+    Ok(Reply::new(&result, text))
+}

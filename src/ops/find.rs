@@ -1,0 +1,106 @@
+//! Which job a call means: the one that it names, or else the one that its command takes by default.
+
+use machine::task::{Task, TaskId};
+use machine::worker::WorkerId;
+use machine::{Code, JobId, Outcome};
+use store::{Job, TaskView};
+
+use super::Ops;
+use crate::Error;
+use crate::jobs::{self, Lookup};
+use crate::tasks::Queue;
+
+/// How far back the newest Task of a folder or of a session is looked for.
+const RECENT: usize = 1000;
+
+impl Ops {
+    pub(super) fn lookup(&self) -> Lookup<'_> {
+        Lookup {
+            log: &self.log,
+            session: self.context.session.as_deref(),
+        }
+    }
+
+    /// The Task with this name, or else the caller's newest.
+    pub(crate) fn find_task(&self, name: Option<&str>) -> Result<TaskId, Error> {
+        if let Some(name) = name {
+            return self.lookup().task(name);
+        }
+        let none = match self.context.session {
+            Some(_) => "This session has run no Task lately.",
+            None => "No Task has run yet.",
+        };
+        let newest = self.newest_task(|task| self.is_callers(task))?;
+        Ok(newest.ok_or_else(|| Code::UnknownTask.because(none))?)
+    }
+
+    pub(crate) fn find_worker(&self, name: &str) -> Result<WorkerId, Error> {
+        self.lookup().worker(name)
+    }
+
+    /// The job with this name, or else the caller's newest Task.
+    pub(crate) fn find_job(&self, name: Option<&str>) -> Result<JobId, Error> {
+        match name {
+            Some(name) => self.lookup().job(name),
+            None => self.find_task(None).map(JobId::Task),
+        }
+    }
+
+    /// The job with this name, or else the newest Task that worked on the caller's folder. The
+    /// newest of all may be another project's.
+    pub(crate) fn find_job_here(&self, name: Option<&str>) -> Result<JobId, Error> {
+        if let Some(name) = name {
+            return self.lookup().job(name);
+        }
+        let directory = dunce::canonicalize(&self.context.directory).unwrap_or_default();
+        let newest = self.newest_task(|task| {
+            let is_dropped = matches!(task.outcome(), Some(Outcome::Dropped(_)));
+            task.instance.is_some() && !is_dropped && directory.starts_with(&task.target)
+        })?;
+        let none =
+            "No Task has run in this folder lately. Give its id: `pi-freebuff tasks` lists them.";
+        let newest = newest.ok_or_else(|| Code::UnknownTask.because(none))?;
+        Ok(newest.into())
+    }
+
+    /// The Task that has the Lock, whoever's it is.
+    pub(crate) fn active_task(&self) -> Result<Option<TaskId>, Error> {
+        Ok(Queue::read(&self.log)?.active.map(|task| task.id))
+    }
+
+    /// The caller's active Task, or else the one of its Tasks that is next.
+    pub(crate) fn task_in_flight(&self) -> Result<Option<TaskId>, Error> {
+        let queue = Queue::read(&self.log)?;
+        let mut in_flight = queue.active.into_iter().chain(queue.waiting);
+        let own = in_flight.find(|task| self.is_callers(&task.view));
+        Ok(own.map(|task| task.id))
+    }
+
+    /// Refuses a session that did not submit the Task.
+    pub(crate) fn check_owner(&self, task: &TaskId) -> Result<(), Error> {
+        self.lookup().check_owner(task)
+    }
+
+    /// For a session with no Task of its own, the refusal that says whose the active one is.
+    pub(crate) fn not_callers(&self) -> Option<Error> {
+        self.check_owner(&self.active_task().ok()??).err()
+    }
+
+    /// All that the log says of a job.
+    pub(crate) fn job(&self, id: &JobId) -> Result<Job, Error> {
+        jobs::read(&self.log, id)
+    }
+
+    fn is_callers(&self, task: &TaskView) -> bool {
+        self.context.session.is_none() || task.session == self.context.session
+    }
+
+    fn newest_task(&self, is_meant: impl Fn(&TaskView) -> bool) -> store::Result<Option<TaskId>> {
+        for id in self.log.ids::<Task>("", RECENT)? {
+            if self.log.view(&id)?.is_some_and(|task| is_meant(&task)) {
+                return Ok(Some(id));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,191 @@
+//! `show` and `screen`, for a job of the log and for an exported one.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use machine::screen::{Level, Screen};
+use machine::task::{Action, Task, TaskId};
+use machine::worker::{Worker, WorkerId};
+use machine::{Event, JobId, Millis};
+use replay::{Narrated, Player, Recording};
+use serde::Serialize;
+use store::{Agent, Job, OldArchive, StreamName};
+
+use super::{Context, Ops};
+use crate::view::{OldResult, Record};
+use crate::{Error, jobs};
+
+/// What a command that reads a record was given.
+pub(crate) enum Subject {
+    Job(Box<Ops>, JobId),
+    /// It needs no settings and no log. The second path is the file as it was named.
+    Export(PathBuf, String),
+    /// The TypeScript extension left only its archive.
+    OldArchive(Box<Ops>, OldArchive),
+}
+
+/// What `show` gives.
+pub(crate) enum Shown {
+    Record(Box<Record>),
+    Old(Box<OldResult>),
+}
+
+/// A job's screen at one time.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Screenshot {
+    #[serde(flatten)]
+    pub(crate) of: Terminal,
+    pub(crate) at_ms: Millis,
+    pub(crate) text: String,
+}
+
+/// Whose screen it is. Only freebuff's have names.
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub(crate) enum Terminal {
+    Task {
+        task_id: TaskId,
+        screen: Screen,
+        level: Level,
+    },
+    Worker {
+        worker_id: WorkerId,
+    },
+}
+
+impl Context {
+    /// The file that `name` is, or else the job. With no name it is the newest Task.
+    pub(crate) fn subject(&self, name: Option<&str>) -> Result<Subject, Error> {
+        if let Some(name) = name {
+            let path = self.directory.join(name);
+            if name.contains(['.', '/', '\\']) || path.is_file() {
+                return Ok(Subject::Export(path, name.to_owned()));
+            }
+        }
+        let ops = Box::new(self.open()?);
+        let unknown = match ops.find_job(name) {
+            Ok(id) => return Ok(Subject::Job(ops, id)),
+            Err(error @ Error::Refused(_)) => error,
+            Err(error) => return Err(error),
+        };
+        let archive = match name {
+            Some(name) => ops.lookup().old_archive(name)?,
+            None => ops.log.old_archives()?.into_iter().next(),
+        };
+        Ok(Subject::OldArchive(ops, archive.ok_or(unknown)?))
+    }
+}
+
+impl Subject {
+    /// Opens its stream from the start.
+    pub(crate) fn recording(&self) -> Result<Recording, Error> {
+        match self {
+            Self::Job(ops, id) => Ok(Recording::from_log(&ops.log, StreamName::of_job(id))),
+            Self::Export(path, name) => {
+                let file = File::open(path).map_err(Error::bad_file(Path::new(name)))?;
+                Ok(Recording::from_export(name.clone(), file)?)
+            }
+            Self::OldArchive(_, archive) => Err(Error::NotReplayable(archive.id.clone())),
+        }
+    }
+
+    /// The operations on the log that it is in.
+    pub(super) fn ops(&self) -> Option<&Ops> {
+        match self {
+            Self::Job(ops, _) | Self::OldArchive(ops, _) => Some(ops),
+            Self::Export(..) => None,
+        }
+    }
+
+    pub(crate) fn show(&self) -> Result<Shown, Error> {
+        if let Self::OldArchive(ops, archive) = self {
+            return Ok(Shown::Old(Box::new(OldResult::read(&ops.log, archive))));
+        }
+        let record = record(self.recording()?, self.ops(), Patches::Without)?;
+        Ok(Shown::Record(Box::new(record)))
+    }
+
+    /// Its screen `at` a time, or else at its end.
+    pub(crate) fn screen(&self, at: Option<Millis>) -> Result<Screenshot, Error> {
+        let recording = self.recording()?;
+        if recording.is_of::<Worker>() {
+            let worker_id = recording.id()?;
+            let (at_ms, text) = play::<Worker>(recording, at)?;
+            let of = Terminal::Worker { worker_id };
+            return Ok(Screenshot { of, at_ms, text });
+        }
+
+        // A Task's last screen is an event of its own, so it outlasts the frames.
+        let mut decisions = recording.without_frames();
+        let (_, start) = decisions.start::<Task>()?;
+        let mut last = None;
+        while let Some(event) = decisions.next_event::<Task>()? {
+            if let Event::Decision(decision) = event.value
+                && let Action::Ended(ending) = decision.action
+                && at.is_none_or(|at| at >= event.at)
+            {
+                last = Some((event.at, ending.screen));
+            }
+        }
+        let (at_ms, text) = match last {
+            Some(last) => last,
+            None => play::<Task>(self.recording()?, at)?,
+        };
+        let reading = start.policy.signatures.read(text);
+        let of = Terminal::Task {
+            task_id: decisions.id()?,
+            screen: reading.screen,
+            level: reading.level,
+        };
+        let text = reading.text;
+        Ok(Screenshot { of, at_ms, text })
+    }
+}
+
+/// Whether each step's changes come with their diffs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Patches {
+    With,
+    Without,
+}
+
+/// Reads a job's record. An export has only the job's own stream, so `ops` adds the rest.
+pub(super) fn record(
+    recording: Recording,
+    ops: Option<&Ops>,
+    patches: Patches,
+) -> Result<Record, Error> {
+    let job = |agent: Agent| -> store::Result<Job> {
+        let Some(Ops { log, context, .. }) = ops else {
+            return Ok(Job::from_stream(agent));
+        };
+        Ok(jobs::complete(
+            log,
+            log.job_of(agent)?,
+            &context.environment,
+        ))
+    };
+    if recording.is_of::<Worker>() {
+        let timeline = replay::timeline::<Worker>(recording)?;
+        let job = job(timeline.view.into())?;
+        let record = Record::of_worker(&job, timeline.start);
+        return Ok(record.with_history(timeline.entries, timeline.steps));
+    }
+
+    let mut timeline = replay::timeline::<Task>(recording)?;
+    let job = job(timeline.view.into())?;
+    if let Some(ops) = ops {
+        let with_patches = patches == Patches::With;
+        jobs::steps::complete(&ops.log, &job, &mut timeline.steps, with_patches);
+    }
+    let record = Record::of_task(&job, timeline.start, ops.map(|ops| ops.log.dir()));
+    Ok(record.with_history(timeline.entries, timeline.steps))
+}
+
+/// The screen at a time, or else at the end, with that time.
+fn play<M: Narrated>(recording: Recording, at: Option<Millis>) -> Result<(Millis, String), Error> {
+    let (mut player, ..) = Player::<M>::new(recording)?;
+    player.play(at.unwrap_or(Millis(u64::MAX)), |_| {})?;
+    Ok((at.unwrap_or(player.now()), player.terminal().text()))
+}

@@ -1,0 +1,174 @@
+//! The state of the whole machine, as `status` and `freebuff_status` give it.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use indicatif::HumanBytes;
+use machine::task::TaskId;
+use machine::{Phase, Pid};
+use serde::Serialize;
+use store::{ArchiveTotals, Halt, KeeperRun, WaitingCopy};
+
+use crate::freebuff::LiveRecord;
+use crate::tasks::LockState;
+use crate::text::{count, label};
+
+/// How many of the Abandoned Tasks the text names.
+const MOST_ABANDONED: usize = 5;
+
+/// The facts that any process can find. docs/results.md describes them.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Status {
+    pub(crate) lock: LockState,
+    pub(crate) instance_pid: Option<Pid>,
+    pub(crate) target: Option<PathBuf>,
+    pub(crate) hour_minutes_left: Option<u64>,
+    pub(crate) halted: Option<Halt>,
+    pub(crate) screen_drift: bool,
+    pub(crate) foreign: Foreign,
+    pub(crate) archive: Archive,
+    pub(crate) snapshots: Snapshots,
+    pub(crate) copies: Vec<WaitingCopy>,
+    pub(crate) abandoned: Vec<TaskId>,
+    pub(crate) queue: Waiting,
+    #[serialize_always]
+    pub(crate) active_task: Option<ActiveTask>,
+    pub(crate) freebuff_version: Option<String>,
+    pub(crate) keeper: Option<KeeperRun>,
+    pub(crate) plugin_dir: PathBuf,
+}
+
+/// What is archived.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Archive {
+    #[serde(flatten)]
+    pub(crate) totals: ArchiveTotals,
+    /// How many of them the TypeScript extension wrote.
+    pub(crate) not_replayable: usize,
+}
+
+/// What the snapshots hold.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Snapshots {
+    /// The size of their contents on the disk.
+    pub(crate) total_bytes: u64,
+}
+
+/// Copies of freebuff that the product didn't start, and so never touches.
+#[derive(Debug, Serialize)]
+pub(crate) struct Foreign {
+    /// Those with an hour running.
+    pub(crate) live: Vec<LiveRecord>,
+}
+
+/// The Tasks that wait, in every process.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Waiting {
+    pub(crate) depth: usize,
+    /// In the order in which they will run.
+    pub(crate) task_ids: Vec<TaskId>,
+}
+
+/// The Task that holds the Lock.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ActiveTask {
+    pub(crate) task_id: TaskId,
+    pub(crate) phase: Phase,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rows = [self.tasks(), self.freebuff(), self.stored()].concat();
+        (rows.iter()).try_for_each(|(name, value)| writeln!(f, "{name:<10} {}", label(value)))
+    }
+}
+
+/// Labels with their values.
+type Rows = Vec<(&'static str, String)>;
+
+impl Status {
+    fn tasks(&self) -> Rows {
+        let mut rows = Rows::new();
+        if let Some(Halt { task_id, message }) = &self.halted {
+            rows.push(("Halted", format!("by Task {task_id}. {message}")));
+        }
+        rows.push(match &self.active_task {
+            Some(task) => ("Task", format!("{} is {}", task.task_id, task.phase)),
+            None => ("Task", "none is running".to_owned()),
+        });
+        if self.queue.depth > 0 {
+            rows.push(("Queued", joined(&self.queue.task_ids)));
+        }
+        rows.push(("Lock", self.lock.to_string()));
+        rows
+    }
+
+    fn freebuff(&self) -> Rows {
+        let mut rows = vec![match self.instance_pid.zip(self.target.as_ref()) {
+            Some((pid, target)) => ("Instance", format!("pid {pid}, on {}", target.display())),
+            None => ("Instance", "none".to_owned()),
+        }];
+        if let Some(minutes) = self.hour_minutes_left {
+            rows.push(("Hour", format!("{minutes} min left")));
+        }
+        for LiveRecord { pid, .. } in &self.foreign.live {
+            let other = format!("another freebuff, pid {pid}, has an hour running");
+            rows.push(("Foreign", other));
+        }
+        let version = self.freebuff_version.as_deref();
+        rows.push(("freebuff", version.unwrap_or("version unknown").to_owned()));
+        if self.screen_drift {
+            let drift =
+                "this version has shown screens that aren't recognised. Run `pi-freebuff doctor`.";
+            rows.push(("Drift", drift.to_owned()));
+        }
+        rows
+    }
+
+    fn stored(&self) -> Rows {
+        let mut rows = Rows::new();
+        if let Some(newest) = self.abandoned.rchunks(MOST_ABANDONED).next() {
+            let tasks = count(self.abandoned.len(), "Task");
+            rows.push(("Abandoned", format!("{tasks}, lately {}", joined(newest))));
+        }
+        rows.extend(self.keeper.iter().map(|run| ("Keeper", run.to_string())));
+        for (index, copy) in self.copies.iter().enumerate() {
+            // A Task and its follow-ups share one copy, which goes by the last of them.
+            let mut later = self.copies[index + 1..].iter();
+            if later.all(|later| later.path != copy.path) {
+                rows.push(("Copy", describe_copy(copy)));
+            }
+        }
+        let snapshots = HumanBytes(self.snapshots.total_bytes);
+        rows.push(("Snapshots", snapshots.to_string()));
+
+        let mut archived = count(self.archive.totals.count, "Task");
+        if let old @ 1.. = self.archive.not_replayable {
+            archived += &format!(" ({old} not replayable)");
+        }
+        let size = HumanBytes(self.archive.totals.total_bytes);
+        let folder = self.plugin_dir.display();
+        rows.push(("Archive", format!("{archived}, {size}, in {folder}")));
+        rows
+    }
+}
+
+fn describe_copy(copy: &WaitingCopy) -> String {
+    format!(
+        "{}, {}, of {}. It waits for `apply` or `discard`.",
+        copy.task_id,
+        HumanBytes(copy.bytes),
+        copy.target.display()
+    )
+}
+
+fn joined(ids: &[TaskId]) -> String {
+    let ids: Vec<_> = ids.iter().map(TaskId::as_str).collect();
+    ids.join(", ")
+}

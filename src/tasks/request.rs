@@ -1,0 +1,182 @@
+//! What a caller can ask of a Task, and the checks that come before it is queued.
+
+use std::path::{Path, PathBuf};
+
+use machine::task::{FollowUp, Start, Task, TaskId};
+use machine::text::relocate;
+use machine::{Code, Outcome, Prompt, Refusal};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use store::{Halt, Log, TaskView};
+
+use super::abandon_orphaned_tasks;
+use crate::Error;
+use crate::config::Config;
+use crate::freebuff::{Coverage, Freebuff};
+use crate::jobs::{Lookup, copies, target};
+use crate::system::recorder::new_id;
+
+/// The options of `pi-freebuff run`, of `/freebuff run` and of `freebuff_run`.
+///
+/// A person reads each field's comment as its help, and a model reads its description.
+#[derive(Clone, Debug, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunOptions {
+    /// What freebuff should do, or - to read that from standard input
+    #[schemars(description = "The whole Task.")]
+    pub prompt: String,
+
+    /// Go on from this earlier Task, so that freebuff remembers it
+    #[arg(long, value_name = "TASK")]
+    #[serde(default, deserialize_with = "crate::text::blank_as_none")]
+    #[schemars(
+        description = "The taskId of an ended Task whose chat this one goes on in, such as to \
+                       answer its question."
+    )]
+    pub follow_up: Option<String>,
+
+    /// Work in a private copy, and change nothing here until `apply`
+    #[arg(long, value_name = "BOOL", num_args = 0..=1)]
+    #[arg(require_equals = true, default_missing_value = "true")]
+    #[schemars(
+        description = "Work in a private copy, so that these files can be edited meanwhile. \
+                       Nothing changes here until freebuff_apply."
+    )]
+    pub isolate: Option<bool>,
+}
+
+impl From<&str> for RunOptions {
+    fn from(prompt: &str) -> Self {
+        Self {
+            prompt: prompt.to_owned(),
+            ..Self::default()
+        }
+    }
+}
+
+/// What a caller wants done, and who that caller is.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// What it has asked for.
+    pub options: RunOptions,
+    /// The folder that it is in.
+    pub directory: PathBuf,
+    /// Its session, if it is an agent in OMP.
+    pub session: Option<String>,
+}
+
+/// A Task that nothing can refuse any more, and that is not in the queue yet.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct NewTask {
+    pub(crate) start: Start,
+    pub(super) warning: Option<String>,
+}
+
+impl Request {
+    /// Refuses whatever can be refused before anything is started.
+    pub(crate) fn check(self, config: &Config) -> Result<(NewTask, Log), Error> {
+        let mut prompt = Prompt::new(&self.options.prompt)?;
+        let target = target::resolve(&self.directory, config)?;
+        let log = crate::log::open(&config.plugin_dir)?;
+        abandon_orphaned_tasks(&log)?;
+        check_halt(&log)?;
+
+        let id = new_id::<Task>(&log, "")?;
+        let earlier = self.earlier_task(&log)?;
+        let follow_up = (earlier.as_ref())
+            .map(|earlier| self.follow(earlier, &target))
+            .transpose()?;
+        let copy = match earlier {
+            // A follow-up works wherever its chat began.
+            Some(earlier) => earlier.copy,
+            None if config.isolates(self.options.isolate)? => {
+                Some(copies::place(log.dir(), &id.clone().into(), &target))
+            }
+            None => None,
+        };
+        if let Some(copy) = &copy {
+            config.isolates(Some(true))?;
+            // A path into the Target would lead freebuff out of its copy.
+            prompt = Prompt::new(&relocate(prompt.as_str(), &target, copy))?;
+        }
+
+        let mut start = Start {
+            copy,
+            follow_up,
+            session: self.session,
+            ..plain_start(id, prompt, target, config)
+        };
+        start.policy.own_key = Freebuff::of(config).uses_own_key();
+        let warning = Coverage::of(config, &log)?.warning();
+        Ok((NewTask { start, warning }, log))
+    }
+
+    fn earlier_task(&self, log: &Log) -> Result<Option<TaskView>, Error> {
+        let Some(name) = &self.options.follow_up else {
+            return Ok(None);
+        };
+        let session = self.session.as_deref();
+        let id = Lookup { log, session }.task(name)?;
+        let earlier = log.view(&id)?;
+        Ok(Some(earlier.ok_or_else(|| cannot_follow(&id, "is gone"))?))
+    }
+
+    /// What a follow-up to `earlier` goes on from.
+    fn follow(&self, earlier: &TaskView, target: &Path) -> Result<FollowUp, Refusal> {
+        let refuse = |why: &str| Err(cannot_follow(&earlier.id, why));
+        let Some(ending) = earlier.ending.as_ref().map(|ending| &ending.value) else {
+            return refuse("has not ended yet");
+        };
+        if earlier.target != target {
+            let elsewhere = earlier.target.display();
+            return refuse(&format!("ran in {elsewhere}, which is not this Target"));
+        } else if self.options.isolate == Some(true) && earlier.copy.is_none() {
+            return refuse("was not isolated");
+        } else if ending.outcome == Outcome::Abandoned {
+            return refuse("was abandoned");
+        }
+        let Some(chat) = ending.chat.clone() else {
+            return refuse("never reached a chat");
+        };
+        Ok(FollowUp {
+            task: earlier.id.clone(),
+            chat,
+            question: ending.question.clone(),
+        })
+    }
+}
+
+/// The start of a Task with no option set.
+pub(super) fn plain_start(id: TaskId, prompt: Prompt, target: PathBuf, config: &Config) -> Start {
+    Start {
+        id,
+        prompt,
+        target,
+        copy: None,
+        follow_up: None,
+        captured: false,
+        session: None,
+        freebuff_version: Freebuff::of(config).version(),
+        policy: config.policy.clone(),
+    }
+}
+
+/// Refuses while the product is halted.
+pub fn check_halt(log: &Log) -> Result<(), Error> {
+    let Some(Halt { task_id, .. }) = log.facts()?.halt else {
+        return Ok(());
+    };
+    let message = format!(
+        "freebuff's service refused a request of Task {task_id} under its usage policy, so no Task \
+         will run. Don't retry. Only a person can end this, with `pi-freebuff resume` or \
+         `/freebuff resume`, after reading freebuff's terms."
+    );
+    Err(Code::Halted.because(message).into())
+}
+
+pub(super) fn cannot_follow(earlier: &TaskId, why: &str) -> Refusal {
+    Code::BadFollowUp.because(format!(
+        "Task {earlier} {why}, so it can't be followed up. Nothing was sent. A new Task needs all \
+         the context in its prompt."
+    ))
+}

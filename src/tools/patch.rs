@@ -1,0 +1,87 @@
+//! A Task's or a Worker's patch, a page at a time.
+
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use bstr::ByteSlice;
+use machine::{Code, JobId};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Message;
+use super::message::LONGEST_RESULT;
+use crate::jobs::{Diff, PatchStyle};
+use crate::ops::Ops;
+use crate::{Error, view};
+
+/// Which part of a patch is wanted.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Page {
+    /// Only these files and folders.
+    paths: Option<Vec<String>>,
+    /// Where to go on in a long patch.
+    offset: Option<usize>,
+}
+
+impl Page {
+    pub(super) fn read(self, ops: &Ops, job: &JobId) -> Result<Message, Error> {
+        let offset = self.offset.unwrap_or_default();
+        let mut diff = ops.diff(job, &paths(self.paths))?;
+        let patch = start_of_patch(&mut diff, offset.saturating_add(LONGEST_RESULT))?;
+        if offset > patch.len() {
+            let why = format!("offset is past the patch's end, {}.", patch.len());
+            return Err(Code::BadPath.because(why).into());
+        }
+
+        let page = page_from(&patch, offset);
+        let next = (page.end < patch.len()).then_some(page.end);
+        let mut notes = view::omissions(&diff);
+        notes.push(match next {
+            Some(next) => format!(
+                "The patch is cut here. For the rest, call again with offset {next}, or name fewer \
+                 paths."
+            ),
+            None if patch.is_empty() => format!("{} has no changes to show.", job.with_noun()),
+            None => format!("That is the end of {}'s patch.", job.with_noun()),
+        });
+        let mut text = vec![patch[page].to_owned(), notes.join("\n")];
+        text.retain(|block| !block.is_empty());
+        Ok(Message {
+            text,
+            details: json!({"taskId": job, "changes": diff.changes(), "nextOffset": next}),
+            is_error: false,
+        })
+    }
+}
+
+/// The whole patch, or enough of it to be longer than `length`.
+fn start_of_patch(diff: &mut Diff, length: usize) -> Result<String, Error> {
+    let mut patch = String::new();
+    // The only error of the inner result is the one below, which stops the patch early.
+    let _stopped_early = diff.write(PatchStyle::Readable, |part| {
+        patch += &part.to_str_lossy();
+        if patch.len() > length {
+            return Err(io::ErrorKind::WriteZero.into());
+        }
+        Ok(())
+    })?;
+    Ok(patch)
+}
+
+/// A page ends with a whole line, unless one line is longer than a page.
+fn page_from(patch: &str, offset: usize) -> Range<usize> {
+    let start = patch.floor_char_boundary(offset);
+    let end = patch.floor_char_boundary(start + LONGEST_RESULT);
+    match patch[start..end].rfind('\n') {
+        Some(last) if end < patch.len() => start..start + last + 1,
+        _ => start..end,
+    }
+}
+
+/// Models fill an optional argument with an empty string.
+pub(super) fn paths(given: Option<Vec<String>>) -> Vec<PathBuf> {
+    let named = given.into_iter().flatten().filter(|path| !path.is_empty());
+    named.map(PathBuf::from).collect()
+}

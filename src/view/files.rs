@@ -1,0 +1,115 @@
+//! What a result says of the files, for Tasks and Workers alike. Lost work is worded only here.
+
+use std::path::{Path, PathBuf};
+
+use machine::JobId;
+use machine::files::{Author, Change, ChangeKind, HeadMove, Work, list};
+use serde::{Serialize, Serializer};
+use serde_with::skip_serializing_none;
+
+use super::advice::{self, Reader};
+use super::fact::{Fact, Rank};
+use crate::text::count;
+
+/// What became of the files, as snapshots have shown it. docs/files.md describes the fields.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Files {
+    #[serde(serialize_with = "documented_fields")]
+    changes: Vec<Change>,
+    lost_work: Vec<String>,
+    unprotected: Vec<String>,
+    head: Option<HeadMove>,
+    /// The private copy that the files are in.
+    #[serde(skip)]
+    copy: Option<PathBuf>,
+}
+
+impl Files {
+    pub(crate) fn new(work: &Work, copy: Option<&Path>) -> Self {
+        Self {
+            changes: work.changes.clone(),
+            lost_work: work.lost_work.clone(),
+            unprotected: work.unprotected.clone(),
+            head: work.head.clone(),
+            copy: copy.map(Path::to_owned),
+        }
+    }
+
+    pub(super) fn facts(&self, job: &JobId, reader: Reader) -> Vec<Fact> {
+        let beyond_reach = match self.copy {
+            Some(_) => "Changed, and an apply leaves them behind",
+            None => "Changed or gone, and no undo can bring them back",
+        };
+        let facts = [
+            lost_work(job, &self.lost_work, reader),
+            Some(self.changes_fact()),
+            Fact::new(Rank::Warning, "No undo", beyond_reach).listing(&self.unprotected),
+            (self.head.as_ref())
+                .map(|head| Fact::new(Rank::Outcome, "HEAD", format!("moved {head}"))),
+        ];
+        facts.into_iter().flatten().collect()
+    }
+
+    pub(super) fn changes_fact(&self) -> Fact {
+        let fact = |text| Fact::new(Rank::Outcome, "Changes", text);
+        fact("").listing(&self.changes).unwrap_or_else(|| {
+            if self.unprotected.is_empty() {
+                fact("No files changed.")
+            } else {
+                fact("No file that a snapshot holds has changed.")
+            }
+        })
+    }
+
+    pub(super) fn has_changes(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
+    /// A few words for a table, such as `LOST 2 files +10 -3`.
+    pub(super) fn totals(&self) -> String {
+        let lines = || self.changes.iter().filter_map(|change| change.lines);
+        let added: u64 = lines().map(|(added, _)| u64::from(added)).sum();
+        let removed: u64 = lines().map(|(_, removed)| u64::from(removed)).sum();
+        let lost = if self.lost_work.is_empty() {
+            ""
+        } else {
+            "LOST "
+        };
+        let files = count(self.changes.len(), "file");
+        format!("{lost}{files} +{added} -{removed}")
+    }
+}
+
+/// The work that a job destroyed, and the way back.
+pub(super) fn lost_work(job: &JobId, paths: &[String], reader: Reader) -> Option<Fact> {
+    let loss = "These files had content that was not committed, and it is gone from them";
+    let undo = advice::undo(job, paths, reader);
+    Some(Fact {
+        advice: Some(format!("A snapshot has it. To bring it back: {undo}")),
+        ..Fact::new(Rank::Alarm, "Lost work", loss).listing(paths)?
+    })
+}
+
+/// What it means for lost work that the snapshots which hold it are removed.
+pub(crate) fn lost_for_good(paths: &[&String]) -> Option<String> {
+    let heading = "Unless it was undone, the lost work in these files is then gone for good";
+    (!paths.is_empty()).then(|| list(heading, paths))
+}
+
+/// The log has more of a change than callers are promised.
+fn documented_fields<S: Serializer>(changes: &[Change], serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Documented<'a> {
+        path: &'a str,
+        change: ChangeKind,
+        by: Author,
+    }
+
+    serializer.collect_seq(changes.iter().map(|change| Documented {
+        path: &change.path,
+        change: change.change,
+        by: change.by,
+    }))
+}

@@ -1,0 +1,167 @@
+//! A job's result together with what it was asked and how it got there, for `show` and the page.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use machine::text::label;
+use machine::{JobId, Prompt, task, worker};
+use replay::{Entry, StepSummary};
+use serde::Serialize;
+use store::{Job, PluginDir};
+
+use super::advice::Reader;
+use super::fact::{Fact, Rank};
+use super::files::Files;
+use super::{TaskResult, WorkerResult};
+
+/// All that is shown of one job, short of its terminal.
+#[derive(Serialize)]
+pub(crate) struct Record {
+    #[serde(skip)]
+    pub(super) id: JobId,
+    #[serde(flatten)]
+    result: Subject,
+    /// The events of its own stream, and then those of `files/<id>`.
+    pub(super) timeline: Vec<Entry>,
+    /// How many of those are its own stream's.
+    #[serde(skip)]
+    own_entries: usize,
+    #[serde(skip)]
+    pub(super) steps: Vec<StepSummary>,
+    #[serde(skip)]
+    background: Vec<Fact>,
+    /// An archive of the TypeScript extension is shown with `false` here.
+    replayable: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum Subject {
+    Task {
+        #[serde(flatten)]
+        result: Box<TaskResult>,
+        prompt: Prompt,
+        target: PathBuf,
+    },
+    Worker {
+        #[serde(flatten)]
+        result: Box<WorkerResult>,
+        task: String,
+        allowed_paths: Vec<String>,
+        #[serde(flatten)]
+        files: Option<Files>,
+    },
+}
+
+impl Record {
+    /// An exported Task has no directory.
+    pub(crate) fn of_task(job: &Job, start: task::Start, dir: Option<&PluginDir>) -> Self {
+        let task = job.task().expect("it has a Task's start");
+        let mut result = Box::new(TaskResult::new(task, dir));
+        result.is_waiting = job.is_waiting;
+        let follows =
+            |earlier: task::FollowUp| Fact::new(Rank::Background, "Follows", earlier.task);
+        let subject = Subject::Task {
+            result,
+            prompt: start.prompt,
+            target: start.target,
+        };
+        Self::new(job, subject, &task.target, start.follow_up.map(follows))
+    }
+
+    pub(crate) fn of_worker(job: &Job, start: worker::Start) -> Self {
+        let worker = job.worker().expect("it has a Worker's start");
+        let allowed = Fact::new(Rank::Background, "Allowed", "").listing(&start.allowed_paths);
+        let result = Box::new(WorkerResult::from(worker));
+        let subject = Subject::Worker {
+            files: result.files.clone(),
+            result,
+            task: start.task,
+            allowed_paths: start.allowed_paths,
+        };
+        Self::new(job, subject, &worker.cwd, allowed)
+    }
+
+    fn new(job: &Job, result: Subject, folder: &Path, more: Option<Fact>) -> Self {
+        let fact = |name, text: String| Fact::new(Rank::Background, name, text);
+        let started = store::timestamp(job.started_at());
+        let background = [
+            Some(fact("Folder", label(folder.display()))),
+            job.copy().map(|copy| fact("Copy", label(copy.display()))),
+            Some(fact("Started", format!("{started:.0}"))),
+            more,
+        ];
+        Self {
+            id: job.id(),
+            result,
+            timeline: job.file_notes.iter().map(Entry::file_note).collect(),
+            own_entries: 0,
+            steps: Vec::new(),
+            background: background.into_iter().flatten().collect(),
+            replayable: true,
+        }
+    }
+
+    /// Adds what happened in the job's own stream.
+    pub(crate) fn with_history(mut self, entries: Vec<Entry>, steps: Vec<StepSummary>) -> Self {
+        self.own_entries = entries.len();
+        self.timeline.splice(..0, entries);
+        Self { steps, ..self }
+    }
+
+    /// The prompt, or a Worker's task.
+    pub(super) fn asked(&self) -> &str {
+        match &self.result {
+            Subject::Task { prompt, .. } => prompt.as_str(),
+            Subject::Worker { task, .. } => task,
+        }
+    }
+
+    /// How it ended, or how it stands.
+    pub(super) fn state(&self) -> String {
+        match &self.result {
+            Subject::Task { result, .. } if result.is_over() => {
+                format!("{}, after {}", result.state(), result.elapsed_ms)
+            }
+            Subject::Task { result, .. } => result.state(),
+            Subject::Worker { result, .. } => result.state(),
+        }
+    }
+
+    /// Why it failed.
+    pub(super) fn cause(&self) -> Option<&str> {
+        self.task()?.message.as_deref()
+    }
+
+    pub(crate) fn answer(&self) -> Option<&Arc<String>> {
+        self.task()?.answer.as_ref()
+    }
+
+    /// What must not be missed, and then the rest.
+    pub(super) fn facts(&self) -> (Vec<Fact>, Vec<Fact>) {
+        let mut facts = match &self.result {
+            Subject::Task { result, .. } => result.facts(Reader::Person),
+            Subject::Worker { result, .. } => result.facts(Reader::Person),
+        };
+        facts.retain(|fact| fact.rank != Rank::Activity);
+        facts.extend(self.background.iter().cloned());
+        facts.sort_by_key(|fact| fact.rank);
+        let is_urgent = |fact: &Fact| fact.rank <= Rank::Warning;
+        facts.into_iter().partition(is_urgent)
+    }
+
+    /// The entries that are shown even when the timeline is not asked for: a job's undos and applies,
+    /// and, since a Worker has no steps, what it was told and what it reported.
+    pub(super) fn main_entries(&self) -> impl Iterator<Item = &Entry> {
+        let (own, later) = self.timeline.split_at(self.own_entries);
+        let own = if self.task().is_some() { &[] } else { own };
+        own.iter().filter(|entry| entry.rule.is_none()).chain(later)
+    }
+
+    fn task(&self) -> Option<&TaskResult> {
+        match &self.result {
+            Subject::Task { result, .. } => Some(result),
+            Subject::Worker { .. } => None,
+        }
+    }
+}

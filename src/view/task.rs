@@ -1,0 +1,307 @@
+//! A Task's result.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use machine::queue::Place;
+use machine::task::TaskId;
+use machine::text::{excerpt, label};
+use machine::{
+    Code, DriverError, JobId, Millis, NoAnswer, Outcome, Phase, PhaseSource, Refusal, Verdict,
+};
+use serde::Serialize;
+use store::{PluginDir, TaskView};
+
+use super::advice::{self, Reader};
+use super::fact::{Fact, Rank};
+use super::files::Files;
+use crate::text::{count, last_part};
+
+/// How many bytes a model is shown of a failed Task's text, and of a running Task's latest step.
+const LONGEST_PARTIAL: usize = 8000;
+const LONGEST_STEP: usize = 1000;
+
+/// A Task as it stands, or as it ended. A field that doesn't apply is left out of the JSON.
+#[serde_with::apply(
+    Option => #[serde(skip_serializing_if = "Option::is_none")],
+    Vec => #[serde(skip_serializing_if = "Vec::is_empty")],
+    bool => #[serde(skip_serializing_if = "std::ops::Not::not")],
+)]
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "docs/results.md describes the fields")]
+pub struct TaskResult {
+    /// There is none if the log failed before the Task was queued.
+    pub task_id: Option<TaskId>,
+    pub phase: Phase,
+    pub phase_source: PhaseSource,
+    pub elapsed_ms: Millis,
+    #[serde(flatten)]
+    pub place: Option<Place>,
+    #[serde(flatten)]
+    pub verdict: Option<Verdict>,
+    pub code: Option<Code>,
+    pub abandoned: bool,
+    pub answer: Option<Arc<String>>,
+    pub message: Option<String>,
+    pub partial_answer: Option<String>,
+    pub screen_excerpt: Option<String>,
+    pub steps: u32,
+    pub blocks: usize,
+    pub last_tool_call: Option<String>,
+    pub last_tool_result: Option<String>,
+    pub changed_files: Option<Vec<String>>,
+    pub copy: Option<PathBuf>,
+    #[serde(flatten)]
+    pub(crate) files: Option<Files>,
+    pub commands: Option<Vec<String>>,
+    pub warnings: Vec<String>,
+    pub model: Option<String>,
+    pub freebuff_version: Option<String>,
+    pub archive_path: Option<PathBuf>,
+    /// Whether it is isolated, and its work has been neither applied nor given up.
+    #[serde(skip)]
+    pub is_waiting: bool,
+    /// Whether freebuff has taken its prompt.
+    #[serde(skip)]
+    pub acked: bool,
+}
+
+/// What a caller is told of a Task that it does not wait for.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Started {
+    pub(crate) task_id: TaskId,
+    pub(crate) phase: Phase,
+    #[serde(flatten)]
+    place: Option<Place>,
+}
+
+impl Started {
+    /// Such as `working`, or `queued, at position 2 …`.
+    pub(crate) fn state(&self) -> String {
+        match &self.place {
+            Some(place) => format!("{}, {place}", self.phase),
+            None => self.phase.to_string(),
+        }
+    }
+}
+
+impl TaskResult {
+    /// What the log in `dir` says of `task` now. An exported Task has no directory.
+    pub fn new(task: &TaskView, dir: Option<&PluginDir>) -> Self {
+        let filled = |text: String| Some(text).filter(|text| !text.is_empty());
+        let step = task.last_step.as_ref();
+        let are_commands_known = task.work.is_some() || !task.commands.is_empty();
+        let mut result = Self {
+            task_id: Some(task.id.clone()),
+            phase: task.phase.phase,
+            phase_source: task.phase.source,
+            elapsed_ms: store::now() - task.started_at,
+            partial_answer: step.and_then(|step| filled(step.text.clone())),
+            steps: task.steps,
+            blocks: task.blocks,
+            last_tool_call: step.and_then(|step| filled(step.tool_calls.join(", "))),
+            last_tool_result: step.and_then(|step| filled(step.tool_results.join(", "))),
+            changed_files: task.changed_files.clone(),
+            copy: task.copy.clone(),
+            files: (task.work.as_ref()).map(|work| Files::new(work, task.copy.as_deref())),
+            commands: are_commands_known.then(|| task.commands.clone()),
+            warnings: task.warnings.clone(),
+            freebuff_version: task.freebuff_version.clone(),
+            is_waiting: task.copy.is_some(),
+            acked: task.was_acked(),
+            ..Self::default()
+        };
+
+        let Some(ending) = &task.ending else {
+            return result;
+        };
+        result.elapsed_ms = ending.at;
+        result.partial_answer = ending.value.partial_answer.clone();
+        result.model = ending.value.model.clone();
+        result.screen_excerpt = filled(ending.value.screen.clone());
+        result.archive_path = dir.map(|dir| dir.archive(&task.id));
+        match ending.value.outcome.clone() {
+            Outcome::Done { answer } => result.answer = Some(answer),
+            Outcome::Failed { verdict, message } => {
+                result.verdict = Some(verdict);
+                result.message = Some(message);
+            }
+            Outcome::Dropped(refusal) => {
+                result.code = Some(refusal.code);
+                result.message = Some(refusal.message);
+                result.archive_path = None;
+            }
+            Outcome::Abandoned => result.abandon(),
+        }
+        result
+    }
+
+    /// All that it has to say besides its headline, its message and its answer.
+    pub(super) fn facts(&self, reader: Reader) -> Vec<Fact> {
+        let mut facts = self.activity(reader);
+        let warning = |warning| Fact::new(Rank::Warning, "Warning", warning);
+        facts.extend(self.warnings.iter().map(warning));
+        facts.extend(self.file_facts(reader));
+        let commands = self.commands.as_deref().unwrap_or_default();
+        facts.extend(Fact::new(Rank::Activity, "Commands", "").listing(commands));
+        let version = self.freebuff_version.as_deref();
+        let version = version.unwrap_or("version unknown");
+        facts.push(Fact::new(Rank::Background, "freebuff", version));
+        let model = |model| Fact::new(Rank::Outcome, "Model", label(model));
+        facts.extend(self.model.iter().map(model));
+        facts
+    }
+
+    /// Where it waits, or how far freebuff has come. A person can `watch` the screen; a model can't.
+    fn activity(&self, reader: Reader) -> Vec<Fact> {
+        let fact = |label, text: &dyn ToString| Fact::new(Rank::Activity, label, text.to_string());
+        let mut facts = Vec::new();
+        facts.extend(self.place.iter().map(|place| fact("Place", place)));
+        if let Some(text) = &self.partial_answer {
+            let written = "What freebuff had written";
+            facts.push(match reader {
+                _ if !self.is_over() => fact("Latest step", &excerpt(text, LONGEST_STEP)),
+                Reader::Person => fact(written, text),
+                Reader::Model => fact(written, &last_part(text, LONGEST_PARTIAL)),
+            });
+        }
+        if reader == Reader::Model {
+            let tools = self.last_tool_call.iter();
+            facts.extend(tools.map(|tools| fact("Last tools", tools)));
+            let screen = self.screen_excerpt.iter();
+            facts.extend(screen.map(|rows| fact("Its last screen", rows)));
+        }
+        facts
+    }
+
+    fn file_facts(&self, reader: Reader) -> Vec<Fact> {
+        let mut facts = Vec::new();
+        if let Some((files, id)) = self.files.as_ref().zip(self.job_id()) {
+            if self.copy.is_some() {
+                let text = "It worked in a private copy, and by itself changed none of your files.";
+                facts.push(Fact::new(Rank::Outcome, "Isolated", text));
+            }
+            facts.extend(files.facts(&id, reader));
+        } else if let Some(paths) = &self.changed_files {
+            // With no snapshots, only git says what changed.
+            let fact = |text| Fact::new(Rank::Outcome, "Changes", text);
+            let changed = fact("These files changed, with no undo").listing(paths);
+            facts.push(changed.unwrap_or_else(|| fact("No files changed.")));
+        }
+        facts
+    }
+
+    /// What its reader may want to do next.
+    pub(super) fn advice(&self, reader: Reader) -> Vec<String> {
+        let Some(id) = self.job_id() else {
+            return Vec::new();
+        };
+        let is_isolated = self.copy.is_some();
+        let has_changes = self.files.as_ref().is_some_and(Files::has_changes);
+        let is_reviewable = has_changes && (!is_isolated || self.is_waiting);
+        let is_shown = self.verdict.is_some() && self.archive_path.is_some();
+        let advice = [
+            is_reviewable.then(|| advice::review(&id, is_isolated, reader)),
+            (is_shown && reader == Reader::Person).then(|| advice::show(&id)),
+            self.may_be_our_fault().then(|| advice::report_bug(&id)),
+        ];
+        advice.into_iter().flatten().collect()
+    }
+
+    /// Whether it failed in a way that a bug of ours, or an update to freebuff, could explain.
+    fn may_be_our_fault(&self) -> bool {
+        use DriverError::{Blocked, ModelChoice, NotReady};
+        use NoAnswer::{AgentError, Empty, Unreadable};
+
+        matches!(
+            self.verdict,
+            Some(
+                Verdict::AckMissing
+                    | Verdict::Frozen
+                    | Verdict::Displaced
+                    | Verdict::Crashed(_)
+                    | Verdict::NoAnswer(AgentError | Empty | Unreadable)
+                    | Verdict::DriverError(NotReady | Blocked | ModelChoice)
+            )
+        )
+    }
+
+    /// A Task that failed because the log couldn't be written.
+    pub fn log_failed(cause: &store::Error) -> Self {
+        Self {
+            phase: Phase::Failed,
+            phase_source: PhaseSource::Verdict,
+            verdict: Some(Verdict::DriverError(DriverError::LogFailed)),
+            message: Some(cause.to_string()),
+            ..Self::default()
+        }
+    }
+
+    /// Says that the Task's process is gone.
+    pub(crate) fn abandon(&mut self) {
+        self.abandoned = true;
+        self.message = Some(Outcome::ABANDONED.to_owned());
+    }
+
+    /// Whether the Task has ended.
+    pub fn is_over(&self) -> bool {
+        self.phase >= Phase::Done || self.abandoned
+    }
+
+    /// There is nothing to say but its result if it ended before freebuff had the prompt.
+    pub(crate) fn started(&self) -> Option<Started> {
+        if self.is_over() && !self.acked {
+            return None;
+        }
+        Some(Started {
+            task_id: self.task_id.clone()?,
+            phase: self.phase,
+            place: self.place.clone(),
+        })
+    }
+
+    /// Why the Task was dropped, if it was.
+    pub fn refusal(&self) -> Option<Refusal> {
+        Some(self.code?.because(self.message.clone()?))
+    }
+
+    /// How the Task stands, such as `working` or `no_answer (empty)`.
+    pub fn state(&self) -> String {
+        match (self.verdict, self.code) {
+            (Some(verdict), _) => verdict.to_string(),
+            (_, Some(code)) => format!("dropped ({code})"),
+            _ if self.abandoned => "abandoned".to_owned(),
+            _ => self.phase.to_string(),
+        }
+    }
+
+    /// One sentence with the Task's id and state.
+    pub fn headline(&self) -> String {
+        let task = self.job_id();
+        let task = task.map_or("The Task".to_owned(), |id| id.with_noun());
+        let time = self.elapsed_ms;
+        let state = self.state();
+        match self.phase {
+            Phase::Failed if self.verdict == Some(Verdict::Cancelled) => {
+                format!("{task} is cancelled, after {time}.")
+            }
+            Phase::Failed => format!("{task} failed after {time}: {state}."),
+            _ => format!("{task} is {state} ({time}, {}).", count(self.steps, "step")),
+        }
+    }
+
+    /// How much it changed, in a few words for a table.
+    pub(crate) fn change_totals(&self) -> Option<String> {
+        match (&self.files, &self.changed_files) {
+            (Some(files), _) if files.has_changes() => Some(files.totals()),
+            (_, Some(paths)) if !paths.is_empty() => Some(count(paths.len(), "file")),
+            _ => None,
+        }
+    }
+
+    fn job_id(&self) -> Option<JobId> {
+        self.task_id.clone().map(JobId::Task)
+    }
+}

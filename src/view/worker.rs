@@ -1,0 +1,108 @@
+//! A Worker's result.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use machine::Pid;
+use machine::text::{excerpt, label, one_line};
+use machine::worker::{Model, Role, Window, WorkerId, WorkerState};
+use serde::Serialize;
+use store::WorkerView;
+
+use super::advice::Reader;
+use super::fact::{Fact, Rank};
+use super::files::Files;
+
+/// A Worker as it stands. Twenty of these make one tool result, so every text in its JSON is bounded.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkerResult {
+    worker_id: WorkerId,
+    /// A Worker has one task, which goes by the same id.
+    task_id: WorkerId,
+    role: Role,
+    title: String,
+    cwd: PathBuf,
+    copy: Option<PathBuf>,
+    /// Its state in plain words.
+    doing: &'static str,
+    #[serde(flatten)]
+    state: WorkerState,
+    #[serde(flatten)]
+    model: Model,
+    created_at: Timestamp,
+    window: Window,
+    #[serialize_always]
+    pid: Option<Pid>,
+    host_pid: Pid,
+    /// These have no bound, so only a record has them in its JSON.
+    #[serde(skip)]
+    pub(super) files: Option<Files>,
+}
+
+impl From<&WorkerView> for WorkerResult {
+    fn from(worker: &WorkerView) -> Self {
+        let short = |text: &Option<String>| text.as_ref().map(|text| one_line(text, 100));
+        Self {
+            worker_id: worker.id.clone(),
+            task_id: worker.id.clone(),
+            role: worker.role,
+            title: worker.title.clone(),
+            cwd: excerpt(&worker.cwd.to_string_lossy(), 300).into(),
+            copy: worker.copy.clone(),
+            doing: worker.state.in_words(),
+            state: worker.state,
+            model: Model {
+                provider: short(&worker.model.provider),
+                model_id: short(&worker.model.model_id),
+                thinking_level: short(&worker.model.thinking_level),
+            },
+            created_at: store::timestamp(worker.started_at),
+            window: worker.window,
+            pid: worker.agent.as_ref().map(|agent| agent.pid),
+            host_pid: worker.host.pid,
+            files: (worker.work.as_ref()).map(|work| Files::new(work, worker.copy.as_deref())),
+        }
+    }
+}
+
+impl WorkerResult {
+    /// All that it has to say besides its state.
+    pub(super) fn facts(&self, reader: Reader) -> Vec<Fact> {
+        let id = self.worker_id.clone().into();
+        let files = self.files.iter().flat_map(|files| files.facts(&id, reader));
+        let own = [
+            Fact::new(Rank::Background, "Title", &self.title),
+            Fact::new(Rank::Background, "Role", self.role),
+            Fact::new(Rank::Outcome, "Model", label(&self.model)),
+        ];
+        files.chain(own).collect()
+    }
+
+    pub(super) fn state(&self) -> String {
+        let Self { doing, state, .. } = self;
+        format!("{doing} ({state}, revision {})", state.revision)
+    }
+
+    /// The files that it has changed, if it has snapshots.
+    pub(crate) fn changes(&self) -> Option<String> {
+        Some(self.files.as_ref()?.changes_fact().to_string())
+    }
+}
+
+/// One line, for a list.
+impl fmt::Display for WorkerResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { state, role, .. } = self;
+        let copy = if self.copy.is_some() {
+            "a copy of "
+        } else {
+            ""
+        };
+        write!(f, "{}  {}: {} ", self.worker_id, self.title, self.doing)?;
+        write!(f, "({state}; {role}, revision {}, ", state.revision)?;
+        write!(f, "{}, in {copy}{})", self.model, label(self.cwd.display()))
+    }
+}
