@@ -48,7 +48,8 @@ fn a_version_passes_once_the_corpus_or_a_task_covers_it() {
 
 #[test]
 fn an_update_is_repaired_without_a_release() {
-    let (old, new) = ("Enter: confirm and send", "Enter: pay and go");
+    let old = "Enter: confirm and send";
+    let new = "Enter: pay and go";
     let script =
         json!({"version": "9.9.9", "afterSubmit": "cost", "wording": {old: new, "costs": "takes"}});
     // Only a timeout ends a Task on an unknown screen, which must have been dumped by then.

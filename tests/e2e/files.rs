@@ -152,7 +152,7 @@ fn ignored_files_come_back_unseen_and_ignored_folders_are_only_named() {
     }
     scratch.json(&["undo"]);
     assert_eq!(
-        [".env", "env.txt", "build/deep/out"].map(|it| scratch.read(it)),
+        [".env", "env.txt", "build/deep/out"].map(|path| scratch.read(path)),
         ["hunter2\n", "(missing)", "rebuilt\n"]
     );
 }
@@ -328,7 +328,8 @@ fn damaged_contents_are_named_write_nothing_and_heal() {
 
 #[test]
 fn prune_frees_what_only_pruned_tasks_hold() {
-    let (scratch, mut noise) = (commanded(), vec![0; 3 << 20]);
+    let scratch = commanded();
+    let mut noise = vec![0; 3 << 20];
     fastrand::fill(&mut noise);
     scratch.write("noise", noise);
     let old = scratch.run_command(|| fs::remove_file(scratch.target().join("noise")).unwrap());

@@ -68,7 +68,7 @@ fn a_task_is_found_by_any_part_of_its_text_and_by_where_when_and_how_it_ended() 
     let expect = |options: &[&str], numbers: &[usize]| {
         assert_eq!(
             found(&scratch, options),
-            Vec::from_iter(numbers.iter().map(|&it| ids[it].clone())),
+            Vec::from_iter(numbers.iter().map(|&number| ids[number].clone())),
             "{options:?}"
         );
     };
@@ -134,7 +134,7 @@ fn a_running_task_is_found_and_then_its_answer() {
             &["--search", "answer"],
             &["--failed"]
         ]
-        .map(|it| found(&scratch, it).len()),
+        .map(|words| found(&scratch, words).len()),
         [1, 0, 0]
     );
     scratch.release();
@@ -152,7 +152,7 @@ fn a_row_a_story_and_the_totals() {
         .unwrap()
         .split("  ")
         .map(str::trim)
-        .filter(|it| !it.is_empty())
+        .filter(|text| !text.is_empty())
         .collect();
     assert_eq!(
         [row[0], row[2], row[3], row[4]],
@@ -173,7 +173,7 @@ fn a_row_a_story_and_the_totals() {
         .lines()
         .filter_map(|line| line.get(..9))
         .map(str::trim)
-        .filter(|it| !it.is_empty())
+        .filter(|text| !text.is_empty())
         .collect();
     assert_eq!(
         labels[..8],
@@ -284,7 +284,8 @@ fn a_long_answer_is_whole_wherever_it_is_read() {
     .unwrap();
     scratch.settings = json!({"env": {stand_in::SCRIPT_VAR: scratch.path("script.json")}});
 
-    let (whole, task) = (format!("{part}\n\n{part}"), scratch.run("Go on."));
+    let whole = format!("{part}\n\n{part}");
+    let task = scratch.run("Go on.");
     let archived = || {
         fs::read_to_string(
             scratch

@@ -132,10 +132,8 @@ fn no_planted_word_survives_a_redaction_or_a_forget() {
 #[tokio::test]
 async fn a_task_goes_from_an_instance_that_it_shared() {
     let scratch = Scratch::new(json!({}));
-    let (mut driver, mut ids) = (
-        pi_freebuff::tasks::Driver::new(store::HolderKind::Extension),
-        Vec::new(),
-    );
+    let mut driver = pi_freebuff::tasks::Driver::new(store::HolderKind::Extension);
+    let mut ids = Vec::new();
     for prompt in ["Before.", "Use ZebraQuokka.", "After."] {
         let (task, handle) =
             pi_freebuff::tasks::submit(scratch.config(), scratch.request(prompt)).unwrap();

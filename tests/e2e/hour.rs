@@ -14,8 +14,8 @@ fn named(scratch: &Scratch, start: &str) -> Vec<PathBuf> {
         .flatten()
         .flatten();
     files
-        .filter(|it| it.file_name().to_string_lossy().starts_with(start))
-        .map(|it| it.path())
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with(start))
+        .map(|entry| entry.path())
         .collect()
 }
 
@@ -27,12 +27,13 @@ fn hours(scratch: &Scratch) -> Vec<PathBuf> {
 fn a_finished_download_is_installed_when_a_task_ends() {
     let mut scratch = gated(json!({"error": {"message": "Internal Server Error", "status": 500}}));
     scratch.script["launcher"] = json!(true);
-    (scratch.script["version"], scratch.script["download"]) = (json!("0.2.1"), json!("0.2.2"));
+    scratch.script["version"] = json!("0.2.1");
+    scratch.script["download"] = json!("0.2.2");
     let task = scratch.start_working("A slow one.");
     until("the download", || {
         named(&scratch, ".freebuff-download")
             .iter()
-            .any(|it| !files(it).is_empty())
+            .any(|folder| !files(folder).is_empty())
     });
     scratch.release();
 
@@ -77,9 +78,9 @@ fn a_cancel_waits_until_the_hour_is_on_record_again() {
     let task = scratch.start(&["run", "Go on in it."]);
     until("the record to be taken", || {
         scratch.started().len() == 2
-            && !hours(&scratch)
-                .iter()
-                .any(|it| it.ends_with(format!("freebuff-live-{}.json", scratch.started()[0])))
+            && !hours(&scratch).iter().any(|record| {
+                record.ends_with(format!("freebuff-live-{}.json", scratch.started()[0]))
+            })
     });
     scratch.json(&["cancel"]);
     finish(task);

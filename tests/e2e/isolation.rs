@@ -34,10 +34,8 @@ fn waiting(scratch: &Scratch) -> usize {
 #[test]
 fn work_reaches_the_target_only_by_apply_and_the_copy_then_goes() {
     let scratch = writer();
-    let (before, path) = (
-        files(&scratch.target()),
-        dunce::canonicalize(scratch.target()).unwrap().join("a.txt"),
-    );
+    let before = files(&scratch.target());
+    let path = dunce::canonicalize(scratch.target()).unwrap().join("a.txt");
     let task = scratch.json(&["run", "--isolate", &format!("One, in {}.", path.display())]);
     let copy = copy_of(&task);
     assert_has(

@@ -191,10 +191,8 @@ async fn a_halt_a_live_freebuff_or_a_held_lock_stops_send() {
 async fn it_gives_way_to_a_queued_task_and_then_looks_again() {
     use pi_freebuff::tasks::{self, Driver};
 
-    let (scratch, mut driver) = (
-        Scratch::new(json!({})),
-        Driver::new(store::HolderKind::Extension),
-    );
+    let scratch = Scratch::new(json!({}));
+    let mut driver = Driver::new(store::HolderKind::Extension);
     let (task, _) = tasks::submit(scratch.config(), scratch.request("Hello.")).unwrap();
     let busy = async {
         driver.run(task).await;

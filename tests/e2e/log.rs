@@ -13,10 +13,8 @@ use crate::support::*;
 fn verify_names_each_kind_of_tampering() {
     let scratch = Scratch::new(json!({}));
     let stream = format!("task/{}", id(&scratch.run("Hello.")));
-    let (database, intact) = (
-        scratch.path("plugin/events.db"),
-        fs::read(scratch.path("plugin/events.db")).unwrap(),
-    );
+    let database = scratch.path("plugin/events.db");
+    let intact = fs::read(scratch.path("plugin/events.db")).unwrap();
     let last = scratch.text(&["export"]).lines().count() - 3;
 
     let swap = "UPDATE events SET seq = -seq WHERE $ IN (1, 2); UPDATE events SET seq = 3 + seq WHERE $ < 0";
@@ -83,7 +81,8 @@ fn rebuild_makes_the_same_bytes_and_prune_keeps_the_rest() {
     let scratch = Scratch::new(
         json!({"turns": [{"when": "Fail", "steps": [{"error": {"message": "Oops"}}]}]}),
     );
-    let (done, _) = (scratch.run("Hello."), scratch.run("Fail."));
+    let done = scratch.run("Hello.");
+    scratch.run("Fail.");
     let state = || {
         (
             files(&scratch.path("plugin/tasks")),

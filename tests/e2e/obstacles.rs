@@ -57,13 +57,15 @@ fn an_archive_that_cannot_be_written_stops_nothing() {
 #[test]
 fn no_damage_to_the_log_ends_a_halt() {
     let damages: [&dyn Fn(&Scratch); 4] = [
-        &|it| it.sql("DELETE FROM events WHERE stream = 'machine' AND payload LIKE '%halted%'"),
-        &|it| it.sql("DELETE FROM events WHERE stream = 'machine'; DROP TABLE facts"),
-        &|it| fs::remove_file(it.path("plugin/events.db")).unwrap(),
+        &|scratch| {
+            scratch.sql("DELETE FROM events WHERE stream = 'machine' AND payload LIKE '%halted%'")
+        },
+        &|scratch| scratch.sql("DELETE FROM events WHERE stream = 'machine'; DROP TABLE facts"),
+        &|scratch| fs::remove_file(scratch.path("plugin/events.db")).unwrap(),
         // As format 1 left it, with no second copy.
-        &|it| {
-            fs::remove_file(it.path("plugin/halt.json")).unwrap();
-            it.sql("DELETE FROM events WHERE stream = 'machine'");
+        &|scratch| {
+            fs::remove_file(scratch.path("plugin/halt.json")).unwrap();
+            scratch.sql("DELETE FROM events WHERE stream = 'machine'");
         },
     ];
     for damage in damages {
@@ -137,7 +139,8 @@ mod unix {
     #[test]
     fn a_ctrl_c_ends_run_and_its_freebuff_behind_a_stuck_writer() {
         let scratch = slow();
-        let (owner, writer) = (scratch.start_working("Be slow."), scratch.database());
+        let owner = scratch.start_working("Be slow.");
+        let writer = scratch.database();
         writer.execute_batch("BEGIN IMMEDIATE").unwrap();
         signal(&owner, Signal::INT);
         assert_has(&finish(owner), json!({"reason": "log_failed", "exit": 1}));

@@ -27,7 +27,8 @@ fn bad_prompts() {
 #[test]
 fn bad_targets() {
     let scratch = Scratch::new(json!({}));
-    let (home, workspace) = (scratch.path("users/me"), scratch.path("plugin/freebuff-ws"));
+    let home = scratch.path("users/me");
+    let workspace = scratch.path("plugin/freebuff-ws");
     for dir in [
         &home.join("notes"),
         &home.join(".git"),

@@ -119,7 +119,8 @@ fn a_result_is_never_invented() {
 
 #[test]
 fn a_screen_can_be_seen_at_any_moment() {
-    let (scratch, file) = (Scratch::new(json!({})), fixture("long-command"));
+    let scratch = Scratch::new(json!({}));
+    let file = fixture("long-command");
     let timeline = scratch.json(&["show", &file])["timeline"].take();
     let enter = timeline
         .as_array()

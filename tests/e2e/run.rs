@@ -72,7 +72,8 @@ fn the_answer_alone_goes_to_standard_output_and_the_terms_are_shown_once() {
 #[cfg(unix)]
 #[test]
 fn any_prompt_arrives_as_a_message() {
-    let (scratch, long) = (Scratch::new(json!({})), "A long line.\n".repeat(20_000));
+    let scratch = Scratch::new(json!({}));
+    let long = "A long line.\n".repeat(20_000);
     for (given, sent) in [
         ("!touch marker", "Task: !touch marker"),
         ("exit", "Task: exit"),

@@ -68,7 +68,8 @@ fn old_archives_are_listed_and_shown() {
 #[test]
 fn a_tour_of_the_commands_changes_no_old_file() {
     let scratch = old_directory();
-    let (before, project) = (files(&scratch.path("plugin")), files(&scratch.target()));
+    let before = files(&scratch.path("plugin"));
+    let project = files(&scratch.target());
     let tour = "status, tasks, show, keeper run --send, run Hello., screen, replay --all, export, export --html, doctor, doctor --probe, \
                 keeper register --dry-run, stop, resume, log verify, log rebuild, log prune --older-than 0, log rebuild";
     for line in tour.split(", ") {

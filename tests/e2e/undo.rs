@@ -109,10 +109,8 @@ fn a_target_that_the_task_deleted_comes_back() {
 
 #[test]
 fn read_only_files_long_paths_and_changes_of_case_come_back() {
-    let (scratch, long) = (
-        commanded(),
-        ["a folder with a long name"; 14].join("/") + "/file.txt",
-    );
+    let scratch = commanded();
+    let long = ["a folder with a long name"; 14].join("/") + "/file.txt";
     let set_read_only = |is_read_only| {
         let path = scratch.target().join("locked.txt");
         let mut permissions = path.metadata().unwrap().permissions();

@@ -84,7 +84,7 @@ pub(crate) fn the_page_plays_and_keeps_text_as_text() {
     assert_eq!(seen["afterKeys"], rows[rows.len() - 2]);
     let enter = rows
         .iter()
-        .find(|it| it["row"].as_str().unwrap().contains("send Enter"))
+        .find(|moment| moment["row"].as_str().unwrap().contains("send Enter"))
         .unwrap();
     assert_has(
         &seen["linked"],
@@ -97,7 +97,7 @@ pub(crate) fn the_page_plays_and_keeps_text_as_text() {
         found.len() < rows.len()
             && found
                 .iter()
-                .all(|it| it.as_str().unwrap().contains("Enter a coding")),
+                .all(|row| row.as_str().unwrap().contains("Enter a coding")),
         "{found:?}"
     );
     assert_says(&seen["atFound"]["screen"], "Enter a coding task");

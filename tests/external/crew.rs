@@ -51,7 +51,8 @@ impl Crew {
 
     /// With `windows`, the controller is in a tmux server of its own.
     pub(crate) fn on(host: &Path, args: &[&str], windows: bool) -> Self {
-        let (scratch, model) = (Scratch::new(json!({})), Model::start());
+        let scratch = Scratch::new(json!({}));
+        let model = Model::start();
         scratch.git(&["init", "--quiet"]);
         let tmux = windows.then(|| scratch.path("tmux"));
         let mut command = bun(&scratch, &model);
@@ -141,7 +142,7 @@ impl Crew {
             .messages(EVENT)
             .into_iter()
             .map(|mut push| push["details"].take());
-        details.filter(|it| it["workerId"] == id).collect()
+        details.filter(|notice| notice["workerId"] == id).collect()
     }
 
     /// Waits for a Worker's push with this number, from 1, which must be its last so far.
@@ -167,7 +168,7 @@ impl Crew {
     pub(crate) fn shows(&self, id: &str, words: &str) -> Value {
         eventually(words, || {
             Some(self.scratch.json(&["show", id]))
-                .filter(|it| it["timeline"].to_string().contains(words))
+                .filter(|shown| shown["timeline"].to_string().contains(words))
         })
     }
 
@@ -207,6 +208,7 @@ impl Drop for Crew {
             self.scratch.text(&["workers", "end", id]);
         }
         if let Some(socket) = &self.tmux {
+            // The server exits by itself with its last window.
             let _ = Command::new("tmux")
                 .arg("-S")
                 .arg(socket)

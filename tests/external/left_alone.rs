@@ -17,7 +17,8 @@ fn runs(command: &str) -> Value {
 }
 
 pub(crate) fn three_isolated_workers_merge_around_the_controllers_edit() {
-    let (mut crew, lines) = (Crew::new(), |text: &str| text.replace(' ', "\n") + "\n");
+    let mut crew = Crew::new();
+    let lines = |text: &str| text.replace(' ', "\n") + "\n";
     crew.scratch.write("a.txt", lines("1 2 3 4 5 6 7 8 9"));
     crew.scratch.commit_all();
     crew.scratch.write("a.txt", lines("1 2 3 4 5 6 7 8 mine"));
@@ -192,14 +193,12 @@ pub(crate) fn an_approval_wakes_the_controller_and_a_person_answers_it() {
     let shows = |event: &Value| {
         event["statusText"]
             .as_str()
-            .is_some_and(|it| it.ends_with("waiting for approval 1"))
+            .is_some_and(|text| text.ends_with("waiting for approval 1"))
     };
     until("the status bar", || crew.omp.events().iter().any(shows));
 
-    let (arguments, as_agent) = (
-        ["workers", "attach", &id],
-        crew.scratch.env().with("OMPCODE", "an agent"),
-    );
+    let arguments = ["workers", "attach", &id];
+    let as_agent = crew.scratch.env().with("OMPCODE", "an agent");
     assert_eq!(
         Seat::new(BINARY, &arguments, &crew.scratch.target(), &as_agent).status(),
         2,
@@ -227,7 +226,8 @@ pub(crate) fn a_half_that_is_turned_off_costs_no_tokens() {
         ("tasks", "freebuff_run", "worker_"),
         ("workers", "worker_start", "freebuff_"),
     ] {
-        let (scratch, model) = (Scratch::new(json!({})), Model::start());
+        let scratch = Scratch::new(json!({}));
+        let model = Model::start();
         let mut omp = Omp::launch(
             bun(&scratch, &model).env("PI_FREEBUFF_ONLY", only),
             &OMP,

@@ -1,4 +1,5 @@
-//! Tests that need another program: OMP and Pi (through npm), Chromium, systemd, or freebuff itself.
+//! Tests that need another program: OMP and Pi (through npm), Chromium, systemd, or freebuff
+//! itself.
 //!
 //! A test whose program is missing is reported as ignored.
 

@@ -25,11 +25,14 @@ impl Model {
             server: Arc::new(Server::http("127.0.0.1:0").unwrap()),
             requests: Arc::default(),
         };
-        let (server, requests) = (model.server.clone(), model.requests.clone());
+        let server = model.server.clone();
+        let requests = model.requests.clone();
         thread::spawn(move || {
             for mut request in server.incoming_requests() {
-                // It is also the hosts' proxy, so whatever they would send elsewhere is refused here.
+                // It is also the hosts' proxy, so whatever they would send elsewhere is refused
+                // here.
                 if request.url() != "/v1/chat/completions" {
+                    // Here and below, a host that has been killed takes no reply.
                     let _ = request.respond(Response::empty(403));
                     continue;
                 }
@@ -98,7 +101,10 @@ fn complete(request: &Value, number: usize) -> String {
         .rev()
         .find_map(|message| {
             turn += usize::from(message["role"] == "assistant");
-            let text = Some(text_of(message)).filter(|_| message["role"] == "user")?;
+            if message["role"] != "user" {
+                return None;
+            }
+            let text = text_of(message);
             serde_json::Deserializer::from_str(text.split_once("CALLS ")?.1)
                 .into_iter::<Value>()
                 .next()?

@@ -11,7 +11,7 @@ pub(crate) fn are_available() -> bool {
     Command::new("unshare")
         .args(["-rpf", "--mount-proc", "true"])
         .output()
-        .is_ok_and(|it| it.status.success())
+        .is_ok_and(|output| output.status.success())
 }
 
 pub(crate) fn a_container_sees_live_tasks_as_they_are() {
@@ -78,7 +78,8 @@ pub(crate) fn a_full_disk_stops_nothing_once_there_is_room() {
 }
 
 pub(crate) fn a_disk_with_no_room_for_the_snapshot_refuses_the_task() {
-    let (scratch, mut noise) = (slow(), vec![0; 4 << 20]);
+    let scratch = slow();
+    let mut noise = vec![0; 4 << 20];
     fastrand::fill(&mut noise);
     scratch.write("noise", noise);
     fs::create_dir(scratch.path("plugin")).unwrap();

@@ -42,7 +42,8 @@ pub(crate) fn bun(scratch: &Scratch, model: &Model) -> Command {
     }
 
     // Only what a process needs is inherited, so that no real provider's key is.
-    let (mut command, environment) = (Command::new(&*BUN), scratch.env());
+    let mut command = Command::new(&*BUN);
+    let environment = scratch.env();
     let needed = [
         "PATH",
         "PATHEXT",
@@ -100,10 +101,8 @@ impl Omp {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        let (lines, events) = (
-            BufReader::new(child.stdout.take().unwrap()).lines(),
-            Arc::<Mutex<Vec<_>>>::default(),
-        );
+        let lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        let events = Arc::<Mutex<Vec<_>>>::default();
         let heard = events.clone();
         std::thread::spawn(move || {
             lines.map_while(Result::ok).for_each(|line| {
@@ -128,7 +127,8 @@ impl Omp {
 
     /// Sends a command, and returns its response's data. No event is waited past.
     pub(crate) fn ask(&mut self, command: Value) -> Value {
-        let (read, now) = (self.read, self.events.lock().unwrap().len());
+        let read = self.read;
+        let now = self.events.lock().unwrap().len();
         self.send(&command);
         self.read = now;
         let response = self.next("a response", |event| {
@@ -160,7 +160,8 @@ impl Omp {
     #[track_caller]
     pub(crate) fn answer(&mut self, method: &str, mut answer: Value) -> Value {
         let dialog = self.next("a dialog", |event| event["method"] == method);
-        (answer["type"], answer["id"]) = (json!("extension_ui_response"), dialog["id"].clone());
+        answer["type"] = json!("extension_ui_response");
+        answer["id"] = dialog["id"].clone();
         self.send(&answer);
         dialog
     }
@@ -225,7 +226,7 @@ impl Omp {
         eventually("the command's output", || {
             self.messages(custom_type)
                 .get(before)
-                .map(|it| it["content"].clone())
+                .map(|message| message["content"].clone())
         })
     }
 
@@ -245,6 +246,7 @@ impl Omp {
 
 impl Drop for Omp {
     fn drop(&mut self) {
+        // It may have exited already, and a panic here would hide the test's own.
         let _ = self.child.kill();
         let _ = self.child.wait();
     }

@@ -1,4 +1,5 @@
-//! Installs the npm packages that `tests/packages/` pins under `target/`, the first time that a test needs them.
+//! Installs the npm packages that `tests/packages/` pins under `target/`, the first time that a
+//! test needs them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -37,13 +38,12 @@ pub(crate) static XTERM: LazyLock<PathBuf> = LazyLock::new(|| with_bun("xterm"))
 pub(crate) static BUILD: LazyLock<PathBuf> = LazyLock::new(|| {
     use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 
-    let (dir, binary) = (
-        Path::new(env!("CARGO_TARGET_TMPDIR")).join("build"),
-        Path::new(crate::support::BINARY),
-    );
+    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("build");
+    let binary = Path::new(crate::support::BINARY);
     let addon = std::env::current_exe()
         .unwrap()
         .with_file_name(format!("{DLL_PREFIX}pi_freebuff_addon{DLL_SUFFIX}"));
+    // There is none at first. If an old one stays, the links below fail.
     let _ = fs::remove_dir_all(&dir);
     fs::create_dir_all(&dir).unwrap();
     for file in [binary, &addon] {
@@ -52,8 +52,8 @@ pub(crate) static BUILD: LazyLock<PathBuf> = LazyLock::new(|| {
     dir
 });
 
-/// Without its optional packages, OMP takes half the space. The lockfile has its native code only for Linux on x64, so
-/// another platform's is added, at the same version.
+/// Without its optional packages, OMP takes half the space. The lockfile has its native code only
+/// for Linux on x64, so another platform's is added, at the same version.
 fn with_bun(name: &str) -> PathBuf {
     use std::env::consts::{ARCH, OS};
 

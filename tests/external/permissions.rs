@@ -31,7 +31,7 @@ fn assert_all_refused(scratch: &Scratch, model: &Model, words: &str) {
             .as_array()
             .unwrap()
             .iter()
-            .filter(|it| it["role"] == "tool");
+            .filter(|message| message["role"] == "tool");
         Some(messages.map(Value::to_string).collect::<Vec<_>>())
             .filter(|results| results.len() >= forbidden().len())
     };
@@ -39,7 +39,7 @@ fn assert_all_refused(scratch: &Scratch, model: &Model, words: &str) {
     assert!(
         results
             .iter()
-            .all(|it| it.contains("read_only") && it.contains(words)),
+            .all(|text| text.contains("read_only") && text.contains(words)),
         "{results:#?}"
     );
     assert_eq!(scratch.started(), []);
@@ -55,13 +55,15 @@ pub(crate) fn a_session_with_fewer_tools_is_refused() {
         (&["--tools", "read"][..], "no tool that edits"),
         (&["--plan-yolo", "--plan-yolo-into", "mock/m"], "plan mode"),
     ] {
-        let (scratch, model) = (Scratch::new(json!({})), Model::start());
+        let scratch = Scratch::new(json!({}));
+        let model = Model::start();
         let mut omp = Omp::launch(&mut bun(&scratch, &model), &OMP, arguments);
         omp.prompt(&script());
         assert_all_refused(&scratch, &model, why);
     }
 
-    let (scratch, model) = (Scratch::new(json!({})), Model::start());
+    let scratch = Scratch::new(json!({}));
+    let model = Model::start();
     let mut omp = Omp::launch(&mut bun(&scratch, &model), &OMP, &["--tools", "read,edit"]);
     assert_says(
         &omp.call("freebuff_run", json!({"prompt": "Run."}))["text"],
@@ -78,7 +80,8 @@ pub(crate) fn a_session_with_fewer_tools_is_refused() {
 }
 
 pub(crate) fn the_read_only_subagent_is_refused() {
-    let (scratch, model) = (Scratch::new(json!({})), Model::start());
+    let scratch = Scratch::new(json!({}));
+    let model = Model::start();
     let mut omp = Omp::start(&scratch, &model);
     omp.begin(
         "task",
@@ -88,7 +91,8 @@ pub(crate) fn the_read_only_subagent_is_refused() {
 }
 
 pub(crate) fn plan_mode_is_refused_until_it_ends() {
-    let (scratch, model) = (Scratch::new(json!({})), Model::start());
+    let scratch = Scratch::new(json!({}));
+    let model = Model::start();
     let command = bun(&scratch, &model);
     let environment: Environment = command
         .get_envs()
@@ -123,7 +127,8 @@ pub(crate) fn plan_mode_is_refused_until_it_ends() {
 }
 
 pub(crate) fn the_first_task_waits_for_a_yes_unless_nobody_answers() {
-    let (scratch, model) = (Scratch::new(json!({})), Model::start());
+    let scratch = Scratch::new(json!({}));
+    let model = Model::start();
     let mut omp = Omp::launch(&mut bun(&scratch, &model), &OMP, &[]);
     for (confirmed, result) in [
         (false, json!({"code": "declined"})),
@@ -159,12 +164,14 @@ pub(crate) fn the_first_task_waits_for_a_yes_unless_nobody_answers() {
         program
             .events()
             .iter()
-            .any(|it| it["method"] == "notify" && it.to_string().contains("terms-of-service"))
+            .any(|event| event["method"] == "notify"
+                && event.to_string().contains("terms-of-service"))
     );
 }
 
 pub(crate) fn an_approval_shows_the_target_and_the_prompt() {
-    let (scratch, model) = (Scratch::new(json!({})), Model::start());
+    let scratch = Scratch::new(json!({}));
+    let model = Model::start();
     let mut omp = Omp::launch(&mut bun(&scratch, &model), &OMP, &["--approval-mode=write"]);
     for (tool, argument) in [("freebuff_run", "prompt"), ("worker_start", "task")] {
         omp.prompt(&calls(
@@ -203,7 +210,8 @@ pub(crate) fn a_worker_is_redacted_and_forgotten() {
     }
     assert_ne!(crew.scratch.holders("ZebraQuokka"), [""; 0]);
     eventually("its seal", || {
-        Some(crew.scratch.json(&["forget", "--yes", &id])).filter(|it| it["forgotten"][0] == id)
+        Some(crew.scratch.json(&["forget", "--yes", &id]))
+            .filter(|reply| reply["forgotten"][0] == id)
     });
     assert_eq!(crew.scratch.holders("ZebraQuokka"), [""; 0]);
     assert_has(&crew.scratch.json(&["log", "verify"]), json!({"ok": true}));

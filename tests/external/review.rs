@@ -11,10 +11,12 @@ pub(crate) fn an_agent_reads_a_diff_and_brings_lost_work_back() {
         .map(|number| format!("The line {number} of many.\n"))
         .collect();
     let turn = json!([{"write": {"path": "long.txt", "text": long}}, {"delete": "my notes.txt"}, {"answer": "Tidied."}]);
-    let (scratch, model) = (Scratch::new(steps(turn)), Model::start());
+    let scratch = Scratch::new(steps(turn));
+    let model = Model::start();
     scratch.commit_all();
     scratch.write("my notes.txt", "Mine.\n");
-    let (before, mut omp) = (files(&scratch.target()), Omp::start(&scratch, &model));
+    let before = files(&scratch.target());
+    let mut omp = Omp::start(&scratch, &model);
 
     let task = omp.call("freebuff_run", json!({"prompt": "Tidy up."}));
     let result = omp.call("freebuff_wait", json!({"taskId": id(&task)}));
@@ -29,7 +31,8 @@ pub(crate) fn an_agent_reads_a_diff_and_brings_lost_work_back() {
         "{text}"
     );
 
-    let (mut pages, mut offset) = (String::new(), json!(0));
+    let mut pages = String::new();
+    let mut offset = json!(0);
     while !offset.is_null() {
         let mut page = omp.call("freebuff_diff", json!({"offset": offset, "paths": []}));
         pages += page["text"].as_str().unwrap();

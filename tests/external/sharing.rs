@@ -15,7 +15,7 @@ fn run(omp: &mut Omp, prompt: &str) -> Value {
 /// The answer, or else the Verdict, of each push.
 fn results(omp: &mut Omp, count: usize) -> Vec<String> {
     let pushes = eventually("the pushes", || {
-        Some(omp.messages("freebuff-result")).filter(|it| it.len() >= count)
+        Some(omp.messages("freebuff-result")).filter(|messages| messages.len() >= count)
     });
     let result = |details: &Value| {
         details["answer"]
@@ -31,7 +31,8 @@ fn results(omp: &mut Omp, count: usize) -> Vec<String> {
 }
 
 pub(crate) fn two_omps_and_a_shell_take_turns_and_get_their_own_results() {
-    let (scratch, model) = (slow(), Model::start());
+    let scratch = slow();
+    let model = Model::start();
     let [mut left, mut right] = [(); 2].map(|()| Omp::start(&scratch, &model));
     let first = run(&mut left, "Be slow.");
     let waiting_for = format!("Task {}", id(&first));
@@ -72,7 +73,7 @@ pub(crate) fn two_omps_and_a_shell_take_turns_and_get_their_own_results() {
     assert_eq!(results(&mut left, 2), ["The slow answer.", "D."]);
     assert_eq!(
         scratch.submitted(),
-        ["Be slow.", "B.", "C.", "D.", "G."].map(|it| format!("Task: {it}"))
+        ["Be slow.", "B.", "C.", "D.", "G."].map(|prompt| format!("Task: {prompt}"))
     );
     left.quit();
     right.quit();
@@ -80,7 +81,8 @@ pub(crate) fn two_omps_and_a_shell_take_turns_and_get_their_own_results() {
 }
 
 pub(crate) fn a_person_runs_waits_and_cancels_without_the_model() {
-    let (scratch, model) = (slow(), Model::start());
+    let scratch = slow();
+    let model = Model::start();
     let mut omp = Omp::start(&scratch, &model);
     let shell = scratch.start_working("Be slow.");
     let started = omp.command("/freebuff run Say  \"hi\" --json", OUTPUT);
@@ -96,7 +98,7 @@ pub(crate) fn a_person_runs_waits_and_cancels_without_the_model() {
         until(words, || {
             omp.messages(OUTPUT)
                 .iter()
-                .any(|it| it["content"].as_str().unwrap().contains(words))
+                .any(|message| message["content"].as_str().unwrap().contains(words))
         });
     }
     assert!(model.requests().is_empty());

@@ -15,6 +15,7 @@ fn kill(pid: &Value) {
     let pid = sysinfo::Pid::from_u32(pid.as_u64().unwrap().try_into().unwrap());
     let mut system = sysinfo::System::new().unwrap();
     system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[pid]), true);
+    // Each caller goes on to wait for what the kill leads to.
     let _ = system.process(pid).unwrap().kill();
 }
 
@@ -45,10 +46,10 @@ pub(crate) fn two_in_parallel_one_revised_and_both_accepted() {
     ];
     crew.omp.prompt(&calls(&json!([both])));
     let mut started = [crew.omp.result(), crew.omp.result()];
-    started.sort_by_key(|it| it["title"].to_string());
+    started.sort_by_key(|worker| worker["title"].to_string());
     let [a, b] = started
         .each_ref()
-        .map(|it| it["workerId"].as_str().unwrap());
+        .map(|worker| worker["workerId"].as_str().unwrap());
     assert_says(&started[0]["text"], a);
     assert!(
         !crew.model.requests()[0]["tools"]
@@ -526,7 +527,7 @@ pub(crate) fn a_lead_accepts_its_worker_and_is_accepted() {
     let hand = eventually("its Worker", || {
         crew.running()
             .get(1)
-            .filter(|it| it["taskState"] == "ready_for_review")
+            .filter(|worker| worker["taskState"] == "ready_for_review")
             .cloned()
     });
     until("the lead to be woken", || {

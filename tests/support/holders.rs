@@ -42,7 +42,7 @@ impl Scratch {
         );
         let has_it = |stream: &StreamName| {
             log.records(stream.clone())
-                .any(|it| holds(it.unwrap().payload.unwrap_or_default().as_bytes()))
+                .any(|event| holds(event.unwrap().payload.unwrap_or_default().as_bytes()))
         };
         holders.extend(
             streams
@@ -58,6 +58,7 @@ impl Scratch {
 fn holds_packed(bytes: &[u8], holds: impl Fn(&[u8]) -> bool) -> bool {
     bstr::ByteSlice::find_iter(bytes, b"\x28\xb5\x2f\xfd").any(|start| {
         let mut unpacked = Vec::new();
+        // Damaged data is searched as far as it can be unpacked.
         let _ = std::io::copy(
             &mut zstd::Decoder::new(&bytes[start..]).unwrap().single_frame(),
             &mut unpacked,

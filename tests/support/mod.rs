@@ -101,7 +101,8 @@ pub(crate) fn steps(steps: Value) -> Value {
     json!({"turns": [{"steps": steps}]})
 }
 
-/// A script in which a Task whose prompt says "slow" runs until [`Scratch::release`], and then takes `last`.
+/// A script in which a Task whose prompt says "slow" runs until [`Scratch::release`], and then
+/// takes `last`.
 pub(crate) fn gated(last: Value) -> Scratch {
     let steps = json!([{"tool": "read_files"}, {"waitFor": "go"}, last]);
     Scratch::new(json!({"turns": [{"when": "slow", "steps": steps}]}))
@@ -245,7 +246,8 @@ impl Scratch {
                 .unwrap()
                 .clone()
         };
-        let (before, child) = (queued(), self.start(&["run", prompt]));
+        let before = queued();
+        let child = self.start(&["run", prompt]);
         let id = eventually("a place in the queue", || {
             queued().into_iter().find(|id| !before.contains(id))
         });
@@ -342,7 +344,8 @@ impl Scratch {
     pub(crate) fn fake(&self, name: &str, output: &str) -> PathBuf {
         use std::os::unix::fs::PermissionsExt;
 
-        let (program, calls) = (self.path("bin").join(name), self.path(name));
+        let program = self.path("bin").join(name);
+        let calls = self.path(name);
         fs::create_dir_all(self.path("bin")).unwrap();
         fs::write(
             &program,

@@ -44,13 +44,12 @@ impl Seat {
             command.env_remove("OMPCODE");
         }
 
-        let (terminal, mut output) = (
-            Arc::<Mutex<Terminal>>::default(),
-            pty.master.try_clone_reader().unwrap(),
-        );
+        let terminal = Arc::<Mutex<Terminal>>::default();
+        let mut output = pty.master.try_clone_reader().unwrap();
         let drawn = Arc::clone(&terminal);
         std::thread::spawn(move || {
-            let (mut decoder, mut buffer) = (Decoder::default(), [0; 4096]);
+            let mut decoder = Decoder::default();
+            let mut buffer = [0; 4096];
             while let Ok(length @ 1..) = output.read(&mut buffer) {
                 drawn
                     .lock()
@@ -58,10 +57,8 @@ impl Seat {
                     .feed(&decoder.decode(&buffer[..length]));
             }
         });
-        let (program, keyboard) = (
-            pty.slave.spawn_command(command).unwrap(),
-            pty.master.take_writer().unwrap(),
-        );
+        let program = pty.slave.spawn_command(command).unwrap();
+        let keyboard = pty.master.take_writer().unwrap();
         Self {
             program,
             terminal,
@@ -101,6 +98,7 @@ impl Seat {
 impl Drop for Seat {
     fn drop(&mut self) {
         if matches!(self.program.try_wait(), Ok(None)) {
+            // It can exit in this very moment.
             let _ = self.program.kill();
         }
     }
