@@ -1,8 +1,9 @@
-//! A trace of what pi-freebuff does besides its decisions, for finding out why something went wrong.
+//! A trace of what pi-freebuff does besides its decisions, for finding out why something went
+//! wrong.
 //!
-//! It is off unless [`VARIABLE`] names a file. A trace must be fit to post in public, so an event has
-//! only our own wording, ids, numbers and the kinds of errors. An error's message is never in it,
-//! since that can quote a path or a prompt.
+//! It is off unless [`VARIABLE`] names a file. A trace must be fit to post in public, so an event
+//! has only our own wording, ids, numbers and the kinds of errors. An error's message is never in
+//! it, since that can quote a path or a prompt.
 
 use std::fs::File;
 use std::io;

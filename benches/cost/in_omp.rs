@@ -77,7 +77,8 @@ pub(crate) fn start_up() {
         "OMP's start with the package, and without, ms",
         format_args!("{with:.0}, {without:.0}"),
     );
-    // A machine's speed drifts by more than the target, so each start is compared with its neighbour.
+    // A machine's speed drifts by more than the target, so each start is compared with its
+    // neighbour.
     let added: Vec<_> = pairs
         .iter()
         .map(|(with, without)| (with / without - 1.0) * 100.0)
@@ -90,8 +91,8 @@ pub(crate) fn start_up() {
     );
 }
 
-/// The milliseconds until OMP answers its first command. Its exit would be no measure, since that races
-/// with its refresh of the models.
+/// The milliseconds until OMP answers its first command. Its exit would be no measure, since that
+/// races with its refresh of the models.
 fn time_to_answer(omp: &mut Command) -> f64 {
     omp.args(["--mode", "rpc", "--no-session"])
         .stdin(Stdio::piped())

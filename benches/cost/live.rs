@@ -42,7 +42,8 @@ fn microseconds_now() -> f64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros() as f64
 }
 
-/// Runs a Task. Gives the microsecond at which its turn ended, and the milliseconds from then to its answer.
+/// Runs a Task. Gives the microsecond at which its turn ended, and the milliseconds from then to
+/// its answer.
 fn answer_delay(
     scratch: &Scratch,
     runtime: &tokio::runtime::Runtime,

@@ -1,6 +1,7 @@
 //! What recording everything costs, each figure beside its baseline. It needs Linux, and npm.
 //!
-//! `cargo bench` measures every row, and `cargo bench -- NAME…` some. `docs/performance.md` has the method.
+//! `cargo bench` measures every row, and `cargo bench -- NAME…` some. `docs/performance.md` has the
+//! method.
 
 #![allow(dead_code, reason = "it uses a part of the tests' modules")]
 

@@ -1,4 +1,5 @@
-//! What snapshots cost, beside git. `REPOSITORY` names a checkout to copy. The default is OMP's packages.
+//! What snapshots cost, beside git. `REPOSITORY` names a checkout to copy. The default is OMP's
+//! packages.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -89,7 +90,8 @@ fn first(scratch: &Scratch) -> (f64, f64) {
     })
 }
 
-/// Changes one file and takes a later snapshot, at each call. `is_new_task` starts each from the disk.
+/// Changes one file and takes a later snapshot, at each call. `is_new_task` starts each from the
+/// disk.
 fn retaking(scratch: &Scratch, is_new_task: bool) -> impl FnMut() {
     let (mut kept, mut edits) = (snapshotter(scratch, "later"), 0..);
     kept.take().unwrap();

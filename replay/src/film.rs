@@ -1,7 +1,8 @@
 //! A recording's screens as pictures, packed for the page.
 //!
-//! The page has no emulator. It gets each distinct row once, as styled text, and each picture as a list of rows. The
-//! film is a JSON array of both, in which a row comes before the first picture that has it.
+//! The page has no emulator. It gets each distinct row once, as styled text, and each picture as a
+//! list of rows. The film is a JSON array of both, in which a row comes before the first picture
+//! that has it.
 
 use std::collections::HashMap;
 use std::io::{self, BufWriter, Write};
@@ -34,7 +35,9 @@ impl Film {
     pub fn of<M: Narrated>(mut recording: Recording, answer: Option<&str>) -> Result<Self, Error> {
         let mut machine = M::new(&recording.start::<M>()?.1);
         let mut camera = Camera::new(answer)?;
-        let (mut pictures_of_entries, mut picture, mut now) = (Vec::new(), 0, Millis(0));
+        let mut pictures_of_entries = Vec::new();
+        let mut picture = 0;
+        let mut now = Millis(0);
         camera.shoot(now, machine.terminal())?;
 
         while let Some(event) = recording.next_event::<M>()? {
@@ -71,10 +74,13 @@ struct Camera {
     out: BufWriter<DeflateEncoder<Vec<u8>>>,
     /// The rows so far, by their JSON.
     numbers: HashMap<String, usize>,
-    /// The latest picture: its rows, its number and time, and the terminal's count of draws then.
+    /// The rows of the latest picture, each with its number.
     shown: Vec<(Vec<Span>, usize)>,
+    /// How many pictures there are.
     pictures: usize,
+    /// When the latest was taken.
     latest: Millis,
+    /// How often the terminal had been drawn on then, unless it may have been replaced since.
     draws: Option<u64>,
 }
 
@@ -93,9 +99,11 @@ impl Camera {
         })
     }
 
-    /// Returns the number of the picture that shows `terminal`, which is a new one only if it has changed.
+    /// Returns the number of the picture that shows `terminal`, which is a new one only if it has
+    /// changed.
     fn shoot(&mut self, at: Millis, terminal: &Terminal) -> io::Result<usize> {
-        if self.draws.replace(terminal.draws()) != self.draws {
+        if self.draws != Some(terminal.draws()) {
+            self.draws = Some(terminal.draws());
             let mut rows = Vec::new();
             for (place, spans) in paint(terminal).into_iter().enumerate() {
                 let number = match self.shown.get(place) {
@@ -104,20 +112,20 @@ impl Camera {
                 };
                 rows.push((spans, number));
             }
-            if std::mem::replace(&mut self.shown, rows) != self.shown {
+            if self.shown != rows {
+                self.shown = rows;
                 let numbers: Vec<_> = self.shown.iter().map(|(_, number)| number).collect();
                 write!(self.out, ",{}", json!({"at": at, "rows": numbers}))?;
-                (self.pictures, self.latest) = (self.pictures + 1, at);
+                self.pictures += 1;
+                self.latest = at;
             }
         }
         Ok(self.pictures - 1)
     }
 
     fn number(&mut self, spans: &[Span]) -> io::Result<usize> {
-        let (row, next) = (
-            spans.iter().map(styled).collect::<Value>().to_string(),
-            self.numbers.len(),
-        );
+        let row = spans.iter().map(styled).collect::<Value>().to_string();
+        let next = self.numbers.len();
         if !self.numbers.contains_key(&row) {
             write!(self.out, ",{row}")?;
         }

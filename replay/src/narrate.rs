@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use machine::files::Occasion;
 use machine::task::{self, Task};
 use machine::{Decision, Event, Key, Millis, Stamped, text};
 use serde::Serialize;
@@ -47,15 +48,15 @@ pub struct Timeline<M: Narrated> {
 }
 
 /// One line of a timeline.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
-    /// When.
+    /// The time since the stream's start.
     pub at_ms: Millis,
     /// What happened, or was decided.
     pub what: String,
     /// The rule of a decision. An input has none.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
     /// The line or screen text that set the rule off.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -150,6 +151,11 @@ pub fn timeline<M: Narrated>(recording: Recording) -> Result<Timeline<M>, Error>
     Ok(timeline)
 }
 
+/// The line for the files that a job has changed, if there are any.
+pub(crate) fn changed(paths: &[String]) -> Option<String> {
+    (!paths.is_empty()).then(|| format!("changed: {}", paths.join(", ")))
+}
+
 impl Narrated for Task {
     fn step_in(action: &task::Action) -> Option<&task::Step> {
         let task::Action::Step(step) = action else {
@@ -163,10 +169,13 @@ impl Narrated for Task {
 
         let line = match input {
             Input::Queue(news) => news.to_string(),
-            Input::Attached(it) if it.keyframe.is_some() => {
-                format!("reused Instance {}, pid {}", it.instance, it.pid)
+            Input::Attached(attached) => {
+                let kind = attached.keyframe.as_ref().map_or("new", |_| "reused");
+                format!(
+                    "{kind} Instance {}, pid {}",
+                    attached.instance, attached.pid
+                )
             }
-            Input::Attached(it) => format!("new Instance {}, pid {}", it.instance, it.pid),
             Input::Chat(_, line) if ["WARN", "ERROR", "FATAL"].contains(&line.level.as_str()) => {
                 match &line.error {
                     Some(error) => format!("chat log: {}: {}", line.msg, error.message),
@@ -185,19 +194,15 @@ impl Narrated for Task {
             Input::Shutdown => "the owner is shutting down".to_owned(),
             Input::OwnerDied => "the owner was found dead".to_owned(),
             Input::SpawnFailed(cause) | Input::LogFailed(cause) => cause.clone(),
-            Input::Released(it) => {
-                let changed = it
-                    .work
-                    .as_ref()
-                    .map(|work| &work.changed_files)
-                    .or(it.changed_files.as_ref());
-                format!(
-                    "changed: {}",
-                    changed.filter(|it| !it.is_empty())?.join(", ")
-                )
+            Input::Released(released) => {
+                let paths = match &released.work {
+                    Some(work) => &work.changed_files,
+                    None => released.changed_files.as_ref()?,
+                };
+                changed(paths)?
             }
-            Input::Snapshot(it) if it.occasion != machine::files::Occasion::Launch => {
-                format!("snapshot {:.12}", it.id.0)
+            Input::Snapshot(snapshot) if snapshot.occasion != Occasion::Launch => {
+                format!("snapshot {:.12}", snapshot.id.0)
             }
             _ => return None,
         };

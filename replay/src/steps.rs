@@ -17,7 +17,8 @@ pub struct StepSummary {
     pub tools: Vec<String>,
     /// The command lines that were run.
     pub commands: Vec<String>,
-    /// The files that changed. Without the snapshots, these are the paths that its file tools were given.
+    /// The files that changed. Without the snapshots, these are the paths that its file tools were
+    /// given.
     pub files: Vec<ChangedFile>,
 }
 

@@ -106,7 +106,8 @@ impl WhatIf {
     }
 }
 
-/// A changed key that the host reads, and the machine doesn't.
+/// A changed key whose effect a replay can't show. The host reads the first three. `claimMs` acts
+/// on the queue, of which a stream has only the looks that the recorded value called for.
 fn acts_outside(recorded: &Policy, amended: &Policy) -> Option<&'static str> {
     let changed = [
         ("runIn", recorded.run_in != amended.run_in),

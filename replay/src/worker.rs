@@ -4,7 +4,7 @@ use machine::Key;
 use machine::text::one_line;
 use machine::worker::{Action, Body, Input, Worker};
 
-use crate::Narrated;
+use crate::narrate::{Narrated, changed};
 
 impl Narrated for Worker {
     fn describe(input: &Input) -> Option<String> {
@@ -24,12 +24,7 @@ impl Narrated for Worker {
                 }
                 _ => return None,
             },
-            Input::Changes(files) => {
-                format!(
-                    "changed: {}",
-                    files.as_ref().filter(|it| !it.is_empty())?.join(", ")
-                )
-            }
+            Input::Changes(paths) => changed(paths.as_ref()?)?,
             Input::Exited(status) => format!("the agent exited with status {status}"),
             Input::HungUp => "the host was hung up on".to_owned(),
             Input::LeadDied => "the lead was found dead".to_owned(),

@@ -8,7 +8,7 @@ use super::{doctor, export, files, forget, keeper, list, log, replay, run, show,
 use crate::jobs::ticket::Ticket;
 use crate::workers::host;
 
-/// The commands by job, as the help lists them.
+/// The commands by purpose, as the help lists them.
 const GROUPS: [(&str, &[&str]); 6] = [
     ("Run Tasks", &["run", "wait", "cancel", "watch", "status"]),
     (
@@ -216,19 +216,17 @@ pub(super) fn completions(shell: clap_complete::Shell) -> String {
 }
 
 fn with_grouped_help() -> clap::Command {
-    let (command, mut groups) = (Arguments::command(), String::new());
+    let command = Arguments::command();
+    let mut groups = String::new();
     let heading = *command.get_styles().get_header();
-    for (job, names) in GROUPS {
-        groups += &format!("{heading}{job}:{heading:#}\n");
-        for it in names
+    for (purpose, names) in GROUPS {
+        groups += &format!("{heading}{purpose}:{heading:#}\n");
+        for listed in names
             .iter()
             .filter_map(|name| command.find_subcommand(name))
         {
-            groups += &format!(
-                "  {:<12} {}\n",
-                it.get_name(),
-                it.get_about().unwrap_or_default()
-            );
+            let about = listed.get_about().unwrap_or_default();
+            groups += &format!("  {:<12} {about}\n", listed.get_name());
         }
         groups += "\n";
     }

@@ -12,7 +12,8 @@ use crate::Error;
 
 #[derive(clap::Args)]
 pub(super) struct Filter {
-    /// Only Tasks with each of these words in their prompt, answer, commands or changed paths, in any letter case
+    /// Only Tasks with each of these words in their prompt, answer, commands or changed paths, in
+    /// any letter case
     #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
     search: Option<String>,
     /// Only those that ended without an answer
@@ -63,33 +64,20 @@ fn targets_around(directory: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// A date, or a time with no offset, is the user's own.
-fn parse_since(text: &str, now: &ZonedDateTime) -> Result<Millis, String> {
+fn parse_since(text: &str, now: &ZonedDateTime) -> Result<Millis, &'static str> {
+    let zone = || now.time_zone().clone();
+    let ago = |text: &str| now.checked_sub(text.parse::<Span>()?.abs());
+    let instant = |text: &str| Ok(text.parse::<Timestamp>()?.to_zoned_datetime(zone()));
+    let local = |text: &str| text.parse::<DateTime>()?.to_zoned_datetime(zone());
     let since = match text.trim().to_lowercase().trim_end_matches(" ago") {
         "today" => now.start_of_day(),
         "yesterday" => now.yesterday().and_then(|day| day.start_of_day()),
-        text => (text
-            .parse::<Span>()
-            .and_then(|span| now.checked_sub(span.abs())))
-        .or_else(|_| {
-            Ok(text
-                .parse::<Timestamp>()?
-                .to_zoned_datetime(now.time_zone().clone()))
-        })
-        .or_else(|_: jiff::Error| {
-            text.parse::<DateTime>()?
-                .to_zoned_datetime(now.time_zone().clone())
-        }),
+        text => (ago(text).or_else(|_| instant(text))).or_else(|_: jiff::Error| local(text)),
     };
-    let since = since.map_err(
-        |_| "give a time ago or a date, such as 12h, 3d, yesterday or \"2026-10-18 09:00\"",
-    )?;
-    Ok(Millis(
-        since
-            .timestamp()
-            .as_millisecond()
-            .try_into()
-            .unwrap_or_default(),
-    ))
+    let usage = "give a time ago or a date, such as 12h, 3d, yesterday or \"2026-10-18 09:00\"";
+    let millis = since.map_err(|_| usage)?.timestamp().as_millisecond();
+    // A time before 1970 is as early as any Task.
+    Ok(Millis(millis.try_into().unwrap_or_default()))
 }
 
 #[cfg(test)]

@@ -19,7 +19,8 @@ pub(super) struct Reply {
     pub(super) notice: Option<&'static str>,
     /// For standard output.
     pub(super) text: String,
-    /// A Task's answer, in place of `text` and as a field of `json`. A pipe gets it exactly as it is.
+    /// A Task's answer, in place of `text` and as a field of `json`. A pipe gets it exactly as it
+    /// is.
     pub(super) answer: Option<Arc<String>>,
     /// For standard error, after `text`.
     pub(super) aside: String,

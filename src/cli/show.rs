@@ -19,7 +19,7 @@ pub(super) struct Arguments {
 pub(super) fn show(arguments: &Arguments, context: &Context) -> Result<Reply, Error> {
     let subject = context.subject(arguments.task.as_deref())?;
     Ok(match subject.show()? {
-        Shown::Record(record) => Reply::new(&record, record.text(arguments.timeline)),
+        Shown::Full(result) => Reply::new(&result, result.text(arguments.timeline)),
         Shown::Old(result) => Reply::new(&result, &result),
     })
 }

@@ -116,6 +116,12 @@ mod tests {
     }
 
     #[test]
+    fn the_binding_completes_the_same_commands() {
+        let listed = format!("\"setup {}\"", OFFERED.join(" "));
+        assert!(include_str!("../../extension/index.ts").contains(&listed));
+    }
+
+    #[test]
     fn a_prompt_is_not_split() {
         for prompt in ["say  \"a\"\n--json", "- a list", "it's \"open"] {
             assert_eq!(run(prompt), Ok((None, None, prompt.to_owned())));

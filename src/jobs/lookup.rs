@@ -1,4 +1,5 @@
-//! The one way from a name that a caller gave to a job. A name is an id, or a unique start or end of one.
+//! The one way from a name that a caller gave to a job. A name is an id, or a unique start or end
+//! of one.
 
 use machine::task::{Task, TaskId};
 use machine::text::one_line;

@@ -26,7 +26,8 @@ const STARTING: Duration = Duration::from_secs(30);
 /// A ticket this old was left by a caller that died, for a host that never came.
 const EXPIRY: Duration = Duration::from_secs(120);
 
-/// Where a job waits for its host. As an argument it is in hex, which no shell or terminal takes apart.
+/// Where a job waits for its host. As an argument it is in hex, which no shell or terminal takes
+/// apart.
 #[derive(Clone)]
 pub(crate) struct Ticket(String);
 

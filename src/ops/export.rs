@@ -9,7 +9,7 @@ use replay::{Film, Recording};
 use store::StreamName;
 
 use super::Subject;
-use super::show::{Patches, record};
+use super::show::{Patches, full_result};
 use crate::{Error, view};
 
 /// What to export.
@@ -62,19 +62,19 @@ fn write_cast(recording: Recording, out: &mut dyn Write) -> Result<(), Error> {
     }
 }
 
-/// The stream is read twice: without its frames for the record, and with them for the terminal.
+/// The stream is read twice: without its frames for the result, and with them for the terminal.
 fn write_page(
     open: impl Fn() -> Result<Recording, Error>,
     ops: Option<&super::Ops>,
     out: &mut dyn Write,
 ) -> Result<(), Error> {
-    let record = record(open()?, ops, Patches::With)?;
-    let answer = record.answer().map(|answer| answer.as_str());
+    let result = full_result(open()?, ops, Patches::With)?;
+    let answer = result.answer().map(|answer| answer.as_str());
     let recording = open()?;
     let film = if recording.is_of::<Worker>() {
         Film::of::<Worker>(recording, answer)?
     } else {
         Film::of::<Task>(recording, answer)?
     };
-    view::write_page(&record, &film, out).map_err(Error::Output)
+    view::write_page(&result, &film, out).map_err(Error::Output)
 }

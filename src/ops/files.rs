@@ -50,7 +50,8 @@ impl Ops {
         Ok(self.log.job(id)?.is_none() && copies::close(&self.log, id)?)
     }
 
-    /// Writes the files as they were before a job, or `at` a time in it, and returns how many there are.
+    /// Writes the files as they were before a job, or `at` a time in it, and returns how many there
+    /// are.
     pub(crate) fn restore(
         &self,
         id: &JobId,

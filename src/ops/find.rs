@@ -1,4 +1,5 @@
-//! Which job a call means: the one that it names, or else the one that its command takes by default.
+//! Which job a call means: the one that it names, or else the one that its command takes by
+//! default.
 
 use machine::task::{Task, TaskId};
 use machine::worker::WorkerId;

@@ -35,8 +35,8 @@ use crate::system::person::Person;
 use crate::tasks::{self, Watch};
 use crate::workers::adopt_orphaned_workers;
 
-/// The longest that a cancel waits for the log. It needs no write, and must not wait behind one that
-/// only tidies up.
+/// The longest that a cancel waits for the log. It needs no write, and must not wait behind one
+/// that only tidies up.
 const CANCEL_PATIENCE: Duration = Duration::from_millis(200);
 
 /// Who is calling, and from where.

@@ -12,7 +12,7 @@ use serde::Serialize;
 use store::{Agent, Job, OldArchive, StreamName};
 
 use super::{Context, Ops};
-use crate::view::{OldResult, Record};
+use crate::view::{FullResult, OldResult};
 use crate::{Error, jobs};
 
 /// What a command that reads a record was given.
@@ -26,7 +26,7 @@ pub(crate) enum Subject {
 
 /// What `show` gives.
 pub(crate) enum Shown {
-    Record(Box<Record>),
+    Full(Box<FullResult>),
     Old(Box<OldResult>),
 }
 
@@ -102,8 +102,8 @@ impl Subject {
         if let Self::OldArchive(ops, archive) = self {
             return Ok(Shown::Old(Box::new(OldResult::read(&ops.log, archive))));
         }
-        let record = record(self.recording()?, self.ops(), Patches::Without)?;
-        Ok(Shown::Record(Box::new(record)))
+        let result = full_result(self.recording()?, self.ops(), Patches::Without)?;
+        Ok(Shown::Full(Box::new(result)))
     }
 
     /// Its screen `at` a time, or else at its end.
@@ -150,12 +150,13 @@ pub(super) enum Patches {
     Without,
 }
 
-/// Reads a job's record. An export has only the job's own stream, so `ops` adds the rest.
-pub(super) fn record(
+/// Reads all that is shown of a job. An export has only the job's own stream, so `ops` adds the
+/// rest.
+pub(super) fn full_result(
     recording: Recording,
     ops: Option<&Ops>,
     patches: Patches,
-) -> Result<Record, Error> {
+) -> Result<FullResult, Error> {
     let job = |agent: Agent| -> store::Result<Job> {
         let Some(Ops { log, context, .. }) = ops else {
             return Ok(Job::from_stream(agent));
@@ -169,8 +170,8 @@ pub(super) fn record(
     if recording.is_of::<Worker>() {
         let timeline = replay::timeline::<Worker>(recording)?;
         let job = job(timeline.view.into())?;
-        let record = Record::of_worker(&job, timeline.start);
-        return Ok(record.with_history(timeline.entries, timeline.steps));
+        let result = FullResult::of_worker(&job, timeline.start);
+        return Ok(result.with_history(timeline.entries, timeline.steps));
     }
 
     let mut timeline = replay::timeline::<Task>(recording)?;
@@ -179,8 +180,8 @@ pub(super) fn record(
         let with_patches = patches == Patches::With;
         jobs::steps::complete(&ops.log, &job, &mut timeline.steps, with_patches);
     }
-    let record = Record::of_task(&job, timeline.start, ops.map(|ops| ops.log.dir()));
-    Ok(record.with_history(timeline.entries, timeline.steps))
+    let result = FullResult::of_task(&job, timeline.start, ops.map(|ops| ops.log.dir()));
+    Ok(result.with_history(timeline.entries, timeline.steps))
 }
 
 /// The screen at a time, or else at the end, with that time.

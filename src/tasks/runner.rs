@@ -186,7 +186,8 @@ impl TaskRunner {
         Ok(())
     }
 
-    /// Ends Tasks that the driver doesn't have yet: as dropped with `refusal`, or else as cancelled.
+    /// Ends Tasks that the driver doesn't have yet: as dropped with `refusal`, or else as
+    /// cancelled.
     fn withdraw(&self, is_unwanted: impl Fn(&SessionTask) -> bool, refusal: Option<Refusal>) {
         let mut state = lock(&self.state);
         let waiting = std::mem::take(&mut state.waiting).into_iter();

@@ -150,8 +150,8 @@ impl HostedTask {
         }
     }
 
-    /// Does what other processes need of a running Task: it hears their cancels, and shows them that
-    /// it gets on. The future borrows nothing, and runs beside the Task.
+    /// Does what other processes need of a running Task: it hears their cancels, and shows them
+    /// that it gets on. The future borrows nothing, and runs beside the Task.
     pub(super) fn attend<Never>(&self) -> impl Future<Output = Never> + use<Never> {
         let stop_requests = self.stop_requests.clone();
         let results = self.results.subscribe();
@@ -159,7 +159,8 @@ impl HostedTask {
         async move {
             loop {
                 if results.borrow().phase != Phase::Queued {
-                    // Without it this Task still runs, and only its waiters give up after `claimMs`.
+                    // Without it this Task still runs, and only its waiters give up after
+                    // `claimMs`.
                     File::create(&heartbeat)
                         .and_then(|file| file.set_modified(SystemTime::now()))
                         .or_trace("touch the heartbeat");

@@ -51,7 +51,8 @@ impl Watch {
         }
     }
 
-    /// Waits until the Task has ended, or `enough` holds, or `patience` is up. `enough` sees every look.
+    /// Waits until the Task has ended, or `enough` holds, or `patience` is up. `enough` sees every
+    /// look.
     pub async fn until(
         &self,
         patience: Duration,

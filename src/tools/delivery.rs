@@ -77,7 +77,8 @@ impl Extension {
         })
     }
 
-    /// OMP drops its waiting messages when it leaves a session, so on its return they are owed again.
+    /// OMP drops its waiting messages when it leaves a session, so on its return they are owed
+    /// again.
     pub fn reenter(&self, caller: &Caller, feed: Feed) {
         self.deliveries.forget(&caller.session, feed);
     }

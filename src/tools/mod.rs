@@ -1,8 +1,8 @@
 //! The tools and pushes of the OMP extension. The TypeScript in `extension/` only forwards each
 //! [`Call`], through the addon, and shows what comes back.
 //!
-//! Like a command, a tool parses its arguments, calls one of the [operations](crate::ops), and words
-//! the result.
+//! Like a command, a tool parses its arguments, calls one of the [operations](crate::ops), and
+//! words the result.
 
 pub mod tasks;
 pub mod workers;

@@ -19,14 +19,17 @@ impl Permissions {
     pub(super) fn check_editing(&self, tool: &str) -> Result<(), Refusal> {
         // OMP gives a read-only session a `write` too, which only reaches other tools.
         let may_edit = self.has("edit") || self.has("write") && self.may_run_commands();
-        match (self.is_planning, may_edit) {
-            (true, _) => Err(refuse(tool, "is in plan mode")),
-            (false, false) => Err(refuse(tool, "has no tool that edits files")),
-            (false, true) => Ok(()),
+        if self.is_planning {
+            Err(refuse(tool, "is in plan mode"))
+        } else if !may_edit {
+            Err(refuse(tool, "has no tool that edits files"))
+        } else {
+            Ok(())
         }
     }
 
-    /// Refuses `tool`, which sets another agent to work, unless the session may edit and run commands.
+    /// Refuses `tool`, which sets another agent to work, unless the session may edit and run
+    /// commands.
     pub(super) fn check_delegating(&self, tool: &str) -> Result<(), Refusal> {
         self.check_editing(tool)?;
         if self.may_run_commands() {

@@ -18,10 +18,8 @@ pub(super) fn describe<Tools: JsonSchema>() -> Vec<Value> {
     let schema = generator.into_root_schema_for::<Tools>().to_value();
 
     let describe = |tool: &Value| {
-        let (name, arguments) = (
-            &tool["properties"]["name"],
-            &tool["properties"]["arguments"],
-        );
+        let name = &tool["properties"]["name"];
+        let arguments = &tool["properties"]["arguments"];
         json!({
             "name": name["const"],
             "label": tool["title"],
@@ -55,8 +53,11 @@ fn simplify(schema: &mut Schema) {
         keys["type"] = types[0].clone();
     }
     let choices = keys.get("oneOf").and_then(Value::as_array);
-    let names: Option<Vec<_>> =
-        choices.and_then(|all| all.iter().map(|it| it.get("const").cloned()).collect());
+    let names: Option<Vec<_>> = choices.and_then(|all| {
+        all.iter()
+            .map(|choice| choice.get("const").cloned())
+            .collect()
+    });
     if let Some(names) = names {
         keys.shift_remove("oneOf");
         keys.extend([

@@ -21,7 +21,7 @@ pub(super) enum Rank {
     Warning,
     /// What came of the job.
     Outcome,
-    /// What the agent has been doing. A record leaves it out, since its steps say more.
+    /// What the agent has been doing. A full result leaves it out, since its steps say more.
     Activity,
     /// Where and when the job ran. A brief leaves it out.
     Background,

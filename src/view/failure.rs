@@ -11,7 +11,8 @@ use crate::Error;
 pub(crate) struct Failure {
     code: String,
     message: String,
-    /// Whether the caller, or the state of the machine, must change first. Otherwise something broke.
+    /// Whether the caller, or the state of the machine, must change first. Otherwise something
+    /// broke.
     #[serde(skip)]
     pub(crate) is_refusal: bool,
 }

@@ -6,7 +6,7 @@
 //! | Form | Shown by | Laid out in |
 //! |---|---|---|
 //! | A brief | `run`, `wait`, `cancel`, the tools and the pushes | `text.rs` |
-//! | A `Record`, with the steps | `show` | `text.rs` |
+//! | A `FullResult`, with the steps | `show` | `text.rs` |
 //! | The same, with the terminal | `export --html` | `page/` |
 //!
 //! So a new field is one edit, in `task.rs`, `worker.rs` or `files.rs`, and every front shows it.
@@ -16,9 +16,10 @@ mod applied;
 mod fact;
 mod failure;
 mod files;
+mod full;
 mod old_archive;
 mod page;
-mod record;
+
 mod report;
 mod task;
 mod text;
@@ -28,9 +29,9 @@ pub(crate) use self::advice::Reader;
 pub(crate) use self::applied::omissions;
 pub(crate) use self::failure::Failure;
 pub(crate) use self::files::lost_for_good;
+pub(crate) use self::full::FullResult;
 pub(crate) use self::old_archive::OldResult;
 pub(crate) use self::page::write_page;
-pub(crate) use self::record::Record;
 pub(crate) use self::report::event_text;
 pub(crate) use self::task::Started;
 pub use self::task::TaskResult;

@@ -1,4 +1,5 @@
-//! A Worker's event in full, which for a committed report is what the agent said and what the files say.
+//! A Worker's event in full, which for a committed report is what the agent said and what the files
+//! say.
 
 use machine::text::one_line;
 use machine::worker::{Committed, Notice, Test, WorkerId};

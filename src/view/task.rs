@@ -154,7 +154,8 @@ impl TaskResult {
         facts
     }
 
-    /// Where it waits, or how far freebuff has come. A person can `watch` the screen; a model can't.
+    /// Where it waits, or how far freebuff has come. A person can `watch` the screen; a model
+    /// can't.
     fn activity(&self, reader: Reader) -> Vec<Fact> {
         let fact = |label, text: &dyn ToString| Fact::new(Rank::Activity, label, text.to_string());
         let mut facts = Vec::new();

@@ -8,7 +8,7 @@ use replay::StepSummary;
 
 use super::advice::Reader;
 use super::fact::{Fact, Rank};
-use super::{Record, TaskResult};
+use super::{FullResult, TaskResult};
 
 /// The most bytes that `show` gives of a prompt or a command, of a step's text, and of an answer.
 const LONGEST_FACT: usize = 1200;
@@ -89,7 +89,7 @@ impl Fact {
     }
 }
 
-impl Record {
+impl FullResult {
     /// What `show` prints.
     pub(crate) fn text(&self, with_timeline: bool) -> String {
         let (urgent, facts) = self.facts();

@@ -14,7 +14,8 @@ use super::advice::Reader;
 use super::fact::{Fact, Rank};
 use super::files::Files;
 
-/// A Worker as it stands. Twenty of these make one tool result, so every text in its JSON is bounded.
+/// A Worker as it stands. Twenty of these make one tool result, so every text in its JSON is
+/// bounded.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,7 +38,7 @@ pub struct WorkerResult {
     #[serialize_always]
     pid: Option<Pid>,
     host_pid: Pid,
-    /// These have no bound, so only a record has them in its JSON.
+    /// These have no bound, so only a full result has them in its JSON.
     #[serde(skip)]
     pub(super) files: Option<Files>,
 }

@@ -77,7 +77,8 @@ impl Controller<'_> {
         ask(self.log, id, Body::Stop).await
     }
 
-    /// The first key event after the cursor, if there is one in time and the Worker can still have one.
+    /// The first key event after the cursor, if there is one in time and the Worker can still have
+    /// one.
     pub(crate) async fn wait(
         &self,
         id: &WorkerId,

@@ -1,7 +1,7 @@
 //! Workers as any process can reach them, through the log.
 //!
-//! A `Controller` is one session's hold on its Workers. `host` runs each of them in a process of its
-//! own, and [`agent`] is the part that runs inside a Worker.
+//! A `Controller` is one session's hold on its Workers. `host` runs each of them in a process of
+//! its own, and [`agent`] is the part that runs inside a Worker.
 
 pub mod agent;
 
@@ -61,7 +61,8 @@ pub(crate) fn post(log: &Log, id: &WorkerId, body: Body) -> store::Result<bool> 
     log.post(id, &letter(body))
 }
 
-/// Posts a letter, and returns the Worker as it stands once its host has agreed. It is never repeated.
+/// Posts a letter, and returns the Worker as it stands once its host has agreed. It is never
+/// repeated.
 pub(crate) async fn ask(log: &Log, id: &WorkerId, body: Body) -> Result<WorkerView, Error> {
     let letter = letter(body);
     log.post(id, &letter)?;

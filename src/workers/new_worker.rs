@@ -31,9 +31,11 @@ pub(crate) struct NewWorker {
     cwd: String,
     /// A lead may start workers of its own. Default: worker.
     pub(super) role: Role,
-    /// Files, folders or globs that it is asked to keep to. Other changes are flagged, not prevented.
+    /// Files, folders or globs that it is asked to keep to. Other changes are flagged, not
+    /// prevented.
     allowed_paths: Vec<String>,
-    /// Work in a private copy, which only an accept puts into these files. Use it for parallel Workers.
+    /// Work in a private copy, which only an accept puts into these files. Use it for parallel
+    /// Workers.
     pub(super) isolate: Option<bool>,
     /// Narrows the search for model.
     provider: String,
@@ -45,8 +47,8 @@ pub(crate) struct NewWorker {
 }
 
 impl NewWorker {
-    /// The start that these arguments ask for, with no window and no snapshot yet. `directory` is the
-    /// controller's.
+    /// The start that these arguments ask for, with no window and no snapshot yet. `directory` is
+    /// the controller's.
     pub(super) fn start(
         &self,
         id: WorkerId,

@@ -1,6 +1,8 @@
-//! What reaches a Worker's host by file, because it must not be in the log: heartbeats, and a person's keys.
+//! What reaches a Worker's host by file, because it must not be in the log: heartbeats, and a
+//! person's keys.
 //!
-//! Each of the latter is a file that the host deletes as it reads it, within a twentieth of a second.
+//! Each of the latter is a file that the host deletes as it reads it, within a twentieth of a
+//! second.
 
 use std::fs::{self, File};
 use std::io;

@@ -22,8 +22,8 @@ use crate::trace::OrTrace;
 const LONGEST_PATCH: usize = 64 << 10;
 const LONGEST_IN_ALL: usize = 1 << 20;
 
-/// Adds to the steps of a Task's own stream what that lacks: each one's changes, and a last step that
-/// was never logged.
+/// Adds to the steps of a Task's own stream what that lacks: each one's changes, and a last step
+/// that was never logged.
 pub(crate) fn complete(log: &Log, job: &Job, steps: &mut Vec<StepSummary>, with_patches: bool) {
     add_unfinished_step(steps, job.task().map_or(&[], |task| &task.commands));
     if let Some(work) = job.work()

@@ -187,7 +187,8 @@ impl Reach {
         Ok(())
     }
 
-    /// `/new` empties the screen before an Instance is lent again, unless freebuff was slow to draw that.
+    /// `/new` empties the screen before an Instance is lent again, unless freebuff was slow to draw
+    /// that.
     fn check_first_screen(&mut self, later: &TaskId, log: &Log) {
         let mut events = log.events(later).flatten();
         let keyframe = events.find_map(|event| match event.value {

@@ -32,7 +32,8 @@ pub enum Tool {
     ))]
     Run(RunOptions),
 
-    /// Look at one of your freebuff Tasks without waiting: its Phase and latest step, or its result.
+    /// Look at one of your freebuff Tasks without waiting: its Phase and latest step, or its
+    /// result.
     #[serde(rename = "freebuff_progress")]
     #[schemars(title = "Freebuff progress", extend("approval" = "read"))]
     Progress {
@@ -55,8 +56,8 @@ pub enum Tool {
         timeout_sec: Option<f64>,
     },
 
-    /// Stop one of your freebuff Tasks, active or queued, within about 5 s. Its edits so far stay, and
-    /// other Tasks still run.
+    /// Stop one of your freebuff Tasks, active or queued, within about 5 s. Its edits so far stay,
+    /// and other Tasks still run.
     #[serde(rename = "freebuff_cancel")]
     #[schemars(title = "Freebuff cancel", extend("approval" = "write"))]
     Cancel {
@@ -75,19 +76,21 @@ pub enum Tool {
         page: Page,
     },
 
-    /// Take one of your freebuff Tasks' changes out of the files, which brings back any work that it
-    /// destroyed. Later edits are kept. On a conflict nothing is written. Use this, never git, to revert a Task.
+    /// Take one of your freebuff Tasks' changes out of the files, which brings back any work that
+    /// it destroyed. Later edits are kept. On a conflict nothing is written. Use this, never git,
+    /// to revert a Task.
     #[serde(rename = "freebuff_undo")]
     #[schemars(title = "Freebuff undo", extend("approval" = "write"))]
     Undo(ApplyArguments),
 
-    /// Put one of your freebuff Tasks' changes into the files: from an isolated Task, or again after
-    /// freebuff_undo. Later edits are kept. On a conflict nothing is written.
+    /// Put one of your freebuff Tasks' changes into the files: from an isolated Task, or again
+    /// after freebuff_undo. Later edits are kept. On a conflict nothing is written.
     #[serde(rename = "freebuff_apply")]
     #[schemars(title = "Freebuff apply", extend("approval" = "write"))]
     Apply(ApplyArguments),
 
-    /// Show the state of freebuff on this machine: the active Task, the queue, the Lock and the hour.
+    /// Show the state of freebuff on this machine: the active Task, the queue, the Lock and the
+    /// hour.
     #[serde(rename = "freebuff_status")]
     #[schemars(title = "Freebuff status", extend("approval" = "read"))]
     Status {},

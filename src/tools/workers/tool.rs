@@ -1,4 +1,5 @@
-//! A controller's eight tools and a Worker's one, with their arguments. The model reads the comments on them.
+//! A controller's eight tools and a Worker's one, with their arguments. The model reads the
+//! comments on them.
 
 use std::ops::RangeInclusive;
 
@@ -19,9 +20,9 @@ pub(super) const WAIT_BOUNDS: RangeInclusive<f64> = 1000.0..=600_000.0;
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(tag = "name", content = "arguments", rename_all_fields = "camelCase")]
 pub(super) enum Tool {
-    /// Start another agent in its own terminal, give it a task, and get its workerId. It knows nothing
-    /// of this conversation. Its report arrives later as a message: check the work, then worker_send a
-    /// revision or worker_close. Workers share the files unless they are isolated.
+    /// Start another agent in its own terminal, give it a task, and get its workerId. It knows
+    /// nothing of this conversation. Its report arrives later as a message: check the work, then
+    /// worker_send a revision or worker_close. Workers share the files unless they are isolated.
     #[serde(rename = "worker_start")]
     #[schemars(title = "Worker start", extend("approval" = "exec"))]
     Start(NewWorker),
@@ -31,8 +32,8 @@ pub(super) enum Tool {
     #[schemars(description = format!("List this session's running Workers, {MOST_ROWS} at most."))]
     List {},
 
-    /// Send a Worker a note, an answer or a revision. A busy Worker gets it when its turn ends, and then
-    /// reports again. This also releases messages that a person's typing has paused.
+    /// Send a Worker a note, an answer or a revision. A busy Worker gets it when its turn ends, and
+    /// then reports again. This also releases messages that a person's typing has paused.
     #[serde(rename = "worker_send")]
     #[schemars(title = "Worker send", extend("approval" = "exec"))]
     Send {
@@ -46,8 +47,8 @@ pub(super) enum Tool {
         message: String,
     },
 
-    /// Wait for a Worker's next key event. Such events also arrive as messages, so this is only for when
-    /// you can't end your turn.
+    /// Wait for a Worker's next key event. Such events also arrive as messages, so this is only for
+    /// when you can't end your turn.
     #[serde(rename = "worker_wait")]
     #[schemars(title = "Worker wait", extend("approval" = "read"))]
     Wait {
@@ -92,9 +93,9 @@ pub(super) enum Tool {
         worker_id: String,
     },
 
-    /// Accept or abandon a Worker's work, and have it exit. Accepting needs a completed report with no
-    /// failed test and no open problem. Accepting an isolated Worker applies its changes, and abandoning it
-    /// drops them. Any other Worker's edits stay either way.
+    /// Accept or abandon a Worker's work, and have it exit. Accepting needs a completed report with
+    /// no failed test and no open problem. Accepting an isolated Worker applies its changes, and
+    /// abandoning it drops them. Any other Worker's edits stay either way.
     #[serde(rename = "worker_close")]
     #[schemars(title = "Worker close", extend("approval" = "write"))]
     Close {
@@ -104,8 +105,8 @@ pub(super) enum Tool {
         disposition: Disposition,
     },
 
-    /// Report to your controller. Any report but progress must be the last call of your turn, and counts
-    /// once the turn has ended.
+    /// Report to your controller. Any report but progress must be the last call of your turn, and
+    /// counts once the turn has ended.
     #[serde(rename = "worker_report")]
     #[schemars(title = "Worker report", extend("approval" = "read"))]
     Report(Report),

@@ -1,4 +1,4 @@
-//! Lays a record out as one self-contained web page.
+//! Lays a full result out as one self-contained web page.
 //!
 //! The summary, the steps and the timeline are plain HTML, so they show without scripts. The script
 //! adds the terminal, and puts its text into the document with `textContent` only.
@@ -10,7 +10,7 @@ use machine::Millis;
 use machine::text::{excerpt, inert, label};
 use replay::{ChangedFile, Entry, Film, StepSummary};
 
-use super::Record;
+use super::FullResult;
 use super::fact::Fact;
 
 /// The most bytes of a prompt, an answer or a list that are laid out.
@@ -18,21 +18,23 @@ const LONGEST_TEXT: usize = 200_000;
 const COPY_BUTTON: &str = r#"<br><button id="copy" type="button" hidden>Copy</button>"#;
 const DIFF_IS_CUT: &str = "This diff is cut. `pi-freebuff diff` has all of the Task's.";
 
-/// `film` has the terminal of the stream that `record` was read from.
-pub(crate) fn write_page(record: &Record, film: &Film, out: &mut dyn Write) -> io::Result<()> {
+/// `film` has the terminal of the stream that `result` was read from.
+pub(crate) fn write_page(result: &FullResult, film: &Film, out: &mut dyn Write) -> io::Result<()> {
     // What was done after the stream's end has no picture of its own.
     let picture = |number| film.pictures_of_entries.get(number).copied();
-    let entries = record.timeline.iter().enumerate();
-    let timeline: String = entries.map(|(n, it)| entry(it, picture(n))).collect();
+    let entries = result.timeline.iter().enumerate();
+    let timeline: String = entries
+        .map(|(number, row)| entry(row, picture(number)))
+        .collect();
     write!(
         out,
         include_str!("page.html"),
-        title = text(&record.id.with_noun()),
-        state = text(&record.state()),
-        mood = record.cause().map_or("fine", |_| "failed"),
-        cause = record.cause().map(text).unwrap_or_default(),
-        summary = summary(record),
-        steps = record.steps.iter().map(step).collect::<String>(),
+        title = text(&result.id.with_noun()),
+        state = text(&result.state()),
+        mood = result.cause().map_or("fine", |_| "failed"),
+        cause = result.cause().map(text).unwrap_or_default(),
+        summary = summary(result),
+        steps = result.steps.iter().map(step).collect::<String>(),
         timeline = timeline,
         screen = text(&film.last_screen),
         end = film.end.0,
@@ -42,14 +44,14 @@ pub(crate) fn write_page(record: &Record, film: &Film, out: &mut dyn Write) -> i
     )
 }
 
-fn summary(record: &Record) -> String {
-    let (urgent, facts) = record.facts();
-    let mut html: String = urgent.iter().map(|it| fact("alarm", it)).collect();
-    html += &definition("prompt", "Prompt", record.asked());
-    if let Some(answer) = record.answer() {
+fn summary(result: &FullResult) -> String {
+    let (urgent, facts) = result.facts();
+    let mut html: String = urgent.iter().map(|alarm| fact("alarm", alarm)).collect();
+    html += &definition("prompt", "Prompt", result.asked());
+    if let Some(answer) = result.answer() {
         html += &definition("answer", &format!("Answer{COPY_BUTTON}"), answer);
     }
-    html.extend(facts.iter().map(|it| fact("fact", it)));
+    html.extend(facts.iter().map(|other| fact("fact", other)));
     html
 }
 

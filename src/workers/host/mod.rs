@@ -199,7 +199,8 @@ impl Host {
             && let Some(letter) = self.mailbox.next().transpose()?
         {
             self.has_had_mail |= letter.body.is_from_agent();
-            // A snapshot at each end of a turn tells the agent's writes from those between its turns.
+            // A snapshot at each end of a turn tells the agent's writes from those between its
+            // turns.
             let is_busy = self.recorder.journal.view().state.activity == Activity::Busy;
             if matches!(letter.body, Body::Activity(next) if is_busy || next == Activity::Busy) {
                 self.record(self.files.work_now(self.recorder.journal.view()))?;
@@ -217,7 +218,8 @@ impl Host {
         match &typed {
             Typed::Keys(keys) => {
                 if self.typing.is_person(keys) {
-                    // A turn that settled before the key keeps its report, and one made before it is voided.
+                    // A turn that settled before the key keeps its report, and one made before it
+                    // is voided.
                     self.read_mail()?;
                     self.recorder.input(Input::Typed(keys.len()))?;
                 }

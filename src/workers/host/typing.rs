@@ -56,10 +56,11 @@ impl Perform for Keys {
     }
 }
 
-/// ConPTY has a terminal report each key's way down and up, as its virtual key, scan code, character and direction.
-/// A modifier alone is how Alt-Tab starts.
+/// ConPTY has a terminal report each key's way down and up, as its virtual key, scan code,
+/// character and direction. A modifier alone is how Alt-Tab starts.
 fn is_windows_key(params: &Params) -> bool {
-    // Shift, Ctrl and Alt; Caps Lock; the Windows keys; the other locks; the left and right modifiers.
+    // Shift, Ctrl and Alt; Caps Lock; the Windows keys; the other locks; the left and right
+    // modifiers.
     let is_modifier =
         |key| matches!(key, 0x10..=0x12 | 0x14 | 0x5b | 0x5c | 0x90 | 0x91 | 0xa0..=0xa5);
     let field = |place| params.iter().nth(place).map_or(0, |param| param[0]);

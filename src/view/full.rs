@@ -16,7 +16,7 @@ use super::{TaskResult, WorkerResult};
 
 /// All that is shown of one job, short of its terminal.
 #[derive(Serialize)]
-pub(crate) struct Record {
+pub(crate) struct FullResult {
     #[serde(skip)]
     pub(super) id: JobId,
     #[serde(flatten)]
@@ -53,7 +53,7 @@ enum Subject {
     },
 }
 
-impl Record {
+impl FullResult {
     /// An exported Task has no directory.
     pub(crate) fn of_task(job: &Job, start: task::Start, dir: Option<&PluginDir>) -> Self {
         let task = job.task().expect("it has a Task's start");
@@ -150,8 +150,8 @@ impl Record {
         facts.into_iter().partition(is_urgent)
     }
 
-    /// The entries that are shown even when the timeline is not asked for: a job's undos and applies,
-    /// and, since a Worker has no steps, what it was told and what it reported.
+    /// The entries that are shown even when the timeline is not asked for: a job's undos and
+    /// applies, and, since a Worker has no steps, what it was told and what it reported.
     pub(super) fn main_entries(&self) -> impl Iterator<Item = &Entry> {
         let (own, later) = self.timeline.split_at(self.own_entries);
         let own = if self.task().is_some() { &[] } else { own };
