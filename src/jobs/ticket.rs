@@ -36,8 +36,13 @@ pub(crate) struct Ticket(String);
 pub(crate) enum NoHost {
     #[error("{} could not be started: {source}.", .program.display())]
     Spawn { program: PathBuf, source: io::Error },
-    #[error("{} failed ({status}): {}.", .program.display(), one_line(.printed, 300))]
+    #[error(
+        "{} could not start the {noun}: {} ({status}).",
+        .program.display(),
+        one_line(.printed, 300)
+    )]
     Exit {
+        noun: &'static str,
         program: PathBuf,
         status: ExitStatus,
         printed: String,
@@ -110,6 +115,7 @@ async fn wait_for_stream(
             && !output.status.success()
         {
             return Ok(Some(NoHost::Exit {
+                noun: job.noun(),
                 program: program.to_owned(),
                 status: output.status,
                 printed: String::from_utf8_lossy(&output.stderr).into_owned(),

@@ -93,7 +93,7 @@ impl Approved {
         match ticket::hand_over(log, &job, &self.task, &context.program, spawn).await? {
             HandOver::Taken => Ok(Watch::new(self.log, id, None)),
             HandOver::Withdrawn(cause) | HandOver::Unknown(cause) => {
-                Err(Error::failed("The Task's process did not queue it")(cause))
+                Err(Error::failed("The Task was not detached")(cause))
             }
         }
     }

@@ -58,7 +58,7 @@ pub enum Note {
     Resumed,
     /// The person was shown the notice on freebuff's terms.
     TermsShown,
-    /// A Task's result was handed to its Owner session.
+    /// A Task's result was handed to the session that submitted it.
     Delivered(TaskId),
     /// The Keeper ran.
     Keeper(KeeperRun),
@@ -241,7 +241,7 @@ pub(crate) fn index(transaction: &Transaction, note: &Note) -> std::result::Resu
         transaction
             .prepare_cached("UPDATE streams SET sealed = 1 WHERE kind = ? AND id = ?")?
             .execute([kind, id])?;
-        // A Task's result is owed to its Owner session from now on.
+        // A Task's result is owed to the session that submitted it from now on.
         if let Some(session) = sealed_task(transaction, stream)?.and_then(|task| task.session) {
             transaction.execute(
                 "INSERT OR REPLACE INTO undelivered VALUES (?, ?)",

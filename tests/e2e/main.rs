@@ -27,8 +27,10 @@ mod replay;
 mod reuse;
 mod rooms;
 mod run;
+mod slash;
 mod stress;
 #[path = "../support/mod.rs"]
 mod support;
 mod switching;
+mod trace;
 mod undo;

@@ -67,7 +67,10 @@ pub(crate) fn the_page_plays_and_keeps_text_as_text() {
     ] {
         assert_says(place, HOSTILE);
     }
-    for words in ["Lost workREADME.md", "added a.txt (+1 -0)"] {
+    for words in [
+        "gone from them:\nREADME.md\nA snapshot has it",
+        "added a.txt (+1 -0)",
+    ] {
         assert_says(&seen["summary"], words);
     }
     assert_says(&seen["steps"][1], &format!("+{HOSTILE}"));

@@ -31,7 +31,7 @@ pub struct Start {
     pub follow_up: Option<FollowUp>,
     /// Whether a person typed the turn, so that the machine only watches it.
     pub captured: bool,
-    /// The Owner session, for a Task from the extension.
+    /// The session that submitted it, for a Task from the extension.
     #[serialize_always]
     pub session: Option<String>,
     /// The installed freebuff's version, if it says.

@@ -108,3 +108,36 @@ fn the_frozen_work_is_undone_and_applied_as_the_release_would() {
     assert!(files(&thawed.plugin.copies()).is_empty());
     assert_has(&thawed.json(&["log", "verify"]), json!({"ok": true}));
 }
+
+#[test]
+fn the_end_of_a_workers_id_names_it_in_every_command() {
+    let thawed = FORMAT_2.thaw();
+    let worker = FORMAT_2.id("worker");
+    let end = &worker[worker.len() - 6..];
+    for (args, field) in [
+        (&["show", end][..], "workerId"),
+        (&["screen", end], "workerId"),
+        (&["replay", end], "workerId"),
+        (&["diff", end], "taskId"),
+        (&["undo", end, "--dry-run"], "taskId"),
+        (&["apply", end, "--dry-run"], "taskId"),
+        (&["workers", "end", end], "workerId"),
+    ] {
+        assert_has(&thawed.json(args), json!({field: worker, "exit": 0}));
+    }
+    assert!(thawed.text(&["watch", end]).contains(&worker));
+    assert_says(&thawed.json(&["forget", end])["message"], &worker);
+    assert_has(
+        &thawed.json(&["wait", end]),
+        json!({"code": "unknown_task"}),
+    );
+}
+
+#[test]
+fn forget_warns_of_the_lost_work_that_a_late_snapshot_found() {
+    let thawed = FORMAT_2.thaw();
+    let task = FORMAT_2.id("abandoned");
+    let lost = thawed.json(&["show", &task])["lostWork"][0].take();
+    let warning = format!("gone for good:\n  {}", lost.as_str().unwrap());
+    assert_says(&thawed.json(&["forget", &task])["message"], &warning);
+}
