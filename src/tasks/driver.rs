@@ -1,8 +1,8 @@
 //! Runs Tasks one at a time, and keeps the Instance between them.
 
-use machine::Millis;
 use machine::instance::Why;
 use machine::task::TaskId;
+use machine::{Millis, Pid};
 use store::{HolderKind, Log};
 
 use super::instance::HostedInstance;
@@ -14,6 +14,9 @@ use crate::Error;
 use crate::jobs::copies;
 use crate::trace::OrTrace;
 use crate::view::TaskResult;
+
+/// `stop` is for an idle Instance, so it only outwaits a Lock that is about to be released.
+const STOP_PATIENCE: Millis = Millis::secs(2);
 
 /// One process's Instance, and the Lock while it is in use.
 pub struct Driver {
@@ -68,12 +71,13 @@ impl Driver {
     }
 
     /// Ends the Instances of other processes, which the Lock shows to be idle or orphans.
-    pub(super) fn clear_machine(&self, log: &Log) -> store::Result<()> {
+    /// Returns their pids.
+    pub(super) fn clear_machine(&self, log: &Log) -> store::Result<Vec<Pid>> {
         let spare = self.instance.as_ref().map(HostedInstance::id);
-        if let Some(lock) = &self.lock {
-            recovery::end_instances(log, lock, spare)?;
+        match &self.lock {
+            Some(lock) => recovery::end_instances(log, lock, spare),
+            None => Ok(Vec::new()),
         }
-        Ok(())
     }
 
     /// Runs `task` when its turn comes. The Lock stays taken until [`Self::rest`] or
@@ -159,4 +163,11 @@ impl Driver {
             instance.end(why);
         }
     }
+}
+
+/// Ends the idle or orphaned Instance, and returns its pid.
+pub async fn stop(log: &Log) -> Result<Option<Pid>, Error> {
+    let mut driver = Driver::new(HolderKind::Cli);
+    driver.claim(log, STOP_PATIENCE).await?;
+    Ok(driver.clear_machine(log)?.pop())
 }

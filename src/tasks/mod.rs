@@ -23,12 +23,12 @@ mod watch;
 
 pub use machine::queue::{Place, WaitingFor};
 
-pub use self::driver::Driver;
+pub use self::driver::{Driver, stop};
 pub use self::lock_state::LockState;
 pub use self::observe::{Captured, Sighting, capture, probe};
 pub(crate) use self::queue::Queue;
+pub use self::recovery::abandon_orphaned_tasks;
 pub(crate) use self::recovery::end_orphans_in;
-pub use self::recovery::{abandon_orphaned_tasks, stop};
 pub(crate) use self::request::NewTask;
 pub use self::request::{Request, RunOptions, check_halt};
 pub(crate) use self::runner::{MOST_WAITING, TaskRunner};

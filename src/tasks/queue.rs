@@ -1,6 +1,8 @@
 //! The one queue of all processes. It is nothing but the log's open Tasks, in the order of their
 //! starts.
 
+use std::time::Duration;
+
 use machine::Phase;
 use machine::queue::{ActiveTask, Sight};
 use machine::task::{Task, TaskId};
@@ -10,6 +12,9 @@ use super::lock_state::LockState;
 use super::stop_requests::is_cancel_asked;
 use crate::system::orphans::is_orphan;
 use crate::system::processes::is_stopped;
+
+/// How often to look at what has no lease, such as a cancel or another program's hold on the Lock.
+pub(super) const LOOK: Duration = Duration::from_millis(250);
 
 /// The Tasks that have not ended, at one moment.
 #[derive(Default)]

@@ -2,20 +2,15 @@
 
 use std::path::Path;
 
+use machine::Pid;
 use machine::instance::{Instance, InstanceId};
 use machine::task::{Task, TaskId};
-use machine::{Millis, Pid};
-use store::{HolderKind, Log, OpenStream};
+use store::{Log, OpenStream};
 
 use super::lock::Lock;
-use super::waiter::HostedWaiter;
 use super::{instance, stop_requests};
-use crate::Error;
 use crate::files::overlap;
 use crate::system::{orphans, processes};
-
-/// `stop` is for an idle Instance, so it only outwaits a Lock that is about to be released.
-const STOP_PATIENCE: Millis = Millis::secs(2);
 
 /// Logs the end of each Task whose process is gone.
 pub fn abandon_orphaned_tasks(log: &Log) -> store::Result<()> {
@@ -70,15 +65,6 @@ pub(crate) fn end_orphans_in(log: &Log, target: &Path) -> store::Result<()> {
         }
     }
     Ok(())
-}
-
-/// Ends the idle or orphaned Instance, and returns its pid.
-pub async fn stop(log: &Log) -> Result<Option<Pid>, Error> {
-    let lock = HostedWaiter::without_task(log, STOP_PATIENCE)
-        .wait(HolderKind::Cli)
-        .await?;
-    abandon_orphaned_tasks(log)?;
-    Ok(end_instances(log, &lock, None)?.pop())
 }
 
 fn kill(instance: &OpenStream<Instance>) -> bool {

@@ -14,7 +14,7 @@ use machine::{Code, Refusal};
 use store::{HolderKind, Log};
 use tokio::sync::Notify;
 
-use super::waiter::LOOK;
+use super::queue::LOOK;
 use super::{Driver, Handle, HostedTask, check_halt};
 use crate::Error;
 use crate::trace::OrTrace;

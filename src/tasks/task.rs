@@ -9,9 +9,9 @@ use machine::{Machine, Outcome, Phase, Prompt, Refusal};
 use store::Log;
 use tokio::sync::watch;
 
+use super::queue::LOOK;
 use super::request::{NewTask, Request, plain_start};
 use super::stop_requests::{self, Stop, StopRequests};
-use super::waiter::LOOK;
 use super::{Place, Queue};
 use crate::Error;
 use crate::config::Config;

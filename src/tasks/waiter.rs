@@ -8,7 +8,7 @@ use machine::{Millis, Stimulus, task};
 use store::{HolderKind, Leased, Log};
 
 use super::lock::Lock;
-use super::queue::Queue;
+use super::queue::{LOOK, Queue};
 use super::request::check_halt;
 use super::task::HostedTask;
 use crate::Error;
@@ -19,8 +19,6 @@ use crate::system::platform;
 const PROBE: Duration = Duration::from_millis(30);
 /// How often the queue is read while it isn't.
 const SURVEY: Duration = Duration::from_millis(500);
-/// How often to look at what has no lease, such as a cancel or another program's hold on the Lock.
-pub(super) const LOOK: Duration = Duration::from_millis(250);
 
 /// One wait for the Lock.
 pub(super) struct HostedWaiter<'a> {
