@@ -1,4 +1,4 @@
-//! The one error of the rooms that callers use.
+//! The one error of the modules that callers use.
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -1,9 +1,9 @@
 //! Hands a Task to the freebuff CLI and gets the answer back, on a log that replays exactly.
 //!
 //! The `machine` crate decides. This crate tells it what happens, and carries out what it decides.
-//! Each module is a room for one subject, and imports only from the rows below its own:
+//! Each module has one subject, and imports only from the rows below its own:
 //!
-//! | Rooms | Subject |
+//! | Modules | Subject |
 //! |---|---|
 //! | [`cli`], [`tools`] | The two fronts: for a terminal, and for OMP |
 //! | [`ops`] | What a caller can have done, once for all fronts |
@@ -13,11 +13,11 @@
 //! | [`view`] | One model of a result, as text, JSON and HTML |
 //! | [`jobs`] | What Tasks and Workers share: what became of the files, undo, apply and copies |
 //! | [`log`] | Opening the log, and migrating an older release's |
-//! | `error` | What the rooms above can fail with |
+//! | `error` | What the modules above can fail with |
 //! | [`freebuff`], [`files`] | freebuff's folders, chat log and launch; snapshots, diff and undo |
 //! | [`config`] | The settings |
 //! | [`system`] | Terminals, processes and the clock |
-//! | [`trace`], `text` | What every room needs |
+//! | [`trace`], `text` | What every module needs |
 
 pub mod cli;
 pub mod config;

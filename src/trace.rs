@@ -27,7 +27,8 @@ pub fn start() {
         return;
     };
     // Other crates' events make no promise about what they hold.
-    let ours = Targets::new().with_targets(["pi_freebuff", "store"].map(|it| (it, Level::DEBUG)));
+    let ours =
+        Targets::new().with_targets(["pi_freebuff", "store"].map(|name| (name, Level::DEBUG)));
     let lines = tracing_subscriber::fmt::layer().with_writer(file);
     let subscriber = tracing_subscriber::registry().with(lines).with(ours);
     if tracing::subscriber::set_global_default(subscriber).is_ok() {

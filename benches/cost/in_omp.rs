@@ -21,7 +21,8 @@ const PAIRS: usize = 600;
 const CONFIDENCE: [usize; 2] = [46, 54];
 
 pub(crate) fn event_loop() {
-    let (scratch, model) = (streaming(60, 1.0, &[]), Model::start());
+    let scratch = streaming(60, 1.0, &[]);
+    let model = Model::start();
     scratch.accept_terms();
     let mut omp = Omp::launch(
         &mut bun(&scratch, &model),
@@ -50,7 +51,8 @@ pub(crate) fn event_loop() {
             json!({"verdict": "cancelled"}),
         );
     }
-    let (quiet, busy) = (percentile(quiet, 99), percentile(busy, 99));
+    let quiet = percentile(quiet, 99);
+    let busy = percentile(busy, 99);
     note(
         "p99 lateness of a 5 ms timer, with no Task and with one, ms",
         format_args!("{quiet:.3}, {busy:.3}"),
@@ -59,7 +61,8 @@ pub(crate) fn event_loop() {
 }
 
 pub(crate) fn start_up() {
-    let (scratch, model) = (Scratch::new(json!({})), Model::start());
+    let scratch = Scratch::new(json!({}));
+    let model = Model::start();
     let start = |args: &[&str]| time_to_answer(bun(&scratch, &model).arg(&*OMP).args(args));
     let pairs: Vec<_> = (0..PAIRS)
         .map(|pair| {
@@ -72,7 +75,8 @@ pub(crate) fn start_up() {
         })
         .collect();
     let median = |of: fn(&(f64, f64)) -> f64| percentile(pairs.iter().map(of).collect(), 50);
-    let (with, without) = (median(|pair| pair.0), median(|pair| pair.1));
+    let with = median(|pair| pair.0);
+    let without = median(|pair| pair.1);
     note(
         "OMP's start with the package, and without, ms",
         format_args!("{with:.0}, {without:.0}"),

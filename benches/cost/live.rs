@@ -64,8 +64,8 @@ fn answer_delay(
         .notes()
         .into_iter()
         .rev()
-        .find_map(|it| {
-            if let Note::TurnEnded(at) = it {
+        .find_map(|note| {
+            if let Note::TurnEnded(at) = note {
                 Some(at as f64)
             } else {
                 None
@@ -83,10 +83,8 @@ pub(crate) fn latency() {
     );
     let (mut ours, mut theirs, mut rng) = (Vec::new(), Vec::new(), fastrand::Rng::with_seed(1));
     for task in 0..200 {
-        let (chats, offset) = (
-            scratch.path("freebuff/projects/my project/chats"),
-            Duration::from_millis(rng.u64(..250)),
-        );
+        let chats = scratch.path("freebuff/projects/my project/chats");
+        let offset = Duration::from_millis(rng.u64(..250));
         // It rereads the newest chat's log, as the TypeScript extension does.
         let poller = thread::spawn(move || {
             thread::sleep(offset);
@@ -188,7 +186,8 @@ pub(crate) fn cpu() {
     let ours = usage(scratch.start(&["run", "Go."])).cpu_seconds;
     let baselines = baselines.map(|(name, baseline)| (name, baseline.join().unwrap()));
 
-    let (log, recorded) = (Log::open(&scratch.config().plugin_dir).unwrap(), recorded());
+    let log = Log::open(&scratch.config().plugin_dir).unwrap();
+    let recorded = recorded();
     let before = cpu_seconds(std::process::id());
     record(&log, &recorded, 0, seconds);
     let batch = cpu_seconds(std::process::id()) - before;
@@ -297,7 +296,8 @@ pub(crate) fn writes() {
         );
         written / 1000.0 / count as f64
     };
-    let (short, long) = (kilobytes_a_step(50), kilobytes_a_step(400));
+    let short = kilobytes_a_step(50);
+    let long = kilobytes_a_step(400);
     note(
         "KB written for each command, of 50",
         format_args!("{short:.1}"),

@@ -48,7 +48,7 @@ fn main() {
     ];
     for (name, measure) in rows
         .into_iter()
-        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
     {
         println!("\n{name}");
         measure();

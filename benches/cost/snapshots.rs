@@ -119,10 +119,8 @@ fn later(scratch: &Scratch, is_new_task: bool) -> (f64, f64) {
 /// The making of an isolated Task's copy, with its snapshot and its repository.
 pub(crate) fn copy() {
     let (scratch, mut ours, mut theirs) = (repository(1), 0.., 0..);
-    let (config, target) = (
-        scratch.config(),
-        dunce::canonicalize(scratch.target()).unwrap(),
-    );
+    let config = scratch.config();
+    let target = dunce::canonicalize(scratch.target()).unwrap();
     let log = Log::open(&config.plugin_dir).unwrap();
     snapshotter(&scratch, "plugin").take().unwrap();
     let make = || {

@@ -62,18 +62,17 @@ pub(crate) fn record(
 }
 
 pub(crate) fn replay_and_size() {
-    let (scratch, recorded) = (Scratch::new(json!({})), recorded());
+    let scratch = Scratch::new(json!({}));
+    let recorded = recorded();
     let log = Log::open(&scratch.config().plugin_dir).unwrap();
-    let (id, output) = (
-        record(&log, &recorded, 0, SECONDS),
-        frames(SECONDS).collect::<Vec<_>>(),
-    );
+    let id = record(&log, &recorded, 0, SECONDS);
+    let output = frames(SECONDS).collect::<Vec<_>>();
     note(
         "frames, and their bytes",
         format_args!(
             "{}, {}",
             output.len(),
-            output.iter().map(|it| it.1.len()).sum::<usize>()
+            output.iter().map(|frame| frame.1.len()).sum::<usize>()
         ),
     );
 
@@ -107,12 +106,10 @@ pub(crate) fn replay_and_size() {
 
     let database = rusqlite::Connection::open(log.dir().database()).unwrap();
     let rows = "SELECT sum(octet_length(payload) + octet_length(stream) + 80) FROM events WHERE kind = 'frames'";
-    let (stored, cast) = (
-        database
-            .query_row(rows, [], |row| row.get::<_, u64>(0))
-            .unwrap(),
-        write_cast(&scratch.path("cast"), SECONDS),
-    );
+    let stored = database
+        .query_row(rows, [], |row| row.get::<_, u64>(0))
+        .unwrap();
+    let cast = write_cast(&scratch.path("cast"), SECONDS);
     let file: u64 = database
         .query_row(
             "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
@@ -131,10 +128,8 @@ pub(crate) fn replay_and_size() {
     );
 
     (1..8).for_each(|number| drop(record(&log, &recorded, number, SECONDS)));
-    let (all, cores) = (
-        usage(scratch.start(&["replay", "--all"])),
-        std::thread::available_parallelism().unwrap().get().min(8),
-    );
+    let all = usage(scratch.start(&["replay", "--all"]));
+    let cores = std::thread::available_parallelism().unwrap().get().min(8);
     judge(
         &format!("cores busy in `replay --all` of 8 such Tasks, of {cores}"),
         all.cpu_seconds / all.seconds,

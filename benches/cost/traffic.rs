@@ -27,8 +27,8 @@ pub(crate) fn enters(event: &Stamped<Event<Task>>, phase: Phase) -> bool {
 pub(crate) fn frames(seconds: u64) -> impl Iterator<Item = Frame> {
     let turn = recorded()
         .into_iter()
-        .skip_while(|it| !enters(it, Phase::Working))
-        .take_while(|it| !enters(it, Phase::Settling));
+        .skip_while(|event| !enters(event, Phase::Working))
+        .take_while(|event| !enters(event, Phase::Settling));
     let frames: Vec<_> = turn
         .flat_map(|event| {
             if let Event::Frames(frames) = event.value {
@@ -38,14 +38,10 @@ pub(crate) fn frames(seconds: u64) -> impl Iterator<Item = Frame> {
             }
         })
         .collect();
-    let (first, bytes) = (
-        frames[0].0,
-        frames.iter().map(|frame| frame.1.len() as u64).sum::<u64>(),
-    );
-    let (recorded, paced) = (
-        (frames[frames.len() - 1].0 - first).0 + 1,
-        bytes * 1000 / RATE,
-    );
+    let first = frames[0].0;
+    let bytes = frames.iter().map(|frame| frame.1.len() as u64).sum::<u64>();
+    let recorded = (frames[frames.len() - 1].0 - first).0 + 1;
+    let paced = bytes * 1000 / RATE;
 
     let lap = move |lap: u64| {
         frames.clone().into_iter().map(move |Frame(at, text)| {

@@ -252,17 +252,17 @@ mod tests {
         let all = Arguments::command();
         let shown: Vec<_> = all
             .get_subcommands()
-            .filter(|it| !it.is_hide_set())
+            .filter(|command| !command.is_hide_set())
             .collect();
         assert_eq!(
-            Vec::from_iter(shown.iter().map(|it| it.get_name())),
+            Vec::from_iter(shown.iter().map(|command| command.get_name())),
             GROUPS.map(|(_, names)| names).concat()
         );
 
         let helps: String = shown
             .iter()
-            .filter_map(|it| it.get_after_help())
-            .map(|it| format!("{it}\n"))
+            .filter_map(|command| command.get_after_help())
+            .map(|help| format!("{help}\n"))
             .collect();
         let examples: Vec<_> = helps
             .lines()

@@ -87,7 +87,7 @@ mod tests {
     #[test]
     fn a_time_is_read_as_people_write_it() {
         let now: ZonedDateTime = "2026-10-18T09:30[Europe/Berlin]".parse().unwrap();
-        let since = |text| parse_since(text, &now).map(|it| store::timestamp(it).to_string());
+        let since = |text| parse_since(text, &now).map(|time| store::timestamp(time).to_string());
         for (text, expected) in [
             ("90m", "2026-10-18T06:00:00Z"),
             ("2 days ago", "2026-10-16T07:30:00Z"),

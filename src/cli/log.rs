@@ -58,7 +58,12 @@ fn checked(verified: &Verified, then: &str) -> Reply {
         ok: bool,
     }
 
-    let line = |it: &Problem| format!("Event {} of {} {}.\n", it.seq, it.stream, it.problem);
+    let line = |found: &Problem| {
+        format!(
+            "Event {} of {} {}.\n",
+            found.seq, found.stream, found.problem
+        )
+    };
     let problems: String = verified.problems.iter().map(line).collect();
     let ok = verified.problems.is_empty();
     let found = match verified.problems.len() {

@@ -55,7 +55,9 @@ impl Lookup<'_> {
         if !self.candidates::<Task>(name)?.is_empty() {
             return Ok(None);
         }
-        let mut archives = meant(name, self.log.old_archives()?, |it| it.id.to_string());
+        let mut archives = meant(name, self.log.old_archives()?, |archive| {
+            archive.id.to_string()
+        });
         Ok(archives.pop().take_if(|_| archives.is_empty()))
     }
 
@@ -156,7 +158,12 @@ fn meant<T>(name: &str, mut candidates: Vec<T>, id: impl Fn(&T) -> String) -> Ve
     let is_started = |candidate: &T| id(candidate).starts_with(name);
     if name.is_empty() {
         candidates.clear();
-    } else if candidates.iter().filter(|it| is_started(it)).count() == 1 {
+    } else if candidates
+        .iter()
+        .filter(|candidate| is_started(candidate))
+        .count()
+        == 1
+    {
         candidates.retain(is_started);
     } else {
         candidates.retain(|candidate| is_started(candidate) || id(candidate).ends_with(name));

@@ -1,6 +1,6 @@
 //! What Tasks and Workers share: what became of their files, and the ways back.
 //!
-//! [`crate::files`] can take, compare and write snapshots, and knows nothing of jobs. This room
+//! [`crate::files`] can take, compare and write snapshots, and knows nothing of jobs. This module
 //! reads from the log which snapshots are a job's, judges what they show, and records what is done.
 //!
 //! 1. A host calls `take_snapshot` before the prompt and as the agent works, and logs each one.

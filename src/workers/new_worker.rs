@@ -217,7 +217,7 @@ mod tests {
         }
         let absolute = root.join("lib").display().to_string();
         let scope = ["./src/", "../docs/*.md", &absolute, "..", "../.."]
-            .map(|it| from_root(&root.join("app"), it));
+            .map(|path| from_root(&root.join("app"), path));
         assert_eq!(scope, ["app/src", "docs/*.md", "lib", "", ""]);
     }
 }

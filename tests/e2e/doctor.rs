@@ -136,6 +136,7 @@ fn a_probe_sends_no_key() {
 
 #[test]
 fn the_live_screen_is_read_and_a_probe_obeys_the_lock() {
+    // The probe is meant to give up on the Lock, so it need not wait long.
     let scratch =
         Scratch::new(steps(json!([{"waitFor": "go"}]))).with(json!({"timings": {"claimMs": 100}}));
     let task = scratch.start_working("Hello.");

@@ -23,7 +23,7 @@ fn each_change_has_its_author() {
         scratch
             .text(&["export"])
             .lines()
-            .any(|it| is_after_the_steps(&it))
+            .any(|event| is_after_the_steps(&event))
     });
     scratch.write("README.md", "The user's edit.\n");
     fs::write(scratch.path("go"), "").unwrap();

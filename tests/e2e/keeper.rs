@@ -160,6 +160,7 @@ fn its_own_variable_can_name_a_target() {
 async fn a_halt_a_live_freebuff_or_a_held_lock_stops_send() {
     const TOMORROW: &str = "2200-01-01T00:00:00Z";
 
+    // The daily run is meant to give up on the Lock, so it need not wait long.
     let scratch = Scratch::new(steps(json!([{"waitFor": "go"}, "policyRefusal"])))
         .with(json!({"timings": {"claimMs": 100}}));
     let task = scratch.start_working("Hello.");

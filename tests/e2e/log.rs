@@ -65,7 +65,7 @@ fn verify_names_each_kind_of_tampering() {
         assert_eq!(
             problems
                 .iter()
-                .map(|it| it["seq"].clone())
+                .map(|problem| problem["seq"].clone())
                 .collect::<Value>(),
             json!(seqs),
             "{change}"

@@ -91,7 +91,7 @@ fn main() {
     tests.extend(
         trials!(environment.find("systemd-analyze").is_some(), systemd: the_timer_is_valid_for_any_path),
     );
-    tests.extend(trials!(environment.get("PI_FREEBUFF_LIVE").is_some_and(|it| it == "1"), live: one_task_on_the_installed_freebuff));
+    tests.extend(trials!(environment.get("PI_FREEBUFF_LIVE").is_some_and(|value| value == "1"), live: one_task_on_the_installed_freebuff));
     tests.extend(trials!(has_npm, workers:
         two_in_parallel_one_revised_and_both_accepted,
         a_failed_test_blocks_acceptance_and_the_record_stays,

@@ -480,7 +480,7 @@ pub(crate) fn a_lead_has_two_workers_and_takes_them_with_it() {
         crew.model
             .requests()
             .iter()
-            .any(|it| it.to_string().contains(words))
+            .any(|request| request.to_string().contains(words))
     };
     until("the lead to be woken", || {
         said(&crew, "completed: Quick is done.")

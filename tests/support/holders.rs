@@ -18,7 +18,7 @@ impl Scratch {
             .flat_map(|folder| files(folder));
         let mut holders: Vec<_> = all
             .filter(|(_, bytes)| holds(bytes) || holds_packed(bytes, holds))
-            .map(|it| it.0.display().to_string())
+            .map(|(path, _)| path.display().to_string())
             .collect();
 
         let log = Log::open(&self.config().plugin_dir).unwrap();

@@ -60,7 +60,12 @@ impl Attempt {
 }
 
 pub(super) fn tabulate(attempts: Vec<Attempt>) -> Reply {
-    let number = |tally| attempts.iter().filter(|it| it.tally() == tally).count();
+    let number = |tally| {
+        attempts
+            .iter()
+            .filter(|attempt| attempt.tally() == tally)
+            .count()
+    };
     let mut replayed = Vec::new();
     let mut errors = Vec::new();
     for attempt in &attempts {

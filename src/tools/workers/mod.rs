@@ -36,7 +36,7 @@ impl Extension {
 pub(super) fn owed(controller: &Controller<'_>, seen: &[String]) -> Result<Owed, Error> {
     let workers = controller.supervised()?;
     let mut owed = Owed::default();
-    for SupervisedWorker { worker, cursors } in workers.iter().filter(|it| it.has_news()) {
+    for SupervisedWorker { worker, cursors } in workers.iter().filter(|worker| worker.has_news()) {
         let mut news = controller.log.inbox(&worker.id)?;
         news.retain(|notice| notice.topic.is_key() && notice.cursor > cursors.delivered);
         let id = |notice: &Notice| messages::event_id(worker, notice);

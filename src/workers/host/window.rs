@@ -157,7 +157,7 @@ fn windows_terminal(environment: &Environment) -> Option<PathBuf> {
     let named = environment.get(WT_PATH_VAR).map(PathBuf::from);
     named
         .or_else(|| environment.find("wt.exe"))
-        .or_else(|| alias().filter(|it| it.symlink_metadata().is_ok()))
+        .or_else(|| alias().filter(|alias| alias.symlink_metadata().is_ok()))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The rooms of the root crate import only from those below them.
+//! The modules of the root crate import only from those below them.
 
 use std::path::Path;
 
@@ -51,30 +51,30 @@ fn imports_are_found_in_paths_and_in_lists() {
 }
 
 #[test]
-fn no_room_imports_from_its_own_row_or_one_above() {
+fn no_module_imports_from_its_own_row_or_one_above() {
     let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let lib = std::fs::read_to_string(src.join("lib.rs")).unwrap();
     let rows = rows(&lib);
-    let row_of = |room: &str| {
+    let row_of = |module: &str| {
         rows.iter()
-            .position(|row| row.contains(&room))
-            .unwrap_or_else(|| panic!("{room} is in no row"))
+            .position(|row| row.contains(&module))
+            .unwrap_or_else(|| panic!("{module} is in no row"))
     };
 
     for (path, source) in files(&src) {
         let inside = path.strip_prefix(&src).unwrap().with_extension("");
-        let room = inside.iter().next().unwrap().to_str().unwrap();
-        if ["lib", "main"].contains(&room) {
+        let module = inside.iter().next().unwrap().to_str().unwrap();
+        if ["lib", "main"].contains(&module) {
             continue;
         }
         let source = String::from_utf8(source).unwrap();
         assert!(
             !source.contains("super::super"),
-            "{path:?} may leave its room by another way than `crate::`"
+            "{path:?} may leave its module by another way than `crate::`"
         );
-        for import in imports(&source).iter().filter(|import| *import != room) {
+        for import in imports(&source).iter().filter(|import| *import != module) {
             assert!(
-                row_of(import) > row_of(room),
+                row_of(import) > row_of(module),
                 "{path:?} imports from {import}"
             );
         }
