@@ -194,7 +194,8 @@ fn failure(subcommand: &'static str, fault: impl Into<GitFault>) -> GitError {
     error
 }
 
-#[cfg(test)]
+// These need git, which Wine lacks.
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
 
@@ -203,8 +204,7 @@ mod tests {
         let scratch = tempfile::tempdir().unwrap();
         std::fs::write(scratch.path().join(".git"), "gitdir: private-name").unwrap();
         let git = Git::at(scratch.path(), &Environment::current()).unwrap();
-        let status = if cfg!(windows) { "code" } else { "status" };
-        let expected = format!("git for-each-ref: exit {status}: 128");
+        let expected = "git for-each-ref: exit status: 128";
         assert_eq!(git.refs().unwrap_err().kind(), expected);
     }
 }
