@@ -48,6 +48,18 @@ pub enum Occasion {
     Step,
 }
 
+/// How much of the Target a snapshot reads, from the least to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// What the system reported as changed, but for ignored and large files.
+    Saves,
+    /// All that the system reported as changed.
+    Reported,
+    /// Every path, whether or not it was reported.
+    Everything,
+}
+
 /// What a repository's names lead to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Refs {

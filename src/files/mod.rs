@@ -31,8 +31,8 @@ pub use self::error::{Error, GitError, StorageError};
 pub(crate) use self::git::{Baseline, Committed, CommittedText, git_root};
 pub(crate) use self::merge::{Changes, EarlierAttempts, Plan};
 pub(crate) use self::path::{TreePath, TreePathBuf, canonical, inside, overlap};
-pub use self::snapshot::Snapshotter;
 pub(crate) use self::snapshot::{Node, Tree};
+pub use self::snapshot::{Snapshotter, Taken};
 pub(crate) use self::write::{copy, write_folder};
 
 type Result<T> = std::result::Result<T, Error>;

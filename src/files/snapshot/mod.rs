@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::SystemTime;
 
 use machine::JobId;
-use machine::files::{Refs, SnapshotId};
+use machine::files::{Refs, Scope, SnapshotId};
 use rayon::prelude::*;
 use store::PluginDir;
 
@@ -53,6 +53,18 @@ pub struct Snapshotter {
     holder: JobId,
     repositories: Repositories,
     is_unwanted: Arc<AtomicBool>,
+}
+
+/// A snapshot that was just taken.
+#[derive(Debug)]
+pub struct Taken {
+    /// The name under which the contents keep it.
+    pub id: SnapshotId,
+    /// Whether every path was looked at.
+    pub is_whole: bool,
+    /// The paths, in order, that changed with no report, at any time since the last whole snapshot.
+    #[allow(dead_code)]
+    pub(crate) unreported: Vec<TreePathBuf>,
 }
 
 impl Snapshotter {
@@ -111,7 +123,22 @@ impl Snapshotter {
         self.take_rereading(&[])
     }
 
-    /// The same, and the files at the sorted `paths` are read whatever their stamps say.
+    /// Watches the Target from the next whole snapshot on. `on_save` is called on another thread
+    /// when there may be something for [`Scope::Saves`], at most once between two snapshots.
+    pub fn watch(&mut self, _on_save: impl Fn() + Send + Sync + 'static) {}
+
+    /// Takes a snapshot of at least `scope`. The sorted paths `also` are read whatever was
+    /// reported, and whatever their stamps say.
+    #[allow(dead_code)]
+    pub(crate) fn take_within(&mut self, _scope: Scope, also: &[TreePathBuf]) -> Result<Taken> {
+        Ok(Taken {
+            id: self.take_rereading(also)?,
+            is_whole: true,
+            unreported: Vec::new(),
+        })
+    }
+
+    /// Takes a whole snapshot, and reads the files at the sorted `paths` whatever their stamps say.
     pub(super) fn take_rereading(&mut self, paths: &[TreePathBuf]) -> Result<SnapshotId> {
         // The walk needs no contents, so other processes don't wait for it.
         let found = self.walk()?;

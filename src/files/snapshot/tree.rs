@@ -4,6 +4,9 @@
 //! new run, however many files share its folder, and two snapshots are compared by the runs that
 //! differ.
 
+use std::collections::{BTreeMap, HashSet};
+use std::iter;
+
 use bstr::ByteSlice;
 use bytes::Bytes;
 use hex::FromHex;
@@ -170,6 +173,28 @@ impl Tree {
         paths
     }
 
+    /// This tree with another node, or none, at each of some paths. They may come in any order, and
+    /// the last word on a path counts. A new path is not ignored.
+    #[allow(dead_code)]
+    pub(crate) fn with(
+        &self,
+        changed: impl IntoIterator<Item = (TreePathBuf, Option<Node>)>,
+    ) -> Self {
+        let mut rest = self.entries.iter().peekable();
+        let mut entries = Vec::with_capacity(self.entries.len());
+        for (path, node) in BTreeMap::from_iter(changed) {
+            entries.extend(iter::from_fn(|| rest.next_if(|entry| entry.path < path)).cloned());
+            let replaced = rest.next_if(|entry| entry.path == path);
+            entries.extend(node.map(|node| Entry {
+                path,
+                node,
+                is_ignored: replaced.is_some_and(|entry| entry.is_ignored),
+            }));
+        }
+        entries.extend(rest.cloned());
+        Self { entries }
+    }
+
     pub(super) fn save(&self, transaction: &Transaction<'_>) -> Result<SnapshotId> {
         let mut runs = Vec::new();
         let mut bytes = Vec::new();
@@ -196,6 +221,7 @@ impl Tree {
         let before = runs(transaction, before)?;
         let after = runs(transaction, after)?;
         let only_in = |these: &[Hash], those: &[Hash]| {
+            let those: HashSet<_> = those.iter().collect();
             Self::from_runs(transaction, these.iter().filter(|run| !those.contains(run)))
         };
         Ok((only_in(&before, &after)?, only_in(&after, &before)?))
