@@ -29,7 +29,8 @@ pub(crate) use self::diff::unprotected::{self, date};
 pub(crate) use self::diff::{PatchStyle, file_patch, lines};
 pub use self::error::{Error, GitError, StorageError};
 pub(crate) use self::git::{Baseline, Committed, CommittedText, git_root};
-pub(crate) use self::merge::{Changes, EarlierAttempts, Plan};
+#[allow(unused_imports)]
+pub(crate) use self::merge::{Changes, EarlierAttempts, Merged, Plan, Spared, merge_nodes};
 pub(crate) use self::path::{TreePath, TreePathBuf, canonical, inside, overlap};
 pub(crate) use self::snapshot::{Node, Tree};
 pub use self::snapshot::{Snapshotter, Taken};

@@ -108,7 +108,10 @@ pub(crate) fn apply(
     let earlier = earlier_attempts(job, direction, &mut snapshotter)?;
     let first = snapshotter.tree(&work.first)?;
     let last = snapshotter.tree(&work.last)?;
-    let selection = Selection::new(&work, first, last, job.target(), &options.paths)?;
+    let mut selection = Selection::new(&work, first, last, job.target(), &options.paths)?;
+    if direction == Direction::Apply {
+        selection.chosen.origin = selection.chosen.first.clone();
+    }
     let plan = Plan::new(&mut snapshotter, &selection.chosen, direction, &earlier)?;
     if let Some(copy) = job.copy()
         && options.marks_conflicts

@@ -64,11 +64,14 @@ fn write(scene: &mut Scene, work: &Work, direction: Direction) -> Result<(), Err
     let snapshotter = &mut scene.snapshotter;
     let first = snapshotter.tree(&work.first)?;
     let last = snapshotter.tree(&work.last)?;
-    let all = Selection::new(work, first, last, &scene.root, &Paths::default()).unwrap();
+    let mut all = Selection::new(work, first, last, &scene.root, &Paths::default()).unwrap();
+    if direction == Direction::Apply {
+        all.chosen.origin = all.chosen.first.clone();
+    }
     let earlier = EarlierAttempts::default();
     let plan = Plan::new(snapshotter, &all.chosen, direction, &earlier)?;
     plan.check(snapshotter)?;
-    plan.write(snapshotter)
+    plan.write(snapshotter).map(drop)
 }
 
 /// Puts something random at a random path, or removes what is there.

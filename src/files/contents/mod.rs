@@ -6,9 +6,10 @@
 
 mod upkeep;
 
+use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::io::Read;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use machine::JobId;
@@ -63,6 +64,8 @@ pub struct Contents {
     dir: PluginDir,
     lock_file: File,
     connection: Mutex<Connection>,
+    /// What merges have made, which no snapshot may have.
+    remembered: Mutex<BTreeMap<Content, Arc<Vec<u8>>>>,
 }
 
 impl Contents {
@@ -81,6 +84,7 @@ impl Contents {
             dir: dir.clone(),
             lock_file,
             connection: Mutex::new(connection),
+            remembered: Mutex::default(),
         };
 
         let format = contents.reading()?.format()?;
@@ -189,19 +193,30 @@ impl Transaction<'_> {
         Ok(Some(Content { hash, size }))
     }
 
+    /// Makes `bytes` readable for as long as these [`Contents`] are open. They are never stored.
+    pub(crate) fn remember(&self, bytes: Vec<u8>) -> Content {
+        let content = Content::of(&bytes);
+        guard(&self.0.remembered).insert(content, Arc::new(bytes));
+        content
+    }
+
     /// Hands `take` a content's bytes, one piece after another.
     pub(super) fn stream(
         &self,
         content: Content,
         mut take: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
+        let remembered = guard(&self.0.remembered).get(&content).cloned();
+        if let Some(bytes) = remembered {
+            return take(&bytes);
+        }
         for hash in self.pieces_of(content)? {
             take(&self.get_piece(&hash)?)?;
         }
         Ok(())
     }
 
-    pub(super) fn read(&self, content: Content) -> Result<Vec<u8>> {
+    pub(crate) fn read(&self, content: Content) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.stream(content, |piece| {
             bytes.extend_from_slice(piece);
@@ -279,9 +294,7 @@ impl Transaction<'_> {
     }
 
     fn sql<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        let connection = self.0.connection.lock();
-        let connection = connection.unwrap_or_else(PoisonError::into_inner);
-        work(&connection).map_err(|error| self.0.failure(error))
+        work(&guard(&self.0.connection)).map_err(|error| self.0.failure(error))
     }
 }
 
@@ -294,4 +307,8 @@ impl Drop for Transaction<'_> {
         // Closing the file lets go of the lock too.
         self.0.lock_file.unlock().or_trace("unlock the contents");
     }
+}
+
+fn guard<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

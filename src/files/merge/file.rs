@@ -1,10 +1,11 @@
-//! The three-way merge of one file or link.
+//! What becomes of one path, given what the snapshots know of it and what earlier attempts did.
 
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
 use store::Direction;
 
+use super::node::{Merged, merge_nodes};
 use crate::files::{Content, Node, Result, Transaction, Tree, TreePath, TreePathBuf, lines};
 
 /// The line that opens a marked conflict.
@@ -32,10 +33,7 @@ pub(super) enum Resolution {
     /// It becomes something that a snapshot has, or is deleted.
     Replace(Option<Node>),
     /// It gets the lines of both sides.
-    Merged {
-        text: Vec<u8>,
-        mode: u16,
-    },
+    Merged(Node),
     /// It stays, since no snapshot holds what it should become.
     Unprotected,
     /// If both sides are text, `marked` has them between conflict markers.
@@ -52,24 +50,9 @@ pub(super) struct Merge<'a> {
     pub(super) base: &'a Tree,
     pub(super) wanted: &'a Tree,
     pub(super) current: &'a Tree,
+    pub(super) origin: &'a Tree,
     pub(super) direction: Direction,
     pub(super) earlier: &'a EarlierAttempts,
-}
-
-/// A plain file in one of the three snapshots.
-#[derive(Clone, Copy, PartialEq)]
-struct File {
-    content: Content,
-    mode: u16,
-}
-
-impl File {
-    fn of(node: Option<Node>) -> Option<Self> {
-        match node? {
-            Node::File { content, mode } => Some(Self { content, mode }),
-            _ => None,
-        }
-    }
 }
 
 impl Merge<'_> {
@@ -124,102 +107,26 @@ impl Merge<'_> {
             && base
                 .zip(wanted)
                 .is_some_and(|(base, wanted)| base.is_link() || wanted.is_link());
-        if current == base || is_half_replaced {
+        let is_as_origin =
+            self.origin.knows_if_held_before(path) && current == self.origin.held(path);
+        if current == base || is_as_origin || is_half_replaced {
             return Ok(Resolution::Replace(wanted));
         }
 
         // Both sides have changed it.
-        let Some(current) = File::of(current) else {
-            return Ok(UNMARKED_CONFLICT);
-        };
-        let EarlierAttempts { merged, .. } = self.earlier;
-        if merged.contains(&fingerprint(path, current.content)) {
+        let content_of = |node: Option<Node>| node.and_then(Node::content);
+        if let Some(content) = content_of(current)
+            && self.earlier.merged.contains(&fingerprint(path, content))
+        {
             return Ok(Resolution::Keep);
         }
-        match (File::of(base), File::of(wanted)) {
-            (Some(base), Some(wanted)) => self.merge_files(base, wanted, current),
-            // Both have added it. That is a conflict even if their lines would merge.
-            (None, Some(wanted)) if base.is_none() => Ok(
-                match self.merge_lines(None, wanted.content, current.content)? {
-                    Lines::Conflict { marked } => Resolution::Conflict { marked },
-                    Lines::Merged(_) => UNMARKED_CONFLICT,
-                },
-            ),
-            _ => Ok(UNMARKED_CONFLICT),
-        }
-    }
-
-    fn merge_files(&self, base: File, wanted: File, current: File) -> Result<Resolution> {
-        let mode = merge_modes(base.mode, wanted.mode, current.mode);
-        let is_current = |content| File { content, mode } == current;
-        if let Some(content) = merge_whole(base.content, wanted.content, current.content) {
-            return Ok(if is_current(content) {
-                Resolution::Keep
-            } else {
-                Resolution::Replace(Some(Node::File { content, mode }))
-            });
-        }
-        let lines = self.merge_lines(Some(base.content), wanted.content, current.content)?;
-        Ok(match lines {
-            Lines::Merged(text) if is_current(Content::of(&text)) => Resolution::Keep,
-            Lines::Merged(text) => Resolution::Merged { text, mode },
-            Lines::Conflict { marked } => Resolution::Conflict { marked },
+        let is_new = |node: Node| ![wanted, current].map(content_of).contains(&node.content());
+        let merged = merge_nodes(&self.transaction, base, wanted, current)?;
+        Ok(match merged {
+            Merged::Clean(node) if node == current => Resolution::Keep,
+            Merged::Clean(Some(node)) if is_new(node) => Resolution::Merged(node),
+            Merged::Clean(node) => Resolution::Replace(node),
+            Merged::Conflict { marked } => Resolution::Conflict { marked },
         })
-    }
-
-    fn merge_lines(
-        &self,
-        base: Option<Content>,
-        wanted: Content,
-        current: Content,
-    ) -> Result<Lines> {
-        let base = lines::text(&self.transaction, base)?;
-        let sides = lines::texts(&self.transaction, Some(wanted), Some(current))?;
-        let Some((base, (wanted, current))) = base.zip(sides) else {
-            return Ok(Lines::Conflict { marked: None });
-        };
-        Ok(match diffy::merge_bytes(&base, &current, &wanted) {
-            Ok(merged) => Lines::Merged(merged),
-            Err(marked) => Lines::Conflict {
-                marked: Some(marked),
-            },
-        })
-    }
-}
-
-/// How a merge of lines came out.
-enum Lines {
-    Merged(Vec<u8>),
-    /// There is no `marked` text unless all three are text.
-    Conflict {
-        marked: Option<Vec<u8>>,
-    },
-}
-
-/// The merge of three contents, if at most one side has changed or both agree.
-fn merge_whole(base: Content, wanted: Content, current: Content) -> Option<Content> {
-    if current == base {
-        Some(wanted)
-    } else {
-        (wanted == base || wanted == current).then_some(current)
-    }
-}
-
-/// Each permission that differs between `base` and `wanted` is as wanted. The others stay.
-fn merge_modes(base: u16, wanted: u16, current: u16) -> u16 {
-    let changed = base ^ wanted;
-    (wanted & changed) | (current & !changed)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_merge_of_modes_keeps_the_changes_of_both_sides() {
-        // One side lets the owner run the file, and the other hides it from everyone else.
-        assert_eq!(merge_modes(0o644, 0o744, 0o600), 0o700);
-        assert_eq!(merge_modes(0o644, 0o755, 0o755), 0o755);
-        assert_eq!(merge_modes(0o755, 0o644, 0o750), 0o640);
     }
 }

@@ -1,7 +1,9 @@
 //! Decides what an undo or an apply would write, by a merge of three snapshots. It writes nothing.
 
 mod file;
+mod node;
 mod obstacles;
+mod spared;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,13 +13,17 @@ use store::Direction;
 
 pub(crate) use self::file::EarlierAttempts;
 use self::file::{Fingerprint, Merge, Resolution, fingerprint};
+pub(crate) use self::node::{Merged, merge_nodes};
 use self::obstacles::Obstacles;
-use super::{Content, Node, Result, Snapshotter, Tree, TreePath, TreePathBuf};
+pub(crate) use self::spared::Spared;
+use super::{Node, Result, Snapshotter, Tree, TreePath, TreePathBuf};
 
 /// Some of the changes between two snapshots.
 pub(crate) struct Changes {
     pub(crate) first: Arc<Tree>,
     pub(crate) last: Arc<Tree>,
+    /// A file that is still as this has it is replaced, with no merge.
+    pub(crate) origin: Arc<Tree>,
     /// The files and links, in order.
     pub(crate) files: Vec<TreePathBuf>,
     /// The folders, in order.
@@ -29,8 +35,8 @@ pub(super) struct Edit {
     pub(super) path: TreePathBuf,
     /// There is none if it is deleted.
     pub(super) wanted: Option<Node>,
-    /// The wanted bytes, if no snapshot has them.
-    pub(super) merged: Option<Vec<u8>>,
+    /// Whether it gets the lines of both sides.
+    is_merged: bool,
 }
 
 /// All that one undo or apply would write.
@@ -45,6 +51,9 @@ pub(crate) struct Plan {
     pub(super) new_folders: BTreeMap<TreePathBuf, u16>,
     /// The files that are left as they are, because no snapshot could bring them back.
     pub(crate) unprotected: Vec<String>,
+    /// The files that are left as they are, because a write could do harm.
+    #[allow(dead_code)]
+    pub(crate) spared: BTreeMap<TreePathBuf, Spared>,
     /// While there are any, it can't be carried out. A text comes with its conflicts marked.
     pub(super) conflicts: BTreeMap<TreePathBuf, Option<Vec<u8>>>,
 }
@@ -70,6 +79,7 @@ impl Plan {
             base,
             wanted,
             current: &current,
+            origin: &changes.origin,
             direction,
             earlier,
         };
@@ -80,6 +90,7 @@ impl Plan {
             old_folders: Vec::new(),
             new_folders: BTreeMap::new(),
             unprotected: Vec::new(),
+            spared: BTreeMap::new(),
             conflicts: BTreeMap::new(),
         };
         for path in &changes.files {
@@ -109,16 +120,13 @@ impl Plan {
             Resolution::Replace(wanted) => self.edits.push(Edit {
                 path,
                 wanted,
-                merged: None,
+                is_merged: false,
             }),
-            Resolution::Merged { text, mode } => {
-                let content = Content::of(&text);
-                self.edits.push(Edit {
-                    path,
-                    wanted: Some(Node::File { content, mode }),
-                    merged: Some(text),
-                });
-            }
+            Resolution::Merged(node) => self.edits.push(Edit {
+                path,
+                wanted: Some(node),
+                is_merged: true,
+            }),
             Resolution::Unprotected => self.unprotected.push(path.to_string()),
             Resolution::Conflict { marked } => {
                 self.conflicts.insert(path, marked);
@@ -148,10 +156,22 @@ impl Plan {
 
     /// The files that it merges, each with the hash of its result.
     pub(crate) fn merged(&self) -> Vec<Fingerprint> {
-        let merged = self.edits.iter().filter(|edit| edit.merged.is_some());
+        let merged = self.edits.iter().filter(|edit| edit.is_merged);
         merged
             .filter_map(|edit| Some(fingerprint(&edit.path, edit.wanted?.content()?)))
             .collect()
+    }
+
+    /// The files that can't be merged, in order.
+    pub(crate) fn conflicts(&self) -> impl Iterator<Item = &TreePath> {
+        self.conflicts.keys().map(|path| &**path)
+    }
+
+    /// Drops the conflict or the write at `path`.
+    #[allow(dead_code)]
+    pub(crate) fn leave(&mut self, path: &TreePath) {
+        self.conflicts.remove(path);
+        self.edits.retain(|edit| *edit.path != *path);
     }
 
     pub(crate) fn has_conflicts(&self) -> bool {

@@ -133,7 +133,7 @@ impl Copier<'_> {
             Node::File { .. } => {
                 // A file is there only if the system's copy was stale. If it stays, `create` fails.
                 let _ = platform::remove(place);
-                create(transaction, place, entry.node, None, failure)?;
+                create(transaction, place, entry.node, failure)?;
             }
             _ => {}
         }

@@ -29,7 +29,7 @@ pub(crate) fn write_folder(
             return fs::create_dir_all(place).map_err(failure);
         }
         fs::create_dir_all(place.parent().unwrap_or(&root)).map_err(failure)?;
-        create(transaction, &place, entry.node, None, failure)
+        create(transaction, &place, entry.node, failure)
     };
 
     // Links come last. Where case makes no difference, one could otherwise stand in for a folder.

@@ -14,13 +14,11 @@ pub(crate) use self::folder::write_folder;
 use super::{Error, Node, Result, Transaction};
 use crate::system::platform;
 
-/// Makes a file or a link where there is none. A file has the bytes of `merged`, or else of its
-/// content. `failure` words an error in making it.
+/// Makes a file or a link where there is none. `failure` words an error in making it.
 fn create(
     transaction: &Transaction<'_>,
     path: &Path,
     node: Node,
-    merged: Option<&[u8]>,
     failure: impl Fn(io::Error) -> Error,
 ) -> Result<()> {
     match node {
@@ -31,14 +29,11 @@ fn create(
         Node::File { content, mode } => {
             // It may be a secret, so nobody else can open it before it has its mode.
             let mut file = platform::create_private(path).map_err(&failure)?;
-            match merged {
-                Some(bytes) => file.write_all(bytes).map_err(&failure)?,
-                // This is where a disk fills up, and a storage error has the advice for that.
-                None => transaction.stream(content, |piece| {
-                    let written = file.write_all(piece);
-                    written.map_err(|error| Error::storage(path, error))
-                })?,
-            }
+            // This is where a disk fills up, and a storage error has the advice for that.
+            transaction.stream(content, |piece| {
+                let written = file.write_all(piece);
+                written.map_err(|error| Error::storage(path, error))
+            })?;
             platform::set_mode(path, mode).map_err(failure)
         }
         _ => Ok(()),

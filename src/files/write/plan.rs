@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::create;
 use crate::files::path::{DRAFTS, remove_folder};
-use crate::files::{Error, Node, Plan, Result, Snapshotter, Transaction, TreePath};
+use crate::files::{Error, Node, Plan, Result, Snapshotter, Transaction, TreePath, TreePathBuf};
 use crate::system::platform;
 use crate::trace::OrTrace;
 
@@ -19,14 +19,12 @@ impl Plan {
     /// Fails where [`Self::write`] would before it has written anything.
     pub(crate) fn check(&self, snapshotter: &mut Snapshotter) -> Result<()> {
         if self.has_conflicts() {
-            let paths = self.conflicts.keys().map(|path| path.to_string()).collect();
+            let paths = self.conflicts().map(TreePath::to_string).collect();
             return Err(Error::Conflict { paths });
         }
         let transaction = snapshotter.contents.reading()?;
         for edit in &self.edits {
-            if edit.merged.is_none()
-                && let Some(content) = edit.wanted.and_then(Node::content)
-            {
+            if let Some(content) = edit.wanted.and_then(Node::content) {
                 // Reading it shows that every piece is there and intact.
                 transaction.stream(content, |_| Ok(()))?;
             }
@@ -37,6 +35,16 @@ impl Plan {
             })?;
         }
         Ok(())
+    }
+
+    /// The files that make [`Self::check`] fail because the system won't let them be changed.
+    #[allow(dead_code)]
+    pub(crate) fn unreplaceable(&self, snapshotter: &Snapshotter) -> Vec<TreePathBuf> {
+        let paths = self.edits.iter().map(|edit| &edit.path);
+        paths
+            .filter(|path| platform::check_replaceable(&path.under(&snapshotter.root)).is_err())
+            .cloned()
+            .collect()
     }
 
     /// Writes the texts with their conflicts marked into a copy, and returns the paths of those
@@ -50,15 +58,17 @@ impl Plan {
         marked.collect()
     }
 
-    /// Carries the plan out. After a failure or a kill, a new plan finishes the work.
-    pub(crate) fn write(&self, snapshotter: &mut Snapshotter) -> Result<()> {
+    /// Carries the plan out, and returns the files that it kept because they changed after it read
+    /// them. After a failure or a kill, a new plan finishes the work.
+    pub(crate) fn write(&self, snapshotter: &mut Snapshotter) -> Result<Vec<TreePathBuf>> {
         let Snapshotter { contents, root, .. } = snapshotter;
         let drafts = Drafts::without_leftovers(root);
         if self.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         self.write_drafts(&contents.reading()?, &drafts)?;
-        self.put_in_place(root, &drafts)
+        self.put_in_place(root, &drafts)?;
+        Ok(Vec::new())
     }
 
     fn write_drafts(&self, transaction: &Transaction<'_>, drafts: &Drafts) -> Result<()> {
@@ -68,14 +78,7 @@ impl Plan {
             let Some(node) = edit.wanted else {
                 return Ok(());
             };
-            let merged = edit.merged.as_deref();
-            create(
-                transaction,
-                &drafts.file(number),
-                node,
-                merged,
-                Error::Draft,
-            )
+            create(transaction, &drafts.file(number), node, Error::Draft)
         })
     }
 

@@ -73,6 +73,7 @@ impl Selection {
         Ok(Self {
             is_whole: unchosen.is_empty(),
             chosen: Changes {
+                origin: Arc::clone(&last),
                 first,
                 last,
                 files,
