@@ -48,7 +48,7 @@ pub(super) fn doctor(arguments: &Arguments, context: &Context) -> Result<Reply, 
         let ops = context.open()?;
         // The probe comes first, since it may update freebuff and leave dumps to examine.
         let probed = arguments.probe.then(|| probe(&ops)).transpose()?;
-        let mut checks = doctor::examine(&ops.config, &ops.log)?;
+        let mut checks = doctor::examine(&ops.config, &ops.log, &context.directory)?;
         checks.extend(probed);
         checks
     };

@@ -10,6 +10,7 @@ mod stand_in_setup;
 mod windows;
 
 use std::fmt::Display;
+use std::path::Path;
 
 use machine::screen::{Level, Reading, Signatures};
 use machine::{Key, Prompt, RunIn};
@@ -21,6 +22,7 @@ pub use self::diagnosis::{Check, Diagnosis, describe};
 pub use self::platform::platform;
 pub use self::stand_in_setup::StandInSetup;
 use crate::config::Config;
+use crate::files::{canonical, git_problem, git_root};
 use crate::freebuff::{Coverage, Freebuff, corpus};
 use crate::keeper;
 use crate::tasks::running_instance;
@@ -31,8 +33,8 @@ const OLD_KEEPER: &str = "the scheduled task still runs the old scripts\\keeper.
     Replace it with `pi-freebuff keeper register`, or remove it with \
     `pi-freebuff keeper unregister`";
 
-/// Every check that needs no freebuff to be started.
-pub fn examine(config: &Config, log: &Log) -> Result<Vec<Check>, replay::Error> {
+/// Every check that needs no freebuff to be started. `cwd` is the caller's folder.
+pub fn examine(config: &Config, log: &Log, cwd: &Path) -> Result<Vec<Check>, replay::Error> {
     let signatures = &config.policy.signatures;
     let mut checks = vec![
         keys(),
@@ -41,6 +43,7 @@ pub fn examine(config: &Config, log: &Log) -> Result<Vec<Check>, replay::Error> 
         version(&Coverage::of(config, log)?),
         dumps(config),
         chat_log::check(config, log)?,
+        git(config, cwd),
     ];
     if let Some(instance) = running_instance::find(log)? {
         let reading = signatures.read(running_instance::screen(log, &instance)?);
@@ -185,4 +188,12 @@ fn dumps(config: &Config) -> Check {
         ),
     };
     Check::of("dumps", fine, findings)
+}
+
+/// Tasks run and can be undone without git, so this is never a failure.
+fn git(config: &Config, cwd: &Path) -> Check {
+    let problem = git_problem(git_root(&canonical(cwd)), &config.environment);
+    let finding = problem.map(|problem| Finding::new(Level::Degraded, problem));
+    let fine = "git can read this folder's repository, or there is none";
+    Check::of("git", fine, Vec::from_iter(finding))
 }

@@ -28,7 +28,7 @@ pub(crate) use self::contents::{Content, Transaction};
 pub(crate) use self::diff::unprotected::{self, date};
 pub(crate) use self::diff::{PatchStyle, file_patch, lines};
 pub use self::error::{Error, GitError, StorageError};
-pub(crate) use self::git::{Baseline, Committed, CommittedText, git_root};
+pub(crate) use self::git::{Baseline, Committed, git_problem, git_root};
 #[allow(unused_imports)]
 pub(crate) use self::merge::{Changes, EarlierAttempts, Merged, Plan, Spared, merge_nodes};
 pub(crate) use self::path::{TreePath, TreePathBuf, canonical, inside, overlap};

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
-use machine::files::{Head, Work};
+use machine::files::Work;
 use machine::task::Task;
 use machine::worker::{Activity, Worker};
 use machine::{Code, JobId, Millis, Phase, Process, Refusal};
@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_with::skip_serializing_none;
 use store::{Direction, FileEvent, Job, Lease, Leased, Log};
 
-use super::rules::repository::commands_to_check_out;
+use super::repository::commands_to_check_out;
 use super::rules::selection::Selection;
 use super::work::record;
 use super::{Paths, copies, work};
@@ -155,6 +155,13 @@ pub(crate) fn apply(
             .filter(|path| !work.unprotected.contains(path))
             .cloned(),
     );
+    let mut git_commands = Vec::new();
+    if job.copy().is_none()
+        && let Some(moved) = &work.head
+        && let Some(now) = snapshotter.refs()
+    {
+        git_commands = commands_to_check_out(moved, direction, &now);
+    }
     Ok(Applied {
         job: id,
         direction,
@@ -164,9 +171,7 @@ pub(crate) fn apply(
         left_alone: selection.left_alone,
         unprotected,
         restore_at,
-        git_commands: head_to_match(job, &work, direction)
-            .and_then(|wanted| Some(commands_to_check_out(wanted, &snapshotter.refs()?)))
-            .unwrap_or_default(),
+        git_commands,
     })
 }
 
@@ -264,15 +269,4 @@ fn claim_target(log: &Log, job: &Job, asker: &Process) -> Result<Lease, Error> {
         }
     }
     Ok(lease)
-}
-
-/// The HEAD that goes with the files once they are written, if the job moved the Target's HEAD.
-fn head_to_match<'a>(job: &Job, work: &'a Work, direction: Direction) -> Option<&'a Head> {
-    if job.copy().is_some() {
-        return None;
-    }
-    work.head.as_ref().map(|moved| match direction {
-        Direction::Undo => &moved.before,
-        Direction::Apply => &moved.after,
-    })
 }

@@ -8,8 +8,9 @@ use machine::Millis;
 use machine::files::{Change, ChangeKind, Snapshot, SnapshotId, Work};
 
 use super::history::History;
+use super::repository;
 use super::rules::lost::Losses;
-use super::rules::{self, ChangedFile, FileHistory, authors, repository};
+use super::rules::{self, ChangedFile, FileHistory, authors};
 use crate::Error;
 use crate::files::unprotected::{self, is_newer};
 use crate::files::{

@@ -24,6 +24,7 @@ mod diff;
 mod history;
 mod lookup;
 mod paths;
+mod repository;
 mod restore;
 mod rules;
 mod snapshot;

@@ -206,9 +206,9 @@ fn what_became_of_the_repository_is_reported_and_left_to_the_user() {
     let result = scratch.run_command(|| {
         scratch.write("new.txt", "new");
         for args in [
-            &["add", "."][..],
+            &["checkout", "-qb", "theirs"][..],
+            &["add", "."],
             &["commit", "-qm", "Theirs."],
-            &["checkout", "-qb", "theirs"],
             &["branch", "-D", "mine"],
         ] {
             scratch.git(args);
@@ -224,13 +224,7 @@ fn what_became_of_the_repository_is_reported_and_left_to_the_user() {
     let repository = files(&scratch.target().join(".git"));
     let advice = scratch.json(&["undo"])["gitCommands"].take();
     assert!(files(&scratch.target().join(".git")) == repository);
-    assert_eq!(
-        advice,
-        json!([
-            "git symbolic-ref HEAD refs/heads/main",
-            format!("git reset --soft {commit}")
-        ])
-    );
+    assert_eq!(advice, json!(["git symbolic-ref HEAD refs/heads/main"]));
 
     let result = scratch.run_command(|| fs::remove_dir_all(scratch.target().join(".git")).unwrap());
     assert_has(&result, json!({"unprotected": [".git"], "changes": []}));

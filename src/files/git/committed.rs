@@ -45,14 +45,50 @@ impl<'a> Committed<'a> {
         }
     }
 
+    /// Whether `content` is what the file has in the commit that the job began on.
+    pub(crate) fn is_committed(
+        &mut self,
+        transaction: &Transaction<'_>,
+        path: &TreePath,
+        content: Content,
+    ) -> Result<Option<bool>, Error> {
+        match self.read(self.commit, path) {
+            Some(text) => text.matches(transaction, content).map(Some),
+            None => Ok(Some(false)),
+        }
+    }
+
+    /// The same for the commit that is checked out now.
+    #[allow(dead_code)]
+    pub(crate) fn is_committed_since(
+        &mut self,
+        transaction: &Transaction<'_>,
+        path: &TreePath,
+        content: Content,
+    ) -> Result<bool, Error> {
+        let text = self.read(Some("HEAD"), path);
+        text.map_or(Ok(false), |text| text.matches(transaction, content))
+    }
+
+    /// The file's text in the commit that the job began on.
+    pub(crate) fn text(&mut self, path: &TreePath) -> Option<Vec<u8>> {
+        Some(self.read(self.commit, path)?.start)
+    }
+
+    /// The same for the commit that is checked out now.
+    #[allow(dead_code)]
+    pub(crate) fn later_texts(&mut self, path: &TreePath) -> Vec<Vec<u8>> {
+        Vec::from_iter(self.read(Some("HEAD"), path).map(|text| text.start))
+    }
+
     /// There is none if the file was not committed, or git can't say.
-    pub(crate) fn text(&mut self, path: &TreePath) -> Option<CommittedText> {
+    fn read(&mut self, commit: Option<&str>, path: &TreePath) -> Option<CommittedText> {
         let is_repository =
             |folder: &&TreePath| self.snapshot.get(&folder.join(b".git")) == Some(Node::Repository);
         let (repository, commit) = match path.parents().find(is_repository) {
             // A nested repository's commit is not recorded, so its present one has to do.
             Some(nested) => (nested, "HEAD"),
-            None => (TreePath::ROOT, self.commit?),
+            None => (TreePath::ROOT, commit?),
         };
         let start = || {
             let git = Git::at(&repository.under(self.root), self.environment)?;
@@ -67,23 +103,14 @@ impl<'a> Committed<'a> {
 
 /// A text as git would compare it: it may change line endings on the way in and out.
 #[derive(Default)]
-pub(crate) struct CommittedText {
+struct CommittedText {
     without_returns: blake3::Hasher,
     start: Vec<u8>,
 }
 
 impl CommittedText {
-    /// Its first megabyte or so.
-    pub(crate) fn start(&self) -> &[u8] {
-        &self.start
-    }
-
     /// Whether git would take `content` for this text.
-    pub(crate) fn matches(
-        &self,
-        transaction: &Transaction<'_>,
-        content: Content,
-    ) -> Result<bool, Error> {
+    fn matches(&self, transaction: &Transaction<'_>, content: Content) -> Result<bool, Error> {
         // Of a large file git has only a pointer, and there the size has to do.
         let size_line = format!("\nsize {}\n", content.size);
         if self.start.starts_with(LFS_POINTER) && self.start.contains_str(size_line) {

@@ -4,6 +4,7 @@
 mod baseline;
 mod clone;
 mod committed;
+mod problem;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -14,7 +15,8 @@ use machine::files::{Head, Refs};
 
 pub(crate) use self::baseline::Baseline;
 pub(super) use self::clone::clone_repository;
-pub(crate) use self::committed::{Committed, CommittedText};
+pub(crate) use self::committed::Committed;
+pub(crate) use self::problem::git_problem;
 use super::TreePathBuf;
 use super::error::{GitError, GitFault};
 use crate::system::{Environment, platform};

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use machine::files::ChangeKind;
 
 use super::ChangedFile;
-use crate::files::{Committed, CommittedText, Content, Error, Transaction, lines};
+use crate::files::{Committed, Content, Error, Transaction, lines};
 
 /// What it takes to tell whether a job's changes lost anything.
 pub(in crate::jobs) struct Losses<'a> {
@@ -31,16 +31,18 @@ impl Losses<'_> {
             return Ok(true);
         }
 
-        let committed = self.committed.text(file.path);
-        let is_committed = |content| match &committed {
-            Some(committed) => committed.matches(self.transaction, content),
-            None => Ok(false),
+        let mut is_committed = |content| {
+            self.committed
+                .is_committed(self.transaction, file.path, content)
         };
-        if is_committed(before)? {
+        if is_committed(before)? != Some(false) {
             return Ok(false);
         }
         // To be deleted, or put back to the committed text, is to be wiped. An edit is no loss.
-        let is_wiped = |version: Option<Content>| version.map_or(Ok(true), is_committed);
+        let mut is_wiped = |version: Option<Content>| match version {
+            Some(content) => is_committed(content).map(|answer| answer == Some(true)),
+            None => Ok(true),
+        };
         let Some((&last, earlier)) = file.in_between.versions.split_last() else {
             return Ok(false);
         };
@@ -50,11 +52,10 @@ impl Losses<'_> {
         for &version in earlier.iter().rev() {
             if is_wiped(version)? {
                 // It was written again after that, which may have brought the work back.
-                let committed = committed.as_ref().map_or(&[][..], CommittedText::start);
+                let committed = self.committed.text(file.path).unwrap_or_default();
                 let texts = lines::texts(self.transaction, Some(before), last)?;
-                return Ok(
-                    !texts.is_some_and(|(before, last)| keeps_new_lines(committed, &before, &last))
-                );
+                return Ok(!texts
+                    .is_some_and(|(before, last)| keeps_new_lines(&committed, &before, &last)));
             }
         }
         Ok(false)

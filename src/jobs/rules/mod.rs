@@ -4,12 +4,10 @@
 //! |---|---|
 //! | `authors.rs` | Who changed a file |
 //! | `lost.rs` | Whether a change lost the user's work |
-//! | `repository.rs` | What became of branches, stashes and HEAD, and how to move HEAD back |
 //! | `selection.rs` | Which changes a diff shows, and which an undo or an apply may take |
 
 pub(super) mod authors;
 pub(super) mod lost;
-pub(super) mod repository;
 pub(super) mod selection;
 
 use std::collections::BTreeSet;

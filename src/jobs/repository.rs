@@ -3,11 +3,12 @@
 use std::mem;
 
 use machine::files::{Head, HeadMove, Refs, Work, list};
+use store::Direction;
 
 use crate::text::shell_word;
 
 /// Adds to `work` what is gone from the Target's repository. `after` is none if git can't read it.
-pub(in crate::jobs) fn report_in_target(before: &Refs, after: Option<Refs>, work: &mut Work) {
+pub(super) fn report_in_target(before: &Refs, after: Option<Refs>, work: &mut Work) {
     let Some(after) = after else {
         if !work.unprotected.iter().any(|path| path == ".git") {
             work.unprotected.push(".git".to_owned());
@@ -42,7 +43,7 @@ pub(in crate::jobs) fn report_in_target(before: &Refs, after: Option<Refs>, work
 
 /// Nothing is lost while it is only in a copy. But an apply would lose it, and brings nothing but
 /// files, so `work` gets warnings.
-pub(in crate::jobs) fn report_in_copy(before: &Refs, after: &Refs, work: &mut Work) {
+pub(super) fn report_in_copy(before: &Refs, after: &Refs, work: &mut Work) {
     let lost_work = mem::take(&mut work.lost_work);
     let mut warn = |heading: &str, items: &[String]| {
         if !items.is_empty() {
@@ -81,28 +82,57 @@ fn stashes_only_in(these: &Refs, those: &Refs) -> Vec<String> {
     stashes
 }
 
-/// The git commands that check `wanted` out again, and touch neither a file nor the index.
-pub(in crate::jobs) fn commands_to_check_out(wanted: &Head, now: &Refs) -> Vec<String> {
-    let mut commands = Vec::new();
-    let Some(branch) = &wanted.branch else {
-        if let Some(commit) = &wanted.commit
-            && now.head != *wanted
-        {
-            commands.push(format!("git update-ref --no-deref HEAD {commit}"));
-        }
-        return commands;
+/// The git commands that take back the job's move of HEAD, or make it again. They touch neither a
+/// file nor the index, and leave alone a commit that is made before they are run.
+///
+/// There are none if HEAD or the branch to go to has moved in any other way, as that may be the
+/// user's doing.
+pub(super) fn commands_to_check_out(
+    moved: &HeadMove,
+    direction: Direction,
+    now: &Refs,
+) -> Vec<String> {
+    let (from, to) = match direction {
+        Direction::Undo => (&moved.after, &moved.before),
+        Direction::Apply => (&moved.before, &moved.after),
     };
-    if now.head.branch != wanted.branch {
-        // A name that a shell could misread is left for the person to fill in.
-        let name = shell_word(&format!("refs/heads/{branch}"));
-        let name = name.as_deref().unwrap_or("refs/heads/BRANCH");
-        commands.push(format!("git symbolic-ref HEAD {name}"));
+    if now.head != *from {
+        return Vec::new();
     }
-    if now.branches.get(branch) != wanted.commit.as_ref() {
-        commands.push(match &wanted.commit {
-            Some(commit) => format!("git reset --soft {commit}"),
-            None => "git update-ref -d HEAD".to_owned(),
-        });
+    Vec::from_iter(command_to_move(from, to, now))
+}
+
+fn command_to_move(from: &Head, to: &Head, now: &Refs) -> Option<String> {
+    const HEAD_ITSELF: &str = "--no-deref HEAD";
+
+    let Some(branch) = &to.branch else {
+        return update_ref(HEAD_ITSELF, from, to);
+    };
+    // A name that a shell could misread is not printed.
+    let name = shell_word(&format!("refs/heads/{branch}"));
+    if from.branch == to.branch {
+        return update_ref(name.as_deref().unwrap_or("HEAD"), from, to);
     }
-    commands
+    if now.branches.get(branch) != to.commit.as_ref() {
+        return None;
+    }
+    let switch = format!("git symbolic-ref HEAD {}", name?);
+    if from.branch.is_some() {
+        return Some(switch);
+    }
+    // No branch would keep a new commit on a detached HEAD, and `symbolic-ref` checks nothing.
+    let check = update_ref(HEAD_ITSELF, from, from)?;
+    Some(format!("{check} && {switch}"))
+}
+
+/// git refuses this command unless `name` is still at the commit of `from`.
+fn update_ref(name: &str, from: &Head, to: &Head) -> Option<String> {
+    let arguments = match (&from.commit, &to.commit) {
+        (Some(old), Some(new)) => format!("{name} {new} {old}"),
+        (Some(old), None) => format!("-d {name} {old}"),
+        // Zeros stand for no commit. PowerShell would drop an empty argument.
+        (None, Some(new)) => format!("{name} {new} {}", "0".repeat(new.len())),
+        (None, None) => return None,
+    };
+    Some(format!("git update-ref {arguments}"))
 }
