@@ -10,6 +10,7 @@ mod browser;
 mod in_omp;
 mod live;
 mod measure;
+mod merge;
 #[path = "../../tests/external/model.rs"]
 mod model;
 #[path = "../../tests/external/omp.rs"]
@@ -29,7 +30,7 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let rows: [(&str, fn()); 15] = [
+    let rows: [(&str, fn()); 16] = [
         ("latency", live::latency),
         ("large-latency", live::large_latency),
         ("cpu", live::cpu),
@@ -43,6 +44,7 @@ fn main() {
         ("writes", live::writes),
         ("snapshots", snapshots::snapshots),
         ("copy", snapshots::copy),
+        ("merge", merge::merge),
         ("event-loop", in_omp::event_loop),
         ("start-up", in_omp::start_up),
     ];

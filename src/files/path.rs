@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use bytes::Bytes;
 use ref_cast::{RefCastCustom, ref_cast_custom};
 
-/// The folder of drafts, in the Target's root. No snapshot covers it.
+/// The folder of drafts, in the Target's root or at the top of a mount. No snapshot covers it.
 pub(super) const DRAFTS: &str = ".pi-freebuff-drafts";
 
 /// A path from the Target's root, with `/` between its names, which need not be Unicode. The root

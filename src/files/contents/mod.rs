@@ -4,19 +4,19 @@
 //! is one transaction, which makes it whole and durable at the price of one sync. Transactions
 //! also lock a file beside it, because other code in OMP can make a process lose SQLite's locks.
 
+mod transaction;
 mod upkeep;
 
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
-use std::io::Read;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::io::{self, Read};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use machine::JobId;
-use machine::files::SnapshotId;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::Connection;
 use store::PluginDir;
 
+pub(crate) use self::transaction::Transaction;
 use super::{Error, Result, StorageError};
 use crate::system::wait::Wait;
 use crate::trace::OrTrace;
@@ -49,15 +49,36 @@ pub(crate) struct Content {
 impl Content {
     /// The name that `bytes` would be stored under.
     pub(crate) fn of(bytes: &[u8]) -> Self {
-        let size = bytes.len() as u64;
-        let hash = if size > PIECE {
-            hash(&Vec::from_iter(bytes.chunks(PIECE as usize).flat_map(hash)))
-        } else {
-            hash(bytes)
+        let hashes = Vec::from_iter(bytes.chunks(PIECE as usize).map(hash));
+        Self::of_pieces(&hashes, bytes.len() as u64)
+    }
+
+    /// The same for all that `source` gives.
+    pub(super) fn of_reader(mut source: impl Read) -> io::Result<Self> {
+        let mut hashes = Vec::new();
+        let mut size = 0;
+        loop {
+            let mut hasher = blake3::Hasher::new();
+            hasher.update_reader(source.by_ref().take(PIECE))?;
+            if hasher.count() == 0 {
+                return Ok(Self::of_pieces(&hashes, size));
+            }
+            hashes.push(hasher.finalize().into());
+            size += hasher.count();
+        }
+    }
+
+    fn of_pieces(hashes: &[Hash], size: u64) -> Self {
+        let hash = match hashes {
+            [only] => *only,
+            // The empty list has the hash of the one piece of an empty file.
+            _ => hash(hashes.as_flattened()),
         };
         Self { hash, size }
     }
 }
+
+type TryLock = fn(&File) -> std::result::Result<(), TryLockError>;
 
 /// One connection to the contents.
 pub struct Contents {
@@ -107,8 +128,17 @@ impl Contents {
         dir.contents().metadata().map_or(0, |file| file.len())
     }
 
-    /// A transaction beside other readers.
+    /// Reads that lock the contents for one piece at a time, so that no snapshot waits for a merge
+    /// or for a slow disk. A piece never changes, though it may be pruned between two reads.
     pub(crate) fn reading(&mut self) -> Result<Transaction<'_>> {
+        Ok(Transaction {
+            contents: self,
+            is_locked: false,
+        })
+    }
+
+    /// A transaction beside other readers, during which nothing is pruned.
+    fn reading_at_once(&mut self) -> Result<Transaction<'_>> {
         let transaction = self.lock(File::try_lock_shared)?;
         transaction.sql(|db| db.execute_batch("BEGIN"))?;
         Ok(transaction)
@@ -134,14 +164,24 @@ impl Contents {
         locked.sql(|db| db.execute_batch(&statements))
     }
 
-    fn lock(
-        &mut self,
-        try_lock: fn(&File) -> std::result::Result<(), TryLockError>,
-    ) -> Result<Transaction<'_>> {
+    fn lock(&mut self, try_lock: TryLock) -> Result<Transaction<'_>> {
+        self.wait_for_lock(try_lock)?;
+        Ok(Transaction {
+            contents: self,
+            is_locked: true,
+        })
+    }
+
+    fn unlock(&self) {
+        // Closing the file lets go of the lock too.
+        self.lock_file.unlock().or_trace("unlock the contents");
+    }
+
+    fn wait_for_lock(&self, try_lock: TryLock) -> Result<()> {
         let wait = Wait::up_to(PATIENCE);
         loop {
             match try_lock(&self.lock_file) {
-                Ok(()) => return Ok(Transaction(self)),
+                Ok(()) => return Ok(()),
                 Err(TryLockError::WouldBlock) if wait.again_blocking() => {}
                 Err(TryLockError::WouldBlock) => return Err(self.failure(StorageError::Locked)),
                 Err(TryLockError::Error(error)) => return Err(self.failure(error)),
@@ -154,161 +194,33 @@ impl Contents {
     }
 }
 
-/// One transaction on the contents. Any thread may use it. What is not committed is rolled back.
-pub(crate) struct Transaction<'a>(&'a Contents);
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Transaction<'_> {
-    pub(super) fn dir(&self) -> &PluginDir {
-        &self.0.dir
-    }
+    #[test]
+    fn a_reader_holds_no_lock_while_it_works_on_a_piece() {
+        let scratch = tempfile::tempdir().unwrap();
+        let dir = PluginDir(scratch.path().to_owned());
+        let [mut ours, theirs] = [(); 2].map(|()| Contents::open(&dir).unwrap());
+        let transaction = ours.writing().unwrap();
+        let content = transaction.store(&b"text"[..], 4).unwrap().unwrap();
+        transaction.commit().unwrap();
 
-    /// Stores all that `source` gives. There is nothing if it can't be read to its end.
-    pub(super) fn store(
-        &self,
-        mut source: impl Read,
-        expected_size: u64,
-    ) -> Result<Option<Content>> {
-        // With one byte to spare, the end is found without growing the buffer.
-        let mut piece = Vec::with_capacity(expected_size.min(PIECE) as usize + 1);
-        let mut hashes = Vec::new();
-        let mut size = 0;
-        loop {
-            piece.clear();
-            if source.by_ref().take(PIECE).read_to_end(&mut piece).is_err() {
-                return Ok(None);
-            }
-            // An empty file is one empty piece.
-            if !piece.is_empty() || hashes.is_empty() {
-                hashes.push(self.put_piece(&piece)?);
-            }
-            size += piece.len() as u64;
-            if (piece.len() as u64) < PIECE {
-                break;
-            }
-        }
-        let hash = match hashes[..] {
-            [only] => only,
-            _ => self.put_list(&hashes)?,
-        };
-        Ok(Some(Content { hash, size }))
-    }
-
-    /// Makes `bytes` readable for as long as these [`Contents`] are open. They are never stored.
-    pub(crate) fn remember(&self, bytes: Vec<u8>) -> Content {
-        let content = Content::of(&bytes);
-        guard(&self.0.remembered).insert(content, Arc::new(bytes));
-        content
-    }
-
-    /// Hands `take` a content's bytes, one piece after another.
-    pub(super) fn stream(
-        &self,
-        content: Content,
-        mut take: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<()> {
-        let remembered = guard(&self.0.remembered).get(&content).cloned();
-        if let Some(bytes) = remembered {
-            return take(&bytes);
-        }
-        for hash in self.pieces_of(content)? {
-            take(&self.get_piece(&hash)?)?;
-        }
-        Ok(())
-    }
-
-    pub(crate) fn read(&self, content: Content) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        self.stream(content, |piece| {
-            bytes.extend_from_slice(piece);
+        let mut was_free = false;
+        let streamed = ours.reading().unwrap().stream(content, |_| {
+            was_free = theirs.lock_file.try_lock().is_ok();
             Ok(())
-        })?;
-        Ok(bytes)
+        });
+        streamed.unwrap();
+        assert!(was_free);
     }
 
-    fn pieces_of(&self, content: Content) -> Result<Vec<Hash>> {
-        if content.size > PIECE {
-            self.get_list(&content.hash)
-        } else {
-            Ok(vec![content.hash])
+    #[test]
+    fn a_reader_and_its_bytes_have_one_name() {
+        for size in [0, 1, PIECE, PIECE + 1, 2 * PIECE] {
+            let bytes = vec![7; size as usize];
+            assert_eq!(Content::of_reader(&*bytes).unwrap(), Content::of(&bytes));
         }
     }
-
-    /// Stores one piece, unless it is there already.
-    pub(super) fn put_piece(&self, piece: &[u8]) -> Result<Hash> {
-        let hash = hash(piece);
-        let select = "SELECT 1 FROM pieces WHERE hash = ?";
-        if self.sql(|db| db.prepare_cached(select)?.exists([hash]))? {
-            return Ok(hash);
-        }
-        // The connection is free meanwhile, so that all threads compress at once.
-        let data = zstd::bulk::compress(piece, 1).map_err(|error| self.0.failure(error))?;
-        self.sql(|db| {
-            // If another thread's error has ended the transaction, that is the one to report.
-            if !db.is_autocommit() {
-                let mut insert = db.prepare_cached("INSERT OR IGNORE INTO pieces VALUES (?, ?)")?;
-                insert.execute(params![hash, data])?;
-            }
-            Ok(hash)
-        })
-    }
-
-    /// One piece, checked against its hash.
-    pub(super) fn get_piece(&self, wanted: &Hash) -> Result<Vec<u8>> {
-        let data: Option<Vec<u8>> = self.sql(|db| {
-            let mut select = db.prepare_cached("SELECT data FROM pieces WHERE hash = ?")?;
-            select.query_row([wanted], |row| row.get(0)).optional()
-        })?;
-        data.and_then(|data| zstd::decode_all(data.as_slice()).ok())
-            .filter(|piece| hash(piece) == *wanted)
-            .ok_or(Error::ContentsGone)
-    }
-
-    /// Stores a piece that is a list of other pieces.
-    pub(super) fn put_list(&self, hashes: &[Hash]) -> Result<Hash> {
-        self.put_piece(hashes.as_flattened())
-    }
-
-    pub(super) fn get_list(&self, hash: &Hash) -> Result<Vec<Hash>> {
-        Ok(self.get_piece(hash)?.as_chunks().0.to_vec())
-    }
-
-    /// Keeps a snapshot, and all that is in it, for as long as `holder` isn't pruned.
-    pub(super) fn hold(&self, snapshot: &SnapshotId, holder: &JobId) -> Result<()> {
-        let row = params![holder.as_str(), snapshot.0, store::now().0];
-        self.sql(|db| db.execute("INSERT OR IGNORE INTO holds VALUES (?, ?, ?)", row))?;
-        Ok(())
-    }
-
-    pub(super) fn is_held(&self, snapshot: &SnapshotId) -> Result<bool> {
-        let select = "SELECT 1 FROM holds WHERE snapshot = ?";
-        self.sql(|db| db.prepare_cached(select)?.exists([&snapshot.0]))
-    }
-
-    /// What was written is on the disk by the time that this returns.
-    pub(super) fn commit(self) -> Result<()> {
-        self.sql(|db| db.execute_batch("COMMIT"))
-    }
-
-    fn format(&self) -> Result<u32> {
-        self.sql(|db| db.pragma_query_value(None, "user_version", |row| row.get(0)))
-    }
-
-    fn sql<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        work(&guard(&self.0.connection)).map_err(|error| self.0.failure(error))
-    }
-}
-
-impl Drop for Transaction<'_> {
-    fn drop(&mut self) {
-        // This fails after a commit, when there is nothing to roll back.
-        let _ = self.sql(|db| db.execute_batch("ROLLBACK"));
-        // After a full disk, SQLite only gives the space back at the next read. Any read will do.
-        self.format().or_trace("read the contents");
-        // Closing the file lets go of the lock too.
-        self.0.lock_file.unlock().or_trace("unlock the contents");
-    }
-}
-
-fn guard<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -27,7 +27,7 @@ impl Contents {
         for Hold { holder, snapshot } in holds {
             // Each snapshot has a transaction of its own, so that no Task waits for all of this.
             // It may therefore have been pruned by now.
-            let transaction = self.reading()?;
+            let transaction = self.reading_at_once()?;
             let is_intact = match snapshot {
                 Some(id) if transaction.is_held(&id)? => {
                     let read = |piece: &Hash| transaction.get_piece(piece).map(drop);

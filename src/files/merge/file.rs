@@ -6,10 +6,8 @@ use bstr::ByteSlice;
 use store::Direction;
 
 use super::node::{Merged, merge_nodes};
+use super::text::CONFLICT_MARKER;
 use crate::files::{Content, Node, Result, Transaction, Tree, TreePath, TreePathBuf, lines};
-
-/// The line that opens a marked conflict.
-const CONFLICT_MARKER: &[u8] = b"<<<<<<< ours";
 
 /// A merged file's path and the hash of its result, as the log has them.
 pub(super) type Fingerprint = (String, String);
@@ -46,7 +44,7 @@ const UNMARKED_CONFLICT: Resolution = Resolution::Conflict { marked: None };
 
 /// The changes go from `base` to `wanted`, and are laid on `current`.
 pub(super) struct Merge<'a> {
-    pub(super) transaction: Transaction<'a>,
+    pub(super) transaction: &'a Transaction<'a>,
     pub(super) base: &'a Tree,
     pub(super) wanted: &'a Tree,
     pub(super) current: &'a Tree,
@@ -76,8 +74,8 @@ impl Merge<'_> {
     }
 
     fn has_conflict_markers(&self, node: Option<Node>) -> Result<bool> {
-        let text = lines::text(&self.transaction, node.and_then(Node::content))?;
-        Ok(text.is_some_and(|text| text.lines().any(|line| line == CONFLICT_MARKER)))
+        let text = lines::text(self.transaction, node.and_then(Node::content))?;
+        Ok(text.is_some_and(|text| text.lines().any(|line| line == CONFLICT_MARKER.as_bytes())))
     }
 
     fn merge(
@@ -121,7 +119,7 @@ impl Merge<'_> {
             return Ok(Resolution::Keep);
         }
         let is_new = |node: Node| ![wanted, current].map(content_of).contains(&node.content());
-        let merged = merge_nodes(&self.transaction, base, wanted, current)?;
+        let merged = merge_nodes(self.transaction, base, wanted, current)?;
         Ok(match merged {
             Merged::Clean(node) if node == current => Resolution::Keep,
             Merged::Clean(Some(node)) if is_new(node) => Resolution::Merged(node),

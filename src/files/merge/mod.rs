@@ -1,21 +1,28 @@
 //! Decides what an undo or an apply would write, by a merge of three snapshots. It writes nothing.
 
+mod database;
+mod endings;
 mod file;
 mod node;
 mod obstacles;
 mod spared;
+mod text;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use machine::files::SnapshotId;
 use store::Direction;
 
+pub(super) use self::database::side_files;
 pub(crate) use self::file::EarlierAttempts;
 use self::file::{Fingerprint, Merge, Resolution, fingerprint};
 pub(crate) use self::node::{Merged, merge_nodes};
 use self::obstacles::Obstacles;
 pub(crate) use self::spared::Spared;
+pub use self::text::{MergedText, merge_text};
+use super::write::WRITABLE;
 use super::{Node, Result, Snapshotter, Tree, TreePath, TreePathBuf};
 
 /// Some of the changes between two snapshots.
@@ -31,20 +38,39 @@ pub(crate) struct Changes {
 }
 
 /// What is to become of one file or link.
+#[derive(Clone, Copy)]
 pub(super) struct Edit {
-    pub(super) path: TreePathBuf,
+    /// What is there when the plan is made.
+    pub(super) seen: Option<Node>,
     /// There is none if it is deleted.
     pub(super) wanted: Option<Node>,
     /// Whether it gets the lines of both sides.
     is_merged: bool,
 }
 
+impl Edit {
+    fn replacement(seen: Option<Node>, wanted: Option<Node>) -> Self {
+        Self {
+            seen,
+            wanted,
+            is_merged: false,
+        }
+    }
+}
+
 /// All that one undo or apply would write.
 pub(crate) struct Plan {
     /// The files as they are now.
     pub(crate) before: SnapshotId,
-    /// In order.
-    pub(super) edits: Vec<Edit>,
+    /// The changes go from `base` to `wanted`, and are laid on `current`.
+    pub(super) base: Arc<Tree>,
+    pub(super) wanted: Arc<Tree>,
+    pub(super) current: Arc<Tree>,
+    pub(super) edits: BTreeMap<TreePathBuf, Edit>,
+    /// The databases that change together with their side files.
+    databases: BTreeSet<TreePathBuf>,
+    /// The root and every folder around a file of the changes, whether or not it has an edit.
+    pub(super) folders_with_changes: BTreeSet<TreePathBuf>,
     /// The folders to remove if they are empty, in order.
     pub(super) old_folders: Vec<TreePathBuf>,
     /// The folders to make, or to give other permissions, with their modes.
@@ -52,7 +78,6 @@ pub(crate) struct Plan {
     /// The files that are left as they are, because no snapshot could bring them back.
     pub(crate) unprotected: Vec<String>,
     /// The files that are left as they are, because a write could do harm.
-    #[allow(dead_code)]
     pub(crate) spared: BTreeMap<TreePathBuf, Spared>,
     /// While there are any, it can't be carried out. A text comes with its conflicts marked.
     pub(super) conflicts: BTreeMap<TreePathBuf, Option<Vec<u8>>>,
@@ -74,8 +99,9 @@ impl Plan {
             Direction::Undo => (&changes.last, &changes.first),
             Direction::Apply => (&changes.first, &changes.last),
         };
+        let transaction = snapshotter.contents.reading()?;
         let merge = Merge {
-            transaction: snapshotter.contents.reading()?,
+            transaction: &transaction,
             base,
             wanted,
             current: &current,
@@ -84,9 +110,16 @@ impl Plan {
             earlier,
         };
 
+        let folders = changes.files.iter().flat_map(|path| path.parents());
+        let folders = BTreeSet::from_iter(folders.chain([TreePath::ROOT]));
         let mut plan = Self {
             before,
-            edits: Vec::new(),
+            base: Arc::clone(base),
+            wanted: Arc::clone(wanted),
+            current: Arc::clone(&current),
+            edits: BTreeMap::new(),
+            databases: BTreeSet::new(),
+            folders_with_changes: folders.into_iter().map(TreePath::to_owned).collect(),
             old_folders: Vec::new(),
             new_folders: BTreeMap::new(),
             unprotected: Vec::new(),
@@ -97,36 +130,32 @@ impl Plan {
             plan.add_file(path.clone(), merge.resolve(path)?);
         }
         for path in &changes.folders {
-            plan.add_folder(path, &merge);
+            plan.add_folder(path);
         }
 
-        // A file that is obstructed is a conflict. A folder in that state is only given up.
-        let deleted = plan.edits.iter().filter(|edit| edit.wanted.is_none());
-        let removed = deleted.map(|edit| &edit.path).chain(&plan.old_folders);
-        let obstacles = Obstacles::new(&snapshotter.root, &current, removed);
-        for edit in &plan.edits {
-            if !obstacles.can_be_file(&edit.path) {
-                plan.conflicts.insert(edit.path.clone(), None);
-            }
-        }
-        plan.new_folders
-            .retain(|path, _| obstacles.can_be_folder(path));
+        let root = &snapshotter.root;
+        plan.find_obstacles(root);
+        plan.databases = plan.find_databases(&transaction, root)?;
+        plan.spare_files_in_use(root);
+        plan.spare_mismatched_databases(root);
         Ok(plan)
     }
 
     fn add_file(&mut self, path: TreePathBuf, resolution: Resolution) {
+        let seen = self.current.held(&path);
         match resolution {
             Resolution::Keep => {}
-            Resolution::Replace(wanted) => self.edits.push(Edit {
-                path,
-                wanted,
-                is_merged: false,
-            }),
-            Resolution::Merged(node) => self.edits.push(Edit {
-                path,
-                wanted: Some(node),
-                is_merged: true,
-            }),
+            Resolution::Replace(wanted) => {
+                self.edits.insert(path, Edit::replacement(seen, wanted));
+            }
+            Resolution::Merged(node) => {
+                let edit = Edit {
+                    seen,
+                    wanted: Some(node),
+                    is_merged: true,
+                };
+                self.edits.insert(path, edit);
+            }
             Resolution::Unprotected => self.unprotected.push(path.to_string()),
             Resolution::Conflict { marked } => {
                 self.conflicts.insert(path, marked);
@@ -134,44 +163,60 @@ impl Plan {
         }
     }
 
-    fn add_folder(&mut self, path: &TreePath, merge: &Merge<'_>) {
+    fn add_folder(&mut self, path: &TreePath) {
         let mode_in = |tree: &Tree| tree.get(path).and_then(Node::folder_mode);
-        let base = mode_in(merge.base);
-        let current = mode_in(merge.current);
-        match mode_in(merge.wanted) {
+        let current = mode_in(&self.current);
+        // A kill may have left a read-only folder writable.
+        let is_as_base = mode_in(&self.base)
+            .is_none_or(|base| current == Some(base) || current == Some(base | WRITABLE));
+        match mode_in(&self.wanted) {
             None if current.is_some() => self.old_folders.push(path.to_owned()),
             // Permissions that somebody has changed since stay as they are.
-            Some(wanted) if current != Some(wanted) && (base.is_none() || base == current) => {
+            Some(wanted) if current != Some(wanted) && is_as_base => {
                 self.new_folders.insert(path.to_owned(), wanted);
             }
             _ => {}
         }
     }
 
+    /// A file that is obstructed is a conflict. A folder in that state is only given up.
+    fn find_obstacles(&mut self, root: &Path) {
+        let deleted = self.edits.iter().filter(|(_, edit)| edit.wanted.is_none());
+        let removed = deleted.map(|(path, _)| path).chain(&self.old_folders);
+        let obstacles = Obstacles::new(root, &self.current, removed);
+        for path in self.edits.keys() {
+            if !obstacles.can_be_file(path) {
+                self.conflicts.insert(path.clone(), None);
+            }
+        }
+        self.new_folders
+            .retain(|path, _| obstacles.can_be_folder(path));
+    }
+
+    /// The edit of `path`, or else one that changes nothing.
+    pub(super) fn edit_at(&self, path: &TreePath) -> Edit {
+        self.edits.get(path).copied().unwrap_or_else(|| {
+            let node = self.current.held(path);
+            Edit::replacement(node, node)
+        })
+    }
+
     /// The files that it writes or deletes.
     pub(crate) fn paths(&self) -> Vec<String> {
-        let paths = self.edits.iter().map(|edit| edit.path.to_string());
-        paths.collect()
+        self.edits.keys().map(|path| path.to_string()).collect()
     }
 
     /// The files that it merges, each with the hash of its result.
     pub(crate) fn merged(&self) -> Vec<Fingerprint> {
-        let merged = self.edits.iter().filter(|edit| edit.is_merged);
+        let merged = self.edits.iter().filter(|(_, edit)| edit.is_merged);
         merged
-            .filter_map(|edit| Some(fingerprint(&edit.path, edit.wanted?.content()?)))
+            .filter_map(|(path, edit)| Some(fingerprint(path, edit.wanted?.content()?)))
             .collect()
     }
 
     /// The files that can't be merged, in order.
     pub(crate) fn conflicts(&self) -> impl Iterator<Item = &TreePath> {
         self.conflicts.keys().map(|path| &**path)
-    }
-
-    /// Drops the conflict or the write at `path`.
-    #[allow(dead_code)]
-    pub(crate) fn leave(&mut self, path: &TreePath) {
-        self.conflicts.remove(path);
-        self.edits.retain(|edit| *edit.path != *path);
     }
 
     pub(crate) fn has_conflicts(&self) -> bool {

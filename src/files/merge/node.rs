@@ -1,5 +1,7 @@
 //! The three-way merge of one file or link: whole, by its mode, and line by line.
 
+use super::endings::Ending;
+use super::text::{MergedText, merge_text};
 use crate::files::{Content, Node, Result, Transaction, lines};
 
 /// How a merge came out.
@@ -24,18 +26,23 @@ pub(crate) fn merge_nodes(
     if let Some(node) = merge_whole(base, wanted, current) {
         return Ok(Merged::Clean(node));
     }
-    let Some((wanted, current)) = File::of(wanted).zip(File::of(current)) else {
+    let Some(present) = File::of(current) else {
         return Ok(UNMARKED_CONFLICT);
     };
-    match File::of(base) {
-        Some(base) => merge_files(transaction, base, wanted, current),
-        // Both have added it. That is a conflict even if their lines would merge.
-        None if base.is_none() => {
-            let lines = merge_lines(transaction, None, wanted.content, current.content)?;
-            let marked = lines.and_then(|lines| lines.err());
-            Ok(Merged::Conflict { marked })
+    match (File::of(base), File::of(wanted)) {
+        (Some(base), Some(wanted)) => merge_files(transaction, base, wanted, present),
+        (Some(base), None) if is_conversion(transaction, base, present)? => {
+            Ok(Merged::Clean(wanted))
         }
-        None => Ok(UNMARKED_CONFLICT),
+        (None, Some(wanted)) if is_conversion(transaction, wanted, present)? => {
+            Ok(Merged::Clean(current))
+        }
+        // Both have added it. That is a conflict even if their lines would merge.
+        (None, Some(wanted)) if base.is_none() => {
+            let text = merge_lines(transaction, None, wanted.content, present.content)?;
+            Ok(conflict(text))
+        }
+        _ => Ok(UNMARKED_CONFLICT),
     }
 }
 
@@ -67,26 +74,55 @@ fn merge_files(
         return Ok(clean(content));
     }
     let base = Some(base.content);
-    Ok(
-        match merge_lines(transaction, base, wanted.content, current.content)? {
-            Some(Ok(text)) => clean(transaction.remember(text)),
-            conflict => Merged::Conflict {
-                marked: conflict.and_then(|lines| lines.err()),
-            },
-        },
-    )
+    let text = merge_lines(transaction, base, wanted.content, current.content)?;
+    Ok(match text {
+        Some(text) if !text.has_conflicts => clean(transaction.remember(text.bytes)),
+        text => conflict(text),
+    })
 }
 
+fn conflict(text: Option<MergedText>) -> Merged {
+    let marked = text.and_then(|text| text.has_conflicts.then_some(text.bytes));
+    Merged::Conflict { marked }
+}
+
+/// There is no merge unless all three are text.
 fn merge_lines(
     transaction: &Transaction<'_>,
     base: Option<Content>,
     wanted: Content,
     current: Content,
-) -> Result<Option<std::result::Result<Vec<u8>, Vec<u8>>>> {
+) -> Result<Option<MergedText>> {
     let base = lines::text(transaction, base)?;
     let sides = lines::texts(transaction, Some(wanted), Some(current))?;
-    let texts = base.zip(sides);
-    Ok(texts.map(|(base, (wanted, current))| diffy::merge_bytes(&base, &current, &wanted)))
+    let Some((base, (wanted, current))) = base.zip(sides) else {
+        return Ok(None);
+    };
+    let exact = merge_text(&base, &current, &wanted);
+    if !exact.has_conflicts {
+        return Ok(Some(exact));
+    }
+    // A side that has converted the line endings has changed every line. So the others are
+    // converted too.
+    let ending = [&current, &wanted]
+        .into_iter()
+        .find_map(|side| Ending::after_conversion(&base, side));
+    Ok(Some(ending.map_or(exact, |ending| {
+        let [base, current, wanted] = [base, current, wanted].map(|text| ending.convert(&text));
+        merge_text(&base, &current, &wanted)
+    })))
+}
+
+/// Whether `after` is `before` with its line endings converted, and no other change.
+fn is_conversion(transaction: &Transaction<'_>, before: File, after: File) -> Result<bool> {
+    if before.mode != after.mode {
+        return Ok(false);
+    }
+    let texts = lines::texts(transaction, Some(before.content), Some(after.content))?;
+    Ok(texts.is_some_and(|(before, after)| {
+        let ending = Ending::after_conversion(&before, &after);
+        ending.is_some_and(|ending| ending.convert(&before) == after)
+    }))
 }
 
 /// The merge of three values, if at most one side has changed or both agree.

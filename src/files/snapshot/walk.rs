@@ -141,7 +141,7 @@ impl Walk<'_> {
         let lengths = entries.iter().map(|(name, _)| prefix.len() + name.len());
         let mut buffer = BytesMut::with_capacity(lengths.sum());
         for (name, entry) in &entries {
-            if prefix.is_empty() && name == DRAFTS {
+            if name == DRAFTS {
                 continue;
             }
             buffer.extend_from_slice(&prefix);

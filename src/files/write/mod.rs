@@ -2,15 +2,23 @@
 
 pub(crate) mod copy;
 
-mod folder;
+mod drafts;
+mod folders;
 mod plan;
+mod restore;
+mod swap;
+mod writer;
+
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, Write};
 use std::path::Path;
 
 use bstr::ByteSlice;
 
-pub(crate) use self::folder::write_folder;
+pub(super) use self::folders::WRITABLE;
+pub(crate) use self::restore::write_folder;
 use super::{Error, Node, Result, Transaction};
 use crate::system::platform;
 

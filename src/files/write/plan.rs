@@ -1,17 +1,14 @@
-//! Carries out a plan in the Target.
-//!
-//! Every file is first written whole as a draft, and only then are any put in place, each by one
-//! rename. So missing contents or a full disk write nothing, and a kill tears no file.
+//! Checks a plan against the Target, and carries it out.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use rayon::prelude::*;
-
-use super::create;
-use crate::files::path::{DRAFTS, remove_folder};
-use crate::files::{Error, Node, Plan, Result, Snapshotter, Transaction, TreePath, TreePathBuf};
+use super::drafts::Drafts;
+use super::folders::{Unlocked, is_folder};
+use super::writer::{Writer, partly_written};
+use crate::files::{Error, Node, Plan, Result, Snapshotter, TreePath, TreePathBuf};
 use crate::system::platform;
 use crate::trace::OrTrace;
 
@@ -22,29 +19,48 @@ impl Plan {
             let paths = self.conflicts().map(TreePath::to_string).collect();
             return Err(Error::Conflict { paths });
         }
-        let transaction = snapshotter.contents.reading()?;
-        for edit in &self.edits {
-            if let Some(content) = edit.wanted.and_then(Node::content) {
-                // Reading it shows that every piece is there and intact.
-                transaction.stream(content, |_| Ok(()))?;
-            }
-            let replaceable = platform::check_replaceable(&edit.path.under(&snapshotter.root));
-            replaceable.map_err(|source| Error::NotReplaceable {
-                path: edit.path.to_string(),
-                source,
-            })?;
+        if let Some((path, source)) = self.refusals(&snapshotter.root).next() {
+            let path = path.to_string();
+            return Err(Error::NotReplaceable { path, source });
         }
-        Ok(())
+        let transaction = snapshotter.contents.reading()?;
+        let wanted = self.edits.values().filter_map(|edit| edit.wanted);
+        // Reading it shows that every piece is there and intact.
+        wanted
+            .filter_map(Node::content)
+            .try_for_each(|content| transaction.stream(content, |_| Ok(())))
     }
 
     /// The files that make [`Self::check`] fail because the system won't let them be changed.
     #[allow(dead_code)]
     pub(crate) fn unreplaceable(&self, snapshotter: &Snapshotter) -> Vec<TreePathBuf> {
-        let paths = self.edits.iter().map(|edit| &edit.path);
-        paths
-            .filter(|path| platform::check_replaceable(&path.under(&snapshotter.root)).is_err())
-            .cloned()
-            .collect()
+        let refusals = self.refusals(&snapshotter.root);
+        refusals.map(|(path, _)| path.clone()).collect()
+    }
+
+    fn refusals(&self, root: &Path) -> impl Iterator<Item = (&TreePathBuf, io::Error)> {
+        self.edits.keys().filter_map(move |path| {
+            let refusal = platform::check_replaceable(&path.under(root)).err()?;
+            (!self.unlocks(root, self.folder_around(path))).then_some((path, refusal))
+        })
+    }
+
+    /// The nearest of the folders around `path` that is there now.
+    fn folder_around<'a>(&self, path: &'a TreePath) -> &'a TreePath {
+        let is_there = |folder: &&TreePath| {
+            let node = self.current.get(folder);
+            matches!(node, Some(Node::Folder { .. } | Node::SkippedFolder))
+        };
+        path.parents().find(is_there).unwrap_or(TreePath::ROOT)
+    }
+
+    /// Whether `folder` is read-only, and is to be made writable for a while. One that somebody
+    /// has made read-only since the changes is meant to stay untouched.
+    fn unlocks(&self, root: &Path, folder: &TreePath) -> bool {
+        let snapshots = [&self.base, &self.wanted].map(|tree| tree.get(folder));
+        snapshots.contains(&self.current.get(folder))
+            && platform::is_locked_by_mode(&folder.under(root))
+            && is_folder(root, folder)
     }
 
     /// Writes the texts with their conflicts marked into a copy, and returns the paths of those
@@ -62,92 +78,51 @@ impl Plan {
     /// them. After a failure or a kill, a new plan finishes the work.
     pub(crate) fn write(&self, snapshotter: &mut Snapshotter) -> Result<Vec<TreePathBuf>> {
         let Snapshotter { contents, root, .. } = snapshotter;
-        let drafts = Drafts::without_leftovers(root);
+        let mut kept = self.clear_leftovers(root);
         if self.is_empty() {
-            return Ok(Vec::new());
+            return Ok(kept);
         }
-        self.write_drafts(&contents.reading()?, &drafts)?;
-        self.put_in_place(root, &drafts)?;
-        Ok(Vec::new())
-    }
 
-    fn write_drafts(&self, transaction: &Transaction<'_>, drafts: &Drafts) -> Result<()> {
-        drafts.create().map_err(Error::Draft)?;
-        let numbered = self.edits.par_iter().enumerate();
-        numbered.try_for_each(|(number, edit)| {
-            let Some(node) = edit.wanted else {
-                return Ok(());
-            };
-            create(transaction, &drafts.file(number), node, Error::Draft)
-        })
-    }
+        let writer = Writer::new(self, root);
+        let unlocked = self.unlock(root, writer.homes()).map_err(Error::Draft)?;
+        kept.extend(writer.run(&contents.reading()?)?);
+        drop(unlocked);
 
-    fn put_in_place(&self, root: &Path, drafts: &Drafts) -> Result<()> {
-        let change = |path: &TreePath, action: &dyn Fn(&Path) -> io::Result<()>| {
-            action(&path.under(root)).map_err(|source| Error::PartlyWritten {
-                path: path.to_string(),
-                source,
-            })
-        };
-        // Removals come first, since a file and a folder may be trading places.
-        for edit in self.edits.iter().filter(|edit| edit.wanted.is_none()) {
-            change(&edit.path, &platform::remove)?;
-        }
-        for path in self.old_folders.iter().rev() {
-            // This fails for one that has other files in it, which is meant to stay.
-            let _ = fs::remove_dir(path.under(root));
-        }
-        for path in self.new_folders.keys() {
-            change(path, &|place| fs::create_dir_all(place))?;
-        }
-        for (number, edit) in self.edits.iter().enumerate() {
-            if edit.wanted.is_some() {
-                change(&edit.path, &|place| {
-                    fs::create_dir_all(place.parent().unwrap_or(root))?;
-                    platform::replace(&drafts.file(number), place)
-                })?;
-            }
-        }
         // Modes come last, and from the inside out, since one may forbid writing in its folder.
         for (path, &mode) in self.new_folders.iter().rev() {
-            change(path, &|place| platform::set_mode(place, mode))?;
+            if is_folder(root, path) {
+                platform::set_mode(&path.under(root), mode).map_err(partly_written(path))?;
+            }
         }
-        Ok(())
-    }
-}
-
-/// The folder of drafts, which goes when this is dropped. It is in the Target, so that a rename
-/// never crosses file systems.
-struct Drafts(PathBuf);
-
-impl Drafts {
-    /// Removes what a killed run has left.
-    fn without_leftovers(root: &Path) -> Self {
-        let drafts = Self(root.join(DRAFTS));
-        drafts.remove();
-        drafts
+        kept.sort();
+        Ok(kept)
     }
 
-    fn create(&self) -> io::Result<()> {
-        // The job may have deleted the Target itself.
-        fs::create_dir_all(self.0.parent().unwrap_or(&self.0))?;
-        fs::create_dir(&self.0)?;
-        // Drafts that a kill leaves behind must never be committed.
-        fs::write(self.0.join(".gitignore"), "*\n")
+    /// Removes the drafts that a killed run has left, and returns the files that it rescued.
+    fn clear_leftovers(&self, root: &Path) -> Vec<TreePathBuf> {
+        let homes = self.folders_with_changes.iter();
+        let leftovers = homes.filter_map(|home| {
+            let drafts = Drafts::at(root, home);
+            (drafts.exists() && is_folder(root, home)).then_some(drafts)
+        });
+        leftovers.flat_map(|drafts| drafts.clear()).collect()
     }
 
-    fn file(&self, number: usize) -> PathBuf {
-        self.0.join(number.to_string())
-    }
-
-    fn remove(&self) {
-        // A folder that stays makes the next `create` fail, and that is reported.
-        remove_folder(&self.0).or_trace("remove the drafts");
-    }
-}
-
-impl Drop for Drafts {
-    fn drop(&mut self) {
-        self.remove();
+    /// Unlocks the folders in which it adds or removes a name. Those of its drafts are in `homes`.
+    fn unlock<'a, 'root>(
+        &'a self,
+        root: &'root Path,
+        homes: impl Iterator<Item = &'a TreePath>,
+    ) -> io::Result<Unlocked<'root>> {
+        let folders = self.old_folders.iter().chain(self.new_folders.keys());
+        let changed = self.edits.keys().chain(folders);
+        let around = changed.map(|path| self.folder_around(path));
+        let mut unlocked = Unlocked::new(root);
+        for folder in BTreeSet::from_iter(around.chain(homes)) {
+            if self.unlocks(root, folder) {
+                unlocked.add(folder)?;
+            }
+        }
+        Ok(unlocked)
     }
 }

@@ -6,12 +6,17 @@ mod files;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
+#[cfg(unix)]
+mod unix_writers;
 #[cfg(windows)]
 mod windows_job;
 
+#[cfg(windows)]
+pub(crate) use self::files::open_for_writing;
 pub(crate) use self::files::{
-    FOLDS_CASE, changed_at, check_replaceable, create_private, identity, link_directory, link_kind,
-    literal, make_link, mode, open_regular, remove, replace, set_mode,
+    FOLDS_CASE, changed_at, check_replaceable, create_private, exchange, identity,
+    is_locked_by_mode, is_mount_point, link_directory, link_kind, literal, make_link, mode,
+    open_regular, remove, rename_new, replace, set_mode,
 };
 #[cfg(unix)]
 pub(crate) use self::system::ProcessGroup;
@@ -19,5 +24,7 @@ pub(crate) use self::system::{
     EscapeModes, awake_time, birth, claim_on, hide_window, interrupts, kill, return_large_blocks,
     spawn_detached, spawn_opener, suspend, terminated, wait_for_exit,
 };
+#[cfg(unix)]
+pub(crate) use self::unix_writers::open_for_writing;
 #[cfg(windows)]
 pub(crate) use self::windows_job::ProcessGroup;

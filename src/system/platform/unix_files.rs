@@ -6,7 +6,9 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use rustix::fs::{Access, access};
+use rustix::fs::{Access, CWD, RenameFlags, access, renameat_with};
+use rustix::io::Errno;
+use rustix::process::geteuid;
 
 /// Whether names that differ only in case are usually one name.
 pub(crate) const FOLDS_CASE: bool = cfg!(target_os = "macos");
@@ -95,4 +97,68 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
 /// Moves a file or a link to `place`, in one step.
 pub(crate) fn replace(draft: &Path, place: &Path) -> io::Result<()> {
     fs::rename(draft, place)
+}
+
+/// Makes two files or links trade places, in one step. Some file systems find that `Unsupported`.
+pub(crate) fn exchange(draft: &Path, place: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    start_writeback(draft);
+    rename_with(draft, place, RenameFlags::EXCHANGE)
+}
+
+/// ext4 does this by itself before a rename replaces a file, so that a power cut doesn't leave it
+/// empty. It doesn't before an exchange.
+#[cfg(target_os = "linux")]
+fn start_writeback(path: &Path) {
+    use std::os::fd::AsRawFd;
+
+    if let Ok(file) = open_regular(path) {
+        // SAFETY: The descriptor is open, and the call takes no pointer.
+        unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+    }
+}
+
+/// Moves a file or a link to `place`, and fails if something is there.
+pub(crate) fn rename_new(from: &Path, place: &Path) -> io::Result<()> {
+    match rename_with(from, place, RenameFlags::NOREPLACE) {
+        Err(error) if error.kind() == io::ErrorKind::Unsupported => {
+            if place.symlink_metadata().is_ok() {
+                return Err(io::ErrorKind::AlreadyExists.into());
+            }
+            fs::rename(from, place)
+        }
+        renamed => renamed,
+    }
+}
+
+fn rename_with(from: &Path, to: &Path, flags: RenameFlags) -> io::Result<()> {
+    match renameat_with(CWD, from, CWD, to, flags) {
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => Err(io::ErrorKind::Unsupported.into()),
+        renamed => Ok(renamed?),
+    }
+}
+
+/// Whether a rename can't cross between `path` and the folder around it.
+pub(crate) fn is_mount_point(path: &Path) -> bool {
+    // A bind mount can have the device of the folder around it.
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statx};
+
+        let found = statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty());
+        if found.is_ok_and(|found| found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT)) {
+            return true;
+        }
+    }
+    // On an overlay, a file can have another device than its folder. A folder can't.
+    path.symlink_metadata().is_ok_and(|found| {
+        let around = || path.join("..").metadata();
+        found.is_dir() && around().is_ok_and(|around| around.dev() != found.dev())
+    })
+}
+
+/// Whether only its mode keeps this user from writing in a folder, and this user may change that.
+pub(crate) fn is_locked_by_mode(folder: &Path) -> bool {
+    let is_own = |found: Metadata| found.uid() == geteuid().as_raw();
+    access(folder, Access::WRITE_OK) == Err(Errno::ACCESS) && folder.metadata().is_ok_and(is_own)
 }

@@ -1,18 +1,23 @@
 //! Files on Windows.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
 use std::io;
+use std::os::windows::ffi::OsStrExt;
 use std::os::windows::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, symlink_dir, symlink_file};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::{
-    DELETE, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
+    DELETE, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, FILE_READ_DATA,
+    FILE_SHARE_DELETE, FILE_SHARE_READ, FILE_SHARE_WRITE, MoveFileExW,
 };
 
 /// Whether names that differ only in case are usually one name.
 pub(crate) const FOLDS_CASE: bool = true;
+
+const SHARE_ALL: u32 = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
 
 const FILE_LINK: u16 = 0;
 const FOLDER_LINK: u16 = 1;
@@ -114,17 +119,31 @@ pub(crate) fn link_directory(target: &Path, link: &Path) -> io::Result<()> {
 
 /// Fails if it is known that `path` could not be written or removed.
 pub(crate) fn check_replaceable(path: &Path) -> io::Result<()> {
-    let flags = FILE_FLAG_OPEN_REPARSE_POINT | FILE_FLAG_BACKUP_SEMANTICS;
-    match File::options()
-        .access_mode(DELETE)
-        .custom_flags(flags)
-        .open(path)
-    {
-        Err(error) if error.raw_os_error() == Some(ERROR_SHARING_VIOLATION as i32) => Err(
-            io::Error::other("another program has it open. Close it there, and try again"),
-        ),
-        _ => Ok(()),
+    if is_denied(path, DELETE, SHARE_ALL) {
+        let why = "another program has it open. Close it there, and try again";
+        return Err(io::Error::other(why));
     }
+    Ok(())
+}
+
+/// Those of `files` that some process has open for writing. One that shares nothing can't be told
+/// from a reader.
+pub(crate) fn open_for_writing(files: &[PathBuf]) -> BTreeSet<&Path> {
+    let is_open = |file: &&Path| {
+        is_denied(file, FILE_READ_DATA, SHARE_ALL & !FILE_SHARE_WRITE)
+            && !is_denied(file, FILE_READ_DATA, SHARE_ALL)
+    };
+    files.iter().map(PathBuf::as_path).filter(is_open).collect()
+}
+
+/// Whether the handles that are open on `path` rule out one with this `access` and `sharing`.
+fn is_denied(path: &Path, access: u32, sharing: u32) -> bool {
+    let opened = File::options()
+        .access_mode(access)
+        .share_mode(sharing)
+        .custom_flags(FILE_FLAG_OPEN_REPARSE_POINT | FILE_FLAG_BACKUP_SEMANTICS)
+        .open(path);
+    opened.is_err_and(|error| error.raw_os_error() == Some(ERROR_SHARING_VIOLATION as i32))
 }
 
 /// Removes a file or a link, and never what that points to.
@@ -146,6 +165,32 @@ pub(crate) fn replace(draft: &Path, place: &Path) -> io::Result<()> {
         }
     }
     fs::rename(draft, place)
+}
+
+/// Windows can't make two files trade places in one step.
+pub(crate) fn exchange(_draft: &Path, _place: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Moves a file or a link to `place`, and fails if something is there. Both paths are [`literal`].
+pub(crate) fn rename_new(from: &Path, place: &Path) -> io::Result<()> {
+    let [from, place] =
+        [from, place].map(|path| Vec::from_iter(path.as_os_str().encode_wide().chain([0])));
+    // SAFETY: Both strings end in a zero, and outlive the call.
+    if unsafe { MoveFileExW(from.as_ptr(), place.as_ptr(), 0) } == 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(())
+}
+
+/// A volume that is mounted in a folder counts as a link here, and so is never entered.
+pub(crate) fn is_mount_point(_path: &Path) -> bool {
+    false
+}
+
+/// No attribute of a folder forbids writing in it.
+pub(crate) fn is_locked_by_mode(_folder: &Path) -> bool {
+    false
 }
 
 fn is_folder_link(path: &Path) -> bool {
