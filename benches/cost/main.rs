@@ -30,7 +30,7 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let rows: [(&str, fn()); 16] = [
+    let rows: [(&str, fn()); 17] = [
         ("latency", live::latency),
         ("large-latency", live::large_latency),
         ("cpu", live::cpu),
@@ -43,6 +43,7 @@ fn main() {
         ("queue", queue::queue),
         ("writes", live::writes),
         ("snapshots", snapshots::snapshots),
+        ("watching", snapshots::watching),
         ("copy", snapshots::copy),
         ("merge", merge::merge),
         ("event-loop", in_omp::event_loop),

@@ -4,14 +4,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
+use machine::files::Scope;
 use pi_freebuff::files::Snapshotter;
 use pi_freebuff::jobs::copies;
 use serde_json::json;
 use store::{Log, PluginDir};
 
-use crate::measure::{judge, note, race, usage};
+use crate::measure::{cpu_seconds, judge, note, race, usage};
 use crate::packages::OMP;
 use crate::support::{Scratch, files, steps};
 
@@ -106,14 +108,79 @@ fn retaking(scratch: &Scratch, is_new_task: bool) -> impl FnMut() {
 
 /// A later snapshot, and `git status`.
 fn later(scratch: &Scratch, is_new_task: bool) -> (f64, f64) {
+    beside_git_status(scratch, retaking(scratch, is_new_task))
+}
+
+fn beside_git_status(scratch: &Scratch, work: impl FnMut()) -> (f64, f64) {
     let mut status = Command::new("git");
     status
         .args(["status", "--porcelain"])
         .current_dir(scratch.target())
         .stdout(Stdio::null());
-    race(21, retaking(scratch, is_new_task), || {
-        assert!(status.status().unwrap().success())
-    })
+    race(21, work, || assert!(status.status().unwrap().success()))
+}
+
+/// The share of a core, in percent, that this process uses while it does `work` 20 times a second.
+fn busy_share(mut work: impl FnMut()) -> f64 {
+    let before = cpu_seconds(std::process::id());
+    let started = Instant::now();
+    for _ in 0..200 {
+        work();
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    100.0 * (cpu_seconds(std::process::id()) - before) / started.elapsed().as_secs_f64()
+}
+
+/// A snapshot that reads only what the system reported, and the watching that this takes.
+pub(crate) fn watching() {
+    let scratch = repository(1);
+    scratch.write(".gitignore", "/server.log\n");
+    snapshotter(&scratch, "watching").take().unwrap();
+    let begin = |is_watched| {
+        let mut new = snapshotter(&scratch, "watching");
+        if is_watched {
+            new.watch(|| {});
+        }
+        new.take().unwrap();
+    };
+    note(
+        "the first of a later Task, watched and not, ms",
+        format_args!("{:.1?}", race(11, || begin(true), || begin(false))),
+    );
+
+    let (on_save, saves) = mpsc::channel();
+    let mut watched = snapshotter(&scratch, "watching");
+    watched.watch(move || on_save.send(()).unwrap());
+    let mut last = watched.take().unwrap();
+    let mut edits = 0..;
+    let (ours, git) = beside_git_status(&scratch, || {
+        scratch.write("README.md", format!("{:?}", edits.next()));
+        let taken = watched.take_within(Scope::Reported, &[]).unwrap();
+        assert!(!taken.is_whole && taken.id != last);
+        last = taken.id;
+    });
+    note(
+        "a snapshot in mid-Task, and git status, ms",
+        format_args!("{:.1?}", (ours, git)),
+    );
+    judge("the one over the other", ours / git, ..=0.2);
+
+    saves.try_iter().for_each(drop);
+    judge(
+        "watching an idle Target, % of a core",
+        busy_share(|| {}),
+        ..1.0,
+    );
+    let share = busy_share(|| scratch.write("server.log", "A request.\n"));
+    note(
+        "the same with an ignored file rewritten 20 times a second",
+        format_args!("{share:.3}, with the writes"),
+    );
+    judge(
+        "the saves that this announces",
+        saves.try_iter().count() as f64,
+        ..1.0,
+    );
 }
 
 /// The making of an isolated Task's copy, with its snapshot and its repository.

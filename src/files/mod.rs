@@ -32,7 +32,8 @@ pub(crate) use self::git::{Baseline, Committed, git_problem, git_root};
 #[allow(unused_imports)]
 pub(crate) use self::merge::{Changes, EarlierAttempts, Merged, Plan, Spared, merge_nodes};
 pub use self::merge::{MergedText, merge_text};
-pub(crate) use self::path::{TreePath, TreePathBuf, canonical, inside, overlap};
+pub use self::path::{TreePath, TreePathBuf};
+pub(crate) use self::path::{canonical, inside, overlap};
 pub(crate) use self::snapshot::{Node, Tree};
 pub use self::snapshot::{Snapshotter, Taken};
 pub(crate) use self::write::{copy, write_folder};

@@ -16,12 +16,12 @@ pub(super) const DRAFTS: &str = ".pi-freebuff-drafts";
 /// itself is the empty path. Paths are ordered by their bytes.
 #[derive(PartialEq, Eq, PartialOrd, Ord, RefCastCustom)]
 #[repr(transparent)]
-pub(crate) struct TreePath([u8]);
+pub struct TreePath([u8]);
 
 /// An owned [`TreePath`]. Neighbours in a snapshot share one buffer: an allocation for each would
 /// scatter a large Target's paths over the heap, and slow all work on them.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct TreePathBuf(Bytes);
+pub struct TreePathBuf(Bytes);
 
 impl TreePath {
     pub(crate) const ROOT: &Self = Self::from_bytes(b"");
@@ -51,6 +51,11 @@ impl TreePath {
         self.0
             .rsplit_once_str("/")
             .map_or(&self.0, |(_, name)| name)
+    }
+
+    /// The folder that it is in, which may be the root.
+    pub(crate) fn parent(&self) -> &Self {
+        self.parents().next().unwrap_or(Self::ROOT)
     }
 
     /// The folders that lead to it, from the nearest to the farthest, without the root.

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use store::PluginDir;
 
 use super::snapshot::Limits;
-use super::{Content, Error, Snapshotter, TreePath};
+use super::{Content, Error, Node, Snapshotter, TreePath};
 use crate::system::Environment;
 
 pub(crate) struct Scene {
@@ -110,4 +110,51 @@ fn a_snapshot_that_is_given_up_leaves_its_changes_to_the_next() {
     let first = snapshotter.tree(&first).unwrap();
     let last = snapshotter.tree(&last).unwrap();
     assert_eq!(first.differences(&last), [TreePath::new("folder/notes")]);
+}
+
+#[test]
+fn a_tree_with_other_nodes_stays_in_order_and_keeps_what_is_ignored() {
+    let mut scene = Scene::new();
+    for path in ["a.log", "b", "d"] {
+        scene.write(path, "");
+    }
+    scene.write(".gitignore", "*.log");
+    let id = scene.snapshotter.take().unwrap();
+    let tree = scene.snapshotter.tree(&id).unwrap();
+
+    let node = Some(Node::UnreadFile { size: 1 });
+    let changes = [
+        ("e", node),
+        ("b", None),
+        ("a.log", node),
+        ("c.log", node),
+        ("f", None),
+    ];
+    let changed = tree.with(changes.map(|(path, node)| (TreePath::new(path).to_owned(), node)));
+    let entries = changed
+        .entries
+        .iter()
+        .map(|entry| (&*entry.path, entry.is_ignored));
+    let expected = [".gitignore", "a.log", "c.log", "d", "e"];
+    let expected = expected.map(|path| (TreePath::new(path), path == "a.log"));
+    assert_eq!(Vec::from_iter(entries), expected);
+    let differences = ["a.log", "b", "c.log", "e"].map(TreePath::new);
+    assert_eq!(tree.differences(&changed), differences);
+}
+
+#[test]
+fn a_snapshot_that_reuses_runs_has_the_id_of_one_that_does_not() {
+    let mut scene = Scene::new();
+    let mut afresh = Scene::new();
+    for number in 0..600 {
+        scene.write(&number.to_string(), "");
+    }
+    scene.snapshotter.take().unwrap();
+    scene.write("150", "changed");
+    scene.write("450 new", "");
+    fs::remove_file(scene.root.join("599")).unwrap();
+
+    afresh.snapshotter.root.clone_from(&scene.snapshotter.root);
+    let id = scene.snapshotter.take().unwrap();
+    assert_eq!(id, afresh.snapshotter.take().unwrap());
 }

@@ -134,8 +134,13 @@ impl Rules {
         })
     }
 
+    /// Whether git leaves `path` out: a rule ignores it or its folder, and it isn't tracked.
+    pub(super) fn leave_out(&self, path: &TreePath, is_folder: bool, is_in_ignored: bool) -> bool {
+        (is_in_ignored || self.ignore(path, is_folder)) && !self.tracks(path)
+    }
+
     /// Whether a rule ignores `path` itself. The folders that lead to it are not looked at.
-    pub(super) fn ignore(&self, path: &TreePath, is_folder: bool) -> bool {
+    fn ignore(&self, path: &TreePath, is_folder: bool) -> bool {
         let mut outwards = std::iter::successors(Some(self), |rules| rules.outer.as_deref());
         let innermost = outwards.find_map(|Self { own, offset, .. }| {
             let path = path.as_bytes()[*offset..].as_bstr();
@@ -157,6 +162,11 @@ impl Rules {
         let folder = self.repository.own_part(folder);
         !inside(self.repository.tracked(), folder, |path| path).is_empty()
     }
+}
+
+/// Whether a file or folder of this name can change what is ignored beside it.
+pub(super) fn decides_rules(name: &[u8]) -> bool {
+    name.eq_ignore_ascii_case(b".gitignore") || name.eq_ignore_ascii_case(b".git")
 }
 
 /// The folder that the file `name` in `dir` leads to, with its text after `prefix`.

@@ -1,30 +1,29 @@
 //! Takes snapshots of one Target: walks it, reads the files with new stamps, and stores a tree.
+//! While the Target is watched, a snapshot can walk only the part that the system reported.
 
 pub(super) mod tree;
 
 mod ignore;
+mod part;
 mod read;
 mod stamps;
+mod take;
 mod walk;
+mod watch;
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::SystemTime;
 
 use machine::JobId;
 use machine::files::{Refs, Scope, SnapshotId};
-use rayon::prelude::*;
 use store::PluginDir;
 
 use self::ignore::Repositories;
-use self::read::Reader;
 pub(super) use self::stamps::{Stamp, StampCache};
 pub(crate) use self::tree::{Entry, Node, Tree};
 pub(super) use self::walk::Limits;
-use self::walk::{Found, State, Walk};
+use self::watch::Watch;
 use super::git::Git;
 use super::{Contents, Error, Result, TreePathBuf};
 use crate::system::{Environment, platform};
@@ -47,8 +46,13 @@ pub struct Snapshotter {
     pub(super) cache: Option<StampCache>,
     /// The snapshots that later ones are compared with.
     pub(super) followed: Vec<Arc<Tree>>,
+    /// Those that were followed when the latest was taken.
+    covered: Vec<Arc<Tree>>,
     /// The one that was followed last, so that it need not be read again.
     last_followed: Option<(SnapshotId, Arc<Tree>)>,
+    watch: Option<Watch>,
+    /// Whether the latest snapshot relied on reports.
+    is_partial: bool,
     dir: PluginDir,
     holder: JobId,
     repositories: Repositories,
@@ -62,9 +66,9 @@ pub struct Taken {
     pub id: SnapshotId,
     /// Whether every path was looked at.
     pub is_whole: bool,
-    /// The paths, in order, that changed with no report, at any time since the last whole snapshot.
-    #[allow(dead_code)]
-    pub(crate) unreported: Vec<TreePathBuf>,
+    /// The paths, in order, that differ from the previous snapshot with no report. They may have
+    /// changed at any time since the last whole one, so there are none if that is the previous.
+    pub unreported: Vec<TreePathBuf>,
 }
 
 impl Snapshotter {
@@ -82,7 +86,10 @@ impl Snapshotter {
             limits: LIMITS,
             cache: None,
             followed: Vec::new(),
+            covered: Vec::new(),
             last_followed: None,
+            watch: None,
+            is_partial: false,
             dir: dir.clone(),
             holder: holder.clone(),
             repositories: Repositories::new(target, environment),
@@ -123,112 +130,33 @@ impl Snapshotter {
         self.take_rereading(&[])
     }
 
-    /// Watches the Target from the next whole snapshot on. `on_save` is called on another thread
-    /// when there may be something for [`Scope::Saves`], at most once between two snapshots.
-    pub fn watch(&mut self, _on_save: impl Fn() + Send + Sync + 'static) {}
-
-    /// Takes a snapshot of at least `scope`. The sorted paths `also` are read whatever was
-    /// reported, and whatever their stamps say.
-    #[allow(dead_code)]
-    pub(crate) fn take_within(&mut self, _scope: Scope, also: &[TreePathBuf]) -> Result<Taken> {
-        Ok(Taken {
-            id: self.take_rereading(also)?,
-            is_whole: true,
-            unreported: Vec::new(),
-        })
-    }
-
-    /// Takes a whole snapshot, and reads the files at the sorted `paths` whatever their stamps say.
+    /// The same, and the files at the sorted `paths` are read whatever their stamps say.
     pub(super) fn take_rereading(&mut self, paths: &[TreePathBuf]) -> Result<SnapshotId> {
-        // The walk needs no contents, so other processes don't wait for it.
-        let found = self.walk()?;
-        let transaction = self.contents.writing()?;
-        let cache = self.cache.take();
-        let cache = cache
-            .or_else(|| StampCache::load(&transaction, &self.root))
-            // It vouches for contents, which are gone if its snapshot was pruned.
-            .filter(|cache| transaction.is_held(&cache.id).unwrap_or(false));
-        let cached = cached_nodes(cache.as_ref(), &found, paths);
-
-        let reader = Reader {
-            transaction: &transaction,
-            root: &self.root,
-            longest: self.limits.file_bytes,
-        };
-        let read = found.into_par_iter().zip(cached).map(|(found, cached)| {
-            check_wanted(&self.is_unwanted)?;
-            reader.read(found, cached)
-        });
-        let (entries, stamps): (Vec<_>, Vec<_>) =
-            read.filter_map(Result::transpose).collect::<Result<_>>()?;
-
-        // If nothing has changed, there is nothing to encode or to store.
-        let tree = Tree { entries };
-        let same = cache.filter(|cache| *cache.tree == tree);
-        let (id, tree) = match &same {
-            Some(cache) => (cache.id.clone(), Arc::clone(&cache.tree)),
-            None => (tree.save(&transaction)?, Arc::new(tree)),
-        };
-        transaction.hold(&id, &self.holder)?;
-        transaction.commit()?;
-
-        let cache = self.cache.insert(StampCache { id, tree, stamps });
-        if same.is_none_or(|same| same.stamps != cache.stamps) {
-            // Without it, the next Task only reads more.
-            let saved = cache.save(&self.dir, &self.root);
-            saved.or_trace("save the cache of file times");
-        }
-        Ok(cache.id.clone())
+        Ok(self.take_within(Scope::Everything, paths)?.id)
     }
 
-    fn walk(&self) -> Result<Vec<Found>> {
-        // A Target that is gone is empty. One that can't be listed must not be taken for that.
-        if let Err(error) = fs::read_dir(&self.root)
-            && error.kind() != ErrorKind::NotFound
-        {
-            return Err(Error::Unlistable(error));
-        }
-        let limits = self.limits;
-        let mut walk = Walk {
-            root: &self.root,
-            repositories: &self.repositories,
-            earlier: &self.followed,
-            enters_new_folders: true,
-            limits,
-            begun: SystemTime::now(),
-            is_unwanted: &self.is_unwanted,
-        };
-        let mut found = walk.run();
-        // A job that fills new folders past a limit must not cost the snapshot of all else.
-        if found.is_none() && !self.followed.is_empty() {
-            walk.enters_new_folders = false;
-            walk.limits.entries *= 2;
-            walk.limits.bytes *= 2;
-            found = walk.run();
-        }
-        check_wanted(&self.is_unwanted)?;
-        found.ok_or_else(|| Error::TooLarge {
-            target: dunce::simplified(&self.root).to_owned(),
-            most_entries: limits.entries,
-            most_bytes: limits.bytes,
-        })
+    /// Watches the Target from the next snapshot on, which is a whole one. `on_save` is called when
+    /// there may be something for [`Scope::Saves`], at most once until the next snapshot begins.
+    /// It runs on a thread that snapshots wait for, so it must not block.
+    pub fn watch(&mut self, on_save: impl Fn() + Send + Sync + 'static) {
+        self.watch = Some(Watch::new(&self.root, on_save));
     }
-}
 
-/// For each of `found`, what the cache has for it, unless it has changed or is to be `reread`.
-fn cached_nodes(
-    cache: Option<&StampCache>,
-    found: &[Found],
-    reread: &[TreePathBuf],
-) -> Vec<Option<Node>> {
-    let mut unchanged = cache.map(StampCache::unchanged_in_order);
-    let cached = found.iter().map(|found| match found.state {
-        State::ToRead { stamp, .. } if reread.binary_search(&found.path).is_err() => {
-            unchanged.as_mut()?(&found.path, stamp)
+    /// Takes a snapshot of `scope`, or a whole one if the reports can't be relied on. The sorted
+    /// paths `also` are read whatever was reported, and whatever their stamps say.
+    pub fn take_within(&mut self, scope: Scope, also: &[TreePathBuf]) -> Result<Taken> {
+        if let Some(watch) = &mut self.watch {
+            watch.begin_snapshot();
         }
-        _ => None,
-    });
-    cached.collect()
+        match self.take_part(scope, also)? {
+            Some(id) => Ok(Taken {
+                id,
+                is_whole: false,
+                unreported: Vec::new(),
+            }),
+            None => self.take_whole(also),
+        }
+    }
 }
 
 fn check_wanted(is_unwanted: &AtomicBool) -> Result<()> {

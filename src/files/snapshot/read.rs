@@ -3,11 +3,15 @@
 use std::fs;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 
-use super::stamps::Stamp;
+use rayon::prelude::*;
+
+use super::check_wanted;
+use super::stamps::{Stamp, StampCache};
 use super::tree::{Entry, Node};
 use super::walk::{Found, State};
-use crate::files::{Result, Transaction};
+use crate::files::{Result, Transaction, TreePath};
 use crate::system::platform;
 
 pub(super) struct Reader<'a> {
@@ -15,16 +19,36 @@ pub(super) struct Reader<'a> {
     pub(super) root: &'a Path,
     /// The size of the longest file that is stored.
     pub(super) longest: u64,
+    pub(super) is_unwanted: &'a AtomicBool,
 }
 
 impl Reader<'_> {
+    /// The entries for the sorted paths in `found`, with their stamps. A file is only opened if
+    /// `cache` doesn't vouch for it, or if it `must_be_read`.
+    pub(super) fn read_all(
+        &self,
+        found: Vec<Found>,
+        cache: Option<&StampCache>,
+        must_be_read: impl Fn(&TreePath) -> bool,
+    ) -> Result<(Vec<Entry>, Vec<Stamp>)> {
+        let mut unchanged = cache.map(StampCache::unchanged_in_order);
+        let cached = found.iter().map(|found| match found.state {
+            State::ToRead { stamp, .. } if !must_be_read(&found.path) => {
+                unchanged.as_mut()?(&found.path, stamp)
+            }
+            _ => None,
+        });
+        let cached: Vec<_> = cached.collect();
+        let read = found.into_par_iter().zip(cached).map(|(found, cached)| {
+            check_wanted(self.is_unwanted)?;
+            self.read(found, cached)
+        });
+        read.filter_map(Result::transpose).collect()
+    }
+
     /// The entry with its stamp for the cache. A file that is `cached` is not opened, and one that
     /// has vanished since the walk has no entry.
-    pub(super) fn read(
-        &self,
-        found: Found,
-        cached: Option<Node>,
-    ) -> Result<Option<(Entry, Stamp)>> {
+    fn read(&self, found: Found, cached: Option<Node>) -> Result<Option<(Entry, Stamp)>> {
         let node = match (&found.state, cached) {
             (&State::Known(node), _) | (_, Some(node)) => Some(node),
             (State::ToRead { is_link: true, .. }, _) => self.link(&found.path.under(self.root))?,

@@ -2,20 +2,22 @@
 //!
 //! It is a snapshot's id and one stamp for each of its entries, so it holds no path and no text.
 
+use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use machine::JobId;
 use machine::files::SnapshotId;
 use store::PluginDir;
 use tempfile::NamedTempFile;
 
-use super::tree::{self, Node, Tree};
+use super::tree::{self, Entry, Node, Tree, overlaid};
 use crate::files::contents::{Transaction, hash};
 use crate::files::path::remove_folder;
-use crate::files::{Error, Result, TreePath};
+use crate::files::{Error, Result, TreePath, TreePathBuf};
 use crate::system::platform;
 use crate::trace::OrTrace;
 
@@ -61,6 +63,46 @@ pub(in crate::files) struct StampCache {
 }
 
 impl StampCache {
+    /// Stores `tree` for `holder`, and ends the transaction. What it shares with the `previous`
+    /// snapshot is not encoded again, and if that is all of it, nothing is written.
+    pub(super) fn store(
+        transaction: Transaction<'_>,
+        tree: Tree,
+        stamps: Vec<Stamp>,
+        previous: Option<&Self>,
+        holder: &JobId,
+    ) -> Result<Self> {
+        let (id, tree) = match previous {
+            Some(same) if *same.tree == tree => (same.id.clone(), Arc::clone(&same.tree)),
+            _ => {
+                let previous = previous.map(|previous| (&previous.id, &*previous.tree));
+                (tree.save(&transaction, previous)?, Arc::new(tree))
+            }
+        };
+        transaction.hold(&id, holder)?;
+        transaction.commit()?;
+        Ok(Self { id, tree, stamps })
+    }
+
+    /// Its entries and their stamps, less those at the paths `replaced`, and with the `new` ones.
+    pub(super) fn replacing(
+        &self,
+        replaced: Vec<TreePathBuf>,
+        new: (Vec<Entry>, Vec<Stamp>),
+    ) -> (Tree, Vec<Stamp>) {
+        let (entries, stamps) = new;
+        let mut changes: BTreeMap<_, _> = replaced.into_iter().map(|path| (path, None)).collect();
+        for (entry, stamp) in entries.into_iter().zip(stamps) {
+            changes.insert(entry.path.clone(), Some((entry, stamp)));
+        }
+        let most = self.stamps.len() + changes.len();
+        let mut all = (Vec::with_capacity(most), Vec::with_capacity(most));
+        let old = (self.tree.entries.iter().cloned()).zip(self.stamps.iter().copied());
+        all.extend(overlaid(old, changes, |(entry, _)| &entry.path));
+        let (entries, stamps) = all;
+        (Tree { entries }, stamps)
+    }
+
     /// What `path` was, if it still has the stamp that it had then.
     pub(in crate::files) fn unchanged(&self, path: &TreePath, stamp: Stamp) -> Option<Node> {
         self.unchanged_at(self.tree.index_of(path)?, stamp)

@@ -14,6 +14,7 @@ use machine::files::SnapshotId;
 
 use crate::files::contents::{Content, Hash, Transaction};
 use crate::files::{Error, Result, TreePath, TreePathBuf, inside};
+use crate::trace::OrTrace;
 
 /// The average number of entries in a run.
 const RUN: u32 = 128;
@@ -70,6 +71,11 @@ impl Node {
         }
     }
 
+    /// Whether a snapshot can have entries inside it.
+    pub(super) fn can_hold_entries(self) -> bool {
+        matches!(self, Self::Folder { .. } | Self::SkippedFolder)
+    }
+
     pub(crate) fn is_link(self) -> bool {
         matches!(self, Self::Link { .. })
     }
@@ -111,8 +117,12 @@ impl Tree {
         found.ok()
     }
 
+    pub(crate) fn entry(&self, path: &TreePath) -> Option<&Entry> {
+        self.index_of(path).map(|index| &self.entries[index])
+    }
+
     pub(crate) fn get(&self, path: &TreePath) -> Option<Node> {
-        self.index_of(path).map(|index| self.entries[index].node)
+        self.entry(path).map(|entry| entry.node)
     }
 
     /// What is at `path`, if that is a file or a link that the snapshot can bring back.
@@ -128,6 +138,22 @@ impl Tree {
     /// The entries inside a folder, at any depth.
     pub(crate) fn inside(&self, folder: &TreePath) -> &[Entry] {
         inside(&self.entries, folder, |entry| &entry.path)
+    }
+
+    /// The entries right inside a folder.
+    pub(super) fn children(&self, folder: &TreePath) -> impl Iterator<Item = &Entry> {
+        let mut rest = self.inside(folder);
+        iter::from_fn(move || {
+            loop {
+                let (first, others) = rest.split_first()?;
+                let parent = first.path.parent();
+                if parent == folder {
+                    rest = others;
+                    return Some(first);
+                }
+                rest = &rest[rest.partition_point(|entry| entry.path.is_inside(parent))..];
+            }
+        })
     }
 
     /// The contents of the ignored files that aren't empty.
@@ -164,12 +190,18 @@ impl Tree {
 
     /// The paths at which the two differ, in order.
     pub(crate) fn differences<'a>(&'a self, other: &'a Self) -> Vec<&'a TreePath> {
-        let is_changed = |entry: &&Entry| other.get(&entry.path) != Some(entry.node);
-        let is_added = |entry: &&Entry| self.get(&entry.path).is_none();
-        let changed = self.entries.iter().filter(is_changed);
-        let added = other.entries.iter().filter(is_added);
-        let mut paths: Vec<_> = changed.chain(added).map(|entry| &*entry.path).collect();
-        paths.sort();
+        let mut others = other.entries.iter().peekable();
+        let mut paths = Vec::new();
+        for entry in &self.entries {
+            while let Some(added) = others.next_if(|other| other.path < entry.path) {
+                paths.push(&*added.path);
+            }
+            let counterpart = others.next_if(|other| other.path == entry.path);
+            if counterpart.is_none_or(|other| other.node != entry.node) {
+                paths.push(&*entry.path);
+            }
+        }
+        paths.extend(others.map(|added| &*added.path));
         paths
     }
 
@@ -180,32 +212,52 @@ impl Tree {
         &self,
         changed: impl IntoIterator<Item = (TreePathBuf, Option<Node>)>,
     ) -> Self {
-        let mut rest = self.entries.iter().peekable();
-        let mut entries = Vec::with_capacity(self.entries.len());
-        for (path, node) in BTreeMap::from_iter(changed) {
-            entries.extend(iter::from_fn(|| rest.next_if(|entry| entry.path < path)).cloned());
-            let replaced = rest.next_if(|entry| entry.path == path);
-            entries.extend(node.map(|node| Entry {
-                path,
+        let changes = changed.into_iter().map(|(path, node)| {
+            let entry = node.map(|node| Entry {
+                path: path.clone(),
                 node,
-                is_ignored: replaced.is_some_and(|entry| entry.is_ignored),
-            }));
+                is_ignored: self.entry(&path).is_some_and(|entry| entry.is_ignored),
+            });
+            (path, entry)
+        });
+        let old = self.entries.iter().cloned();
+        Self {
+            entries: overlaid(old, changes.collect(), |entry| &entry.path).collect(),
         }
-        entries.extend(rest.cloned());
-        Self { entries }
     }
 
-    pub(super) fn save(&self, transaction: &Transaction<'_>) -> Result<SnapshotId> {
-        let mut runs = Vec::new();
-        let mut bytes = Vec::new();
-        for run in self.entries.split_inclusive(Entry::ends_run) {
-            bytes.clear();
-            for entry in run {
-                entry.encode(&mut bytes);
-            }
-            runs.push(transaction.put_piece(&bytes)?);
+    /// Only the runs that it doesn't share with the `previous` snapshot are encoded and stored.
+    pub(super) fn save(
+        &self,
+        transaction: &Transaction<'_>,
+        previous: Option<(&SnapshotId, &Self)>,
+    ) -> Result<SnapshotId> {
+        let mut stored = BTreeMap::new();
+        // If its list is damaged, all runs are stored again.
+        if let Some((id, tree)) = previous
+            && let Some(hashes) = runs(transaction, id).or_trace("read the last snapshot")
+        {
+            let runs = tree.runs().zip(hashes);
+            stored.extend(runs.map(|(run, hash)| (&run[0].path, (run, hash))));
         }
-        Ok(SnapshotId(hex::encode(transaction.put_list(&runs)?)))
+
+        let mut hashes = Vec::new();
+        let mut bytes = Vec::new();
+        for run in self.runs() {
+            hashes.push(match stored.get(&run[0].path) {
+                Some(&(same, hash)) if same == run => hash,
+                _ => {
+                    bytes.clear();
+                    run.iter().for_each(|entry| entry.encode(&mut bytes));
+                    transaction.put_piece(&bytes)?
+                }
+            });
+        }
+        Ok(SnapshotId(hex::encode(transaction.put_list(&hashes)?)))
+    }
+
+    fn runs(&self) -> impl Iterator<Item = &[Entry]> {
+        self.entries.split_inclusive(Entry::ends_run)
     }
 
     pub(crate) fn load(transaction: &Transaction<'_>, id: &SnapshotId) -> Result<Self> {
@@ -241,6 +293,29 @@ impl Tree {
         }
         Ok(Self { entries })
     }
+}
+
+/// The items of `sorted`, with another one or none at each path of `changes`.
+pub(super) fn overlaid<T>(
+    sorted: impl Iterator<Item = T>,
+    changes: BTreeMap<TreePathBuf, Option<T>>,
+    path_of: impl Fn(&T) -> &TreePathBuf,
+) -> impl Iterator<Item = T> {
+    let mut sorted = sorted.peekable();
+    let mut changes = changes.into_iter().peekable();
+    iter::from_fn(move || {
+        loop {
+            let is_next =
+                |(path, _): &(_, _)| sorted.peek().is_none_or(|item| path <= path_of(item));
+            let Some((path, new)) = changes.next_if(is_next) else {
+                return sorted.next();
+            };
+            sorted.next_if(|item| *path_of(item) == path);
+            if new.is_some() {
+                return new;
+            }
+        }
+    })
 }
 
 /// The hash of the list of a snapshot's runs, which its id spells.

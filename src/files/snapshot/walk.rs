@@ -13,8 +13,10 @@ use bytes::BytesMut;
 use rayon::prelude::*;
 
 use super::ignore::{Repositories, Rules};
+use super::part::Part;
 use super::stamps::Stamp;
 use super::tree::{Node, Tree};
+use super::watch::{Listed, Watch};
 use crate::files::path::DRAFTS;
 use crate::files::{TreePath, TreePathBuf};
 use crate::system::platform;
@@ -25,6 +27,15 @@ pub(in crate::files) struct Limits {
     pub(in crate::files) file_bytes: u64,
     pub(in crate::files) entries: u64,
     pub(in crate::files) bytes: u64,
+}
+
+impl Limits {
+    /// Whether a walk of all that is in `tree` stays within them.
+    pub(super) fn allow(&self, tree: &Tree) -> bool {
+        let contents = tree.entries.iter().filter_map(|entry| entry.node.content());
+        let bytes: u64 = contents.map(|content| content.size).sum();
+        tree.entries.len() as u64 <= self.entries && bytes <= self.bytes
+    }
 }
 
 /// One path.
@@ -47,6 +58,19 @@ pub(super) enum State {
     },
 }
 
+impl Found {
+    pub(super) fn size(&self) -> u64 {
+        match self.state {
+            State::Known(node) => node.size().unwrap_or(0),
+            State::ToRead { size, .. } => size,
+        }
+    }
+
+    pub(super) fn can_hold_entries(&self) -> bool {
+        matches!(self.state, State::Known(node) if node.can_hold_entries())
+    }
+}
+
 /// One walk.
 #[derive(Clone, Copy)]
 pub(super) struct Walk<'a> {
@@ -57,6 +81,9 @@ pub(super) struct Walk<'a> {
     pub(super) earlier: &'a [Arc<Tree>],
     /// Whether it goes into folders that none of those had.
     pub(super) enters_new_folders: bool,
+    /// With one, it finds only that part and the folders that lead there.
+    pub(super) part: Option<&'a Part<'a>>,
+    pub(super) watch: Option<&'a Watch>,
     pub(super) limits: Limits,
     pub(super) begun: SystemTime,
     pub(super) is_unwanted: &'a AtomicBool,
@@ -67,6 +94,8 @@ struct Folder {
     path: TreePathBuf,
     node: Node,
     is_ignored: bool,
+    /// Whether it is only listed to find the way to the walk's part.
+    is_passed: bool,
     /// Those of the folder around it. The root has none.
     outer_rules: Option<Arc<Rules>>,
 }
@@ -95,10 +124,15 @@ impl Walk<'_> {
             path: TreePathBuf::default(),
             node: Node::Folder { mode: 0 },
             is_ignored: false,
+            is_passed: self.part.is_some(),
             outer_rules: None,
         }];
         // Going level by level needs no stack, however deep the folders are.
         while !level.is_empty() {
+            if let Some(watch) = self.watch {
+                let opened = level.iter().filter(|folder| self.opens(folder));
+                watch.add(opened.map(|folder| &*folder.path));
+            }
             let listings: Vec<_> = level
                 .into_par_iter()
                 .map(|folder| self.list(folder, &totals))
@@ -117,8 +151,9 @@ impl Walk<'_> {
     fn list(&self, mut folder: Folder, totals: &Totals) -> Option<Listing> {
         let dir = folder.path.under(self.root);
         let mut listing = Listing::default();
-        let entries = match self.entries(&folder, &dir) {
-            Ok(entries) => entries,
+        let is_opened = self.opens(&folder);
+        let entries = match is_opened.then(|| entries(&dir)).transpose() {
+            Ok(entries) => entries.unwrap_or_default(),
             // It has vanished since its parent was listed.
             Err(error) if error.kind() == ErrorKind::NotFound => return Some(listing),
             Err(_) => {
@@ -137,6 +172,15 @@ impl Walk<'_> {
         if has(".gitignore") {
             rules = rules.with_file(&dir, prefix.len());
         }
+        if let Some(watch) = self.watch {
+            let listed = Listed {
+                rules: Arc::clone(&rules),
+                is_ignored: folder.is_ignored,
+                is_opened,
+            };
+            watch.note(&folder.path, listed);
+        }
+        let part = if folder.is_passed { self.part } else { None };
 
         let lengths = entries.iter().map(|(name, _)| prefix.len() + name.len());
         let mut buffer = BytesMut::with_capacity(lengths.sum());
@@ -147,13 +191,14 @@ impl Walk<'_> {
             buffer.extend_from_slice(&prefix);
             buffer.extend_from_slice(name.as_encoded_bytes());
             let path = TreePathBuf::from(buffer.split().freeze());
+            if part.is_some_and(|part| !part.needs(&path)) {
+                continue;
+            }
             if is_skipped && !self.wants(&path, &rules) && !self.wants_inside(&path, &rules) {
                 continue;
             }
 
-            let is_ignored = |is_folder| {
-                (folder.is_ignored || rules.ignore(&path, is_folder)) && !rules.tracks(&path)
-            };
+            let is_ignored = |is_folder| rules.leave_out(&path, is_folder, folder.is_ignored);
             if name == ".git" {
                 listing.found.push(Found {
                     is_ignored: false,
@@ -162,8 +207,10 @@ impl Walk<'_> {
                 });
             } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 let is_ignored = is_ignored(true);
+                let node = self.folder_node(&path, entry, is_ignored);
                 listing.subfolders.push(Folder {
-                    node: self.folder_node(&path, entry, is_ignored),
+                    is_passed: part.is_some_and(|part| part.is_passed(&path, node, is_ignored)),
+                    node,
                     path,
                     is_ignored,
                     outer_rules: Some(Arc::clone(&rules)),
@@ -193,18 +240,13 @@ impl Walk<'_> {
         Some(listing)
     }
 
-    /// What is in a folder, by name. One in which nothing is wanted is not even opened.
-    fn entries(&self, folder: &Folder, dir: &Path) -> io::Result<Vec<(OsString, DirEntry)>> {
-        let is_wanted = match (folder.node, &folder.outer_rules) {
+    /// A folder in which nothing is wanted is not even opened.
+    fn opens(&self, folder: &Folder) -> bool {
+        match (folder.node, &folder.outer_rules) {
             (Node::UnreadableFolder, _) => false,
             (Node::SkippedFolder, Some(rules)) => self.wants_inside(&folder.path, rules),
             _ => true,
-        };
-        if !is_wanted {
-            return Ok(Vec::new());
         }
-        let named = |entry: DirEntry| (entry.file_name(), entry);
-        fs::read_dir(dir)?.map(|entry| entry.map(named)).collect()
     }
 
     /// Decides whether the walk goes into a folder.
@@ -259,4 +301,10 @@ impl Walk<'_> {
         let had_entries = |tree: &Arc<Tree>| !tree.inside(folder).is_empty();
         self.earlier.iter().any(had_entries) || rules.tracks_inside(folder)
     }
+}
+
+/// What is in a folder, by name.
+fn entries(dir: &Path) -> io::Result<Vec<(OsString, DirEntry)>> {
+    let named = |entry: DirEntry| (entry.file_name(), entry);
+    fs::read_dir(dir)?.map(|entry| entry.map(named)).collect()
 }

@@ -1,0 +1,187 @@
+//! Takes one snapshot: walks the Target or a part of it, reads what may have changed, and stores a
+//! tree.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::ErrorKind;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use machine::files::{Scope, SnapshotId};
+
+use super::part::Part;
+use super::read::Reader;
+use super::stamps::StampCache;
+use super::tree::Tree;
+use super::walk::{Found, Walk};
+use super::watch::Watch;
+use super::{Snapshotter, Taken, check_wanted};
+use crate::files::{Error, Result, TreePath, TreePathBuf};
+use crate::trace::OrTrace;
+
+impl Snapshotter {
+    /// A snapshot of the reported paths and of `also`. There is none if it must be a whole one.
+    pub(super) fn take_part(
+        &mut self,
+        scope: Scope,
+        also: &[TreePathBuf],
+    ) -> Result<Option<SnapshotId>> {
+        let (Some(watch), Some(previous)) = (&self.watch, &self.cache) else {
+            return Ok(None);
+        };
+        if scope == Scope::Everything || !watch.is_enough() || !self.covers_the_same(previous) {
+            return Ok(None);
+        }
+        let named = watch.reported().iter().chain(also).map(|path| &**path);
+        let Some(part) = Part::new(&previous.tree, named) else {
+            return Ok(None);
+        };
+        let walk = Walk {
+            part: Some(&part),
+            ..self.walk()?
+        };
+        let Some(found) = walk.run() else {
+            return Ok(None);
+        };
+        let mut update = part.update(found);
+        let left = match scope {
+            Scope::Saves => part.leave_all_but_saves(&mut update, also),
+            _ => BTreeSet::new(),
+        };
+
+        let transaction = self.contents.writing()?;
+        // A new folder may have been one too many to watch.
+        if !watch.is_enough() || !transaction.is_held(&previous.id)? {
+            return Ok(None);
+        }
+        let reader = Reader {
+            transaction: &transaction,
+            root: &self.root,
+            longest: self.limits.file_bytes,
+            is_unwanted: &self.is_unwanted,
+        };
+        let replaced: Vec<_> = update.keys().cloned().collect();
+        let found = update.into_values().flatten().collect();
+        let is_named = |path: &TreePath| is_named(path, Some(watch), also);
+        let read = reader.read_all(found, Some(previous), is_named)?;
+        let (tree, stamps) = previous.replacing(replaced, read);
+        if !self.limits.allow(&tree) {
+            return Ok(None);
+        }
+        let latest = StampCache::store(transaction, tree, stamps, Some(previous), &self.holder)?;
+
+        if let Some(watch) = &mut self.watch {
+            watch.end_part(left);
+        }
+        Ok(Some(self.keep(latest, false)))
+    }
+
+    pub(super) fn take_whole(&mut self, also: &[TreePathBuf]) -> Result<Taken> {
+        // The walk needs no contents, so other processes don't wait for it.
+        let found = self.walk_whole()?;
+        let transaction = self.contents.writing()?;
+        let loaded = match self.cache {
+            Some(_) => None,
+            None => StampCache::load(&transaction, &self.root),
+        };
+        let cache = (self.cache.as_ref().or(loaded.as_ref()))
+            // It vouches for contents, which are gone if its snapshot was pruned.
+            .filter(|cache| transaction.is_held(&cache.id).unwrap_or(false));
+
+        let reader = Reader {
+            transaction: &transaction,
+            root: &self.root,
+            longest: self.limits.file_bytes,
+            is_unwanted: &self.is_unwanted,
+        };
+        let is_named = |path: &TreePath| is_named(path, self.watch.as_ref(), also);
+        let (entries, stamps) = reader.read_all(found, cache, is_named)?;
+        let latest = StampCache::store(transaction, Tree { entries }, stamps, cache, &self.holder)?;
+
+        let is_saved = |cache: &StampCache| cache.id == latest.id && cache.stamps == latest.stamps;
+        if self.is_partial || !cache.is_some_and(is_saved) {
+            // Without it, the next Task only reads more.
+            let saved = latest.save(&self.dir, &self.root);
+            saved.or_trace("save the cache of file times");
+        }
+
+        let mut unreported = Vec::new();
+        if let Some(watch) = &mut self.watch {
+            if let Some(previous) = &self.cache
+                && self.is_partial
+            {
+                unreported = watch.unreported(previous.tree.differences(&latest.tree));
+            }
+            watch.end_whole(&latest.tree);
+        }
+        Ok(Taken {
+            id: self.keep(latest, true),
+            is_whole: true,
+            unreported,
+        })
+    }
+
+    fn keep(&mut self, latest: StampCache, is_whole: bool) -> SnapshotId {
+        self.is_partial = !is_whole;
+        self.covered.clone_from(&self.followed);
+        self.cache.insert(latest).id.clone()
+    }
+
+    /// Whether a walk goes where that of the `previous` snapshot went. To follow that snapshot
+    /// itself changes nothing about that.
+    fn covers_the_same(&self, previous: &StampCache) -> bool {
+        let mut followed = self.followed.iter();
+        let is_next = |tree| followed.next().is_some_and(|next| Arc::ptr_eq(next, tree));
+        self.covered.iter().all(is_next) && followed.all(|tree| Arc::ptr_eq(tree, &previous.tree))
+    }
+
+    fn walk_whole(&self) -> Result<Vec<Found>> {
+        let mut walk = self.walk()?;
+        let mut found = walk.run();
+        check_wanted(&self.is_unwanted)?;
+        // A job that fills new folders past a limit must not cost the snapshot of all else.
+        if found.is_none() && !self.followed.is_empty() {
+            // From here on each snapshot is two whole walks, which is too much for each save.
+            if let Some(watch) = &self.watch {
+                watch.give_up();
+            }
+            walk.enters_new_folders = false;
+            walk.limits.entries *= 2;
+            walk.limits.bytes *= 2;
+            found = walk.run();
+            check_wanted(&self.is_unwanted)?;
+        }
+        found.ok_or_else(|| Error::TooLarge {
+            target: dunce::simplified(&self.root).to_owned(),
+            most_entries: self.limits.entries,
+            most_bytes: self.limits.bytes,
+        })
+    }
+
+    /// A walk of the whole Target, which begins now.
+    fn walk(&self) -> Result<Walk<'_>> {
+        // A Target that is gone is empty. One that can't be listed must not be taken for that.
+        if let Err(error) = fs::read_dir(&self.root)
+            && error.kind() != ErrorKind::NotFound
+        {
+            return Err(Error::Unlistable(error));
+        }
+        Ok(Walk {
+            root: &self.root,
+            repositories: &self.repositories,
+            earlier: &self.followed,
+            enters_new_folders: true,
+            part: None,
+            watch: self.watch.as_ref(),
+            limits: self.limits,
+            begun: SystemTime::now(),
+            is_unwanted: &self.is_unwanted,
+        })
+    }
+}
+
+/// Whether a report or the caller names a file. It is then read whatever its stamp says.
+fn is_named(path: &TreePath, watch: Option<&Watch>, also: &[TreePathBuf]) -> bool {
+    also.binary_search_by(|other| (**other).cmp(path)).is_ok()
+        || watch.is_some_and(|watch| watch.reported().contains(path))
+}

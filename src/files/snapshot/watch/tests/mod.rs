@@ -1,0 +1,419 @@
+//! Watched snapshots of a scratch Target, beside whole ones that another `Snapshotter` takes.
+
+mod random;
+
+use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use machine::files::Scope::{self, Everything, Reported, Saves};
+use notify::event::{Flag, ModifyKind};
+use notify::{Event, EventKind};
+use store::PluginDir;
+
+use super::Watch;
+use super::inbox::MOST_PATHS;
+use crate::files::tests::Scene;
+use crate::files::{Snapshotter, Taken, Tree, TreePath, TreePathBuf};
+use crate::system::wait::Wait;
+
+struct Watched {
+    scene: Scene,
+    unwatched: Snapshotter,
+    saves: Arc<AtomicUsize>,
+    markers: usize,
+    /// The last snapshot, and the paths at which it differs from the one before.
+    tree: Arc<Tree>,
+    changed: Vec<String>,
+}
+
+impl Watched {
+    /// A Target with these files, of which a whole snapshot and then a partial one were taken.
+    fn with(files: &[&str]) -> Self {
+        Self::of(Scene::new(), files)
+    }
+
+    fn of(mut scene: Scene, files: &[&str]) -> Self {
+        scene.write(".gitignore", "*.log\nbuild/\n");
+        for file in files {
+            scene.write(file, "first");
+        }
+        let saves = Arc::new(AtomicUsize::new(0));
+        let counted = Arc::clone(&saves);
+        scene.snapshotter.watch(move || {
+            counted.fetch_add(1, SeqCst);
+        });
+
+        let dir = PluginDir(scene.root.with_file_name("unwatched"));
+        fs::create_dir(&dir.0).unwrap();
+        let Snapshotter {
+            holder,
+            environment,
+            ..
+        } = &scene.snapshotter;
+        let unwatched = Snapshotter::new(&dir, &scene.root, holder, environment).unwrap();
+        let mut watched = Self {
+            scene,
+            unwatched,
+            saves,
+            markers: 0,
+            tree: Arc::default(),
+            changed: Vec::new(),
+        };
+        assert!(watched.take_now(Reported, &[]).is_whole);
+        assert!(!watched.take(Reported).is_whole);
+        watched
+    }
+
+    fn watch(&self) -> &Watch {
+        self.scene.snapshotter.watch.as_ref().unwrap()
+    }
+
+    /// Waits for the reports so far. They come in order, so it waits for one more.
+    fn await_reports(&mut self) {
+        self.markers += 1;
+        let marker = format!("{}.log", self.markers);
+        self.scene.write(&marker, "");
+        fs::remove_file(self.scene.root.join(&marker)).unwrap();
+        let wait = Wait::up_to(Duration::from_secs(60));
+        while !self.watch().inbox.paths().contains(TreePath::new(&marker)) {
+            assert!(wait.again_blocking(), "no report has come");
+        }
+    }
+
+    fn drop_reports(&mut self) {
+        self.await_reports();
+        self.watch().inbox.take();
+    }
+
+    fn report(&self, path: &str) {
+        let path = TreePath::new(path).under(&self.scene.snapshotter.root);
+        let event = Event::new(EventKind::Modify(ModifyKind::Other)).add_path(path);
+        self.watch().inbox.receive(Ok(event));
+    }
+
+    /// How often `on_save` has been called since this was last asked.
+    fn saves(&mut self) -> usize {
+        self.await_reports();
+        self.saves.swap(0, SeqCst)
+    }
+
+    fn take(&mut self, scope: Scope) -> Taken {
+        self.await_reports();
+        self.take_now(scope, &[])
+    }
+
+    fn take_now(&mut self, scope: Scope, also: &[&str]) -> Taken {
+        let also: Vec<_> = (also.iter().copied().map(TreePath::new))
+            .map(TreePath::to_owned)
+            .collect();
+        let snapshotter = &mut self.scene.snapshotter;
+        let taken = snapshotter.take_within(scope, &also).unwrap();
+        // From the disk, so that what was stored is what is checked.
+        let tree = Tree::load(&snapshotter.contents.reading().unwrap(), &taken.id).unwrap();
+        let changed = self.tree.differences(&tree);
+        self.changed = changed.iter().map(ToString::to_string).collect();
+        self.tree = Arc::new(tree);
+        taken
+    }
+
+    fn whole(&mut self) -> Arc<Tree> {
+        let followed = &self.scene.snapshotter.followed;
+        self.unwatched.followed.clone_from(followed);
+        let id = self.unwatched.take().unwrap();
+        self.unwatched.tree(&id).unwrap()
+    }
+
+    #[track_caller]
+    fn assert_up_to_date(&mut self) {
+        let whole = self.whole();
+        assert_eq!(self.tree, whole);
+    }
+
+    fn rename(&self, from: &str, to: &str) {
+        fs::rename(self.scene.root.join(from), self.scene.root.join(to)).unwrap();
+    }
+}
+
+fn names(paths: &[TreePathBuf]) -> Vec<String> {
+    paths.iter().map(|path| path.to_string()).collect()
+}
+
+#[test]
+fn a_change_with_no_report_waits_for_a_whole_snapshot_which_names_it() {
+    let mut watched = Watched::with(&["gone", "src/missed", "src/seen"]);
+    watched.scene.write("src/missed", "second");
+    watched.scene.write("new/file", "second");
+    fs::remove_file(watched.scene.root.join("gone")).unwrap();
+    watched.drop_reports();
+    watched.scene.write("src/seen", "second");
+    assert!(!watched.take(Reported).is_whole);
+    assert_eq!(watched.changed, ["src/seen"]);
+
+    watched.scene.write("src/seen", "third");
+    watched.scene.write("other/file", "third");
+    let last = watched.take(Everything);
+    watched.assert_up_to_date();
+    assert_eq!(
+        names(&last.unreported),
+        ["gone", "new", "new/file", "src/missed"]
+    );
+}
+
+#[test]
+fn nothing_is_unreported_right_after_a_whole_snapshot() {
+    let mut watched = Watched::with(&["file"]);
+    watched.take(Everything);
+    watched.scene.write("file", "second");
+    watched.drop_reports();
+    assert_eq!(watched.take(Everything).unreported, []);
+    assert_eq!(watched.changed, ["file"]);
+}
+
+#[test]
+fn an_overflow_or_an_error_makes_the_next_snapshot_whole_and_watching_goes_on() {
+    let overflow = Ok(Event::new(EventKind::Other).set_flag(Flag::Rescan));
+    for event in [overflow, Err(notify::Error::generic("failed"))] {
+        let mut watched = Watched::with(&["src/file"]);
+        watched.rename("src", "old");
+        watched.scene.write("src/file", "second");
+        watched.drop_reports();
+        watched.saves();
+
+        watched.watch().inbox.receive(event);
+        assert_eq!(watched.saves(), 1);
+        let taken = watched.take(Saves);
+        assert!(taken.is_whole);
+        assert_eq!(names(&taken.unreported), ["old", "old/file", "src/file"]);
+
+        watched.scene.write("src/file", "third");
+        assert!(!watched.take(Saves).is_whole);
+        assert_eq!(watched.changed, ["src/file"]);
+    }
+}
+
+#[test]
+fn too_many_reports_make_the_next_snapshot_whole() {
+    let mut watched = Watched::with(&[]);
+    for number in 0..=MOST_PATHS {
+        watched.report(&format!("many-{number}.log"));
+    }
+    assert_eq!(watched.watch().inbox.paths().len(), MOST_PATHS);
+    assert!(watched.take_now(Reported, &[]).is_whole);
+}
+
+#[test]
+fn with_no_watcher_each_snapshot_is_whole() {
+    let mut watched = Watched::with(&["file"]);
+    watched.watch().give_up();
+    for (text, unreported) in [("second", &["file"][..]), ("third", &[])] {
+        watched.scene.write("file", text);
+        let taken = watched.take_now(Saves, &[]);
+        assert!(taken.is_whole);
+        assert_eq!(watched.changed, ["file"]);
+        assert_eq!(names(&taken.unreported), unreported);
+    }
+}
+
+#[test]
+fn saves_leave_ignored_and_large_files_to_the_next_snapshot() {
+    let mut watched = Watched::with(&["app/code", "app/old.log", "server.log"]);
+    watched.rename("app", "server");
+    watched.scene.write("server.log", "second");
+    watched.scene.write("large", vec![0; (1 << 20) + 1]);
+    watched.scene.write("small", vec![0; 1 << 20]);
+    watched.scene.write("build/output", "");
+    watched.scene.write(".jj/state", "");
+    assert!(!watched.take(Saves).is_whole);
+    assert_eq!(
+        watched.changed,
+        ["app/code", "server", "server/code", "small"]
+    );
+
+    watched.take_now(Saves, &["server.log"]);
+    assert_eq!(watched.changed, ["server.log"]);
+
+    assert!(!watched.take(Reported).is_whole);
+    let left = [
+        ".jj",
+        ".jj/state",
+        "app",
+        "app/old.log",
+        "build",
+        "large",
+        "server/old.log",
+    ];
+    assert_eq!(watched.changed, left);
+    watched.assert_up_to_date();
+}
+
+#[test]
+fn what_saves_leave_still_counts_as_reported() {
+    let mut watched = Watched::with(&[]);
+    watched.scene.write("server.log", "");
+    watched.take(Saves);
+    assert_eq!(watched.take(Everything).unreported, []);
+    assert_eq!(watched.changed, ["server.log"]);
+}
+
+#[test]
+fn only_a_save_is_announced_and_only_once_for_each_snapshot() {
+    let mut watched = Watched::with(&[".git/HEAD", ".hg/state", "build/old", "src/code"]);
+    watched.scene.write("large", vec![0; 2 << 20]);
+    watched.take(Reported);
+    watched.saves();
+
+    for path in [
+        "server.log",
+        "src/debug.log",
+        "build/old",
+        "build/new/file",
+        "src/build/file",
+        ".git/index",
+        ".hg/state",
+        ".jj/repo/state",
+        ".svn/state",
+        ".pi-freebuff-drafts/1",
+    ] {
+        watched.scene.write(path, "second");
+        assert_eq!(watched.saves(), 0, "{path}");
+    }
+    let large = fs::File::options()
+        .write(true)
+        .open(watched.scene.root.join("large"));
+    large.unwrap().set_len(3 << 20).unwrap();
+    fs::remove_dir_all(watched.scene.root.join("build")).unwrap();
+    assert!(!watched.take(Reported).is_whole);
+    assert_eq!(watched.saves(), 0);
+
+    for text in ["second", "third"] {
+        watched.scene.write("src/code", text);
+        watched.scene.write("src/new", text);
+        assert_eq!(watched.saves(), 1);
+        watched.take(Saves);
+    }
+}
+
+#[test]
+fn a_folder_that_is_ignored_by_now_is_no_longer_watched() {
+    let mut watched = Watched::with(&["out/deep/file"]);
+    watched.scene.write(".gitignore", "*.log\nout/\n");
+    assert!(watched.take(Saves).is_whole);
+    watched.saves();
+    watched.scene.write("out/deep/file", "second");
+    watched.scene.write("out/file", "second");
+    assert_eq!(watched.saves(), 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_tracked_file_in_an_ignored_folder_is_a_save() {
+    let scene = Scene::new();
+    scene.write("build/deep/tracked", "first");
+    for arguments in [&["init", "-q"][..], &["add", "."]] {
+        let mut git = std::process::Command::new("git");
+        let status = git.args(arguments).current_dir(&scene.root).status();
+        assert!(status.unwrap().success());
+    }
+    let mut watched = Watched::of(scene, &[]);
+    watched.scene.write("build/deep/output", "second");
+    assert_eq!(watched.saves(), 0);
+    watched.scene.write("build/deep/tracked", "second");
+    assert_eq!(watched.saves(), 1);
+    assert!(!watched.take(Saves).is_whole);
+    assert_eq!(watched.changed, ["build/deep/tracked"]);
+}
+
+#[test]
+fn a_path_that_the_caller_names_needs_no_report() {
+    let mut watched = Watched::with(&["file"]);
+    watched.scene.write("file", "second");
+    watched.scene.write("new/deep/named", "second");
+    watched.scene.write("new/beside", "second");
+    watched.drop_reports();
+    let also = ["build/skipped", "file", "missing/file", "new/deep/named"];
+    assert!(!watched.take_now(Saves, &also).is_whole);
+    watched.assert_up_to_date();
+}
+
+#[test]
+fn a_report_in_another_case_or_by_a_short_name_finds_its_file() {
+    let files = ["Long folder/file", "src/Gone for good", "src/Änderung"];
+    for (file, report) in files
+        .into_iter()
+        .zip(["LONGFO~1/file", "src/GONEFO~1", "SRC/änderung"])
+    {
+        let mut watched = Watched::with(&files);
+        fs::remove_file(watched.scene.root.join(file)).unwrap();
+        watched.drop_reports();
+        watched.report(report);
+        watched.take(Reported);
+        assert_eq!(watched.changed, [file]);
+    }
+}
+
+#[test]
+fn only_following_an_older_snapshot_makes_the_next_one_whole() {
+    let mut watched = Watched::with(&["file"]);
+    let first = watched.take(Everything).id;
+    watched.scene.snapshotter.follow(&first).unwrap();
+    watched.scene.write("file", "second");
+    assert!(!watched.take(Reported).is_whole);
+    watched.scene.snapshotter.follow(&first).unwrap();
+    assert!(watched.take(Reported).is_whole);
+    watched.scene.snapshotter.followed.clear();
+    assert!(watched.take(Reported).is_whole);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_target_that_is_replaced_is_watched_anew() {
+    let mut watched = Watched::with(&["old"]);
+    let root = watched.scene.root.clone();
+    fs::rename(&root, root.with_file_name("moved")).unwrap();
+    assert!(watched.take_now(Reported, &[]).is_whole);
+    assert_eq!(watched.tree.entries, []);
+
+    watched.scene.write("new", "");
+    assert!(watched.take_now(Reported, &[]).is_whole);
+    watched.scene.write("new", "second");
+    assert!(!watched.take(Reported).is_whole);
+    watched.assert_up_to_date();
+}
+
+#[test]
+fn a_snapshot_that_fails_keeps_its_reports() {
+    let mut watched = Watched::with(&["src/file"]);
+    watched.scene.write("src/file", "second");
+    watched.await_reports();
+    let snapshotter = &mut watched.scene.snapshotter;
+    snapshotter.give_up_at(Arc::new(true.into()));
+    snapshotter.take_within(Reported, &[]).unwrap_err();
+    snapshotter.give_up_at(Arc::default());
+    assert!(!watched.take(Reported).is_whole);
+    assert_eq!(watched.changed, ["src/file"]);
+}
+
+#[test]
+fn reported_files_count_towards_the_limits() {
+    let mut watched = Watched::of(Scene::with_small_limits(), &["a", "b", "c"]);
+    let first = watched.take(Everything).id;
+    watched.scene.snapshotter.follow(&first).unwrap();
+    watched.scene.write("new/file", "");
+    assert!(watched.take(Reported).is_whole);
+    assert_eq!(watched.changed, ["new"]);
+}
+
+#[test]
+fn a_snapshot_that_finds_no_change_writes_nothing() {
+    let mut watched = Watched::with(&["file"]);
+    let contents = watched.scene.snapshotter.dir.contents();
+    let before = fs::read(&contents).unwrap();
+    watched.scene.write("file", "first");
+    for scope in [Saves, Reported, Everything] {
+        watched.take(scope);
+    }
+    // The file's header counts the transactions that wrote to it.
+    assert!(fs::read(&contents).unwrap() == before);
+}
