@@ -1,7 +1,7 @@
 //! What a stream records of the Target's files. Their contents are kept elsewhere, so it replays
 //! without them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -69,6 +69,51 @@ pub struct Refs {
     pub branches: BTreeMap<String, String>,
     /// The commits of the stash.
     pub stashes: Vec<String>,
+    /// What the index said of the files with a filter, if there are such and it could be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filtered: Option<Filtered>,
+    /// The submodules, clones and worktrees inside the Target, by their folders.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub nested: BTreeMap<String, Nested>,
+}
+
+impl Refs {
+    /// A Target that is no repository can still hold nested ones.
+    pub fn has_own_repository(&self) -> bool {
+        self.head != Head::default()
+    }
+}
+
+/// A repository inside the Target.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Nested {
+    /// What is checked out.
+    pub head: Head,
+    /// As in [`Refs`].
+    pub filtered: Option<Filtered>,
+    /// The folder with its commits, if that is elsewhere in the Target, as a submodule's is.
+    pub outer_git_dir: Option<String>,
+}
+
+/// Which of a repository's files with a filter were not known to be as committed. All others were.
+/// Paths count from that repository.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Filtered {
+    /// Those that were staged, or written since git last saw them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub changed: BTreeSet<String>,
+    /// Those whose times didn't tell.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unknown: BTreeSet<String>,
+}
+
+impl Filtered {
+    /// Whether a file with a filter was as committed, if that is known.
+    pub fn was_clean(&self, path: &str) -> Option<bool> {
+        (!self.unknown.contains(path)).then(|| !self.changed.contains(path))
+    }
 }
 
 /// What is checked out.

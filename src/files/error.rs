@@ -139,6 +139,15 @@ impl From<StorageError> for io::Error {
     }
 }
 
+impl From<GitError> for io::Error {
+    fn from(error: GitError) -> Self {
+        match error.fault {
+            GitFault::Io(error) => error,
+            _ => Self::other(error),
+        }
+    }
+}
+
 impl Cause for Error {
     fn kind(&self) -> String {
         let name = <&str>::from(self);

@@ -28,6 +28,8 @@ pub(crate) use self::contents::{Content, Transaction};
 pub(crate) use self::diff::unprotected::{self, date};
 pub(crate) use self::diff::{PatchStyle, file_patch, lines};
 pub use self::error::{Error, GitError, StorageError};
+#[cfg(all(test, unix))]
+pub(crate) use self::git::tests::Project;
 pub(crate) use self::git::{Baseline, Committed, git_problem, git_root};
 #[allow(unused_imports)]
 pub(crate) use self::merge::{Changes, EarlierAttempts, Merged, Plan, Spared, merge_nodes};

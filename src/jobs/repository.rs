@@ -9,7 +9,10 @@ use crate::text::shell_word;
 
 /// Adds to `work` what is gone from the Target's repository. `after` is none if git can't read it.
 pub(super) fn report_in_target(before: &Refs, after: Option<Refs>, work: &mut Work) {
-    let Some(after) = after else {
+    if !before.has_own_repository() {
+        return;
+    }
+    let Some(after) = after.filter(Refs::has_own_repository) else {
         if !work.unprotected.iter().any(|path| path == ".git") {
             work.unprotected.push(".git".to_owned());
         }
@@ -135,4 +138,77 @@ fn update_ref(name: &str, from: &Head, to: &Head) -> Option<String> {
         (None, None) => return None,
     };
     Some(format!("git update-ref {arguments}"))
+}
+
+// These need git, which Wine lacks.
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::files::Project;
+
+    const COMMIT: &str = "git commit -q --allow-empty -m job";
+    const USERS_COMMIT: &str = "git commit -q --allow-empty -m mine";
+
+    /// Each is what was there before a job, and what the job does.
+    fn moves() -> [(String, String); 6] {
+        let detached = format!("{COMMIT}; git checkout -q --detach");
+        let on_odd_branch = format!("git checkout -qb 'a$b'; {COMMIT}");
+        [
+            (String::new(), COMMIT.to_owned()),
+            (COMMIT.to_owned(), COMMIT.to_owned()),
+            (on_odd_branch, COMMIT.to_owned()),
+            (detached.clone(), COMMIT.to_owned()),
+            (COMMIT.to_owned(), format!("git checkout -qb new; {COMMIT}")),
+            (
+                COMMIT.to_owned(),
+                format!("git checkout -q --detach; {COMMIT}"),
+            ),
+        ]
+    }
+
+    fn run_job(setup: &str, job: &str) -> (Project, HeadMove) {
+        let project = Project::new(setup);
+        let before = project.refs().head;
+        project.sh(job);
+        let after = project.refs().head;
+        (project, HeadMove { before, after })
+    }
+
+    fn advice(project: &Project, moved: &HeadMove, direction: Direction) -> String {
+        commands_to_check_out(moved, direction, &project.refs()).join("\n")
+    }
+
+    #[test]
+    fn the_commands_move_head_back_and_forth() {
+        for (setup, job) in moves() {
+            let (project, moved) = run_job(&setup, &job);
+            project.sh(&advice(&project, &moved, Direction::Undo));
+            assert_eq!(project.refs().head, moved.before, "{setup}; {job}");
+            assert_eq!(advice(&project, &moved, Direction::Undo), "");
+            project.sh(&advice(&project, &moved, Direction::Apply));
+            assert_eq!(project.refs().head, moved.after, "{setup}; {job}");
+        }
+    }
+
+    #[test]
+    fn a_later_commit_ends_the_advice_and_survives_what_was_printed_before() {
+        for (setup, job) in moves() {
+            let (project, moved) = run_job(&setup, &job);
+            let printed = advice(&project, &moved, Direction::Undo);
+            project.sh(USERS_COMMIT);
+            assert_eq!(advice(&project, &moved, Direction::Undo), "");
+            let subjects = project.sh(&format!("set +e; {printed}; git log --all --format=%s"));
+            assert!(subjects.contains("mine"), "{printed}");
+        }
+    }
+
+    #[test]
+    fn there_is_no_advice_once_the_user_has_moved_elsewhere_or_moved_the_first_branch() {
+        let come_back = format!("git checkout -q main; {USERS_COMMIT}; git checkout -q new");
+        for later in ["git checkout -qb third", &come_back] {
+            let (project, moved) = run_job(COMMIT, &format!("git checkout -qb new; {COMMIT}"));
+            project.sh(later);
+            assert_eq!(advice(&project, &moved, Direction::Undo), "", "{later}");
+        }
+    }
 }

@@ -174,6 +174,7 @@ fn only_uncommitted_content_counts_as_lost() {
         scratch.write(name, format!("{name}\n"));
     }
     scratch.commit_all();
+    scratch.git(&["config", "core.autocrlf", "input"]);
     scratch.write("crlf", "crlf\r\n");
     for name in &names[2..] {
         scratch.write(name, format!("{name}\nmine\n"));

@@ -11,6 +11,8 @@ mod files;
 mod finding;
 mod forget;
 mod formats;
+#[cfg(unix)]
+mod git;
 mod hour;
 mod isolation;
 mod keeper;

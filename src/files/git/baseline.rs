@@ -36,7 +36,7 @@ impl Baseline {
         });
         Some(Self {
             edited: edited.collect(),
-            commit: git.head_commit(),
+            commit: git.head_commit().or_trace("read HEAD's commit")?,
             git,
         })
     }
@@ -61,7 +61,7 @@ impl Baseline {
 
     fn committed_since(&self) -> Result<Vec<String>, GitError> {
         let git = &self.git;
-        let listed = match (&self.commit, git.head_commit()) {
+        let listed = match (&self.commit, git.head_commit()?) {
             (Some(old), Some(new)) if *old != new => {
                 git.run("diff-tree", &["-r", "--name-only", "-z", old, &new])?
             }

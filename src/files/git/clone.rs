@@ -9,10 +9,9 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::{Git, records};
+use super::{Git, records, unless_broken};
 use crate::files::{GitError, StorageError};
 use crate::system::Environment;
-use crate::trace::OrTrace;
 
 /// The settings of a repository that say how its files are to be read, and who commits.
 const SETTINGS: &str =
@@ -31,7 +30,8 @@ pub(in crate::files) fn clone_repository(
     let Some(new) = Git::in_folder(copy, &environment) else {
         return Ok(());
     };
-    let Some(original) = Git::at(original, &environment).and_then(Original::read) else {
+    let original = Git::at(original, &environment).map(Original::read);
+    let Some(original) = original.transpose()?.flatten() else {
         new.run("init", &["--quiet", "--template="])?;
         return Ok(());
     };
@@ -60,19 +60,19 @@ struct Original {
 }
 
 impl Original {
-    fn read(git: Git) -> Option<Self> {
+    fn read(git: Git) -> Result<Option<Self>, GitError> {
         let args = ["--git-dir", "--git-common-dir", "--show-object-format"];
-        let answer = git.query("rev-parse", &args);
-        let answer = answer.or_trace("find the repository's folders")??;
+        let answer = unless_broken(git.query("rev-parse", &args))?;
+        let answer = answer.flatten().unwrap_or_default();
         let [own_dir, common_dir, object_format] = Vec::from_iter(answer.lines())[..] else {
-            return None;
+            return Ok(None);
         };
-        Some(Self {
+        Ok(Some(Self {
             own_dir: git.root.join(own_dir),
             common_dir: git.root.join(common_dir),
             object_format: object_format.to_owned(),
             git,
-        })
+        }))
     }
 
     fn lend_objects(&self, git_dir: &Path) -> io::Result<()> {
@@ -81,21 +81,21 @@ impl Original {
         fs::write(git_dir.join("objects/info/alternates"), line)
     }
 
-    fn copy_refs(&self, git_dir: &Path) -> io::Result<()> {
+    fn copy_refs(&self, git_dir: &Path) -> Result<(), StorageError> {
         let format = "--format=%(objectname) %(refname)";
         let args = [format, "refs/heads", "refs/tags", "refs/remotes"];
-        let refs = self
-            .git
-            .run("for-each-ref", &args)
-            .or_trace("list the refs");
+        let refs = unless_broken(self.git.run("for-each-ref", &args))?;
         fs::write(git_dir.join("packed-refs"), refs.unwrap_or_default())?;
 
         let branch = self.git.query("symbolic-ref", &["--quiet", "HEAD"]);
-        let head = match branch.or_trace("read HEAD's branch").flatten() {
+        let head = match unless_broken(branch)?.flatten() {
             Some(branch) => Some(format!("ref: {branch}")),
-            None => self.git.head_commit(),
+            None => unless_broken(self.git.head_commit())?.flatten(),
         };
-        head.map_or(Ok(()), |head| fs::write(git_dir.join("HEAD"), head + "\n"))
+        if let Some(head) = head {
+            fs::write(git_dir.join("HEAD"), head + "\n")?;
+        }
+        Ok(())
     }
 
     fn copy_index_and_rules(&self, git_dir: &Path) -> io::Result<()> {
@@ -122,7 +122,7 @@ impl Original {
     fn copy_settings(&self, new: &Git) -> Result<(), GitError> {
         let args = ["--local", "--includes", "-z", "--get-regexp", SETTINGS];
         let settings = self.git.run_or_not_found("config", &args);
-        let settings = settings.or_trace("read the repository's settings");
+        let settings = unless_broken(settings)?;
         for setting in records(&settings.unwrap_or_default()) {
             if let Some((key, value)) = setting.to_str_lossy().split_once('\n') {
                 new.run("config", &["--", key, value])?;

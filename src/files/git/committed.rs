@@ -1,209 +1,241 @@
-//! The committed text of the Target's files, from the repository that each is in.
+//! What is committed of the Target's files, in the repository that each was in when a job began.
 
-use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::Path;
-use std::process::{Child, ChildStdin, ChildStdout, Stdio};
+use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
-use machine::files::Refs;
+use machine::files::{Filtered, Head, Refs};
 
-use super::{Git, failure};
-use crate::files::{Content, Error, GitError, Node, Transaction, Tree, TreePath, TreePathBuf};
+use super::filtered::infer;
+use super::reader::{Comparison, Fault, Reader};
+use super::{Git, is_repository, repositories_around};
+use crate::files::{Content, Node, Result, Transaction, Tree, TreePath, TreePathBuf};
 use crate::system::Environment;
 use crate::trace::OrTrace;
 
-/// How git's pointer to a file in Large File Storage starts.
-const LFS_POINTER: &[u8] = b"version https://git-lfs";
-/// About how much of a committed text is kept in memory.
-const LONGEST_START: usize = 1 << 20;
+/// How many repositories are read at once, each by a few processes. Paths are asked about in their
+/// order, so a repository is seldom needed again once the next has been opened.
+const MOST_READERS: usize = 3;
 
-/// Reads the files that were committed when a snapshot was taken.
+/// Asks git about the commits that a job began on, and about those since.
 pub(crate) struct Committed<'a> {
     root: &'a Path,
     environment: &'a Environment,
-    snapshot: &'a Tree,
-    /// What the Target's own repository had checked out then.
-    commit: Option<&'a str>,
-    /// One for each repository that was asked about, unless git can't be started there.
-    readers: BTreeMap<TreePathBuf, Option<CatFile>>,
+    first: &'a Tree,
+    refs: Option<&'a Refs>,
+    /// By their repositories' folders. The one that was used last is last.
+    readers: Vec<(TreePathBuf, Reader)>,
+}
+
+/// One repository, as it was when the job began.
+#[derive(Clone, Copy)]
+struct Repository<'a> {
+    folder: &'a TreePath,
+    /// There is none if it could not be read, or was no repository yet.
+    head: Option<&'a Head>,
+    filtered: Option<&'a Filtered>,
+    outer_git_dir: Option<&'a str>,
 }
 
 impl<'a> Committed<'a> {
+    /// `first` is the job's first snapshot, and `refs` were noted with it.
     pub(crate) fn new(
         root: &'a Path,
         environment: &'a Environment,
-        snapshot: &'a Tree,
+        first: &'a Tree,
         refs: Option<&'a Refs>,
     ) -> Self {
         Self {
             root,
             environment,
-            snapshot,
-            commit: refs.and_then(|refs| refs.head.commit.as_deref()),
-            readers: BTreeMap::new(),
+            first,
+            refs,
+            readers: Vec::new(),
         }
     }
 
-    /// Whether `content` is what the file has in the commit that the job began on.
+    /// Whether `content` is what the file has in the commit that the job began on, as a checkout
+    /// would write it. There is no answer if git can't say. A file that was in no repository or in
+    /// no commit, or whose repository is gone by now, is not committed.
     pub(crate) fn is_committed(
         &mut self,
         transaction: &Transaction<'_>,
         path: &TreePath,
         content: Content,
-    ) -> Result<Option<bool>, Error> {
-        match self.read(self.commit, path) {
-            Some(text) => text.matches(transaction, content).map(Some),
-            None => Ok(Some(false)),
+    ) -> Result<Option<bool>> {
+        let repository = self.repository_of(path);
+        if !self.existed(repository) || self.is_gone(repository) {
+            return Ok(Some(false));
+        }
+        match repository.head.map(|head| head.commit.as_deref()) {
+            Some(Some(commit)) => self.compare(repository, commit, transaction, path, content),
+            Some(None) => Ok(Some(false)),
+            None => Ok(None),
         }
     }
 
-    /// The same for the commit that is checked out now.
+    /// Whether `content` is known to be what the file has in a commit that was made or checked out
+    /// since: the one at HEAD now, or the tip of the branch that the job began on.
     #[allow(dead_code)]
     pub(crate) fn is_committed_since(
         &mut self,
         transaction: &Transaction<'_>,
         path: &TreePath,
         content: Content,
-    ) -> Result<bool, Error> {
-        let text = self.read(Some("HEAD"), path);
-        text.map_or(Ok(false), |text| text.matches(transaction, content))
+    ) -> Result<bool> {
+        let repository = self.repository_of(path);
+        for commit in self.later_commits(repository) {
+            if self.compare(repository, &commit, transaction, path, content)? == Some(true) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
-    /// The file's text in the commit that the job began on.
+    /// The file's text in the commit that the job began on, in the working tree's form apart from
+    /// line endings. There is none if it has over 8 MiB, or can't be had without running a filter.
     pub(crate) fn text(&mut self, path: &TreePath) -> Option<Vec<u8>> {
-        Some(self.read(self.commit, path)?.start)
+        let repository = self.repository_of(path);
+        self.text_in(repository, repository.first_commit()?, path)
     }
 
-    /// The same for the commit that is checked out now.
+    /// The same for the commits that were made or checked out since.
     #[allow(dead_code)]
     pub(crate) fn later_texts(&mut self, path: &TreePath) -> Vec<Vec<u8>> {
-        Vec::from_iter(self.read(Some("HEAD"), path).map(|text| text.start))
+        let repository = self.repository_of(path);
+        let commits = self.later_commits(repository).into_iter();
+        commits
+            .filter_map(|commit| self.text_in(repository, &commit, path))
+            .collect()
     }
 
-    /// There is none if the file was not committed, or git can't say.
-    fn read(&mut self, commit: Option<&str>, path: &TreePath) -> Option<CommittedText> {
-        let is_repository =
-            |folder: &&TreePath| self.snapshot.get(&folder.join(b".git")) == Some(Node::Repository);
-        let (repository, commit) = match path.parents().find(is_repository) {
-            // A nested repository's commit is not recorded, so its present one has to do.
-            Some(nested) => (nested, "HEAD"),
-            None => (TreePath::ROOT, commit?),
+    fn compare(
+        &mut self,
+        repository: Repository<'_>,
+        commit: &str,
+        transaction: &Transaction<'_>,
+        path: &TreePath,
+        content: Content,
+    ) -> Result<Option<bool>> {
+        let first_content = self.first.content(path);
+        let Some(reader) = self.reader(repository) else {
+            return Ok(None);
         };
-        let start = || {
-            let git = Git::at(&repository.under(self.root), self.environment)?;
-            CatFile::start(&git).or_trace("start reading committed files")
+        let path = match reader.compare(commit, repository.own_part(path), transaction, content) {
+            Ok(Comparison::Same) => return Ok(Some(true)),
+            Ok(Comparison::Different) => return Ok(Some(false)),
+            Ok(Comparison::Filtered(path)) => path,
+            Err(Fault::Git(_)) => return Ok(None),
+            Err(Fault::Contents(error)) => return Err(error),
         };
-        let reader = self.readers.entry(repository.to_owned());
-        let reader = reader.or_insert_with(start).as_mut()?;
-        let text = reader.read(commit, path.strip_folder(repository)?);
+
+        // A filtered file is known by what the index said when the job began, and says now.
+        let mut then = None;
+        if repository.first_commit() == Some(commit)
+            && let Some(first_content) = first_content
+            && let Some(noted) = repository.filtered
+            && let Some(was_clean) = noted.was_clean(&path.to_str_lossy())
+        {
+            then = infer(content == first_content, was_clean);
+        }
+        if then == Some(true) {
+            return Ok(then);
+        }
+        let now = reader.compare_by_index(commit, &path, content);
+        Ok(now.or_trace("list the filtered files").flatten().or(then))
+    }
+
+    fn text_in(
+        &mut self,
+        repository: Repository<'_>,
+        commit: &str,
+        path: &TreePath,
+    ) -> Option<Vec<u8>> {
+        let text = self
+            .reader(repository)?
+            .text(commit, repository.own_part(path));
         text.or_trace("read a committed file")?
     }
-}
 
-/// A text as git would compare it: it may change line endings on the way in and out.
-#[derive(Default)]
-struct CommittedText {
-    without_returns: blake3::Hasher,
-    start: Vec<u8>,
-}
-
-impl CommittedText {
-    /// Whether git would take `content` for this text.
-    fn matches(&self, transaction: &Transaction<'_>, content: Content) -> Result<bool, Error> {
-        // Of a large file git has only a pointer, and there the size has to do.
-        let size_line = format!("\nsize {}\n", content.size);
-        if self.start.starts_with(LFS_POINTER) && self.start.contains_str(size_line) {
-            return Ok(true);
-        }
-        let mut other = blake3::Hasher::new();
-        transaction.stream(content, |piece| {
-            hash_without_returns(&mut other, piece);
-            Ok(())
-        })?;
-        Ok(other.finalize() == self.without_returns.finalize())
-    }
-}
-
-impl Write for CommittedText {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        hash_without_returns(&mut self.without_returns, bytes);
-        if self.start.len() < LONGEST_START {
-            self.start.extend_from_slice(bytes);
-        }
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-fn hash_without_returns(hasher: &mut blake3::Hasher, bytes: &[u8]) {
-    for part in bytes.split_str("\r") {
-        hasher.update(part);
-    }
-}
-
-/// A running `git cat-file`, which answers one request after another.
-struct CatFile {
-    child: Child,
-    requests: ChildStdin,
-    replies: BufReader<ChildStdout>,
-}
-
-impl CatFile {
-    const SUBCOMMAND: &str = "cat-file";
-
-    fn start(git: &Git) -> Result<Self, GitError> {
-        let mut child = git
-            .command(Self::SUBCOMMAND, &["--batch"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .map_err(|error| failure(Self::SUBCOMMAND, error))?;
-        Ok(Self {
-            requests: child.stdin.take().expect("it is piped"),
-            replies: BufReader::new(child.stdout.take().expect("it is piped")),
-            child,
-        })
-    }
-
-    /// The file at `path` in `commit`, if there is one.
-    fn read(&mut self, commit: &str, path: &TreePath) -> Result<Option<CommittedText>, GitError> {
-        // A request is one line, so such a name can't be asked for.
-        if path.as_bytes().contains(&b'\n') {
-            return Ok(None);
-        }
-        let request = [commit.as_bytes(), b":", path.as_bytes(), b"\n"].concat();
-        self.ask(&request)
-            .map_err(|error| failure(Self::SUBCOMMAND, error))
-    }
-
-    fn ask(&mut self, request: &[u8]) -> io::Result<Option<CommittedText>> {
-        self.requests.write_all(request)?;
-        let mut header = Vec::new();
-        if self.replies.read_until(b'\n', &mut header)? == 0 {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
-        // The header's last word is the size, or else says why there is no such file.
-        let header = header.to_str_lossy();
-        let last_word = header.split_whitespace().next_back().unwrap_or_default();
-        let Ok(size) = last_word.parse() else {
-            return Ok(None);
+    fn later_commits(&mut self, repository: Repository<'_>) -> Vec<String> {
+        let Some(reader) = self.reader(repository) else {
+            return Vec::new();
         };
-        let mut text = CommittedText::default();
-        io::copy(&mut self.replies.by_ref().take(size), &mut text)?;
-        // A newline ends the reply.
-        self.replies.read_exact(&mut [0])?;
-        Ok(Some(text))
+        let branch = repository.head.and_then(|head| head.branch.as_ref());
+        let tip = branch.map(|branch| format!("refs/heads/{branch}"));
+        let mut commits: Vec<_> = std::iter::once("HEAD")
+            .chain(tip.as_deref())
+            .filter_map(|name| reader.commit(name).or_trace("find a commit")?)
+            .filter(|commit| Some(commit.as_str()) != repository.first_commit())
+            .collect();
+        commits.dedup();
+        commits
+    }
+
+    fn repository_of<'b>(&self, path: &'b TreePath) -> Repository<'b>
+    where
+        'a: 'b,
+    {
+        for folder in repositories_around(self.first, path) {
+            let noted = self
+                .refs
+                .and_then(|refs| refs.nested.get(&*folder.to_str_lossy()));
+            if noted.is_some() || is_repository(&folder.under(self.root)) {
+                return Repository {
+                    folder,
+                    head: noted.map(|noted| &noted.head),
+                    filtered: noted.and_then(|noted| noted.filtered.as_ref()),
+                    outer_git_dir: noted.and_then(|noted| noted.outer_git_dir.as_deref()),
+                };
+            }
+        }
+        Repository {
+            folder: TreePath::ROOT,
+            head: self.refs.map(|refs| &refs.head),
+            filtered: self.refs.and_then(|refs| refs.filtered.as_ref()),
+            outer_git_dir: None,
+        }
+    }
+
+    fn existed(&self, repository: Repository<'_>) -> bool {
+        self.first.get(&repository.folder.join(b".git")) == Some(Node::Repository)
+    }
+
+    fn is_gone(&self, repository: Repository<'_>) -> bool {
+        !is_repository(&repository.folder.under(self.root))
+            && self.outer_git_dir(repository).is_none()
+    }
+
+    /// The commits of a submodule or a linked worktree outlive its folder.
+    fn outer_git_dir(&self, repository: Repository<'_>) -> Option<PathBuf> {
+        let git_dir = TreePath::new(repository.outer_git_dir?).under(self.root);
+        git_dir.is_dir().then_some(git_dir)
+    }
+
+    /// There is none if the repository is gone, or git can't be started.
+    fn reader(&mut self, repository: Repository<'_>) -> Option<&mut Reader> {
+        let mut open = self.readers.iter();
+        let reader = match open.position(|(folder, _)| **folder == *repository.folder) {
+            Some(index) => self.readers.remove(index).1,
+            None => {
+                if self.readers.len() == MOST_READERS {
+                    self.readers.remove(0);
+                }
+                let git = Git::at(&repository.folder.under(self.root), self.environment)
+                    .or_else(|| Git::bare(&self.outer_git_dir(repository)?, self.environment))?;
+                Reader::open(git).or_trace("start reading committed files")?
+            }
+        };
+        self.readers.push((repository.folder.to_owned(), reader));
+        self.readers.last_mut().map(|(_, reader)| reader)
     }
 }
 
-impl Drop for CatFile {
-    fn drop(&mut self) {
-        // Either fails only if it has ended already.
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+impl<'a> Repository<'a> {
+    fn first_commit(self) -> Option<&'a str> {
+        self.head?.commit.as_deref()
+    }
+
+    fn own_part(self, path: &TreePath) -> &TreePath {
+        path.strip_folder(self.folder)
+            .expect("the repository was found by this path")
     }
 }

@@ -1,38 +1,106 @@
 //! Runs git. In the Target, none of our commands writes or runs a hook, and only `status` runs a
 //! filter.
+//!
+//! git itself is asked wherever it can be, since only it is sure to read a repository as the user's
+//! git does, with its settings, its formats and its checks of ownership.
+//!
+//! | File | Subject |
+//! |---|---|
+//! | `refs.rs` | What is noted of the repositories when a job begins |
+//! | `committed.rs` | Whether a content is committed. It has a `reader.rs` for each repository |
+//! | `objects.rs`, `blob.rs` | Finding a committed file, and comparing it |
+//! | `conversion.rs`, `filtered.rs` | Why a file can differ from its blob, and still be clean |
+//! | `problem.rs` | Why git can't be used |
+//! | `baseline.rs`, `clone.rs` | Changes where there are no snapshots, and a copy's repository |
 
 mod baseline;
+mod blob;
 mod clone;
 mod committed;
+mod conversion;
+mod filtered;
+mod folders;
+mod objects;
 mod problem;
+mod process;
+mod reader;
+mod refs;
 
+// These need git, which Wine lacks.
+#[cfg(all(test, unix))]
+pub(super) mod tests;
+
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bstr::ByteSlice;
 use bytes::Bytes;
-use machine::files::{Head, Refs};
 
 pub(crate) use self::baseline::Baseline;
 pub(super) use self::clone::clone_repository;
 pub(crate) use self::committed::Committed;
+pub(super) use self::folders::{Folders, read_if_present};
 pub(crate) use self::problem::git_problem;
-use super::TreePathBuf;
+pub(super) use self::refs::read_refs;
 use super::error::{GitError, GitFault};
+use super::{Node, Tree, TreePath, TreePathBuf};
 use crate::system::{Environment, platform};
-use crate::trace::{Cause, OrTrace};
+use crate::trace::Cause;
 
 /// The exit status by which a quiet query says that there is no such thing.
 const NOT_FOUND: i32 = 1;
+/// How many commands are waited for at once. A walk has a thread for each core, and each command
+/// takes descriptors.
+const MOST_COMMANDS: usize = 8;
+
+/// The variables that would change what our commands mean. Inside a git hook, the first three name
+/// another repository.
+const UNWANTED_VARIABLES: [&str; 6] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+];
 
 /// The root of the repository that holds `directory`, or else `directory` itself.
 pub(crate) fn git_root(directory: &Path) -> &Path {
-    let root = directory.ancestors().find(|dir| is_repository(dir));
+    let root = directory.ancestors().find(|dir| dir.join(".git").exists());
     root.unwrap_or(directory)
 }
 
+/// A broken repository counts, and an empty `.git` doesn't: tools make one to mark a project's root.
 fn is_repository(dir: &Path) -> bool {
-    dir.join(".git").exists()
+    let git = dir.join(".git");
+    git.exists() && !fs::read_dir(git).is_ok_and(|mut entries| entries.next().is_none())
+}
+
+/// The folders of the nested repositories that hold `path`, from the nearest to the farthest.
+fn repositories_around<'a>(tree: &Tree, path: &'a TreePath) -> impl Iterator<Item = &'a TreePath> {
+    path.parents()
+        .filter(|folder| tree.get(&folder.join(b".git")) == Some(Node::Repository))
+}
+
+/// The user's own file of rules for all repositories, which the setting `key` names, or else is
+/// `name` in git's folder of settings.
+pub(super) fn users_file(
+    root: &Path,
+    environment: &Environment,
+    key: &str,
+    name: &str,
+) -> Result<Option<PathBuf>, GitError> {
+    if let Some(git) = Git::at(root, environment)
+        && let Some(named) = unless_broken(git.query("config", &["--path", key]))?.flatten()
+    {
+        return Ok(Some(git.root.join(named)));
+    }
+    let config = environment.get("XDG_CONFIG_HOME").map(PathBuf::from);
+    let config = config.or_else(|| Some(environment.home()?.join(".config")));
+    Ok(config.map(|config| config.join("git").join(name)))
 }
 
 /// One repository.
@@ -41,6 +109,8 @@ pub(super) struct Git {
     program: PathBuf,
     root: PathBuf,
     environment: Environment,
+    /// Whether `root` is the git folder itself.
+    is_bare: bool,
 }
 
 impl Git {
@@ -62,62 +132,29 @@ impl Git {
             program,
             root: dunce::simplified(root).to_owned(),
             environment: environment.clone(),
+            is_bare: false,
         })
     }
 
-    pub(super) fn refs(&self) -> Result<Refs, GitError> {
-        const LIST: &str = "for-each-ref";
-        let format = "--format=%(HEAD)%(objectname) %(refname)";
-        let listed = self.run(LIST, &[format, "refs/heads", "refs/stash"])?;
-
-        let mut refs = Refs::default();
-        for line in listed.to_str_lossy().lines() {
-            // A star or a space comes first.
-            let (commit, name) = line
-                .get(1..)
-                .and_then(|rest| rest.split_once(' '))
-                .ok_or_else(|| failure(LIST, GitFault::Output))?;
-            let Some(branch) = name.strip_prefix("refs/heads/") else {
-                refs.stashes = self.stashes(commit);
-                continue;
-            };
-            refs.branches.insert(branch.to_owned(), commit.to_owned());
-            if line.starts_with('*') {
-                refs.head = Head {
-                    branch: Some(branch.to_owned()),
-                    commit: Some(commit.to_owned()),
-                };
-            }
-        }
-        // HEAD is detached, or on a branch that has no commit yet.
-        if refs.head.branch.is_none() {
-            let branch = self.query("symbolic-ref", &["--quiet", "--short", "HEAD"]);
-            refs.head = Head {
-                branch: branch.or_trace("read HEAD's branch").flatten(),
-                commit: self.head_commit(),
-            };
-        }
-        Ok(refs)
+    /// The same for a git folder whose working tree is gone.
+    fn bare(git_dir: &Path, environment: &Environment) -> Option<Self> {
+        Some(Self {
+            is_bare: true,
+            ..Self::in_folder(git_dir, environment)?
+        })
     }
 
-    /// The commits of the stash. If its reflog can't be read, only the newest is known.
-    fn stashes(&self, newest: &str) -> Vec<String> {
-        let reflog = self.query("rev-list", &["--walk-reflogs", "refs/stash"]);
-        let reflog = reflog.or_trace("list the stashes").flatten();
-        let commits = reflog.as_deref().unwrap_or(newest).lines();
-        commits.map(str::to_owned).collect()
+    /// The same, going by the `.gitattributes` of `commit`, since a job may change or delete those
+    /// on the disk. Before 2.41, git reads those on the disk all the same.
+    fn with_attributes_of(&self, commit: &str) -> Self {
+        let mut git = self.clone();
+        git.environment = git.environment.with("GIT_ATTR_SOURCE", commit);
+        git
     }
 
-    /// There is none before the first commit, or if HEAD is broken.
-    fn head_commit(&self) -> Option<String> {
-        let commit = self.query("rev-parse", &["--quiet", "--verify", "HEAD"]);
-        commit.or_trace("read HEAD's commit")?
-    }
-
-    /// The user's own file of ignore rules, if they have named one.
-    pub(super) fn excludes_file(&self) -> Result<Option<PathBuf>, GitError> {
-        let named = self.query("config", &["--path", "core.excludesFile"])?;
-        Ok(named.map(|path| self.root.join(path)))
+    /// There is none before the first commit.
+    fn head_commit(&self) -> Result<Option<String>, GitError> {
+        self.query("rev-parse", &["--quiet", "--verify", "HEAD"])
     }
 
     /// The files and submodules in the index, in order.
@@ -153,6 +190,7 @@ impl Git {
 
     fn output(&self, subcommand: &str, args: &[&str]) -> Result<Vec<u8>, GitFault> {
         let mut command = self.command(subcommand, args);
+        let _turn = wait_for_turn();
         let output = command.stdin(Stdio::null()).output()?;
         if !output.status.success() {
             return Err(GitFault::Status(output.status));
@@ -162,6 +200,10 @@ impl Git {
 
     fn command(&self, subcommand: &str, args: &[&str]) -> Command {
         let mut git = Command::new(&self.program);
+        if self.is_bare {
+            // Its settings may still name the working tree.
+            git.args(["--git-dir=.", "--work-tree=."]);
+        }
         git.args(["--no-optional-locks", "-c", "core.fsmonitor=false"])
             .arg(subcommand)
             .args(args)
@@ -169,8 +211,7 @@ impl Git {
             .envs(self.environment.iter())
             .env("GIT_NO_LAZY_FETCH", "1")
             .stderr(Stdio::null());
-        // Inside a git hook, these would name another repository.
-        for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        for variable in UNWANTED_VARIABLES {
             git.env_remove(variable);
         }
         // Past a `.git` that is broken, git would look for one further out.
@@ -178,6 +219,25 @@ impl Git {
         git.env("GIT_CEILING_DIRECTORIES", ceiling);
         platform::hide_window(&mut git);
         git
+    }
+}
+
+fn wait_for_turn() -> MutexGuard<'static, ()> {
+    static TURNS: [Mutex<()>; MOST_COMMANDS] = [const { Mutex::new(()) }; MOST_COMMANDS];
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    let turn = &TURNS[NEXT.fetch_add(1, Relaxed) % MOST_COMMANDS];
+    turn.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For a caller that can go on without what git can't read. A shortage of descriptors or processes
+/// stays an error, since it says nothing of the repository.
+pub(super) fn unless_broken<T>(answer: Result<T, GitError>) -> Result<Option<T>, GitError> {
+    match answer {
+        Err(GitError {
+            fault: GitFault::Io(ref error),
+            ..
+        }) if platform::is_shortage(error) => answer.map(Some),
+        answer => Ok(answer.ok()),
     }
 }
 
@@ -194,19 +254,4 @@ fn failure(subcommand: &'static str, fault: impl Into<GitFault>) -> GitError {
     };
     tracing::warn!(cause = error.kind(), "git failed");
     error
-}
-
-// These need git, which Wine lacks.
-#[cfg(all(test, unix))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_failure_has_its_subcommand_and_status_and_no_path() {
-        let scratch = tempfile::tempdir().unwrap();
-        std::fs::write(scratch.path().join(".git"), "gitdir: private-name").unwrap();
-        let git = Git::at(scratch.path(), &Environment::current()).unwrap();
-        let expected = "git for-each-ref: exit status: 128";
-        assert_eq!(git.refs().unwrap_err().kind(), expected);
-    }
 }

@@ -1,8 +1,7 @@
 //! Which paths git ignores, from the files that say so. Only the list of what it tracks needs git.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io::Read;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -11,17 +10,15 @@ use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
 
 use super::stamps::Stamp;
-use crate::files::git::Git;
-use crate::files::{TreePath, TreePathBuf, inside};
+use crate::files::git::{Folders, Git, read_if_present, unless_broken, users_file};
+use crate::files::{Error, Result, TreePath, TreePathBuf, inside};
 use crate::system::{Environment, platform};
-use crate::trace::OrTrace;
 
 const CASE: Case = if platform::FOLDS_CASE {
     Case::Fold
 } else {
     Case::Sensitive
 };
-const LONGEST_RULES: u64 = 8 << 20;
 
 /// What is remembered from one walk to the next, so that git is only asked when an index changes.
 pub(super) struct Repositories {
@@ -29,30 +26,63 @@ pub(super) struct Repositories {
     /// The user's own file of rules, for all repositories.
     excludes: Option<PathBuf>,
     known: Mutex<BTreeMap<PathBuf, Arc<Repository>>>,
+    shortage: Shortage,
+}
+
+/// Set when rules or an index could not be read for lack of descriptors or processes. The walk would
+/// then take secrets for ordinary files, or tracked files for ignored ones.
+#[derive(Clone, Default)]
+struct Shortage(Arc<Mutex<Option<io::Error>>>);
+
+impl Shortage {
+    fn note<T>(&self, result: io::Result<T>) -> Option<T> {
+        result.map_err(|error| self.replace(Some(error))).ok()
+    }
+
+    fn replace(&self, error: Option<io::Error>) -> Option<io::Error> {
+        let mut noted = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::replace(&mut noted, error)
+    }
 }
 
 impl Repositories {
-    pub(super) fn new(root: &Path, environment: &Environment) -> Self {
-        Self {
+    pub(super) fn new(root: &Path, environment: &Environment) -> Result<Self> {
+        let excludes = users_file(root, environment, "core.excludesFile", "ignore");
+        Ok(Self {
             environment: environment.clone(),
-            excludes: named_excludes(root, environment).or_else(|| usual_excludes(environment)),
+            excludes: excludes.map_err(|error| Error::Unlistable(error.into()))?,
             known: Mutex::default(),
-        }
+            shortage: Shortage::default(),
+        })
+    }
+
+    /// Fails if the walk that has just ended went without some rules or an index.
+    pub(super) fn check_walk(&self) -> Result<()> {
+        let Some(error) = self.shortage.replace(None) else {
+            return Ok(());
+        };
+        // The next walk must ask git again.
+        self.known
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clear();
+        Err(Error::Unlistable(error))
     }
 
     /// The rules that the repository in `dir` starts with, whatever is around it. The paths in it
     /// start with `offset` bytes that lead there.
     pub(super) fn enter(&self, dir: &Path, offset: usize) -> Arc<Rules> {
-        // In a worktree or a submodule, `.git` is a file that leads elsewhere.
-        let git_dir = pointed_to(dir, ".git", b"gitdir: ").unwrap_or_else(|| dir.join(".git"));
-        let common_dir = pointed_to(&git_dir, "commondir", b"").unwrap_or_else(|| git_dir.clone());
-        let index = git_dir.join("index").metadata();
+        let folders = self.shortage.note(Folders::of(dir));
+        let index = folders
+            .as_ref()
+            .and_then(|folders| folders.own.join("index").metadata().ok());
         let index = index.map(|index| Stamp::of(&index)).unwrap_or_default();
+        let own_excludes = folders.map(|folders| folders.common.join("info").join("exclude"));
 
         // git follows a link to the user's own file, and to no other.
         let excludes = self.excludes.iter().flat_map(|file| file.canonicalize());
         Arc::new(Rules {
-            own: read_rules(excludes.chain([common_dir.join("info").join("exclude")])),
+            own: read_rules(excludes.chain(own_excludes), &self.shortage),
             offset,
             outer: None,
             repository: self.repository(dir, offset, index),
@@ -71,24 +101,11 @@ impl Repositories {
             git: Git::at(dir, &self.environment),
             index,
             tracked: OnceLock::new(),
+            shortage: self.shortage.clone(),
         });
         known.insert(dir.to_owned(), Arc::clone(&repository));
         repository
     }
-}
-
-fn named_excludes(root: &Path, environment: &Environment) -> Option<PathBuf> {
-    let named = Git::at(root, environment)?.excludes_file();
-    // Without it, more files count as the project's, and none is lost.
-    named.or_trace("find the user's ignore rules")?
-}
-
-fn usual_excludes(environment: &Environment) -> Option<PathBuf> {
-    let config = match environment.get("XDG_CONFIG_HOME") {
-        Some(config) => PathBuf::from(config),
-        None => environment.home()?.join(".config"),
-    };
-    Some(config.join("git").join("ignore"))
 }
 
 /// A repository in the Target, or the Target itself.
@@ -99,13 +116,17 @@ struct Repository {
     /// The stamp of the index that `tracked` is from.
     index: Stamp,
     tracked: OnceLock<Vec<TreePathBuf>>,
+    shortage: Shortage,
 }
 
 impl Repository {
     /// The paths that git tracks, in order. It is only asked once a rule has matched.
     fn tracked(&self) -> &[TreePathBuf] {
-        // Without git's word, the rules alone decide.
-        let ask = || self.git.as_ref()?.tracked().or_trace("list tracked files");
+        // Where git is broken, the rules alone decide.
+        let ask = || {
+            let tracked = unless_broken(self.git.as_ref()?.tracked());
+            self.shortage.note(tracked.map_err(io::Error::from))?
+        };
         self.tracked.get_or_init(|| ask().unwrap_or_default())
     }
 
@@ -127,7 +148,7 @@ impl Rules {
     /// These, under the rules of the `.gitignore` in `dir`.
     pub(super) fn with_file(self: Arc<Self>, dir: &Path, offset: usize) -> Arc<Self> {
         Arc::new(Self {
-            own: read_rules([dir.join(".gitignore")]),
+            own: read_rules([dir.join(".gitignore")], &self.repository.shortage),
             offset,
             repository: Arc::clone(&self.repository),
             outer: Some(self),
@@ -169,18 +190,11 @@ pub(super) fn decides_rules(name: &[u8]) -> bool {
     name.eq_ignore_ascii_case(b".gitignore") || name.eq_ignore_ascii_case(b".git")
 }
 
-/// The folder that the file `name` in `dir` leads to, with its text after `prefix`.
-fn pointed_to(dir: &Path, name: &str, prefix: &[u8]) -> Option<PathBuf> {
-    let text = read(&dir.join(name))?;
-    let path = text.strip_prefix(prefix)?.trim_ascii().to_path().ok()?;
-    fs::canonicalize(dunce::simplified(dir).join(path)).ok()
-}
-
 /// A later file outranks an earlier one.
-fn read_rules(files: impl IntoIterator<Item = PathBuf>) -> Search {
+fn read_rules(files: impl IntoIterator<Item = PathBuf>, shortage: &Shortage) -> Search {
     let mut search = Search::default();
     for file in files {
-        if let Some(rules) = read(&file)
+        if let Some(rules) = shortage.note(read_if_present(&file)).flatten()
             && search
                 .add_patterns_buffer(&rules, file, None, Default::default())
                 .is_err()
@@ -190,12 +204,4 @@ fn read_rules(files: impl IntoIterator<Item = PathBuf>) -> Search {
         }
     }
     search
-}
-
-/// There is nothing unless it is a plain file. Most of these files don't exist.
-fn read(path: &Path) -> Option<Vec<u8>> {
-    let file = platform::open_regular(path).ok()?;
-    let mut bytes = Vec::new();
-    file.take(LONGEST_RULES).read_to_end(&mut bytes).ok()?;
-    Some(bytes)
 }

@@ -24,10 +24,9 @@ pub(super) use self::stamps::{Stamp, StampCache};
 pub(crate) use self::tree::{Entry, Node, Tree};
 pub(super) use self::walk::Limits;
 use self::watch::Watch;
-use super::git::Git;
+use super::git::read_refs;
 use super::{Contents, Error, Result, TreePathBuf};
 use crate::system::{Environment, platform};
-use crate::trace::OrTrace;
 
 const LIMITS: Limits = Limits {
     file_bytes: 256 << 20,
@@ -92,15 +91,15 @@ impl Snapshotter {
             is_partial: false,
             dir: dir.clone(),
             holder: holder.clone(),
-            repositories: Repositories::new(target, environment),
+            repositories: Repositories::new(target, environment)?,
             is_unwanted: Arc::default(),
         })
     }
 
-    /// The state of the Target's repository, if it is one that git can read.
+    /// The state of the Target's repositories, to go with the latest snapshot. There is none if it
+    /// has no repository, or git can't read its own.
     pub(crate) fn refs(&self) -> Option<Refs> {
-        let git = Git::at(&self.root, &self.environment)?;
-        git.refs().or_trace("read the repository's refs")
+        read_refs(&self.root, &self.environment, self.cache.as_ref())
     }
 
     /// Once `flag` is set, a snapshot that is being taken is given up.

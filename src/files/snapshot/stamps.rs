@@ -57,7 +57,7 @@ impl Stamp {
 /// A Target's latest snapshot, with the stamps that its files had.
 pub(in crate::files) struct StampCache {
     pub(in crate::files) id: SnapshotId,
-    pub(super) tree: Arc<Tree>,
+    pub(in crate::files) tree: Arc<Tree>,
     /// One for each entry.
     pub(super) stamps: Vec<Stamp>,
 }

@@ -40,7 +40,7 @@ impl Snapshotter {
             part: Some(&part),
             ..self.walk()?
         };
-        let Some(found) = walk.run() else {
+        let Some(found) = self.run(&walk)? else {
             return Ok(None);
         };
         let mut update = part.update(found);
@@ -137,7 +137,7 @@ impl Snapshotter {
 
     fn walk_whole(&self) -> Result<Vec<Found>> {
         let mut walk = self.walk()?;
-        let mut found = walk.run();
+        let mut found = self.run(&walk)?;
         check_wanted(&self.is_unwanted)?;
         // A job that fills new folders past a limit must not cost the snapshot of all else.
         if found.is_none() && !self.followed.is_empty() {
@@ -148,7 +148,7 @@ impl Snapshotter {
             walk.enters_new_folders = false;
             walk.limits.entries *= 2;
             walk.limits.bytes *= 2;
-            found = walk.run();
+            found = self.run(&walk)?;
             check_wanted(&self.is_unwanted)?;
         }
         found.ok_or_else(|| Error::TooLarge {
@@ -156,6 +156,12 @@ impl Snapshotter {
             most_entries: self.limits.entries,
             most_bytes: self.limits.bytes,
         })
+    }
+
+    fn run(&self, walk: &Walk<'_>) -> Result<Option<Vec<Found>>> {
+        let found = walk.run();
+        self.repositories.check_walk()?;
+        Ok(found)
     }
 
     /// A walk of the whole Target, which begins now.

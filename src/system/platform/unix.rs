@@ -107,6 +107,15 @@ pub(crate) fn wait_for_exit(child: &mut dyn Child) -> Option<u32> {
     status.exit_status().or(by_signal)?.try_into().ok()
 }
 
+/// Whether the system was out of descriptors, processes or memory, which says nothing of the file
+/// or the program that was asked for.
+pub(crate) fn is_shortage(error: &io::Error) -> bool {
+    matches!(
+        error.raw_os_error(),
+        Some(libc::EMFILE | libc::ENFILE | libc::EAGAIN | libc::ENOMEM)
+    )
+}
+
 /// Keeps a helper program from opening a console window.
 pub(crate) fn hide_window(command: &mut Command) -> &mut Command {
     command

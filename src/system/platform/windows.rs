@@ -9,7 +9,10 @@ use std::time::Duration;
 use machine::Pid;
 use portable_pty::Child;
 use tokio::signal::windows::{CtrlC, ctrl_break, ctrl_c, ctrl_close};
-use windows_sys::Win32::Foundation::{FILETIME, HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation};
+use windows_sys::Win32::Foundation::{
+    ERROR_COMMITMENT_LIMIT, ERROR_NO_SYSTEM_RESOURCES, ERROR_TOO_MANY_OPEN_FILES, FILETIME, HANDLE,
+    HANDLE_FLAG_INHERIT, SetHandleInformation,
+};
 use windows_sys::Win32::System::Console::{
     ENABLE_VIRTUAL_TERMINAL_INPUT, ENABLE_VIRTUAL_TERMINAL_PROCESSING, GetConsoleMode,
     GetStdHandle, STD_ERROR_HANDLE, STD_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE,
@@ -85,6 +88,18 @@ pub(crate) fn claim_on(pid: Pid) -> Option<Stdio> {
 /// Waits for the child's exit status.
 pub(crate) fn wait_for_exit(child: &mut dyn Child) -> Option<u32> {
     child.wait().ok().map(|status| status.exit_code())
+}
+
+/// Whether the system was out of descriptors, processes or memory, which says nothing of the file
+/// or the program that was asked for.
+pub(crate) fn is_shortage(error: &io::Error) -> bool {
+    let codes = [
+        ERROR_TOO_MANY_OPEN_FILES,
+        ERROR_NO_SYSTEM_RESOURCES,
+        ERROR_COMMITMENT_LIMIT,
+    ];
+    let code = error.raw_os_error().map(i32::cast_unsigned);
+    error.kind() == io::ErrorKind::OutOfMemory || code.is_some_and(|code| codes.contains(&code))
 }
 
 /// Keeps a helper program from opening a console window.
