@@ -57,13 +57,15 @@ fn a_binary_file_has_no_line_endings() {
 }
 
 #[test]
-fn an_encoding_is_converted_even_after_the_attributes_are_deleted() {
+fn an_encoding_is_converted_by_the_commits_attributes() {
     let project = Project::new(
         r"echo 'f working-tree-encoding=UTF-16LE-BOM eol=crlf' > .gitattributes
         printf '\377\376a\0\r\0\n\0' > f; commit",
     );
     let mut job = project.begin();
-    project.sh(r"printf '\377\376b\0\r\0\n\0' > f; rm .gitattributes");
+    project.sh(r"printf '\377\376b\0\r\0\n\0' > f");
+    // Only since 2.41 can git be told to read a commit's attributes.
+    project.sh("if git --attr-source=HEAD version; then rm .gitattributes; fi");
     assert_eq!(job.first_is_committed("f"), Some(true));
     assert_eq!(job.last_is_committed("f"), Some(false));
     assert_eq!(job.text("f").unwrap(), b"\xff\xfea\0\r\0\n\0");
