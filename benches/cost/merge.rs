@@ -16,6 +16,10 @@ fn text(count: usize, line: impl FnMut(usize) -> String) -> String {
     String::from_iter((0..count).map(line)) + "apart\nlast\n"
 }
 
+fn with_later_edit(text: &str) -> String {
+    text.replace("last\n", "mine\n")
+}
+
 fn old(number: usize) -> String {
     format!("the old line {number}\n")
 }
@@ -65,11 +69,11 @@ fn cases() -> [(&'static str, String, String); 6] {
 pub(crate) fn merge() {
     for (name, base, theirs) in cases() {
         let scratch = commanded();
-        let ours = base.replace("last\n", "mine\n");
+        let ours = with_later_edit(&base);
         for (side, text) in SIDES.into_iter().zip([&base, &ours, &theirs]) {
             fs::write(scratch.path(side), text).unwrap();
         }
-        let expected = theirs.replace("last\n", "mine\n");
+        let expected = with_later_edit(&theirs);
 
         let (our_time, gits_time) = race(
             5,
@@ -91,13 +95,21 @@ pub(crate) fn merge() {
             format_args!("{our_time:.0} and {gits_time:.0}"),
         );
         judge("  as a multiple of git's", our_time / gits_time, ..=2.0);
-
-        scratch.write("large.txt", &theirs);
-        let task = scratch.run_command(|| scratch.write("large.txt", &base));
-        scratch.write("large.txt", &ours);
-        let started = Instant::now();
-        scratch.json(&["undo", id(&task), "--", "large.txt"]);
-        note("  a whole undo with it, ms", started.elapsed().as_millis());
-        assert!(scratch.read("large.txt") == expected);
     }
+    whole_undo();
+}
+
+/// The command, with its start, its snapshot and its write.
+fn whole_undo() {
+    let [before, after] = [old, new].map(|line| text(150_000, line));
+    let scratch = commanded();
+    scratch.write("large.txt", &before);
+    let task = scratch.run_command(|| scratch.write("large.txt", &after));
+    scratch.write("large.txt", with_later_edit(&after));
+
+    let started = Instant::now();
+    scratch.json(&["undo", id(&task), "--", "large.txt"]);
+    let time = started.elapsed().as_millis();
+    note("a whole undo of 150,000 changed lines, ms", time);
+    assert!(scratch.read("large.txt") == with_later_edit(&before));
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 
-use super::{Job, remove};
+use super::{Job, assert_spares, remove};
 use crate::files::path::DRAFTS;
 use crate::files::write::drafts::Drafts;
 use crate::files::{Content, Spared, TreePath};
@@ -76,9 +76,14 @@ fn a_file_that_is_open_for_writing_is_spared_even_if_it_conflicts() {
     let _writer = open_for_appending(&job, "added");
     let mut busy_writer = open_for_appending(&job, "changed");
     busy_writer.write_all(b" and more").unwrap();
-    let _reader = File::open(job.path("other")).unwrap();
+    let reader = File::open(job.path("other")).unwrap();
 
-    job.undo(&["added", "changed"].map(|path| (path, Spared::OpenForWriting)));
+    let plan = job.plan();
+    let spared = ["added", "changed"].map(|path| (path, Spared::OpenForWriting));
+    assert_spares(&plan, &spared);
+    // Wine can't replace a file that is open at all.
+    drop(reader);
+    job.write(&plan);
     let texts = FILES.map(|path| job.read(path));
     assert_eq!(texts, ["theirs", "theirs and more", "mine", "mine"]);
 }
