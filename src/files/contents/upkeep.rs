@@ -8,7 +8,7 @@ use rusqlite::Row;
 use serde_json::json;
 
 use super::{Contents, Hash, Transaction};
-use crate::files::snapshot::{StampCache, Tree, tree};
+use crate::files::snapshot::{StampCache, Tree, root_hash, runs};
 use crate::files::{Error, Result};
 
 /// Releases the holders whose last snapshot is from before ?1, apart from those in the list ?2.
@@ -151,7 +151,7 @@ impl Reachable {
         id: &SnapshotId,
         check: impl Fn(&Hash) -> Result<()>,
     ) -> Result<()> {
-        for run in tree::runs(transaction, id)? {
+        for run in runs(transaction, id)? {
             if self.runs.contains(&run) {
                 continue;
             }
@@ -170,7 +170,7 @@ impl Reachable {
             self.runs.insert(run);
             self.pieces.insert(run);
         }
-        self.pieces.insert(tree::root_hash(id)?);
+        self.pieces.insert(root_hash(id)?);
         Ok(())
     }
 }

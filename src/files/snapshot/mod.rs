@@ -1,13 +1,13 @@
 //! Takes snapshots of one Target: walks it, reads the files with new stamps, and stores a tree.
 //! While the Target is watched, a snapshot can walk only the part that the system reported.
 
-pub(super) mod tree;
-
 mod ignore;
 mod part;
 mod read;
+mod runs;
 mod stamps;
 mod take;
+mod tree;
 mod walk;
 mod watch;
 
@@ -20,6 +20,7 @@ use machine::files::{Refs, Scope, SnapshotId};
 use store::PluginDir;
 
 use self::ignore::Repositories;
+pub(super) use self::runs::{root_hash, runs};
 pub(super) use self::stamps::{Stamp, StampCache};
 pub(crate) use self::tree::{Entry, Node, Tree};
 pub(super) use self::walk::Limits;

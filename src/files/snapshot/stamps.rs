@@ -14,7 +14,8 @@ use machine::files::SnapshotId;
 use store::PluginDir;
 use tempfile::NamedTempFile;
 
-use super::tree::{self, Entry, Node, Tree, overlaid};
+use super::runs::root_hash;
+use super::tree::{Entry, Node, Tree, overlaid};
 use crate::files::contents::{Transaction, hash};
 use crate::files::path::remove_folder;
 use crate::files::{Error, Result, TreePath, TreePathBuf};
@@ -139,7 +140,7 @@ impl StampCache {
     }
 
     pub(super) fn save(&self, dir: &PluginDir, target: &Path) -> Result<()> {
-        let mut bytes = tree::root_hash(&self.id)?.to_vec();
+        let mut bytes = root_hash(&self.id)?.to_vec();
         bytes.extend(self.stamps.iter().flat_map(|stamp| stamp.0));
 
         let path = file_for(dir, target);

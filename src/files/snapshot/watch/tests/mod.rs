@@ -1,140 +1,21 @@
-//! Watched snapshots of a scratch Target, beside whole ones that another `Snapshotter` takes.
+//! What watching does to snapshots, and what becomes of changes with no report.
 
+// Wine goes on reporting what happens in a renamed folder under the folder's old name.
+#[cfg(unix)]
 mod random;
+mod watched;
 
 use std::fs;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::Duration;
 
-use machine::files::Scope::{self, Everything, Reported, Saves};
-use notify::event::{Flag, ModifyKind};
+use machine::files::Scope::{Everything, Reported, Saves};
+use notify::event::Flag;
 use notify::{Event, EventKind};
-use store::PluginDir;
 
-use super::Watch;
+use self::watched::Watched;
 use super::inbox::MOST_PATHS;
+use crate::files::TreePathBuf;
 use crate::files::tests::Scene;
-use crate::files::{Snapshotter, Taken, Tree, TreePath, TreePathBuf};
-use crate::system::wait::Wait;
-
-struct Watched {
-    scene: Scene,
-    unwatched: Snapshotter,
-    saves: Arc<AtomicUsize>,
-    markers: usize,
-    /// The last snapshot, and the paths at which it differs from the one before.
-    tree: Arc<Tree>,
-    changed: Vec<String>,
-}
-
-impl Watched {
-    /// A Target with these files, of which a whole snapshot and then a partial one were taken.
-    fn with(files: &[&str]) -> Self {
-        Self::of(Scene::new(), files)
-    }
-
-    fn of(mut scene: Scene, files: &[&str]) -> Self {
-        scene.write(".gitignore", "*.log\nbuild/\n");
-        for file in files {
-            scene.write(file, "first");
-        }
-        let saves = Arc::new(AtomicUsize::new(0));
-        let counted = Arc::clone(&saves);
-        scene.snapshotter.watch(move || {
-            counted.fetch_add(1, SeqCst);
-        });
-
-        let dir = PluginDir(scene.root.with_file_name("unwatched"));
-        fs::create_dir(&dir.0).unwrap();
-        let Snapshotter {
-            holder,
-            environment,
-            ..
-        } = &scene.snapshotter;
-        let unwatched = Snapshotter::new(&dir, &scene.root, holder, environment).unwrap();
-        let mut watched = Self {
-            scene,
-            unwatched,
-            saves,
-            markers: 0,
-            tree: Arc::default(),
-            changed: Vec::new(),
-        };
-        assert!(watched.take_now(Reported, &[]).is_whole);
-        assert!(!watched.take(Reported).is_whole);
-        watched
-    }
-
-    fn watch(&self) -> &Watch {
-        self.scene.snapshotter.watch.as_ref().unwrap()
-    }
-
-    /// Waits for the reports so far. They come in order, so it waits for one more.
-    fn await_reports(&mut self) {
-        self.markers += 1;
-        let marker = format!("{}.log", self.markers);
-        self.scene.write(&marker, "");
-        fs::remove_file(self.scene.root.join(&marker)).unwrap();
-        let wait = Wait::up_to(Duration::from_secs(60));
-        while !self.watch().inbox.paths().contains(TreePath::new(&marker)) {
-            assert!(wait.again_blocking(), "no report has come");
-        }
-    }
-
-    fn drop_reports(&mut self) {
-        self.await_reports();
-        self.watch().inbox.take();
-    }
-
-    fn report(&self, path: &str) {
-        let path = TreePath::new(path).under(&self.scene.snapshotter.root);
-        let event = Event::new(EventKind::Modify(ModifyKind::Other)).add_path(path);
-        self.watch().inbox.receive(Ok(event));
-    }
-
-    /// How often `on_save` has been called since this was last asked.
-    fn saves(&mut self) -> usize {
-        self.await_reports();
-        self.saves.swap(0, SeqCst)
-    }
-
-    fn take(&mut self, scope: Scope) -> Taken {
-        self.await_reports();
-        self.take_now(scope, &[])
-    }
-
-    fn take_now(&mut self, scope: Scope, also: &[&str]) -> Taken {
-        let also: Vec<_> = (also.iter().copied().map(TreePath::new))
-            .map(TreePath::to_owned)
-            .collect();
-        let snapshotter = &mut self.scene.snapshotter;
-        let taken = snapshotter.take_within(scope, &also).unwrap();
-        // From the disk, so that what was stored is what is checked.
-        let tree = Tree::load(&snapshotter.contents.reading().unwrap(), &taken.id).unwrap();
-        let changed = self.tree.differences(&tree);
-        self.changed = changed.iter().map(ToString::to_string).collect();
-        self.tree = Arc::new(tree);
-        taken
-    }
-
-    fn whole(&mut self) -> Arc<Tree> {
-        let followed = &self.scene.snapshotter.followed;
-        self.unwatched.followed.clone_from(followed);
-        let id = self.unwatched.take().unwrap();
-        self.unwatched.tree(&id).unwrap()
-    }
-
-    #[track_caller]
-    fn assert_up_to_date(&mut self) {
-        let whole = self.whole();
-        assert_eq!(self.tree, whole);
-    }
-
-    fn rename(&self, from: &str, to: &str) {
-        fs::rename(self.scene.root.join(from), self.scene.root.join(to)).unwrap();
-    }
-}
 
 fn names(paths: &[TreePathBuf]) -> Vec<String> {
     paths.iter().map(|path| path.to_string()).collect()

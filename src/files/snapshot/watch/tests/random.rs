@@ -31,7 +31,7 @@ fn remove(path: &Path) -> io::Result<()> {
 fn try_change(root: &Path, rng: &mut Rng) -> io::Result<()> {
     let place = path(root, rng);
     let folder = place.parent().unwrap();
-    match rng.u8(..40) {
+    match rng.u8(..39) {
         0..14 => {
             fs::create_dir_all(folder)?;
             fs::write(&place, rng.u32(..).to_string())
@@ -46,11 +46,8 @@ fn try_change(root: &Path, rng: &mut Rng) -> io::Result<()> {
         33 => fs::write(&place, vec![rng.u8(..); (1 << 20) + 1]),
         34 => fs::write(folder.join(".gitignore"), RULES[rng.usize(..RULES.len())]),
         35 => remove(&folder.join(".git")).or_else(|_| fs::create_dir(folder.join(".git"))),
-        #[cfg(unix)]
         36 | 37 => std::os::unix::fs::symlink(path(root, rng), &place),
-        #[cfg(unix)]
-        38 => crate::system::platform::set_mode(&place, [0o700, 0o755][rng.usize(..2)]),
-        _ => Ok(()),
+        _ => crate::system::platform::set_mode(&place, [0o700, 0o755][rng.usize(..2)]),
     }
 }
 
