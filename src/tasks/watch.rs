@@ -127,7 +127,11 @@ impl Watch {
             if is_orphan {
                 result.abandon();
             } else if result.phase == Phase::Queued {
-                result.place = Queue::look(log, Some(id))?.place();
+                let sight = Queue::look(log, Some(id))?;
+                // It may have got the Lock since it was read, and doesn't wait for itself.
+                if sight.active.as_ref().is_none_or(|active| active.id != *id) {
+                    result.place = sight.place();
+                }
             }
         } else if is_sealed {
             let is_missing =
