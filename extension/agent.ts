@@ -25,7 +25,7 @@ const agent: Agent = shared("agent", () => ({
   turns: 0,
   unsettled: false,
   pulses: Promise.resolve(),
-  calls: { running: new Map(), asking: new Map(), wrote: [] },
+  calls: { running: new Map(), asking: new Map(), ended: [] },
 }));
 
 /** Returns what `worker_report` must be run through. */
@@ -79,8 +79,8 @@ async function exchange(): Promise<void> {
   const { host, ctx } = agent.main;
   const addon = await load(host, () => {});
   const model = { provider: ctx.model?.provider, modelId: ctx.model?.id, thinkingLevel: host.getThinkingLevel() };
-  const [wrote, [approval]] = [agent.calls.wrote.splice(0), agent.calls.asking];
-  const pulse = { turns: agent.turns, busy: agent.unsettled || !ctx.isIdle(), model, wrote, approval };
+  const [calls, [approval]] = [agent.calls.ended.splice(0), agent.calls.asking];
+  const pulse = { turns: agent.turns, busy: agent.unsettled || !ctx.isIdle(), model, calls, approval };
   const order = await call<Order>(host, addon, callerOf(ctx), { pulse });
 
   if (order === "abort" || order === "exit") {

@@ -1,43 +1,52 @@
-/** Inside a Worker: follows the agent's calls of tools, for the files that they write and the approvals that they need. */
+/** Inside a Worker: follows the agent's calls of tools, for what they do to files and the approvals that they need. */
 
-import { resolve } from "node:path";
+import { type FileCall, fileCalls } from "./edits.ts";
 import { type Host, isOmp } from "./host.ts";
 
-const EDIT_TOOLS = ["write", "edit", "ast_edit", "apply_patch", "notebook"];
-/** The fields of their arguments and their details that name a file, and those that lead to more of them. */
-const PATH_FIELDS = ["path", "file_path", "resolvedPath", "sourcePath", "move", "files"];
-const NESTING_FIELDS = ["edits", "perFileResults", "fileReplacements"];
+/** A call that has ended, as `ToolCall` in the addon takes it. */
+interface ToolCall {
+  tool: string;
+  beganAt: number;
+  nextBeganAt: number;
+  command: string | undefined;
+  isBackground: boolean;
+  files: FileCall[];
+}
 
 /** What the host has yet to hear of. */
 export interface Calls {
-  /** The arguments of the calls that are running, by id. */
-  running: Map<string, unknown>;
+  /** The calls that are running, by id. */
+  running: Map<string, { args: unknown; beganAt: number }>;
   /** The calls that wait for approval, in words, by id. */
   asking: Map<string, string>;
-  wrote: string[];
+  ended: ToolCall[];
 }
 
 export function followCalls(host: Host, calls: Calls): void {
-  host.on("tool_execution_start", ({ toolCallId = "", args }) => void calls.running.set(toolCallId, args));
+  host.on("tool_execution_start", ({ toolCallId = "", args }) => {
+    calls.running.set(toolCallId, { args, beganAt: Date.now() });
+  });
   host.on("tool_execution_end", ({ toolCallId = "", toolName = "", result, isError }, ctx) => {
-    if (EDIT_TOOLS.includes(toolName) && !isError) {
-      const named = [calls.running.get(toolCallId), result?.details].flatMap(paths);
-      calls.wrote.push(...named.filter((path) => !path.includes("://")).map((path) => resolve(ctx.cwd, path)));
-    }
+    const { args, beganAt = 0 } = calls.running.get(toolCallId) ?? {};
     calls.running.delete(toolCallId);
     calls.asking.delete(toolCallId);
+
+    const { command } = (args ?? {}) as { command?: unknown };
+    const { async: job } = (result?.details ?? {}) as { async?: { state?: unknown } };
+    calls.ended.push({
+      tool: toolName,
+      beganAt,
+      nextBeganAt: Math.min(Date.now(), ...Array.from(calls.running.values(), (other) => other.beganAt)),
+      command: typeof command === "string" ? command.toWellFormed() : undefined,
+      isBackground: job?.state === "running",
+      files: isError ? [] : fileCalls(toolName, args, result?.details, ctx.cwd),
+    });
   });
   if (!isOmp(host)) return;
 
   host.on("tool_approval_requested", ({ toolCallId = "", toolName }, ctx) => {
-    if (ctx.hasUI)
-      calls.asking.set(toolCallId, `${toolName} ${JSON.stringify(calls.running.get(toolCallId) ?? {}).slice(0, 2000)}`);
+    const args = JSON.stringify(calls.running.get(toolCallId)?.args ?? {});
+    if (ctx.hasUI) calls.asking.set(toolCallId, `${toolName} ${args.slice(0, 2000)}`);
   });
   host.on("tool_approval_resolved", ({ toolCallId = "" }) => void calls.asking.delete(toolCallId));
-}
-
-function paths(fields: unknown): string[] {
-  const values = (names: string[]): unknown[] =>
-    names.flatMap((name) => (fields as Record<string, unknown> | null)?.[name] ?? []);
-  return [...values(PATH_FIELDS).filter((it) => typeof it === "string"), ...values(NESTING_FIELDS).flatMap(paths)];
 }

@@ -64,8 +64,10 @@ pub trait Machine: Sized + 'static {
     /// Where the handlers above leave their decisions.
     fn outbox(&mut self) -> &mut Outbox<Self::Action>;
 
-    /// The terminal as the machine sees it.
-    fn terminal(&self) -> &Terminal;
+    /// The text on its terminal, if it has one.
+    fn screen(&self) -> String {
+        String::new()
+    }
 
     /// Whether the last decision has been made.
     fn is_finished(&self) -> bool;
@@ -86,6 +88,12 @@ pub trait Machine: Sized + 'static {
         }
         self.outbox().take()
     }
+}
+
+/// A machine that reads a program's terminal.
+pub trait HasTerminal: Machine {
+    /// The terminal as the machine sees it.
+    fn terminal(&self) -> &Terminal;
 }
 
 /// What replay needs to know of a machine's actions. `Display` gives one line for a timeline.

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::files::FilesId;
 use crate::{BadId, TaskId, WorkerId};
 
 /// A Task's or a Worker's id. As text it is the id alone, since only a Worker's starts with `w`.
@@ -27,6 +28,11 @@ impl JobId {
             Self::Task(id) => id.as_str(),
             Self::Worker(id) => id.as_str(),
         }
+    }
+
+    /// The id of its files stream.
+    pub fn files(&self) -> FilesId {
+        self.as_str().parse().expect("it is an id")
     }
 
     /// `Task` or `Worker`.

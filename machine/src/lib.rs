@@ -4,6 +4,7 @@
 //! carries out its decisions; replay feeds it the same inputs from the log. Start with [`task`].
 
 pub mod chat;
+pub mod file_call;
 pub mod files;
 pub mod instance;
 pub mod mask;
@@ -25,7 +26,9 @@ mod time;
 mod watcher;
 mod wording;
 
-pub use event::{Action, Decision, Event, Frame, Machine, Origin, Outbox, Stamped, Stimulus};
+pub use event::{
+    Action, Decision, Event, Frame, HasTerminal, Machine, Origin, Outbox, Stamped, Stimulus,
+};
 pub use ids::{BadId, Id, Pid, Process};
 pub use job::JobId;
 pub use key::Key;

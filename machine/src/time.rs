@@ -16,6 +16,11 @@ impl Millis {
     pub const fn secs(seconds: u64) -> Self {
         Self(seconds * 1000)
     }
+
+    /// In exact seconds, as an option such as `--at` takes it.
+    pub fn as_argument(self) -> String {
+        format!("{}.{:03}", self.0 / 1000, self.0 % 1000)
+    }
 }
 
 impl Add for Millis {

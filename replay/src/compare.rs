@@ -79,7 +79,7 @@ impl<M: Projected> Replay<M> {
         }
         // The timers fire first and alone, since the input may draw over the screen that they saw.
         self.replayed = self.machine.step(at, Stimulus::Tick);
-        self.screen_at_timer = (!self.replayed.is_empty()).then(|| self.machine.terminal().text());
+        self.screen_at_timer = (!self.replayed.is_empty()).then(|| self.machine.screen());
         self.replayed.extend(self.machine.step(at, stimulus));
     }
 
@@ -100,7 +100,7 @@ impl<M: Projected> Replay<M> {
                 at: fork.at(),
                 recorded: fork.recorded.cloned(),
                 replayed: fork.replayed.cloned(),
-                screen: screen.unwrap_or_else(|| self.machine.terminal().text()),
+                screen: screen.unwrap_or_else(|| self.machine.screen()),
             });
         }
 

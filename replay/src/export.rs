@@ -1,4 +1,5 @@
-//! The export format: a heading, one JSON line for each event, and the end of the chain.
+//! The export format: a heading, one JSON line for each event, and the end of the chain. The stream
+//! of the job's files follows in the same way.
 //!
 //! An export is pure ASCII and its hashes cover each payload's meaning, not its spelling. It thus
 //! survives PowerShell's `>`, a Windows editor and `jq -c`.
@@ -7,11 +8,12 @@ use std::fmt;
 use std::io::{self, BufRead, BufReader, Read, Write};
 
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
-use machine::Millis;
+use machine::files::Files;
+use machine::{JobId, Millis};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
-use store::{Chain, Defect, FORMAT, Hash, Kind, Log, Record, StreamName};
+use store::{Chain, Defect, FIRST_WITH_FILES, FORMAT, Hash, Kind, Log, Record, StreamName};
 
 use crate::{BadExport, Error};
 
@@ -48,8 +50,18 @@ struct Footing {
     end: Chain,
 }
 
-/// Writes a stream's events as they are stored, and checks each against its chain.
-pub fn export(log: &Log, stream: &StreamName, out: &mut dyn Write) -> Result<(), Error> {
+/// Writes a job's events as they are stored, and checks each against its chain.
+pub fn export(log: &Log, job: &JobId, out: &mut dyn Write) -> Result<(), Error> {
+    let format = export_stream(log, &StreamName::of_job(job), out)?;
+    // An older job's export stays as its own release wrote it.
+    if format >= FIRST_WITH_FILES.into() && log.view(&job.files())?.is_some() {
+        export_stream(log, &StreamName::of(&job.files()), out)?;
+    }
+    Ok(())
+}
+
+/// Returns the format that the stream was written in.
+fn export_stream(log: &Log, stream: &StreamName, out: &mut dyn Write) -> Result<u64, Error> {
     let mut stored = log.records(stream.clone());
     let mut chain = Chain::new(stream);
     let mut next_checked = || -> Result<Option<Record>, Error> {
@@ -68,21 +80,26 @@ pub fn export(log: &Log, stream: &StreamName, out: &mut dyn Write) -> Result<(),
     )
 }
 
+/// Returns the format in its heading.
 pub(crate) fn write_export(
     stream: &StreamName,
     records: impl Iterator<Item = Result<Record, Error>>,
     out: &mut dyn Write,
-) -> Result<(), Error> {
+) -> Result<u64, Error> {
     let mut end = Chain::new(stream);
+    let mut format = 0;
     for record in records {
         let record = record?;
         if record.seq == 0 {
-            write_line(out, &Heading::of(stream, &record))?;
+            let heading = Heading::of(stream, &record);
+            write_line(out, &heading)?;
+            format = heading.format;
         }
         end = Chain::ending_in(&record);
         write_line(out, &Line::of(record).map_err(io::Error::from)?)?;
     }
-    write_line(out, &Footing { end })
+    write_line(out, &Footing { end })?;
+    Ok(format)
 }
 
 impl Heading {
@@ -155,6 +172,8 @@ pub(crate) struct Reader {
     /// What errors call the export.
     file: String,
     lines: BufReader<DecodeReaderBytes<Box<dyn Read + Send>, Vec<u8>>>,
+    /// The stream that is being read, once its heading is.
+    stream: Option<StreamName>,
     /// The number of the line that was read last, from 1.
     line_number: u64,
     has_read_footing: bool,
@@ -170,11 +189,15 @@ impl Reader {
         let mut reader = Self {
             file,
             lines: BufReader::with_capacity(BUFFER, text),
+            stream: None,
             line_number: 0,
             has_read_footing: false,
         };
         match reader.read_heading() {
-            Ok(heading) => Ok((heading.stream, reader)),
+            Ok(heading) => {
+                reader.stream = Some(heading.stream.clone());
+                Ok((heading.stream, reader))
+            }
             Err(problem) => Err(reader.error(problem)),
         }
     }
@@ -183,6 +206,21 @@ impl Reader {
     pub(crate) fn next_record(&mut self, chain: &Chain) -> Result<Option<Record>, Error> {
         self.read_record(chain)
             .map_err(|problem| self.error(problem))
+    }
+
+    /// Passes over lines up to the heading of `stream`, and says whether there is one.
+    pub(crate) fn skip_to(&mut self, stream: &StreamName) -> Result<bool, Error> {
+        while let Some(text) =
+            (self.read_line(LINE_LIMIT)).map_err(|problem| self.error(problem))?
+        {
+            if text.len() as u64 <= HEADING_LIMIT
+                && serde_json::from_str::<Heading>(&text).is_ok_and(|next| next.stream == *stream)
+            {
+                self.stream = Some(stream.clone());
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The error for a problem on the line that was read last.
@@ -227,7 +265,7 @@ impl Reader {
         // The only other line that an export has is its last.
         match serde_json::from_str::<Footing>(text) {
             Ok(footing) if footing.end != *chain => Err(BadExport::EventsMissing),
-            Ok(_) if self.read_line(HEADING_LIMIT)?.is_some() => Err(BadExport::MoreAfterEnd),
+            Ok(_) if !self.is_at_end_or_files()? => Err(BadExport::MoreAfterEnd),
             Ok(_) => {
                 self.has_read_footing = true;
                 Ok(None)
@@ -235,6 +273,20 @@ impl Reader {
             Err(_) if not_an_event.is_eof() => Err(BadExport::LineCutShort),
             Err(_) => Err(BadExport::NotAnEvent(not_an_event)),
         }
+    }
+
+    /// Whether nothing follows a footing but, once, the stream of the job's files.
+    fn is_at_end_or_files(&mut self) -> Result<bool, BadExport> {
+        let Some(text) = self.read_line(HEADING_LIMIT)? else {
+            return Ok(true);
+        };
+        let next = serde_json::from_str::<Heading>(&text).map(|next| next.stream);
+        Ok(next
+            .ok()
+            .zip(self.stream.as_ref())
+            .is_some_and(|(next, own)| {
+                next.id::<Files>().is_some() && next.subject() == own.subject() && next != *own
+            }))
     }
 
     /// The next line that isn't blank, or its first `limit` bytes.

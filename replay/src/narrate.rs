@@ -4,7 +4,7 @@ use std::fmt;
 
 use machine::files::Occasion;
 use machine::task::{self, Task};
-use machine::{Decision, Event, Key, Millis, Stamped, text};
+use machine::{Decision, Event, HasTerminal, Key, Millis, Stamped, text};
 use serde::Serialize;
 use store::Projected;
 
@@ -12,7 +12,7 @@ use crate::steps::add_step;
 use crate::{Error, Recording, StepSummary};
 
 /// A machine whose streams can be shown to a person.
-pub trait Narrated: Projected {
+pub trait Narrated: Projected + HasTerminal {
     /// The step that an action reports.
     fn step_in(_: &Self::Action) -> Option<&task::Step> {
         None
@@ -64,18 +64,12 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// The entry for what was done about a Task's files after its end.
+    /// The entry for what format 2 noted of a job's files.
     pub fn file_note(note: &store::FileNote) -> Self {
         let what = match &note.event {
             store::FileEvent::LateSnapshot { .. } => "the last snapshot was taken late".to_owned(),
-            store::FileEvent::Conflicted { paths, .. } => {
-                format!("marked conflicts in its copy: {}", paths.join(", "))
-            }
-            store::FileEvent::Writing {
-                direction, paths, ..
-            } => {
-                format!("{}: {}", direction, paths.join(", "))
-            }
+            store::FileEvent::Conflicted { paths, .. } => marked_conflicts(paths),
+            store::FileEvent::Writing(writing) => writing.to_string(),
         };
         Self {
             at_ms: note.at,
@@ -149,6 +143,10 @@ pub fn timeline<M: Narrated>(recording: Recording) -> Result<Timeline<M>, Error>
         }
     }
     Ok(timeline)
+}
+
+pub(crate) fn marked_conflicts(paths: &[String]) -> String {
+    format!("marked conflicts in its copy: {}", paths.join(", "))
 }
 
 /// The line for the files that a job has changed, if there are any.

@@ -1,11 +1,11 @@
 //! The screen of a recording at any moment.
 
-use machine::{Event, Machine, Millis, Origin, Stamped, Terminal};
+use machine::{Event, HasTerminal, Millis, Origin, Stamped, Terminal};
 
 use crate::{Error, Recording};
 
 /// Plays a recording through its machine, whose terminal then shows what the live one showed.
-pub struct Player<M: Machine> {
+pub struct Player<M: HasTerminal> {
     recording: Recording,
     machine: M,
     /// The event being played, which may hold several frames.
@@ -15,7 +15,7 @@ pub struct Player<M: Machine> {
     now: Millis,
 }
 
-impl<M: Machine> Player<M> {
+impl<M: HasTerminal> Player<M> {
     /// The player at the start, and that start.
     pub fn new(mut recording: Recording) -> Result<(Self, Origin, M::Start), Error> {
         let (origin, start) = recording.start::<M>()?;

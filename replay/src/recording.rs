@@ -2,8 +2,9 @@
 
 use std::io::Read;
 
+use machine::files::FilesId;
 use machine::{Event, Id, Machine, Origin, Stamped};
-use store::{Chain, Defect, Kind, Log, Records, StreamName};
+use store::{Chain, Defect, Kind, Log, Records, StreamName, is_former_note};
 
 use crate::export::Reader;
 use crate::{BadExport, Error};
@@ -17,7 +18,7 @@ pub struct Recording {
 }
 
 enum Source {
-    Log(Records),
+    Log(Log, Records),
     Export(Reader),
 }
 
@@ -25,7 +26,7 @@ impl Recording {
     /// A stream of the log.
     pub fn from_log(log: &Log, name: StreamName) -> Self {
         Self {
-            source: Source::Log(log.records(name.clone())),
+            source: Source::Log(log.clone(), log.records(name.clone())),
             chain: Chain::new(&name),
             name,
             has_frames: true,
@@ -43,6 +44,23 @@ impl Recording {
         })
     }
 
+    /// The stream of the same job's files, if there is one.
+    pub fn into_files(self) -> Result<Option<Self>, Error> {
+        let Ok(id) = self.name.subject().parse::<FilesId>() else {
+            return Ok(None);
+        };
+        let name = StreamName::of(&id);
+        Ok(match self.source {
+            Source::Log(log, _) => log.view(&id)?.map(|_| Self::from_log(&log, name)),
+            Source::Export(mut reader) => reader.skip_to(&name)?.then(|| Self {
+                source: Source::Export(reader),
+                chain: Chain::new(&name),
+                name,
+                has_frames: true,
+            }),
+        })
+    }
+
     /// The same stream with its frames skipped, which still works after they were pruned.
     pub fn without_frames(self) -> Self {
         Self {
@@ -53,7 +71,7 @@ impl Recording {
 
     /// Whether it comes from the log, rather than from an export.
     pub fn is_from_log(&self) -> bool {
-        matches!(self.source, Source::Log(_))
+        matches!(self.source, Source::Log(..))
     }
 
     /// The stream's machine and id, which an export has in its heading.
@@ -85,7 +103,7 @@ impl Recording {
     pub fn next_event<M: Machine>(&mut self) -> Result<Option<Stamped<Event<M>>>, Error> {
         loop {
             let record = match &mut self.source {
-                Source::Log(records) => records.next().transpose()?,
+                Source::Log(_, records) => records.next().transpose()?,
                 Source::Export(reader) => reader.next_record(&self.chain)?,
             };
             let Some(record) = record else {
@@ -95,6 +113,7 @@ impl Recording {
                 .check(&record)
                 .map_err(|flaw| self.flawed(record.seq, flaw.into()))?;
             match record.kind {
+                _ if is_former_note::<M>(&record) => {}
                 Kind::Frames if !self.has_frames => {}
                 Kind::Frames if record.payload.is_none() => {
                     return Err(Error::Pruned(self.name.clone()));
@@ -111,7 +130,7 @@ impl Recording {
 
     fn flawed(&self, seq: u64, defect: Defect) -> Error {
         match &self.source {
-            Source::Log(records) => records.flawed(seq, defect).into(),
+            Source::Log(_, records) => records.flawed(seq, defect).into(),
             Source::Export(reader) => reader.error(BadExport::Event { seq, defect }),
         }
     }

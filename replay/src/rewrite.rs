@@ -37,6 +37,22 @@ impl<M: Machine> Rewrite<M> {
         }
     }
 
+    /// Gives `machine` an event, and records that with the decisions which it leads to.
+    pub(crate) fn push_step(&mut self, machine: &mut M, at: Millis, value: Event<M>) {
+        let event = Stamped { at, value };
+        let decisions: Vec<_> = event
+            .stimuli()
+            .flat_map(|(at, stimulus)| machine.step(at, stimulus))
+            .collect();
+        self.push(event);
+        for Stamped { at, value } in decisions {
+            self.push(Stamped {
+                at,
+                value: Event::Decision(value),
+            });
+        }
+    }
+
     pub(crate) fn export(self, name: &StreamName) -> Result<Vec<u8>, Error> {
         let mut chain = Chain::new(name);
         let mut export = Vec::new();

@@ -86,14 +86,14 @@ fn a_worker_of_the_first_format_is_redacted_and_a_task_whose_ending_has_moved_is
 }
 
 /// Records a stream whose output comes in reads of the given sizes.
-struct Stream<M: Projected> {
+struct Stream<M: Projected + machine::HasTerminal> {
     journal: Journal<M>,
     now: Millis,
     reads: std::iter::Cycle<std::vec::IntoIter<usize>>,
     _scratch: tempfile::TempDir,
 }
 
-impl<M: Projected> Stream<M> {
+impl<M: Projected + machine::HasTerminal> Stream<M> {
     fn new(start: Value, reads: Vec<usize>) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let owner = json!({"pid": 1, "started": 1});

@@ -96,7 +96,7 @@ pub(super) enum Command {
     Diff(files::DiffArguments),
     /// Take a Task's changes out of your files, and keep your later edits
     #[command(after_help = examples(&["undo --dry-run", "undo ab12 -- .env"]))]
-    Undo(files::ApplyArguments),
+    Undo(files::UndoArguments),
     /// Put a Task's changes into your files, after an undo or a run with --isolate
     #[command(after_help = examples(&["apply ab12"]))]
     Apply(files::ApplyArguments),

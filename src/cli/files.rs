@@ -5,15 +5,17 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 use crossterm::style::Stylize;
+use machine::files::Direction;
 use machine::text::{inert, one_line};
 use machine::{JobId, Millis};
 use serde_json::json;
-use store::Direction;
 
+use super::reply::Exit;
 use super::{Front, Reply, show};
 use crate::jobs::{Diff, PatchStyle};
-use crate::ops::{Context, Ops};
+use crate::ops::{Context, Ops, Wanted};
 use crate::text::count;
+use crate::view::Reader;
 use crate::{Error, view};
 
 /// Which job, and which of its files.
@@ -42,6 +44,15 @@ pub(super) struct ApplyArguments {
     /// Only say what would be written
     #[arg(long)]
     dry_run: bool,
+}
+
+#[derive(clap::Args)]
+pub(super) struct UndoArguments {
+    #[command(flatten)]
+    common: ApplyArguments,
+    /// Also take new text from the time of a command, which may be yours
+    #[arg(long)]
+    all: bool,
 }
 
 #[derive(clap::Args)]
@@ -128,15 +139,37 @@ fn paint(patch: &[u8]) -> io::Result<()> {
     out.flush()
 }
 
-pub(super) fn apply(
+pub(super) fn undo(arguments: &UndoArguments, context: &Context) -> Result<Reply, Error> {
+    write(Direction::Undo, &arguments.common, arguments.all, context)
+}
+
+pub(super) fn apply(arguments: &ApplyArguments, context: &Context) -> Result<Reply, Error> {
+    write(Direction::Apply, arguments, false, context)
+}
+
+fn write(
     direction: Direction,
     arguments: &ApplyArguments,
+    takes_all: bool,
     context: &Context,
 ) -> Result<Reply, Error> {
-    let ApplyArguments { selection, dry_run } = arguments;
-    let (ops, job) = selection.open(context)?;
-    let applied = ops.apply(&job, direction, &selection.paths, *dry_run)?;
-    Ok(Reply::new(&applied, &applied))
+    let (ops, job) = arguments.selection.open(context)?;
+    let wanted = Wanted {
+        direction,
+        paths: arguments.selection.paths.clone(),
+        takes_all,
+        is_dry_run: arguments.dry_run,
+    };
+    let applied = ops.apply(&job, &wanted)?;
+    let status = if applied.unsure.is_empty() {
+        Exit::Done
+    } else {
+        Exit::Unfinished
+    };
+    Ok(Reply {
+        status,
+        ..Reply::new(&applied, applied.text(Reader::Person))
+    })
 }
 
 pub(super) fn discard(name: Option<&str>, context: &Context) -> Result<Reply, Error> {

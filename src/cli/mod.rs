@@ -30,7 +30,6 @@ use std::process::ExitCode;
 
 use indicatif::ProgressBar;
 use serde_json::json;
-use store::Direction;
 use tokio::runtime::Runtime;
 
 use self::command::{Arguments, Command};
@@ -112,8 +111,8 @@ impl Front {
             Command::Status => status::status(context),
 
             Command::Diff(arguments) => files::diff(&arguments, self),
-            Command::Undo(arguments) => files::apply(Direction::Undo, &arguments, context),
-            Command::Apply(arguments) => files::apply(Direction::Apply, &arguments, context),
+            Command::Undo(arguments) => files::undo(&arguments, context),
+            Command::Apply(arguments) => files::apply(&arguments, context),
             Command::Discard { task } => files::discard(task.as_deref(), context),
             Command::Restore(arguments) => files::restore(&arguments, context),
 

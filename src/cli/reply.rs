@@ -39,7 +39,8 @@ pub(super) enum Exit {
     Done = 0,
     Failed = 1,
     Refused = 2,
-    StillRunning = 3,
+    /// A Task is still running, or an undo has left what it is unsure of.
+    Unfinished = 3,
 }
 
 impl Reply {

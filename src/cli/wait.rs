@@ -29,7 +29,7 @@ pub(super) fn wait(
         return run::ending(&result);
     }
     Ok(Reply {
-        status: Exit::StillRunning,
+        status: Exit::Unfinished,
         ..Reply::new(&result, "").with_aside(result.brief(Reader::Person))
     })
 }

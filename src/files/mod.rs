@@ -31,8 +31,9 @@ pub use self::error::{Error, GitError, StorageError};
 #[cfg(all(test, unix))]
 pub(crate) use self::git::tests::Project;
 pub(crate) use self::git::{Baseline, Committed, git_problem, git_root};
-#[allow(unused_imports)]
-pub(crate) use self::merge::{Changes, EarlierAttempts, Merged, Plan, Spared, merge_nodes};
+pub(crate) use self::merge::{
+    Changes, EarlierAttempts, Merged, Plan, Spared, may_be_database, merge_nodes, side_files,
+};
 pub use self::merge::{MergedText, merge_text};
 pub use self::path::{TreePath, TreePathBuf};
 pub(crate) use self::path::{canonical, inside, overlap};

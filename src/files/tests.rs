@@ -48,6 +48,10 @@ impl Scene {
         scene
     }
 
+    pub(crate) fn lend_limits(&self, other: &mut Snapshotter) {
+        other.limits = self.snapshotter.limits;
+    }
+
     pub(crate) fn write(&self, path: &str, text: impl AsRef<[u8]>) {
         let path = self.root.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use machine::chat::{Account, ChatLine, LINE_LIMIT};
+use machine::chat::{Account, ChatLine, LINE_LIMIT, ToolUse};
 use machine::{ChatId, Pid};
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
@@ -24,7 +24,7 @@ const SETTLED: Duration = Duration::from_secs(2);
 /// What the Instance logged.
 #[derive(Debug)]
 pub(crate) enum Logged {
-    Line(ChatId, Box<ChatLine>),
+    Line(ChatId, Box<ChatLine>, ToolUse),
     TooLong,
 }
 
@@ -223,7 +223,10 @@ impl Followed {
                 match line.pid.map(&mut *is_ours) {
                     Some(true) => {
                         self.owner = Owner::Ours;
-                        return Some(Logged::Line(self.id.clone(), Box::new(line)));
+                        // Most lines have no tools, and one can be megabytes long.
+                        let used = (!line.tool_calls.is_empty()).then(|| ToolUse::read(&raw));
+                        let used = used.unwrap_or_default();
+                        return Some(Logged::Line(self.id.clone(), Box::new(line), used));
                     }
                     Some(false) if self.owner == Owner::Unknown => self.owner = Owner::Another,
                     _ => {}
@@ -279,7 +282,7 @@ mod tests {
 
     fn drain(tail: &mut ChatTail) -> Vec<String> {
         let describe = |logged| match logged {
-            Logged::Line(chat, line) => format!("{chat} {}", line.msg),
+            Logged::Line(chat, line, _) => format!("{chat} {}", line.msg),
             Logged::TooLong => "too long".to_owned(),
         };
         std::iter::from_fn(|| tail.next(|pid| pid == Pid(1)))

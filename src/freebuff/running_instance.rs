@@ -1,7 +1,7 @@
 //! The Instance that is running now, as any process can see it in the log.
 
 use machine::instance::Instance;
-use machine::{Id, Machine, Millis};
+use machine::{HasTerminal, Id, Millis};
 use replay::{Player, Recording};
 use store::{Log, OpenStream, StreamName};
 
@@ -30,7 +30,7 @@ pub(crate) fn screen(log: &Log, instance: &OpenStream<Instance>) -> Result<Strin
     }
 }
 
-fn latest_screen<M: Machine>(log: &Log, id: &Id<M>) -> Result<String, replay::Error> {
+fn latest_screen<M: HasTerminal>(log: &Log, id: &Id<M>) -> Result<String, replay::Error> {
     let (mut player, ..) = Player::<M>::new(Recording::from_log(log, StreamName::of(id)))?;
     player.play(Millis(u64::MAX), |_| {})?;
     Ok(player.terminal().text())

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use machine::{JobId, Millis};
 use store::Log;
 
-use super::running;
 use crate::Error;
 use crate::files::{self, Contents};
 
@@ -19,12 +18,25 @@ pub(crate) fn drop_damaged(log: &Log) -> Result<(), Error> {
     with_contents(log, Contents::drop_damaged).map(drop)
 }
 
-/// Frees the snapshots of each job that took its last by `cutoff`, unless it runs or its work
-/// waits. Returns how many bytes that was.
+/// Frees the snapshots of each job that was last at work, undone or applied by `cutoff`, unless it
+/// runs or its work waits. Returns how many bytes that was.
 pub(crate) fn prune(log: &Log, cutoff: Millis) -> Result<u64, Error> {
-    let mut spared = running(log)?;
-    spared.extend(log.facts()?.copies.into_iter().map(|copy| copy.task_id));
-    Ok(with_contents(log, |contents| contents.prune(cutoff, &spared))?.unwrap_or(0))
+    let Some(mut contents) = Contents::open_if_present(log.dir())? else {
+        return Ok(0);
+    };
+    let mut expired = Vec::new();
+    for (holder, held_at) in contents.holders()? {
+        let is_expired = match log.job(&holder) {
+            Ok(Some(job)) => job.has_ended() && !job.is_waiting && log.last_used(&job)? <= cutoff,
+            // A Worker's first snapshot is taken before the log has that Worker.
+            Ok(None) => held_at <= cutoff,
+            // A job that can't be read keeps what it has.
+            Err(error) if error.is_local() => false,
+            Err(error) => return Err(error.into()),
+        };
+        expired.extend(is_expired.then_some(holder));
+    }
+    Ok(contents.prune(&expired)?)
 }
 
 /// Removes all that only these jobs' snapshots hold. It says whether that could be done: a damaged

@@ -68,7 +68,7 @@ pub(crate) fn snapshot_to_follow(
     environment: &Environment,
 ) -> Result<Option<SnapshotId>, Error> {
     let is_waiting = !waiting_in(log, path)?.is_empty();
-    if !is_waiting && earlier.was_applied() {
+    if !is_waiting && earlier.was_applied {
         return Ok(None);
     }
     let work = work(log, earlier, environment)?;

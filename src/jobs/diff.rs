@@ -1,52 +1,113 @@
-//! A job's changes, as a list and as a patch.
+//! A job's edits, less those of others, as a list and as a patch.
 
 use std::io;
-use std::path::Path;
 
-use machine::files::{Change, Work};
+use machine::files::{Author, Change};
 use store::{Job, Log};
 
-use super::rules::selection::Selection;
+use super::measure::describe;
+use super::record::{Record, Version};
 use super::{PatchStyle, Paths, work};
 use crate::Error;
-use crate::files::{Changes, Contents, Tree, file_patch};
+use crate::files::{self, Contents, Transaction, Tree, TreePath, TreePathBuf, file_patch};
 use crate::system::Environment;
 
-/// Those of a job's changes that a caller asked for.
+/// Those of a job's edits that a caller asked for.
 pub(crate) struct Diff {
     contents: Contents,
-    selection: Selection,
+    changes: Vec<Change>,
+    /// What the patch has, in order.
+    patches: Vec<(TreePathBuf, Version)>,
+    unshown: Vec<String>,
+    left_out: Vec<String>,
+    doubtful: Vec<String>,
 }
 
-/// The job's changes in `paths`. For a job that is still running, these are its changes so far.
+/// The job's edits in `paths`. For a job that is still running, these are its edits so far.
 pub(crate) fn diff(
     log: &Log,
     job: &Job,
     paths: &Paths,
     environment: &Environment,
 ) -> Result<Diff, Error> {
-    let work = work(log, job, environment)?;
-    Diff::new(Contents::open(log.dir())?, &work, job.target(), paths)
+    let mut contents = Contents::open(log.dir())?;
+    let record = work::read(log, job, environment, &mut contents)?;
+    let work = record.work()?;
+    let last = Tree::load(&contents.reading()?, &work.last)?;
+
+    let edited = record
+        .edited(&last)
+        .filter(|path| record.versions.is_file(path));
+    // No snapshot holds what became of these, so they are only listed.
+    let is_unheld = |change: &&Change| !last.knows_if_held_before(TreePath::new(&change.path));
+    let unheld: Vec<_> = work.changes.iter().filter(is_unheld).collect();
+    let mut known: Vec<_> = edited
+        .chain(unheld.iter().map(|change| TreePath::new(&change.path)))
+        .collect();
+    known.sort();
+    let filter = paths.resolve(job.target(), &known, "the files that the Task changed")?;
+
+    let mut diff = Diff {
+        contents,
+        changes: Vec::new(),
+        patches: Vec::new(),
+        unshown: Vec::new(),
+        left_out: Vec::new(),
+        doubtful: Vec::new(),
+    };
+    for path in known.into_iter().filter(|path| filter.covers(path)) {
+        let name = path.to_string();
+        let by = record.history().author(&name);
+        if by == Author::Other && !filter.names(path) {
+            diff.left_out.push(name);
+        } else if let Some(&change) = unheld.iter().find(|change| change.path == name) {
+            diff.changes.push(change.clone());
+            diff.unshown.push(name);
+        } else {
+            diff.add(&record, &last, path, by)?;
+        }
+    }
+    Ok(diff)
 }
 
 impl Diff {
-    pub(super) fn new(
-        mut contents: Contents,
-        work: &Work,
-        target: &Path,
-        paths: &Paths,
-    ) -> Result<Self, Error> {
-        let first = Tree::load(&contents.reading()?, &work.first)?;
-        let last = Tree::load(&contents.reading()?, &work.last)?;
-        Ok(Self {
-            selection: Selection::new(work, first.into(), last.into(), target, paths)?,
-            contents,
-        })
+    fn add(
+        &mut self,
+        record: &Record,
+        last: &Tree,
+        path: &TreePath,
+        by: Author,
+    ) -> Result<(), files::Error> {
+        let transaction = self.contents.reading()?;
+        for edit in shown_edits(&transaction, record, last, path, by)? {
+            let change = describe(&transaction, record, path, edit, by)?;
+            if change.private {
+                self.unshown.push(change.path.clone());
+            } else {
+                self.patches.push((path.to_owned(), edit));
+            }
+            self.changes.push(change);
+        }
+        self.unshown.dedup();
+
+        let name = path.to_string();
+        let has_commands = record
+            .history()
+            .runs(&name)
+            .any(|run| run.by == Author::Command);
+        let is_shown = self
+            .patches
+            .last()
+            .is_some_and(|(shown, _)| **shown == *path);
+        if has_commands && is_shown && !record.history().start().is_copy {
+            self.doubtful.push(name);
+        }
+        Ok(())
     }
 
     /// In the order of their paths.
-    pub(crate) fn changes(&self) -> Vec<&Change> {
-        self.selection.records.iter().collect()
+    pub(crate) fn changes(&self) -> &[Change] {
+        &self.changes
     }
 
     /// Hands `emit` one file's patch after another, until it fails. The inner error is its own.
@@ -55,10 +116,9 @@ impl Diff {
         style: PatchStyle,
         mut emit: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> Result<io::Result<()>, Error> {
-        let Changes { first, last, .. } = &self.selection.chosen;
-        for path in self.selection.shown() {
+        for (path, edit) in &self.patches {
             let transaction = self.contents.reading()?;
-            let parts = file_patch(&transaction, path, first.held(path), last.held(path), style)?;
+            let parts = file_patch(&transaction, path, edit.before, edit.after, style)?;
             // A pager may keep `emit` waiting, and no snapshot must wait with it.
             drop(transaction);
             if let Err(error) = parts.iter().try_for_each(|part| emit(part)) {
@@ -69,12 +129,44 @@ impl Diff {
     }
 
     /// The changed files that the patch lacks, as git ignores them or no snapshot holds them.
-    pub(crate) fn unshown(&self) -> Vec<String> {
-        self.selection.unshown().map(ToString::to_string).collect()
+    pub(crate) fn unshown(&self) -> &[String] {
+        &self.unshown
     }
 
-    /// The files that someone else changed. Each is among the changes only if it is named.
-    pub(crate) fn left_alone(&self) -> &[String] {
-        &self.selection.left_alone
+    /// The files that only someone else changed. Each is among the changes only if it is named.
+    pub(crate) fn left_out(&self) -> &[String] {
+        &self.left_out
     }
+
+    /// The files in the patch that have edits from commands' time, which may be the user's.
+    pub(crate) fn doubtful(&self) -> &[String] {
+        &self.doubtful
+    }
+}
+
+/// The agent's edits to a file as one, or else run by run, if another's edit has the same lines.
+fn shown_edits(
+    transaction: &Transaction<'_>,
+    record: &Record,
+    last: &Tree,
+    path: &TreePath,
+    by: Author,
+) -> Result<Vec<Version>, files::Error> {
+    let is_shown = |snapshot| match record.author(path, snapshot) {
+        Some(Author::Other) => by == Author::Other,
+        author => author.is_some(),
+    };
+    let mut edits = match record.versions.without(transaction, path, last, is_shown)? {
+        Some(before) => vec![Version {
+            snapshot: record.history().last_snapshot(),
+            before,
+            after: last.held(path),
+        }],
+        None => {
+            let runs = record.versions.runs(path, is_shown);
+            runs.into_iter().filter_map(Version::joined).collect()
+        }
+    };
+    edits.retain(|edit| edit.before != edit.after);
+    Ok(edits)
 }

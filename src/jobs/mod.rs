@@ -1,11 +1,11 @@
 //! What Tasks and Workers share: what became of their files, and the ways back.
 //!
-//! [`crate::files`] can take, compare and write snapshots, and knows nothing of jobs. This module
-//! reads from the log which snapshots are a job's, judges what they show, and records what is done.
+//! [`crate::files`] can take, compare and write snapshots, and knows nothing of jobs. The
+//! [files machine](machine::files) decides, and sees no file. This module stands between them.
 //!
-//! 1. A host calls `take_snapshot` before the prompt and as the agent works, and logs each one.
-//! 2. A `History` reads them back from the job's stream. `conclude` compares them with one more,
-//!    and the `rules` judge the changes, their authors, and what was lost. That is its `work`.
+//! 1. A `Record` is one job's machine, with the versions of the files that its edits stand for.
+//! 2. While the job runs, a `FilesHost` tells that machine of each step and each save. Its
+//!    `Observer` takes the snapshots, and in the end has the edits measured. That gives the `work`.
 //! 3. `diff` shows that work, `apply` writes it into the Target or takes it out, and `restore`
 //!    writes any of the snapshots into a new folder.
 //!
@@ -18,36 +18,39 @@ pub(crate) mod steps;
 pub(crate) mod target;
 pub(crate) mod ticket;
 
+mod agent_steps;
 mod apply;
-mod compare;
 mod diff;
-mod history;
 mod lookup;
+mod measure;
+mod observer;
 mod paths;
+mod record;
 mod repository;
 mod restore;
-mod rules;
 mod snapshot;
 mod work;
 
 #[cfg(test)]
 mod tests;
 
+use std::path::Path;
+
 use machine::task::Task;
 use machine::worker::Worker;
 use machine::{Code, JobId};
-use store::{Job, Log};
+use store::{Agent, Job, Log};
 
-pub(crate) use self::apply::{Applied, ApplyOptions, apply};
-pub(crate) use self::compare::conclude;
+pub(crate) use self::agent_steps::{AgentStep, TaskSteps, commands_of};
+pub(crate) use self::apply::{Applied, ApplyOptions, Doubt, LeftAlone, apply};
 pub(crate) use self::copies::discard;
 pub(crate) use self::diff::{Diff, diff};
-pub(crate) use self::history::History;
 pub(crate) use self::lookup::Lookup;
+pub(crate) use self::observer::{FilesHost, Hosted};
 pub(crate) use self::paths::Paths;
 pub(crate) use self::restore::restore;
-pub(crate) use self::snapshot::{prepare_worker, take_snapshot};
-pub(crate) use self::work::{complete, complete_all_in, work, work_now};
+pub(crate) use self::snapshot::prepare_worker;
+pub(crate) use self::work::{complete, complete_all_in, work};
 use crate::Error;
 pub(crate) use crate::files::PatchStyle;
 
@@ -59,10 +62,20 @@ pub(crate) fn read(log: &Log, id: &JobId) -> Result<Job, Error> {
 
 /// The Tasks and Workers that have not ended.
 pub(crate) fn running(log: &Log) -> store::Result<Vec<JobId>> {
+    Ok(running_jobs(log)?.map(|job| job.id()).collect())
+}
+
+/// Those of them that work in `root`.
+fn running_in(log: &Log, root: &Path) -> store::Result<Vec<JobId>> {
+    let jobs = running_jobs(log)?.filter(|job| job.root() == root);
+    Ok(jobs.map(|job| job.id()).collect())
+}
+
+fn running_jobs(log: &Log) -> store::Result<impl Iterator<Item = Job>> {
     let tasks = log.open_streams::<Task>()?.into_iter();
     let workers = log.open_streams::<Worker>()?.into_iter();
+    let tasks = tasks.map(|task| Agent::from(task.view));
     Ok(tasks
-        .map(|task| task.id.into())
-        .chain(workers.map(|worker| worker.id.into()))
-        .collect())
+        .chain(workers.map(|worker| worker.view.into()))
+        .map(Job::from_stream))
 }

@@ -50,6 +50,7 @@ impl Paths {
 }
 
 /// Files and folders, as a snapshot names them.
+#[derive(Clone, Default)]
 pub(super) struct Filter {
     named: Vec<TreePathBuf>,
 }

@@ -1,9 +1,6 @@
 //! What a job did to the repository's branches, stashes and HEAD, which no snapshot holds.
 
-use std::mem;
-
-use machine::files::{Head, HeadMove, Refs, Work, list};
-use store::Direction;
+use machine::files::{Direction, Head, HeadMove, Refs, Work, list};
 
 use crate::text::shell_word;
 
@@ -44,16 +41,13 @@ pub(super) fn report_in_target(before: &Refs, after: Option<Refs>, work: &mut Wo
     });
 }
 
-/// Nothing is lost while it is only in a copy. But an apply would lose it, and brings nothing but
-/// files, so `work` gets warnings.
+/// An apply brings nothing but files, so `work` gets warnings of what it would leave in a copy.
 pub(super) fn report_in_copy(before: &Refs, after: &Refs, work: &mut Work) {
-    let lost_work = mem::take(&mut work.lost_work);
     let mut warn = |heading: &str, items: &[String]| {
         if !items.is_empty() {
             work.warnings.push(list(heading, items));
         }
     };
-    warn("An apply would remove uncommitted content from", &lost_work);
     warn(
         "An apply carries files, and not these commits in the copy",
         &new_commits(before, after),

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use machine::Millis;
-use machine::files::SnapshotId;
+use machine::files::{History, SnapshotId, Undertaking};
 use store::{Job, Log};
 
-use super::history::no_snapshots;
-use super::{History, Paths};
+use super::Paths;
+use super::record::Record;
 use crate::Error;
 use crate::files::{Contents, Tree, write_folder};
 
@@ -20,10 +20,11 @@ pub(crate) fn restore(
     paths: &Paths,
     to: &Path,
 ) -> Result<usize, Error> {
-    let id = snapshot_at(log, job, at)?;
     let mut contents = Contents::open(log.dir())?;
+    let record = Record::read(log, job, &mut contents)?;
+    let id = snapshot_at(record.history(), at);
     let transaction = contents.reading()?;
-    let mut tree = Tree::load(&transaction, &id)?;
+    let mut tree = Tree::load(&transaction, id)?;
     let known: Vec<_> = tree.entries.iter().map(|entry| &*entry.path).collect();
     let filter = paths.resolve(job.target(), &known, "the files of that snapshot")?;
     tree.entries.retain(|entry| filter.covers(&entry.path));
@@ -31,18 +32,19 @@ pub(crate) fn restore(
 }
 
 /// The latest snapshot that was taken by `time`, or else the first.
-fn snapshot_at(log: &Log, job: &Job, time: Option<Millis>) -> Result<SnapshotId, Error> {
-    let own = History::read(log, &job.id())?.snapshots;
-    let (_, first) = own.first().ok_or_else(|| no_snapshots(&job.id()))?;
-    let Some(time) = time else {
-        return Ok(first.clone());
-    };
-    let noted = job.file_notes.iter().map(|note| (note.at, note.snapshot()));
-    let latest = own
+fn snapshot_at(history: &History, time: Option<Millis>) -> &SnapshotId {
+    let own = history
+        .snapshots()
         .iter()
-        .map(|(at, id)| (*at, id))
-        .chain(noted)
-        .filter(|(at, _)| *at <= time)
-        .max_by_key(|(at, _)| *at);
-    Ok(latest.map_or(first, |(_, id)| id).clone())
+        .map(|own| (*own.time.end(), &own.id));
+    let of_target = history
+        .undertakings()
+        .iter()
+        .map(|later| match &later.value {
+            Undertaking::Writing(writing) => (later.at, &writing.before),
+            Undertaking::Conflicted(before, _) => (later.at, before),
+        });
+    let taken = own.chain(of_target).filter(|&(at, _)| Some(at) <= time);
+    let latest = taken.max_by_key(|&(at, _)| at);
+    latest.map_or(&history.start().first.id, |(_, id)| id)
 }

@@ -1,4 +1,4 @@
-//! Takes the snapshots that a job's stream records.
+//! Takes the snapshots that a job's own stream records, which are those before its agent works.
 
 use std::path::Path;
 
@@ -12,11 +12,9 @@ use crate::Error;
 use crate::config::Config;
 use crate::files::Snapshotter;
 
-/// `steps` is how many steps the main agent has finished.
-pub(crate) fn take_snapshot(
+pub(super) fn take_snapshot(
     snapshotter: &mut Snapshotter,
     occasion: Occasion,
-    steps: u32,
 ) -> Result<Snapshot, Error> {
     let begun_at = store::now();
     let id = snapshotter.take()?;
@@ -30,7 +28,6 @@ pub(crate) fn take_snapshot(
         id,
         occasion,
         begun_at,
-        steps,
         refs,
     })
 }
@@ -60,7 +57,7 @@ pub(crate) fn prepare_worker(
     let root = copy.as_ref().unwrap_or(&target);
     let mut snapshotter = Snapshotter::new(log.dir(), root, &job, &config.environment)?;
     let files = Files {
-        first: take_snapshot(&mut snapshotter, Occasion::Paste, 0)?,
+        first: take_snapshot(&mut snapshotter, Occasion::Paste)?,
         target,
         copy,
     };

@@ -1,18 +1,26 @@
 //! What a job did to the files. If its host couldn't take the last snapshot, it is taken late.
 
 use std::path::Path;
+use std::time::Duration;
 
-use machine::files::Work;
-use machine::{JobId, Millis};
-use store::{Agent, FileEvent, FileNote, Job, Log};
+use machine::files::{Input, Work};
+use machine::{Code, JobId, Millis};
+use store::{Job, Lease, Leased, Log, StreamName};
 
-use super::compare::conclude;
-use super::history::{self, History, no_snapshots};
+use super::agent_steps::commands_of;
+use super::observer::Observer;
+use super::record::Record;
 use crate::Error;
-use crate::files::{Snapshotter, overlap};
+use crate::files::{Contents, Snapshotter, date, overlap};
 use crate::freebuff::running_instance;
 use crate::system::Environment;
+use crate::system::wait::Wait;
 use crate::trace::OrTrace;
+
+/// How long after a stream's last event a write may still be its agent's.
+const LATEST_WRITE: Millis = Millis::secs(10);
+/// The longest wait for another process, which may be taking the same job's last snapshot.
+const PATIENCE: Duration = Duration::from_secs(300);
 
 const STILL_RUNS: &str =
     "Its freebuff still runs, and may change more. `pi-freebuff stop` ends it.";
@@ -21,19 +29,92 @@ const TARGET_GONE: &str = "Its Target is gone, or can't be seen from here.";
 
 /// The job's work. For one that is still running, this is its work so far.
 pub(crate) fn work(log: &Log, job: &Job, environment: &Environment) -> Result<Box<Work>, Error> {
-    match recorded_work(log, job)? {
-        Some(work) => Ok(work),
-        None => work_now(log, job, environment),
+    if let Some(work) = job.work().filter(|_| job.is_work_known && job.has_ended()) {
+        return Ok(Box::new(work.clone()));
     }
+    let record = read(log, job, environment, &mut Contents::open(log.dir())?)?;
+    Ok(Box::new(record.work()?.clone()))
 }
 
-/// The job's work as of a new snapshot.
-pub(crate) fn work_now(
+/// The job's record, with its work so far. A late snapshot that this takes is kept, unless the
+/// files may yet change.
+pub(super) fn read(
     log: &Log,
     job: &Job,
     environment: &Environment,
-) -> Result<Box<Work>, Error> {
-    Ok(LateSnapshot::take(log, job, environment)?.work)
+    contents: &mut Contents,
+) -> Result<Record, Error> {
+    // A folder that is out of sight, such as on a drive that is not mounted, may come back.
+    let is_kept = lacks_work(job) && job.root().is_dir() && !has_instance(log, job)?;
+    if !is_kept {
+        return concluded(log, job, environment, contents);
+    }
+
+    let _lease = lease_record(log, &job.id())?;
+    // Another process may have taken it while this one waited.
+    let job = log.job_of(job.agent.clone())?;
+    let mut record = concluded(log, &job, environment, contents)?;
+    if lacks_work(&job) && record.history().is_late() {
+        record.commit()?;
+        if let JobId::Task(task) = job.id() {
+            // `log rebuild` writes it too.
+            log.renew_archive(&task)
+                .or_trace("add late work to an archive");
+        }
+    }
+    Ok(record)
+}
+
+/// The same, and nothing is committed.
+pub(super) fn concluded(
+    log: &Log,
+    job: &Job,
+    environment: &Environment,
+    contents: &mut Contents,
+) -> Result<Record, Error> {
+    let record = Record::read(log, job, contents)?;
+    let history = record.history();
+    // In a shared Target, edits after a Worker's turn are somebody else's. In a copy they are its.
+    let is_known = history.is_up_to_date() && (job.has_ended() || job.copy().is_none());
+    // Only the late input brings a Task's work to its result, if its own stream lacks that.
+    let is_passed_on = job.worker().is_some() || !lacks_work(job);
+    if is_known && is_passed_on {
+        return Ok(record);
+    }
+
+    let mut snapshotter = Snapshotter::new(log.dir(), job.root(), &job.id(), environment)?;
+    snapshotter.follow(&history.start().first.id)?;
+    let mut observer = Observer::new(record, snapshotter);
+    let mut input = Input::Conclude;
+    if job.has_ended() {
+        let ended_at = job.started_at() + log.last_event_at(&job.stream())?;
+        observer.over = Some(date(ended_at + LATEST_WRITE));
+        input = Input::Late(commands(log, job)?);
+    }
+    observer.record.tell(input);
+    observer.work_off(|_| Ok(()))?;
+    Ok(observer.record)
+}
+
+/// The right to add to a job's files stream. It is held only for as long as that takes.
+pub(super) fn lease_record(log: &Log, job: &JobId) -> Result<Lease, Error> {
+    let stream = StreamName::of(&job.files());
+    let wait = Wait::up_to(PATIENCE);
+    loop {
+        if let Some(lease) = log.lease(Leased::Stream(&stream))? {
+            return Ok(lease);
+        }
+        if !wait.again_blocking() {
+            let job = job.with_noun();
+            let why =
+                format!("Another process doesn't let go of the files of {job}. It may be stopped.");
+            return Err(Code::TargetBusy.because(why).into());
+        }
+    }
+}
+
+fn lacks_work(job: &Job) -> bool {
+    job.has_ended() && job.has_snapshots() && !job.is_work_known
 }
 
 /// Gives an ended job the last snapshot that it lacks, or else a warning that says why it has none.
@@ -47,19 +128,18 @@ pub(crate) fn complete(log: &Log, mut job: Job, environment: &Environment) -> Jo
 }
 
 fn try_to_complete(log: &Log, job: &mut Job, environment: &Environment) -> Result<(), Error> {
-    if !job.has_ended() || !job.has_snapshots() || recorded_work(log, job)?.is_some() {
+    if !lacks_work(job) {
         return Ok(());
     }
     if !job.target().is_dir() {
         job.warn(format!("{UNKNOWN} {TARGET_GONE}"));
         return Ok(());
     }
-    let late = LateSnapshot::take(log, job, environment)?;
-    if late.is_agent_alive {
+    let work = work(log, job, environment)?;
+    if has_instance(log, job)? {
         job.warn(STILL_RUNS.to_owned());
     }
-    job.settle(late.work, late.commands);
-    job.file_notes.extend(late.note);
+    job.settle(work, commands(log, job)?);
     Ok(())
 }
 
@@ -80,84 +160,16 @@ pub(crate) fn complete_all_in(
     Ok(())
 }
 
-/// The work in the log, unless the agent may have done more since.
-fn recorded_work(log: &Log, job: &Job) -> store::Result<Option<Box<Work>>> {
-    let worker = match &job.agent {
-        Agent::Task(task) => return Ok(task.work.clone()),
-        Agent::Worker(worker) => worker,
-    };
-    // In a shared Target, edits after a Worker's turn are somebody else's. In a copy they are its.
-    if (job.has_ended() || job.copy().is_none())
-        && let Some(work) = history::work_since_last_turn(log, &worker.id)?
-    {
-        return Ok(Some(work));
-    }
-    Ok(job.late_work().cloned().map(Box::new))
+fn commands(log: &Log, job: &Job) -> store::Result<Vec<String>> {
+    job.task()
+        .map_or(Ok(Vec::new()), |task| commands_of(log, &task.id))
 }
 
-/// What a snapshot shows that is taken outside the job's own stream.
-struct LateSnapshot {
-    work: Box<Work>,
-    commands: Vec<String>,
-    /// Whether the job has ended, and yet its freebuff runs.
-    is_agent_alive: bool,
-    /// The note that keeps it as the job's last snapshot. There is none while files may yet change.
-    note: Option<FileNote>,
-}
-
-impl LateSnapshot {
-    fn take(log: &Log, job: &Job, environment: &Environment) -> Result<Self, Error> {
-        let id = job.id();
-        if !job.has_snapshots() {
-            return Err(no_snapshots(&id).into());
-        }
-        let history = History::read(log, &id)?;
-        let mut snapshotter = Snapshotter::new(log.dir(), job.root(), &id, environment)?;
-        snapshotter.follow(&history.first()?.id)?;
-        let last_event_at = log.last_event_at(&job.stream())?;
-        let work = conclude(
-            &history,
-            &mut snapshotter,
-            job.has_ended().then_some(last_event_at),
-        )?;
-
-        let mut late = Self {
-            work: Box::new(work),
-            commands: history.commands,
-            is_agent_alive: job.has_ended() && has_instance(log, &id)?,
-            note: None,
-        };
-        // A folder that is out of sight, such as on a drive that is not mounted, may come back.
-        if job.has_ended() && !late.is_agent_alive && job.root().is_dir() {
-            let event = FileEvent::LateSnapshot {
-                work: late.work.clone(),
-                commands: late.commands.clone(),
-            };
-            late.note = Some(record(log, job, event)?);
-        }
-        Ok(late)
-    }
-}
-
-fn has_instance(log: &Log, job: &JobId) -> store::Result<bool> {
-    let JobId::Task(task) = job else {
+/// Whether the job's freebuff still runs.
+fn has_instance(log: &Log, job: &Job) -> store::Result<bool> {
+    let Some(task) = job.task() else {
         return Ok(false);
     };
     let instance = running_instance::find(log)?.map(|stream| stream.view);
-    Ok(instance.is_some_and(|instance| instance.lent && instance.task.as_ref() == Some(task)))
-}
-
-/// Adds an event to the job's file notes.
-pub(super) fn record(log: &Log, job: &Job, event: FileEvent) -> store::Result<FileNote> {
-    // `restore` finds a snapshot by its time, so a note comes after all else, whatever the clock
-    // says. The notes are read again, since there may be more than `job` has.
-    let id = job.id();
-    let notes = log.file_notes(&id)?;
-    let last_note_at = notes.last().map_or(Millis(0), |note| note.at);
-    let latest = log.last_event_at(&job.stream())?.max(last_note_at);
-    let at = (store::now() - job.started_at()).max(latest + Millis(1));
-
-    let note = FileNote { at, event };
-    log.add_file_note(&id, &note)?;
-    Ok(note)
+    Ok(instance.is_some_and(|instance| instance.lent && instance.task.as_ref() == Some(&task.id)))
 }

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use machine::task::Task;
 use machine::worker::Worker;
 use replay::{Film, Recording};
-use store::StreamName;
 
 use super::Subject;
 use super::show::{Patches, full_result};
-use crate::{Error, view};
+use crate::{Error, jobs, view};
 
 /// What to export.
 pub(crate) struct Export {
@@ -27,11 +26,17 @@ pub(crate) enum Form {
 
 impl Subject {
     pub(crate) fn export(&self, export: &Export, out: &mut dyn Write) -> Result<(), Error> {
+        // An Abandoned job's work is only in its record once somebody has looked.
+        if let Self::Job(ops, id) = self {
+            jobs::complete(
+                &ops.log,
+                jobs::read(&ops.log, id)?,
+                &ops.context.environment,
+            );
+        }
         if !export.is_redacted {
             return match (&export.form, self) {
-                (Form::Events, Self::Job(ops, id)) => {
-                    Ok(replay::export(&ops.log, &StreamName::of_job(id), out)?)
-                }
+                (Form::Events, Self::Job(ops, id)) => Ok(replay::export(&ops.log, id, out)?),
                 (Form::Events, Self::Export(_, name)) => {
                     Err(Error::bad_file(name.as_ref())("it is an export already"))
                 }
@@ -62,13 +67,13 @@ fn write_cast(recording: Recording, out: &mut dyn Write) -> Result<(), Error> {
     }
 }
 
-/// The stream is read twice: without its frames for the result, and with them for the terminal.
+/// The stream is read without its frames for the result, and again with them for the terminal.
 fn write_page(
     open: impl Fn() -> Result<Recording, Error>,
     ops: Option<&super::Ops>,
     out: &mut dyn Write,
 ) -> Result<(), Error> {
-    let result = full_result(open()?, ops, Patches::With)?;
+    let result = full_result(&open, ops, Patches::With)?;
     let answer = result.answer().map(|answer| answer.as_str());
     let recording = open()?;
     let film = if recording.is_of::<Worker>() {

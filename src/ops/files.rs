@@ -2,13 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
+use machine::files::Direction;
 use machine::{JobId, Millis};
-use store::Direction;
 
 use super::Ops;
 use crate::jobs::{self, Applied, ApplyOptions, Diff, Paths, copies};
+use crate::system::person::Question;
 use crate::system::processes;
 use crate::{Error, tasks};
+
+/// An undo or an apply, as a front has read it.
+pub(crate) struct Wanted {
+    pub(crate) direction: Direction,
+    /// With none, it is for all files.
+    pub(crate) paths: Vec<PathBuf>,
+    /// Whether an undo takes the edits too that may be the user's.
+    pub(crate) takes_all: bool,
+    pub(crate) is_dry_run: bool,
+}
 
 impl Ops {
     /// A job's changes so far, in all files or only in `paths`.
@@ -17,27 +28,44 @@ impl Ops {
         jobs::diff(&self.log, &self.job(id)?, &self.paths(paths), environment)
     }
 
-    /// Takes a job's changes out of its Target, or puts them in.
-    pub(crate) fn apply(
-        &self,
-        id: &JobId,
-        direction: Direction,
-        paths: &[PathBuf],
-        is_dry_run: bool,
-    ) -> Result<Applied, Error> {
+    /// Takes a job's edits out of its Target, or puts them in. If an undo is unsure of some, the
+    /// person is asked about those, unless `takes_all`.
+    pub(crate) fn apply(&self, id: &JobId, wanted: &Wanted) -> Result<Applied, Error> {
         let job = self.job(id)?;
-        if job.has_ended() && !is_dry_run {
+        if job.has_ended() && !wanted.is_dry_run {
             // The freebuff of an Abandoned Task may still be changing files.
             tasks::end_orphans_in(&self.log, job.root())?;
         }
-        let options = ApplyOptions {
-            direction,
-            paths: self.paths(paths),
-            is_dry_run,
-            asker: processes::this(),
-            marks_conflicts: false,
+        let apply = |options: &ApplyOptions| {
+            jobs::apply(&self.log, &job, options, &self.context.environment)
         };
-        jobs::apply(&self.log, &job, &options, &self.context.environment)
+        let mut options = ApplyOptions {
+            paths: self.paths(&wanted.paths),
+            takes_all: wanted.takes_all,
+            is_dry_run: true,
+            ..ApplyOptions::new(wanted.direction, processes::this())
+        };
+
+        // A dry run comes first, so that nothing is held while the person thinks.
+        let may_ask =
+            wanted.direction == Direction::Undo && !wanted.takes_all && !wanted.is_dry_run;
+        if may_ask && self.context.person.is_present() {
+            let planned = apply(&options)?;
+            if !planned.unsure.is_empty() && self.confirm_unsure(&planned) {
+                options.confirmed = planned.unsure.into_iter().collect();
+            }
+        }
+        options.is_dry_run = wanted.is_dry_run;
+        apply(&options)
+    }
+
+    fn confirm_unsure(&self, planned: &Applied) -> bool {
+        let question = Question {
+            facts: &planned.question_facts(),
+            question: "Undo these too? The rest is undone either way.",
+            is_optional: true,
+        };
+        self.context.person.ask(&question) == Some(true)
     }
 
     /// Gives up a job's work, with that of the other jobs in its copy, and returns their ids.

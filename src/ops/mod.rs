@@ -24,6 +24,7 @@ use machine::task::TaskId;
 use store::Log;
 
 pub(crate) use self::export::{Export, Form};
+pub(crate) use self::files::Wanted;
 pub(crate) use self::list::Listed;
 pub(crate) use self::run::{Approved, Closing, HOST_COMMAND, drive};
 pub(crate) use self::show::{Shown, Subject, Terminal};

@@ -7,7 +7,7 @@ use machine::screen::{Level, Screen};
 use machine::task::{Action, Task, TaskId};
 use machine::worker::{Worker, WorkerId};
 use machine::{Event, JobId, Millis};
-use replay::{Narrated, Player, Recording};
+use replay::{FilesTimeline, Narrated, Player, Recording};
 use serde::Serialize;
 use store::{Agent, Job, OldArchive, StreamName};
 
@@ -102,7 +102,7 @@ impl Subject {
         if let Self::OldArchive(ops, archive) = self {
             return Ok(Shown::Old(Box::new(OldResult::read(&ops.log, archive))));
         }
-        let result = full_result(self.recording()?, self.ops(), Patches::Without)?;
+        let result = full_result(|| self.recording(), self.ops(), Patches::Without)?;
         Ok(Shown::Full(Box::new(result)))
     }
 
@@ -150,38 +150,42 @@ pub(super) enum Patches {
     Without,
 }
 
-/// Reads all that is shown of a job. An export has only the job's own stream, so `ops` adds the
-/// rest.
+/// Reads all that is shown of a job. An export has no snapshots and no copy, so `ops` adds those.
 pub(super) fn full_result(
-    recording: Recording,
+    open: impl Fn() -> Result<Recording, Error>,
     ops: Option<&Ops>,
     patches: Patches,
 ) -> Result<FullResult, Error> {
-    let job = |agent: Agent| -> store::Result<Job> {
-        let Some(Ops { log, context, .. }) = ops else {
-            return Ok(Job::from_stream(agent));
+    // A late snapshot adds to the stream of the job's files, which is therefore read after it.
+    let job = |agent: Agent| -> Result<(Job, Option<FilesTimeline>), Error> {
+        let mut job = match ops {
+            Some(Ops { log, context, .. }) => {
+                jobs::complete(log, log.job_of(agent)?, &context.environment)
+            }
+            None => Job::from_stream(agent),
         };
-        Ok(jobs::complete(
-            log,
-            log.job_of(agent)?,
-            &context.environment,
-        ))
+        let files = open()?.into_files()?.map(FilesTimeline::read).transpose()?;
+        if let Some(files) = files.as_ref().filter(|_| ops.is_none()) {
+            job.add_files(files.view.clone());
+        }
+        Ok((job, files))
     };
+    let recording = open()?;
     if recording.is_of::<Worker>() {
         let timeline = replay::timeline::<Worker>(recording)?;
-        let job = job(timeline.view.into())?;
+        let (job, files) = job(timeline.view.into())?;
         let result = FullResult::of_worker(&job, timeline.start);
-        return Ok(result.with_history(timeline.entries, timeline.steps));
+        return Ok(result.with_history(timeline.entries, timeline.steps, files));
     }
 
     let mut timeline = replay::timeline::<Task>(recording)?;
-    let job = job(timeline.view.into())?;
+    let (job, files) = job(timeline.view.into())?;
     if let Some(ops) = ops {
         let with_patches = patches == Patches::With;
         jobs::steps::complete(&ops.log, &job, &mut timeline.steps, with_patches);
     }
     let result = FullResult::of_task(&job, timeline.start, ops.map(|ops| ops.log.dir()));
-    Ok(result.with_history(timeline.entries, timeline.steps))
+    Ok(result.with_history(timeline.entries, timeline.steps, files))
 }
 
 /// The screen at a time, or else at the end, with that time.

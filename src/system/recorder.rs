@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use machine::{Id, Millis, Origin, Stimulus};
+use machine::{Id, Machine, Millis, Origin, Stimulus};
 use store::{Journal, Log, Projected};
 
 use super::{platform, processes};
@@ -11,12 +11,49 @@ use super::{platform, processes};
 /// A host that has fed nothing for this long was stopped, or its computer slept.
 const PAUSE: Millis = Millis::secs(1);
 
+/// The time since a stream's start. It leaves out the time for which the computer sleeps.
+#[derive(Clone, Copy)]
+pub(crate) struct Clock {
+    /// What it read at one moment, and that moment by [`platform::awake_time`].
+    read: Millis,
+    read_at: Duration,
+}
+
+impl Clock {
+    /// One that reads `now` at this moment.
+    pub(crate) fn reading(now: Millis) -> Self {
+        Self {
+            read: now,
+            read_at: platform::awake_time(),
+        }
+    }
+
+    pub(crate) fn now(self) -> Millis {
+        self.at(platform::awake_time())
+    }
+
+    /// What it read at a moment by [`platform::awake_time`].
+    pub(crate) fn at(self, moment: Duration) -> Millis {
+        self.read + moment.saturating_sub(self.read_at).into()
+    }
+}
+
+/// The origin of a stream that this process starts. `started_at` counts from the Unix epoch.
+pub(crate) fn origin<M: Machine>(started_at: Millis) -> Origin {
+    Origin {
+        started_at,
+        product_version: env!("CARGO_PKG_VERSION").to_owned(),
+        format: store::FORMAT,
+        rules: M::RULES,
+        owner: processes::this(),
+    }
+}
+
 /// A journal that stamps its own inputs, and the actions that are yet to be carried out.
 pub(crate) struct Recorder<M: Projected> {
     pub(crate) journal: Journal<M>,
     pub(crate) actions: VecDeque<M::Action>,
-    /// The stream's zero, by [`platform::awake_time`].
-    started: Duration,
+    pub(crate) clock: Clock,
     /// Makes the input that tells the machine how long this process was not running.
     paused: Option<fn(Millis) -> M::Input>,
 }
@@ -31,24 +68,18 @@ impl<M: Projected> Recorder<M> {
 
     /// Starts a stream under an id from [`new_id`].
     pub(crate) fn open_as(log: &Log, id: Id<M>, start: M::Start) -> store::Result<Self> {
-        let started = platform::awake_time();
-        let origin = Origin {
-            started_at: store::now(),
-            product_version: env!("CARGO_PKG_VERSION").to_owned(),
-            format: store::FORMAT,
-            rules: M::RULES,
-            owner: processes::this(),
-        };
+        let clock = Clock::reading(Millis(0));
+        let origin = origin::<M>(store::now());
         Ok(Self {
             journal: Journal::open(log.clone(), id, origin, start)?,
             actions: VecDeque::new(),
-            started,
+            clock,
             paused: None,
         })
     }
 
     pub(crate) fn now(&self) -> Millis {
-        platform::awake_time().saturating_sub(self.started).into()
+        self.clock.now()
     }
 
     pub(crate) fn feed(&mut self, stimulus: Stimulus<'_, M::Input>) -> store::Result<()> {
@@ -57,8 +88,7 @@ impl<M: Projected> Recorder<M> {
 
     /// Feeds output with the time at which it was read.
     pub(crate) fn output(&mut self, read_at: Duration, output: &str) -> store::Result<()> {
-        let at = read_at.saturating_sub(self.started).into();
-        self.feed_at(at, Stimulus::Output(output))
+        self.feed_at(self.clock.at(read_at), Stimulus::Output(output))
     }
 
     fn feed_at(&mut self, at: Millis, stimulus: Stimulus<'_, M::Input>) -> store::Result<()> {

@@ -1,128 +1,94 @@
-//! Takes a running Task's snapshots on another thread, so that they delay no key and no watchdog.
+//! A running Task's way to its files: what must be done before the first snapshot, and then the
+//! host of its files machine.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Duration;
 
-use machine::files::{Occasion, Snapshot, Work};
+use machine::files::{Occasion, Snapshot};
 use machine::task::TaskId;
 use machine::{Code, JobId, Refusal};
-use store::{Leased, Log, TaskView};
-use tokio::task::{JoinHandle, spawn_blocking};
+use store::{Leased, Log};
+use tokio::task::spawn_blocking;
 
+use super::HostedTask;
 use crate::Error;
 use crate::config::Config;
-use crate::files::Snapshotter;
-use crate::jobs::{self, History, copies};
+use crate::jobs::{self, FilesHost, Hosted, copies};
 use crate::system::wait::Wait;
 
 /// The longest wait for another process's undo.
 const UNDOING: Duration = Duration::from_secs(60);
 
+type Taking = Pin<Box<dyn Future<Output = Result<Snapshot, Error>> + Send>>;
+
 /// One Task's snapshots. Dropping it gives up the one that is being taken.
 pub(super) struct Snapshots {
-    shared: Arc<Shared>,
-    running: Option<(Occasion, JoinHandle<Result<Snapshot, Error>>)>,
-    /// Whether steps have ended since that one began.
-    is_due: bool,
+    pub(super) host: FilesHost,
+    place: Arc<Place>,
+    /// The snapshot before the launch or the paste, while that is being taken.
+    running: Option<Taking>,
 }
 
-/// What the thread that takes a snapshot needs.
-struct Shared {
+/// Where the Task works.
+struct Place {
     log: Log,
     job: JobId,
     target: PathBuf,
     copy: Option<PathBuf>,
     config: Config,
-    /// It is made on that thread, since opening the contents may wait for another process.
-    snapshotter: Mutex<Option<Snapshotter>>,
-    is_unwanted: Arc<AtomicBool>,
 }
 
 impl Snapshots {
-    pub(super) fn new(log: &Log, task: &TaskView, config: &Config) -> Self {
-        let shared = Shared {
-            log: log.clone(),
-            job: task.id.clone().into(),
-            target: task.target.clone(),
-            copy: task.copy.clone(),
-            config: config.clone(),
-            snapshotter: Mutex::default(),
-            is_unwanted: Arc::default(),
+    pub(super) fn new(task: &HostedTask) -> Self {
+        let view = task.recorder.journal.view();
+        let place = Place {
+            log: task.log().clone(),
+            job: view.id.clone().into(),
+            target: view.target.clone(),
+            copy: view.copy.clone(),
+            config: task.config.clone(),
         };
+        let host = FilesHost::spawn(Hosted {
+            log: place.log.clone(),
+            job: place.job.clone(),
+            root: place.root().to_owned(),
+            is_copy: place.copy.is_some(),
+            environment: place.config.environment.clone(),
+            clock: task.recorder.clock,
+        });
         Self {
-            shared: Arc::new(shared),
+            host,
+            place: Arc::new(place),
             running: None,
-            is_due: false,
         }
     }
 
     /// Gets the files ready for the first snapshot, and returns any warning about them.
     /// `earlier` is the Task that this one follows up.
     pub(super) async fn prepare(&self, earlier: Option<TaskId>) -> Result<Option<String>, Error> {
-        let shared = Arc::clone(&self.shared);
-        spawn_blocking(move || shared.prepare(earlier)).await?
+        self.place.wait_for_undo().await?;
+        let place = Arc::clone(&self.place);
+        spawn_blocking(move || place.prepare(earlier)).await?
     }
 
-    /// Begins a snapshot, or one after that which is running. `steps` is how many have ended.
-    pub(super) fn begin(&mut self, occasion: Occasion, steps: u32) {
-        self.is_due = self.is_running();
-        if self.is_due {
-            return;
-        }
-        let shared = Arc::clone(&self.shared);
-        let thread = spawn_blocking(move || {
-            shared.with_snapshotter(|snapshotter| jobs::take_snapshot(snapshotter, occasion, steps))
-        });
-        self.running = Some((occasion, thread));
-    }
-
-    pub(super) fn is_running(&self) -> bool {
-        self.running.is_some()
-    }
-
-    pub(super) fn is_due(&self) -> bool {
-        self.is_due
+    pub(super) fn begin(&mut self, occasion: Occasion) {
+        self.running = Some(Box::pin(self.host.early_snapshot(occasion)));
     }
 
     /// Waits for the running snapshot, and for ever if there is none. It is safe to cancel.
-    pub(super) async fn taken(&mut self) -> (Occasion, Result<Snapshot, Error>) {
-        let Some((occasion, thread)) = &mut self.running else {
+    pub(super) async fn taken(&mut self) -> Result<Snapshot, Error> {
+        let Some(running) = &mut self.running else {
             return std::future::pending().await;
         };
-        let occasion = *occasion;
-        let snapshot = thread.await.unwrap_or_else(|panic| Err(panic.into()));
+        let snapshot = running.await;
         self.running = None;
-        self.shared.is_unwanted.store(false, Relaxed);
-        (occasion, snapshot)
-    }
-
-    /// Makes the running snapshot fail at once, if no step has ended since it began. Once the turn
-    /// is over, the last snapshot sees all that this one could.
-    pub(super) fn supersede(&self) {
-        if matches!(self.running, Some((Occasion::Step, _))) && !self.is_due {
-            self.shared.is_unwanted.store(true, Relaxed);
-        }
-    }
-
-    /// Takes the last snapshot, and works out what became of the files.
-    pub(super) async fn conclude(&self, history: History) -> Result<Work, Error> {
-        let shared = Arc::clone(&self.shared);
-        spawn_blocking(move || {
-            shared.with_snapshotter(|snapshotter| jobs::conclude(&history, snapshotter, None))
-        })
-        .await?
+        snapshot
     }
 }
 
-impl Drop for Snapshots {
-    fn drop(&mut self) {
-        self.shared.is_unwanted.store(true, Relaxed);
-    }
-}
-
-impl Shared {
+impl Place {
     /// The folder that is recorded.
     fn root(&self) -> &Path {
         self.copy.as_ref().unwrap_or(&self.target)
@@ -130,7 +96,6 @@ impl Shared {
 
     fn prepare(&self, earlier: Option<TaskId>) -> Result<Option<String>, Error> {
         let Self { log, config, .. } = self;
-        self.wait_for_undo()?;
         jobs::complete_all_in(log, self.root(), &config.environment)?;
         let Some(copy) = &self.copy else {
             return Ok(None);
@@ -152,33 +117,19 @@ impl Shared {
         )
     }
 
-    /// An undo that begins from now on sees that this Task is active, and is refused.
-    fn wait_for_undo(&self) -> Result<(), Error> {
+    /// Waits for an undo in the Target or around it. One that begins from now on sees that this Task
+    /// is active, and is refused.
+    async fn wait_for_undo(&self) -> Result<(), Error> {
         let wait = Wait::up_to(UNDOING);
-        while self.log.is_leased(Leased::Writing)? && !self.is_unwanted.load(Relaxed) {
-            if !wait.again_blocking() {
-                let why = "An undo or an apply doesn't end. Its process may be stopped.";
-                return Err(Code::TargetBusy.because(why).into());
+        for folder in self.target.ancestors() {
+            while self.log.is_leased(Leased::Writing(folder))? {
+                if !wait.again().await {
+                    let why = "An undo or an apply doesn't end. Its process may be stopped.";
+                    return Err(Code::TargetBusy.because(why).into());
+                }
             }
         }
         Ok(())
-    }
-
-    fn with_snapshotter<T>(
-        &self,
-        work: impl FnOnce(&mut Snapshotter) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let mut kept = self
-            .snapshotter
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        let environment = &self.config.environment;
-        let mut snapshotter = match kept.take() {
-            Some(snapshotter) => snapshotter,
-            None => Snapshotter::new(self.log.dir(), self.root(), &self.job, environment)?,
-        };
-        snapshotter.give_up_at(Arc::clone(&self.is_unwanted));
-        work(kept.insert(snapshotter))
     }
 }
 

@@ -16,6 +16,7 @@ use super::{Place, Queue};
 use crate::Error;
 use crate::config::Config;
 use crate::freebuff::Launch;
+use crate::jobs::TaskSteps;
 use crate::system::recorder::{Recorder, new_id};
 use crate::trace::OrTrace;
 use crate::view::TaskResult;
@@ -28,6 +29,7 @@ pub struct HostedTask {
     pub(super) config: Config,
     pub(super) launch: Launch,
     pub(super) follow_up: Option<FollowUp>,
+    pub(super) steps: TaskSteps,
     pub(super) stop_requests: StopRequests,
     results: watch::Sender<TaskResult>,
 }
@@ -102,12 +104,14 @@ fn open(log: &Log, mut config: Config, start: Start) -> store::Result<(HostedTas
     let id = start.id.clone();
     let launch = Launch::new(&config, start.copy.as_ref().unwrap_or(&start.target));
     let follow_up = start.follow_up.clone();
+    let steps = TaskSteps::new(&start, log.dir());
     let mut recorder = Recorder::open_as(log, id.clone(), start)?;
     recorder.report_pauses(Input::Paused);
 
     let queued = TaskResult::new(recorder.journal.view(), Some(log.dir()));
     let task = HostedTask {
         recorder,
+        steps,
         config,
         launch,
         follow_up,

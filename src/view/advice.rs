@@ -1,6 +1,6 @@
 //! The calls that a result recommends, in the form in which its reader can make them.
 
-use machine::JobId;
+use machine::{JobId, Millis};
 use serde_json::json;
 
 use crate::text::shell_word;
@@ -20,30 +20,62 @@ pub(crate) enum Reader {
 
 /// The call that undoes a job in these files.
 pub(super) fn undo(job: &JobId, paths: &[String], reader: Reader) -> String {
-    match (reader, job) {
-        (Reader::Model, JobId::Task(_)) => undo_tool(job, paths),
-        // No tool undoes a Worker.
-        (Reader::Person, _) | (_, JobId::Worker(_)) => undo_command(job, paths),
+    let call = undo_call(job, Some(paths), false, reader);
+    match reader {
+        Reader::Model => format!("{call}. Tell the user, unless they asked for this."),
+        Reader::Person => call,
     }
 }
 
-fn undo_tool(job: &JobId, paths: &[String]) -> String {
-    let mut arguments = json!({"taskId": job});
-    if paths.len() <= MOST_PATHS_CALLED {
-        arguments["paths"] = json!(paths);
-    }
-    format!("call freebuff_undo with {arguments}. Tell the user, unless they asked for this.")
-}
-
-/// If a shell could misread one of the names, the command names none.
-fn undo_command(job: &JobId, paths: &[String]) -> String {
-    let words: Option<Vec<_>> = paths.iter().map(|path| shell_word(path)).collect();
-    match words {
-        Some(words) if words.len() <= MOST_PATHS_TYPED => {
-            format!("pi-freebuff undo {job} -- {}", words.join(" "))
+/// How to undo what an undo was unsure of: in these files, or else in all.
+pub(super) fn undo_unsure(job: &JobId, paths: Option<&[String]>, reader: Reader) -> String {
+    let call = undo_call(job, paths, true, reader);
+    match reader {
+        Reader::Model => format!(
+            "Ask the user whether any of that is theirs. Only if they say that none is, {call}. \
+             To take some of the files, give those as paths."
+        ),
+        Reader::Person => {
+            format!("If none of it is yours: {call}\nTo take only some, name them after `--`.")
         }
-        _ => format!("pi-freebuff undo {job}"),
     }
+}
+
+/// Where the paths can't be given, the call is for the whole job.
+fn undo_call(job: &JobId, paths: Option<&[String]>, takes_all: bool, reader: Reader) -> String {
+    // No tool undoes a Worker.
+    if reader == Reader::Person || matches!(job, JobId::Worker(_)) {
+        return match paths.and_then(path_arguments) {
+            Some(paths) => format!("pi-freebuff undo {job}{paths}"),
+            None if takes_all => format!("pi-freebuff undo {job} --all"),
+            None => format!("pi-freebuff undo {job}"),
+        };
+    }
+    let mut arguments = json!({"taskId": job});
+    match paths {
+        Some(paths) if paths.len() <= MOST_PATHS_CALLED => arguments["paths"] = json!(paths),
+        _ if takes_all => arguments["all"] = json!(true),
+        _ => {}
+    }
+    format!("call freebuff_undo with {arguments}")
+}
+
+/// The command that writes these files, or else all, into a new folder as they were at a time.
+pub(super) fn restore(job: &JobId, at: Millis, paths: &[String]) -> String {
+    let at = at.as_argument();
+    let paths = path_arguments(paths).unwrap_or_default();
+    format!("pi-freebuff restore {job} --at {at} --to NEW_FOLDER{paths}")
+}
+
+/// The end of a command that names these paths. If a shell could misread one, it names none.
+fn path_arguments(paths: &[String]) -> Option<String> {
+    let words: Vec<_> = paths
+        .iter()
+        .map(|path| shell_word(path))
+        .collect::<Option<_>>()?;
+    (1..=MOST_PATHS_TYPED)
+        .contains(&words.len())
+        .then(|| format!(" -- {}", words.join(" ")))
 }
 
 /// How to read a Task's changes, and then keep them or not.

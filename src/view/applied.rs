@@ -1,65 +1,164 @@
 //! What an undo or an apply has done, and what a patch leaves out, as text.
 
-use std::fmt;
+use std::collections::BTreeMap;
 
-use machine::files::list;
-use store::Direction;
+use machine::files::{Direction, Reason, list};
+use machine::text::{label, one_line};
 
-use crate::jobs::{Applied, Diff};
+use super::advice::{self, Reader};
+use crate::jobs::{Applied, Diff, Doubt, LeftAlone};
 use crate::text::count;
 
-/// The changed files that a patch does not show, and why.
+const UNSURE: &str = "These changed while a command may have been running, so the new text in them \
+                      may be the user's";
+
+/// What a reader of a patch must know besides: the changed files that it does not show and why, and
+/// those whose edits may not be the agent's.
 pub(crate) fn omissions(diff: &Diff) -> Vec<String> {
-    let unshown = "Not shown, as git ignores them or no snapshot holds them";
-    let left_alone = "Left out, as someone else changed them. Name one to see it";
-    let kinds = [(unshown, &*diff.unshown()), (left_alone, diff.left_alone())];
+    let kinds = [
+        (
+            "Not shown, as git ignores them or no snapshot holds them",
+            diff.unshown(),
+        ),
+        (
+            "Left out, as someone else changed them. Name one to see it",
+            diff.left_out(),
+        ),
+        (
+            "Changed while a command may have been running, perhaps by the user",
+            diff.doubtful(),
+        ),
+    ];
     let kinds = kinds.iter().filter(|(_, paths)| !paths.is_empty());
     kinds.map(|(why, paths)| list(why, paths)).collect()
 }
 
-impl fmt::Display for Applied {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Applied {
+    pub(crate) fn text(&self, reader: Reader) -> String {
+        let mut parts = vec![self.headline()];
+        let mut add = |heading: &str, items: &[String]| {
+            if !items.is_empty() {
+                parts.push(list(heading, items));
+            }
+        };
+        add("Merged, with the other edits kept", &self.merged);
+        let mut left_alone = BTreeMap::<_, Vec<_>>::new();
+        for (path, &why) in &self.left_alone {
+            left_alone
+                .entry(heading_for(why))
+                .or_default()
+                .push(path.clone());
+        }
+        for (heading, paths) in &left_alone {
+            add(heading, paths);
+        }
+        add(
+            "Left as they are, as no snapshot holds them",
+            &self.unprotected,
+        );
+        add(
+            "HEAD has moved, and was left alone. This moves it without touching a file",
+            &self.git_commands,
+        );
+
+        if !self.unsure.is_empty() {
+            parts.push(self.doubts_text(&format!("NOT UNDONE. {UNSURE}"), false));
+            let paths = self.is_partial.then_some(&self.unsure[..]);
+            parts.push(advice::undo_unsure(&self.job, paths, reader));
+        }
+        if let Some(at) = self.restore_at {
+            let command = advice::restore(&self.job, at.0, &[]);
+            parts.push(format!("The files as they were until now: {command}"));
+        }
+        parts.join("\n")
+    }
+
+    /// What a person is told before they say whether the unsure edits are undone too.
+    pub(crate) fn question_facts(&self) -> String {
+        let target = label(self.target.display());
+        let doubts = self.doubts_text(&UNSURE.replace("the user's", "yours"), true);
+        format!("Undo of {} in {target}.\n{doubts}", self.job.with_noun())
+    }
+
+    fn headline(&self) -> String {
         let job = self.job.with_noun();
+        let target = label(self.target.display());
         if self.files.is_empty() {
             let direction = self.direction;
-            write!(
-                f,
-                "Nothing to {direction}: no file needs a change for {job}."
-            )?;
-        } else {
-            let verb = match (self.direction, self.is_dry_run) {
-                (Direction::Undo, false) => "Undid",
-                (Direction::Undo, true) => "Would undo",
-                (Direction::Apply, false) => "Applied",
-                (Direction::Apply, true) => "Would apply",
+            let other = if self.unsure.is_empty() {
+                "no"
+            } else {
+                "no other"
             };
-            let heading = format!("{verb} {job} in {}", count(self.files.len(), "file"));
-            f.write_str(&list(&heading, &self.files))?;
+            return format!(
+                "Nothing to {direction}: {other} file in {target} needs a change for {job}."
+            );
         }
-        let lists = [
-            ("Merged, with the later edits kept", &self.merged),
-            (
-                "Left alone, as someone else changed them. Name one to include it",
-                &self.left_alone,
-            ),
-            (
-                "Left as they are, as no snapshot holds them",
-                &self.unprotected,
-            ),
-            (
-                "HEAD has moved, and was left alone. This moves it without touching a file",
-                &self.git_commands,
-            ),
-        ];
-        for (heading, items) in lists {
-            if !items.is_empty() {
-                write!(f, "\n{}", list(heading, items))?;
+        let verb = match (self.direction, self.is_dry_run) {
+            (Direction::Undo, false) => "Undid",
+            (Direction::Undo, true) => "Would undo",
+            (Direction::Apply, false) => "Applied",
+            (Direction::Apply, true) => "Would apply",
+        };
+        let files = count(self.files.len(), "file");
+        list(&format!("{verb} {job} in {files} of {target}"), &self.files)
+    }
+
+    fn doubts_text(&self, heading: &str, with_lines: bool) -> String {
+        let mut lines = vec![format!("{heading}:")];
+        for doubt in &self.doubts {
+            lines.push(doubt_line(doubt));
+            if with_lines {
+                lines.extend(
+                    doubt
+                        .new_lines
+                        .iter()
+                        .map(|line| format!("  + {}", one_line(line, 100))),
+                );
             }
         }
-        if let Some(at) = &self.restore_at {
-            let command = format!("pi-freebuff restore {} --at {at} --to NEW_FOLDER", self.job);
-            write!(f, "\nThe files as they were until now: {command}")?;
+        if self.unsure.len() > self.doubts.len() {
+            lines.push(format!(
+                "and {} more",
+                self.unsure.len() - self.doubts.len()
+            ));
         }
-        Ok(())
+        lines.join("\n  ")
     }
+}
+
+/// Such as ``modified a.txt (+2 -0), during `npm test` ``.
+fn doubt_line(doubt: &Doubt) -> String {
+    let change = one_line(&doubt.change.summary(), 300);
+    let commands = doubt
+        .commands
+        .iter()
+        .map(|line| format!("`{}`", one_line(line, 80)));
+    let commands: Vec<_> = commands.take(3).collect();
+    if commands.is_empty() {
+        change
+    } else {
+        format!("{change}, during {}", commands.join(" or "))
+    }
+}
+
+fn heading_for(why: LeftAlone) -> String {
+    let reason = match why {
+        LeftAlone::Chosen(Reason::NotTheAgents) => {
+            "someone else changed them. Name one to include it"
+        }
+        LeftAlone::Chosen(Reason::BesideTheAgents) => {
+            return "Left in these files, beside the agent's: someone else's edits".to_owned();
+        }
+        LeftAlone::Chosen(Reason::Ignored) => "git ignores them. Name one to include it",
+        LeftAlone::Chosen(Reason::Unheld) => {
+            "they may have come out of a folder that no snapshot holds. Name one to include it"
+        }
+        LeftAlone::Chosen(Reason::BuiltOn | Reason::Conflict | Reason::Unsure) => {
+            "someone else has changed the same lines"
+        }
+        LeftAlone::Unsafe(why) => &why.to_string(),
+        LeftAlone::SavedMeanwhile => "they were saved just now. Run this again for them",
+    };
+    format!("Left alone, as {reason}")
 }

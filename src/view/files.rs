@@ -1,15 +1,20 @@
 //! What a result says of the files, for Tasks and Workers alike. Lost work is worded only here.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use machine::JobId;
 use machine::files::{Author, Change, ChangeKind, HeadMove, Work, list};
+use machine::{JobId, Millis};
 use serde::{Serialize, Serializer};
 use serde_with::skip_serializing_none;
 
 use super::advice::{self, Reader};
 use super::fact::{Fact, Rank};
 use crate::text::count;
+
+const COVERED: &str = "Where new text stands in its place, that may be the user's too, so don't undo \
+                       it. This writes the old text into a new folder:";
+const MOST_RESTORES: usize = 10;
 
 /// What became of the files, as snapshots have shown it. docs/files.md describes the fields.
 #[skip_serializing_none]
@@ -19,6 +24,8 @@ pub(crate) struct Files {
     #[serde(serialize_with = "documented_fields")]
     changes: Vec<Change>,
     lost_work: Vec<String>,
+    #[serde(skip)]
+    to_restore: Vec<(String, Millis)>,
     unprotected: Vec<String>,
     head: Option<HeadMove>,
     /// The private copy that the files are in.
@@ -31,6 +38,7 @@ impl Files {
         Self {
             changes: work.changes.clone(),
             lost_work: work.lost_work.clone(),
+            to_restore: work.to_restore.clone(),
             unprotected: work.unprotected.clone(),
             head: work.head.clone(),
             copy: copy.map(Path::to_owned),
@@ -43,7 +51,7 @@ impl Files {
             None => "Changed or gone, and no undo can bring them back",
         };
         let facts = [
-            lost_work(job, &self.lost_work, reader),
+            lost_work(job, &self.lost_work, &self.to_restore, reader),
             Some(self.changes_fact()),
             Fact::new(Rank::Warning, "No undo", beyond_reach).listing(&self.unprotected),
             (self.head.as_ref())
@@ -82,12 +90,35 @@ impl Files {
     }
 }
 
-/// The work that a job destroyed, and the way back.
-pub(super) fn lost_work(job: &JobId, paths: &[String], reader: Reader) -> Option<Fact> {
+/// The work that a job destroyed, and the way back. An undo is not the way for the files
+/// `to_restore`, where it would remove text that may be the user's.
+pub(super) fn lost_work(
+    job: &JobId,
+    paths: &[String],
+    to_restore: &[(String, Millis)],
+    reader: Reader,
+) -> Option<Fact> {
+    let mut by_time = BTreeMap::<_, Vec<_>>::new();
+    for (path, at) in to_restore {
+        by_time.entry(*at).or_default().push(path.clone());
+    }
+    let mut to_undo = paths.to_vec();
+    to_undo.retain(|path| to_restore.iter().all(|(covered, _)| covered != path));
+
+    let mut advice = vec!["A snapshot has it.".to_owned()];
+    if !to_undo.is_empty() {
+        advice[0] += &format!(" To bring it back: {}", advice::undo(job, &to_undo, reader));
+    }
+    if !by_time.is_empty() {
+        advice.push(COVERED.to_owned());
+        let restores = by_time
+            .iter()
+            .map(|(&at, paths)| advice::restore(job, at, paths));
+        advice.extend(restores.take(MOST_RESTORES));
+    }
     let loss = "These files had content that was not committed, and it is gone from them";
-    let undo = advice::undo(job, paths, reader);
     Some(Fact {
-        advice: Some(format!("A snapshot has it. To bring it back: {undo}")),
+        advice: Some(advice.join("\n")),
         ..Fact::new(Rank::Alarm, "Lost work", loss).listing(paths)?
     })
 }

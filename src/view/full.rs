@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use machine::text::label;
 use machine::{JobId, Prompt, task, worker};
-use replay::{Entry, StepSummary};
+use replay::{Entry, FilesTimeline, StepSummary};
 use serde::Serialize;
 use store::{Job, PluginDir};
 
@@ -21,11 +21,12 @@ pub(crate) struct FullResult {
     pub(super) id: JobId,
     #[serde(flatten)]
     result: Subject,
-    /// The events of its own stream, and then those of `files/<id>`.
+    /// The events of its own stream and of `files/<id>`, by their times.
     pub(super) timeline: Vec<Entry>,
-    /// How many of those are its own stream's.
+    /// The entries that are shown even when the timeline is not asked for: a job's undos and
+    /// applies, and, since a Worker has no steps, what it was told and what it reported.
     #[serde(skip)]
-    own_entries: usize,
+    pub(super) main_entries: Vec<Entry>,
     #[serde(skip)]
     pub(super) steps: Vec<StepSummary>,
     #[serde(skip)]
@@ -49,7 +50,7 @@ enum Subject {
         task: String,
         allowed_paths: Vec<String>,
         #[serde(flatten)]
-        files: Option<Files>,
+        files: Option<Box<Files>>,
     },
 }
 
@@ -74,7 +75,7 @@ impl FullResult {
         let allowed = Fact::new(Rank::Background, "Allowed", "").listing(&start.allowed_paths);
         let result = Box::new(WorkerResult::from(worker));
         let subject = Subject::Worker {
-            files: result.files.clone(),
+            files: result.files.clone().map(Box::new),
             result,
             task: start.task,
             allowed_paths: start.allowed_paths,
@@ -95,17 +96,31 @@ impl FullResult {
             id: job.id(),
             result,
             timeline: job.file_notes.iter().map(Entry::file_note).collect(),
-            own_entries: 0,
+            main_entries: job.file_notes.iter().map(Entry::file_note).collect(),
             steps: Vec::new(),
             background: background.into_iter().flatten().collect(),
             replayable: true,
         }
     }
 
-    /// Adds what happened in the job's own stream.
-    pub(crate) fn with_history(mut self, entries: Vec<Entry>, steps: Vec<StepSummary>) -> Self {
-        self.own_entries = entries.len();
-        self.timeline.splice(..0, entries);
+    /// Adds what happened in the job's own stream, and in that of its files.
+    pub(crate) fn with_history(
+        mut self,
+        own: Vec<Entry>,
+        steps: Vec<StepSummary>,
+        files: Option<FilesTimeline>,
+    ) -> Self {
+        if self.task().is_none() {
+            let told = own.iter().filter(|entry| entry.rule.is_none());
+            self.main_entries.splice(..0, told.cloned());
+        }
+        self.timeline.splice(..0, own);
+        if let Some(files) = files {
+            self.timeline.extend(files.entries);
+            self.timeline.sort_by_key(|entry| entry.at_ms);
+            self.main_entries.extend(files.later);
+            self.main_entries.sort_by_key(|entry| entry.at_ms);
+        }
         Self { steps, ..self }
     }
 
@@ -148,14 +163,6 @@ impl FullResult {
         facts.sort_by_key(|fact| fact.rank);
         let is_urgent = |fact: &Fact| fact.rank <= Rank::Warning;
         facts.into_iter().partition(is_urgent)
-    }
-
-    /// The entries that are shown even when the timeline is not asked for: a job's undos and
-    /// applies, and, since a Worker has no steps, what it was told and what it reported.
-    pub(super) fn main_entries(&self) -> impl Iterator<Item = &Entry> {
-        let (own, later) = self.timeline.split_at(self.own_entries);
-        let own = if self.task().is_some() { &[] } else { own };
-        own.iter().filter(|entry| entry.rule.is_none()).chain(later)
     }
 
     fn task(&self) -> Option<&TaskResult> {

@@ -16,7 +16,12 @@ pub(crate) fn event_text(worker: &WorkerId, notice: &Notice) -> String {
     };
     let Committed { report, .. } = &**committed;
     let outside = &committed.outside_allowed_paths;
-    let loss = lost_work(&worker.clone().into(), &committed.lost_work, Reader::Model);
+    let loss = lost_work(
+        &worker.clone().into(),
+        &committed.lost_work,
+        &committed.to_restore,
+        Reader::Model,
+    );
 
     let mut parts = Vec::from_iter(loss.map(|fact| fact.to_string()));
     parts.push(notice.summary.clone());
@@ -41,7 +46,7 @@ pub(crate) fn event_text(worker: &WorkerId, notice: &Notice) -> String {
         Some(files) => whole_list("Changed files, which worker_diff shows", files)
             .unwrap_or("It changed no file.".to_owned()),
     });
-    let others = "Also changed since it started, by its commands or by someone else";
+    let others = "Also changed since it started, by someone else";
     parts.extend(whole_list(others, &committed.other_changes));
     parts.join("\n")
 }

@@ -105,10 +105,10 @@ impl FullResult {
         let mut about = labelled(self.id.noun(), self.id.as_str());
         about.extend(facts.iter().map(Fact::in_column));
 
-        let entries: Vec<_> = if with_timeline {
-            self.timeline.iter().collect()
+        let entries = if with_timeline {
+            &self.timeline
         } else {
-            self.main_entries().collect()
+            &self.main_entries
         };
         let entries = entries.iter().map(|entry| format!("{entry}\n")).collect();
 

@@ -1,6 +1,5 @@
 //! The extension inside a Worker: it tells the host how the agent is, and takes its orders.
 
-use std::path::PathBuf;
 use std::time::Instant;
 
 use machine::Code;
@@ -9,6 +8,7 @@ use serde::Deserialize;
 use store::{Log, WorkerView};
 
 use super::host::ID_VAR;
+use super::tool_calls::ToolCall;
 use super::{Controller, Spool, post};
 use crate::Error;
 use crate::system::{Environment, processes};
@@ -21,8 +21,8 @@ pub struct Pulse {
     turns: u32,
     busy: bool,
     model: Model,
-    /// The files that its edit tools have written since the last pulse.
-    wrote: Vec<PathBuf>,
+    /// The calls of tools that have ended since the last pulse.
+    calls: Vec<ToolCall>,
     /// The id of the call of a tool that waits for approval, and that call in words.
     approval: Option<(String, String)>,
 }
@@ -83,6 +83,7 @@ pub(crate) fn pulse(
         return Ok(None);
     }
     let say = |body| post(lead.log, &worker.id, body);
+    let spool = Spool::of(lead.log.dir(), &worker.id);
 
     let posted = match posted {
         Some(posted) => posted,
@@ -101,8 +102,11 @@ pub(crate) fn pulse(
         posted.turns = pulse.turns;
         posted.activity = Activity::Busy;
     }
-    if !pulse.wrote.is_empty() {
-        say(Body::Wrote(pulse.wrote))?;
+    // The host looks for these before it takes a letter, so it has them by the end of their turn.
+    if !pulse.calls.is_empty() {
+        spool
+            .send_calls(&pulse.calls)
+            .or_trace("tell a Worker's host of its calls");
     }
     let (call_id, call_in_words) = pulse.approval.unzip();
     if posted.approval != call_id {
@@ -118,7 +122,6 @@ pub(crate) fn pulse(
     }
     if posted.heartbeat_at.elapsed() >= HEARTBEAT.into() {
         // The host tells the controller when heartbeats stay away.
-        let spool = Spool::of(lead.log.dir(), &worker.id);
         spool.beat().or_trace("send a Worker's heartbeat");
         posted.heartbeat_at = Instant::now();
     }

@@ -11,6 +11,7 @@ mod controller;
 mod launch;
 mod new_worker;
 mod spool;
+mod tool_calls;
 
 use std::time::Duration;
 

@@ -3,20 +3,19 @@
 //! Their events are deleted, and a note says so. A note of the machine-wide stream that has their
 //! text loses its payload and keeps its link, so that chain still verifies.
 
+use machine::files::FilesId;
 use machine::worker::Worker;
 use rusqlite::{Transaction, params};
 
 use crate::error::{At, Fault};
 use crate::log::read_checked;
-use crate::{
-    Facts, Halt, KeeperOutcome, Log, Note, Result, StreamName, file_notes, halt, ledger, mailbox,
-};
+use crate::{Facts, Halt, KeeperOutcome, Log, Note, Result, StreamName, halt, ledger, mailbox};
 
 const FORGOTTEN_HALT: &str = "freebuff's service refused a request under its usage policy. \
                               Its words were forgotten with that Task.";
 
 impl Log {
-    /// Removes the streams, with their mailboxes and their notes on files. Their old pages stay
+    /// Removes the streams, with their mailboxes and the streams of their files. Their old pages stay
     /// until [`Self::wipe`].
     pub fn forget(&self, streams: &[StreamName]) -> Result<()> {
         self.secure_halt()?;
@@ -33,7 +32,8 @@ impl Log {
 
         let mut all = streams.to_vec();
         let subjects = streams.iter().map(StreamName::subject);
-        all.extend(subjects.map(file_notes::name));
+        let files = subjects.filter_map(|id| id.parse::<FilesId>().ok());
+        all.extend(files.map(|id| StreamName::of(&id)));
         let workers = streams.iter().filter_map(StreamName::id::<Worker>);
         all.extend(workers.map(|worker| mailbox::name(&worker)));
         self.write_and_sync(|transaction| {

@@ -1,8 +1,8 @@
 //! One view of a Task or a Worker, which folds all of its streams.
 //!
-//! A job's own stream ends when its agent does. What happens to its files later is in `files/<id>`,
-//! and whether its copy still waits is in the machine-wide stream. Readers take a [`Job`], so that
-//! none of them has to join the three.
+//! A job's own stream ends when its agent does. What becomes of its files is in `files/<id>`, and
+//! whether its copy still waits is in the machine-wide stream. Readers take a [`Job`], so that none
+//! of them has to join the three.
 
 use std::fmt;
 use std::path::Path;
@@ -10,15 +10,19 @@ use std::path::Path;
 use machine::files::Work;
 use machine::{JobId, Millis};
 
-use crate::{Direction, FileEvent, FileNote, Log, Result, StreamName, TaskView, WorkerView};
+use crate::{FileEvent, FileNote, FilesView, Log, Result, StreamName, TaskView, WorkerView};
 
 /// All that the log says of one job, short of replaying it.
 #[derive(Clone, Debug)]
 pub struct Job {
     /// The state of its own stream, with the work that a late snapshot has shown.
     pub agent: Agent,
-    /// What was done about its files outside that stream, oldest first.
+    /// What format 2 noted of its files, oldest first.
     pub file_notes: Vec<FileNote>,
+    /// Whether its files stream has all that its agent has done so far.
+    pub is_work_known: bool,
+    /// Whether an apply has ever begun to write its work into the Target.
+    pub was_applied: bool,
     /// Whether it is isolated, and its work has been neither applied nor given up.
     pub is_waiting: bool,
 }
@@ -71,10 +75,22 @@ impl Log {
             let copies = self.facts()?.copies;
             job.is_waiting = copies.iter().any(|copy| copy.task_id == id);
         }
-        for note in self.file_notes(&id)? {
-            job.apply(note);
+        job.add_file_notes(self.file_notes(&id)?);
+        if let Some(files) = self.view(&id.files())? {
+            job.add_files(files);
         }
         Ok(job)
+    }
+
+    /// When a job was last at work, undone or applied, since the Unix epoch.
+    pub fn last_used(&self, job: &Job) -> Result<Millis> {
+        let mut latest = self.last_event_at(&job.stream())?;
+        let files = job.id().files();
+        if self.view(&files)?.is_some() {
+            latest = latest.max(self.last_event_at(&StreamName::of(&files))?);
+        }
+        let noted = job.file_notes.iter().map(|note| note.at);
+        Ok(job.started_at() + noted.fold(latest, Millis::max))
     }
 }
 
@@ -84,24 +100,42 @@ impl Job {
         let mut job = Self {
             agent: agent.into(),
             file_notes: Vec::new(),
+            is_work_known: false,
+            was_applied: false,
             is_waiting: false,
         };
         job.is_waiting = job.copy().is_some();
+        job.is_work_known = job.task().is_some_and(|task| task.work.is_some());
         job
     }
 
-    /// Folds in the next note of `files/<id>`. Two processes may both have taken a late snapshot,
-    /// and then the first counts.
-    fn apply(&mut self, note: FileNote) {
-        if let FileEvent::LateSnapshot { work, commands } = &note.event
-            && self.late_work().is_none()
-        {
-            self.settle(work.clone(), commands.clone());
+    fn add_file_notes(&mut self, notes: Vec<FileNote>) {
+        for note in &notes {
+            self.was_applied |= note.is_apply();
+            if let FileEvent::LateSnapshot { work, commands } = &note.event
+                && !self.is_work_known
+            {
+                self.settle(work.clone(), commands.clone());
+                self.is_work_known = true;
+            }
         }
-        self.file_notes.push(note);
+        self.file_notes = notes;
     }
 
-    /// Adds what a late snapshot has shown, and the commands that were found with it.
+    /// Folds in its files stream.
+    pub fn add_files(&mut self, files: FilesView) {
+        self.was_applied |= files.was_applied;
+        // A Task's own stream gets its work with its commands, unless its host has died.
+        let commands = files.late_commands;
+        if let Some(work) = files.work
+            && (commands.is_some() || self.worker().is_some())
+        {
+            self.settle(work, commands.unwrap_or_default());
+            self.is_work_known = files.is_up_to_date;
+        }
+    }
+
+    /// Adds work that its own stream lacks, and the commands that were found with it.
     pub fn settle(&mut self, work: Box<Work>, commands: Vec<String>) {
         match &mut self.agent {
             Agent::Task(task) if task.is_unsettled() => {
@@ -200,22 +234,6 @@ impl Job {
             Agent::Task(task) => task.first_snapshot.is_some(),
             Agent::Worker(worker) => worker.target.is_some(),
         }
-    }
-
-    /// Whether an apply has ever begun to write its work into the Target.
-    pub fn was_applied(&self) -> bool {
-        self.file_notes.iter().any(|note| match note.event {
-            FileEvent::Writing { direction, .. } => direction == Direction::Apply,
-            _ => false,
-        })
-    }
-
-    /// What its last snapshot showed, if that was taken outside its own stream.
-    pub fn late_work(&self) -> Option<&Work> {
-        self.file_notes.iter().find_map(|note| match &note.event {
-            FileEvent::LateSnapshot { work, .. } => Some(&**work),
-            _ => None,
-        })
     }
 
     /// What became of the files, as of its latest recorded comparison.

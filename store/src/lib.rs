@@ -7,7 +7,6 @@ mod chain;
 mod database;
 mod directory;
 mod error;
-mod file_notes;
 mod forget;
 mod formats;
 mod halt;
@@ -30,8 +29,7 @@ mod upkeep;
 pub use chain::{Chain, Flaw, Hash};
 pub use directory::{PluginDir, create_private_dir};
 pub use error::{Defect, Error, Result};
-pub use file_notes::{Direction, FileEvent, FileNote};
-pub use formats::{FORMAT, format_of};
+pub use formats::{FIRST_WITH_FILES, FORMAT, FileEvent, FileNote, format_of, is_former_note};
 pub use index::{Indexed, Query};
 pub use job::{Agent, Job};
 pub use journal::Journal;
@@ -42,8 +40,8 @@ pub use mailbox::Mailbox;
 pub use migration::{OlderJob, Opened};
 pub use old_archives::OldArchive;
 pub use projection::{
-    ArchiveTotals, Facts, InstanceView, OpenStream, PhaseChange, Projected, Supervision, TaskView,
-    WorkerView,
+    ArchiveTotals, Facts, FilesView, InstanceView, OpenStream, PhaseChange, Projected, Supervision,
+    TaskView, WorkerView,
 };
 pub use record::{Kind, Record, canonical};
 pub use upkeep::{Problem, Pruned, Verified};

@@ -1,18 +1,19 @@
 //! Makes projections again from the events. Other processes may go on working meanwhile.
 
 use machine::Id;
+use machine::files::Files;
 use machine::instance::Instance;
-use machine::task::Task;
+use machine::task::{Task, TaskId};
 use machine::worker::Worker;
 
 use crate::database::PROJECTIONS;
 use crate::log::head;
 use crate::projection::{Projected, fold_view, rewrite_errors, save_view, version};
-use crate::{Facts, Log, Note, Result, StreamName, Verified, ledger};
+use crate::{FIRST_WITH_FILES, Facts, Journal, Log, Note, Result, StreamName, Verified, ledger};
 
-/// What becomes of a stream's files when its view is made again.
+/// What becomes of a stream's archive when its view is made again.
 #[derive(Clone, Copy, PartialEq)]
-enum Files {
+enum Archive {
     Kept,
     Rewritten,
 }
@@ -30,7 +31,7 @@ impl Log {
         for stream in self.streams()? {
             let mut problems = verified.problems.iter();
             if problems.all(|problem| problem.stream != stream) {
-                first_error = first_error.and(self.rebuild_stream(&stream, Files::Rewritten));
+                first_error = first_error.and(self.rebuild_stream(&stream, Archive::Rewritten));
             }
         }
 
@@ -57,7 +58,7 @@ impl Log {
             Ok(names.collect::<rusqlite::Result<_>>()?)
         })?;
         for stream in outdated {
-            match self.rebuild_stream(&stream, Files::Kept) {
+            match self.rebuild_stream(&stream, Archive::Kept) {
                 Err(error) if !error.is_local() => return Err(error),
                 // A damaged stream keeps the view that it has.
                 _ => continue,
@@ -66,19 +67,33 @@ impl Log {
         self.write(|transaction| Facts::load(transaction)?.save(transaction))
     }
 
-    fn rebuild_stream(&self, stream: &StreamName, files: Files) -> Result<()> {
+    fn rebuild_stream(&self, stream: &StreamName, archive: Archive) -> Result<()> {
         if let Some(id) = stream.id::<Task>() {
-            self.rebuild_view(&id, files)
+            self.rebuild_view(&id, archive)
         } else if let Some(id) = stream.id::<Worker>() {
-            self.rebuild_view(&id, files)
+            self.rebuild_view(&id, archive)
         } else if let Some(id) = stream.id::<Instance>() {
-            self.rebuild_view(&id, files)
+            self.rebuild_view(&id, archive)
+        } else if let Some(id) = stream.id::<Files>()
+            && Journal::resume(self, &id)?.is_some()
+        {
+            self.rebuild_view(&id, archive)
         } else {
             Ok(())
         }
     }
 
-    fn rebuild_view<M: Projected>(&self, id: &Id<M>, files: Files) -> Result<()> {
+    /// Writes an ended Task's archive again, now that its work has been concluded late.
+    pub fn renew_archive(&self, task: &TaskId) -> Result<()> {
+        let (origin, view) = self.read(|connection| fold_view(connection, task))?;
+        // An update rewrites no archive.
+        if origin.format >= FIRST_WITH_FILES && Task::has_ended(&view) {
+            Task::write_files(self, &view)?;
+        }
+        Ok(())
+    }
+
+    fn rebuild_view<M: Projected>(&self, id: &Id<M>, archive: Archive) -> Result<()> {
         let stream = StreamName::of(id);
         let end = self.head(&stream)?;
         let (origin, view) = self.read(|connection| fold_view(connection, id))?;
@@ -89,7 +104,7 @@ impl Log {
             }
             save_view(transaction, id, &origin, &view)
         })?;
-        if files == Files::Rewritten && M::has_ended(&view) {
+        if archive == Archive::Rewritten && M::has_ended(&view) {
             M::write_files(self, &view)?;
         }
         Ok(())

@@ -18,13 +18,7 @@ fn each_change_has_its_author() {
     scratch.write("old.txt", "old\n");
     fs::create_dir(scratch.target().join("src")).unwrap();
     let owner = scratch.start_working("Work.");
-    let is_after_the_steps = |event: &&str| event.contains(r#""occasion":"step","steps":3"#);
-    until("a snapshot after the steps", || {
-        scratch
-            .text(&["export"])
-            .lines()
-            .any(|event| is_after_the_steps(&event))
-    });
+    scratch.until_snapshot_after(3);
     scratch.write("README.md", "The user's edit.\n");
     fs::write(scratch.path("go"), "").unwrap();
 
@@ -118,6 +112,53 @@ fn an_abandoned_task_is_not_blamed_for_the_next_ones_changes() {
 }
 
 #[test]
+fn every_reader_is_the_first_to_find_an_abandoned_tasks_lost_work() {
+    for reader in [&["forget"][..], &["export"], &["export", "--html"]] {
+        let scratch = Scratch::new(steps(json!(["hang"])));
+        let mut owner = scratch.start_working("Hang.");
+        let task = id(&scratch.json(&["status"])["activeTask"]).to_owned();
+        fs::remove_file(scratch.target().join("README.md")).unwrap();
+        owner.kill().unwrap();
+        owner.wait().unwrap();
+        let is_gone = || scratch.json(&["stop"])["exit"] == 0 && scratch.running().is_empty();
+        until("freebuff to be gone", is_gone);
+
+        let output = scratch.command(&[reader, &[&task]].concat()).output();
+        let output = output.unwrap();
+        let said = [output.stdout, output.stderr].concat();
+        let said = String::from_utf8(said).unwrap();
+        let words = match reader {
+            ["forget"] => "gone for good:\n  README.md",
+            ["export"] => r#""lost":{"path":"README.md"}"#,
+            _ => "Lost work",
+        };
+        assert!(said.contains(words), "{reader:?}: {said}");
+
+        let lost = json!({"lostWork": ["README.md"]});
+        let meta = scratch.read(&format!("../plugin/tasks/{task}/meta.json"));
+        assert_has(&meta.parse().unwrap(), lost.clone());
+        fs::write(scratch.path("export"), scratch.text(&["export", &task])).unwrap();
+        assert_has(&scratch.json(&["show", "../export"]), lost);
+        assert_has(&scratch.json(&["replay", "../export"]), json!({"exit": 0}));
+    }
+}
+
+#[test]
+fn text_that_the_same_chain_wrote_is_no_lost_work() {
+    let write = |text| json!([{"write": {"path": "new.txt", "text": text}}, {"answer": "Done."}]);
+    let turns = json!([
+        {"when": "First", "steps": write("a first draft of the text\n")},
+        {"when": "Again", "steps": write("quite other words this time\n")},
+        {"when": "Unrelated", "steps": write("and now for something else\n")},
+    ]);
+    let scratch = Scratch::new(json!({"turns": turns}));
+    let first = scratch.run("First.");
+    let again = scratch.json(&["run", "--follow-up", id(&first), "Again."]);
+    assert_has(&again, json!({"changedFiles": ["new.txt"], "lostWork": []}));
+    assert_has(&scratch.run("Unrelated."), json!({"lostWork": ["new.txt"]}));
+}
+
+#[test]
 fn ignored_files_come_back_unseen_and_ignored_folders_are_only_named() {
     let scratch = commanded();
     scratch.write(
@@ -139,7 +180,7 @@ fn ignored_files_come_back_unseen_and_ignored_folders_are_only_named() {
     });
     assert_has(
         &result,
-        json!({"lostWork": [".env"], "unprotected": ["build", "gone"], "changedFiles": ["env.txt"]}),
+        json!({"lostWork": [], "unprotected": ["build", "gone"], "changedFiles": ["env.txt"]}),
     );
     for command in [
         &["diff"][..],
@@ -150,7 +191,10 @@ fn ignored_files_come_back_unseen_and_ignored_folders_are_only_named() {
     ] {
         assert!(!scratch.text(command).contains("hunter2"), "{command:?}");
     }
+    // The copy stays for as long as it is the only one.
     scratch.json(&["undo"]);
+    assert_eq!(scratch.read("env.txt"), "hunter2\n");
+    scratch.json(&["undo", "--", ".env", "env.txt"]);
     assert_eq!(
         [".env", "env.txt", "build/deep/out"].map(|path| scratch.read(path)),
         ["hunter2\n", "(missing)", "rebuilt\n"]
@@ -177,23 +221,21 @@ fn only_uncommitted_content_counts_as_lost() {
     scratch.git(&["config", "core.autocrlf", "input"]);
     scratch.write("crlf", "crlf\r\n");
     for name in &names[2..] {
-        scratch.write(name, format!("{name}\nmine\n"));
+        scratch.write(name, format!("{name}\nmy_{name}\n"));
     }
 
-    let turn = json!([{"waitFor": "../reverted"}, {"tool": "run_terminal_command"}, {"waitFor": "../commanded"}, {"answer": "Done."}]);
+    let turn = json!([{"waitFor": "../reverted"}, {"tool": "run_terminal_command"}, {"waitFor": "../commanded"}, {"tool": "run_terminal_command"}, {"answer": "Done."}]);
     let mut scratch = scratch;
     scratch.script["turns"] = steps(turn)["turns"].take();
     let result = scratch.run_command(|| {
         scratch.git(&["checkout", "reverted", "rewritten", "unstashed"]);
         fs::write(scratch.path("reverted"), "").unwrap();
-        until("a snapshot", || {
-            scratch.text(&["export"]).contains(r#""occasion":"step""#)
-        });
+        scratch.until_snapshot_after(1);
         scratch.git(&["rm", "-qf", "clean", "crlf"]);
         scratch.git(&["mv", "moved", "elsewhere"]);
-        scratch.write("edited", "theirs\nmine\n");
+        scratch.write("edited", "theirs\nmy_edited\n");
         scratch.write("rewritten", "rewritten\ntheirs\n");
-        scratch.write("unstashed", "unstashed\nmine\ntheirs\n");
+        scratch.write("unstashed", "unstashed\nmy_unstashed\ntheirs\n");
     });
     assert_has(&result, json!({"lostWork": ["reverted", "rewritten"]}));
 }
@@ -294,7 +336,7 @@ fn damaged_contents_are_named_write_nothing_and_heal() {
         .unwrap();
 
     let before = files(&scratch.target());
-    for args in [&["undo"][..], &["undo", "--dry-run"]] {
+    for args in [&["undo", "--all"][..], &["undo", "--all", "--dry-run"]] {
         assert_has(
             &scratch.json(args),
             json!({"code": "no_snapshot", "exit": 2}),
@@ -316,7 +358,7 @@ fn damaged_contents_are_named_write_nothing_and_heal() {
     assert_has(&scratch.json(&["log", "verify"]), json!({"ok": false}));
     let healed = scratch.run_command(|| scratch.write("a.txt", "again"));
     assert_has(
-        &scratch.json(&["undo", id(&healed)]),
+        &scratch.json(&["undo", "--all", id(&healed)]),
         json!({"files": ["a.txt"]}),
     );
 }
@@ -351,4 +393,17 @@ fn prune_frees_what_only_pruned_tasks_hold() {
     );
     assert_has(&scratch.json(&["undo"]), json!({"files": ["README.md"]}));
     assert_has(&scratch.json(&["log", "verify"]), json!({"ok": true}));
+}
+
+#[test]
+fn an_undo_renews_what_prune_keeps() {
+    let scratch = commanded();
+    let remove = || fs::remove_file(scratch.target().join("README.md")).unwrap();
+    let task = scratch.run_command(remove);
+    let between = store::now();
+    scratch.json(&["undo"]);
+
+    let log = store::Log::open(&scratch.config().plugin_dir).unwrap();
+    let job = log.job(&id(&task).parse().unwrap()).unwrap().unwrap();
+    assert!(job.started_at() < between && between <= log.last_used(&job).unwrap());
 }

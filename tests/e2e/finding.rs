@@ -202,7 +202,10 @@ fn a_row_a_story_and_the_totals() {
         [step(1), step(2)],
         [
             vec!["added src/Parser_v2.rs (+2 -0)"],
-            vec!["$ rm README.md", "deleted README.md (+0 -1)"]
+            vec![
+                "$ rm README.md",
+                "deleted README.md (+0 -1), during a command"
+            ]
         ]
     );
     assert!(

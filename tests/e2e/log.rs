@@ -15,7 +15,9 @@ fn verify_names_each_kind_of_tampering() {
     let stream = format!("task/{}", id(&scratch.run("Hello.")));
     let database = scratch.path("plugin/events.db");
     let intact = fs::read(scratch.path("plugin/events.db")).unwrap();
-    let last = scratch.text(&["export"]).lines().count() - 3;
+    let export = scratch.text(&["export"]);
+    let is_footing = |line: &str| line.starts_with(r#"{"end""#);
+    let last = export.lines().position(is_footing).unwrap() - 2;
 
     let swap = "UPDATE events SET seq = -seq WHERE $ IN (1, 2); UPDATE events SET seq = 3 + seq WHERE $ < 0";
     for (change, seqs, words) in [

@@ -4,6 +4,7 @@
 //! `doctor --platform` tries those on Windows.
 
 #[cfg(unix)]
+mod authors;
 mod capture;
 mod doctor;
 mod endings;

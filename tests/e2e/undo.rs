@@ -9,6 +9,9 @@ use serde_json::json;
 use crate::support::kills::{Aim, Kills, interrupt, track};
 use crate::support::*;
 
+const UNDO_ALL: &[&str] = &["undo", "--all"];
+const APPLY: &[&str] = &["apply"];
+
 fn lines(second: &str, eighth: &str) -> String {
     ["1", second, "3", "4", "5", "6", "7", eighth, "9", ""].join("\r\n")
 }
@@ -20,7 +23,7 @@ fn later_edits_stay_and_what_an_undo_overwrites_can_be_had_back() {
     let task = scratch.run_command(|| scratch.write("src/a.txt", lines("two", "8")));
     scratch.write("src/a.txt", lines("two", "eight"));
     assert_has(
-        &scratch.json(&["undo", "--dry-run"]),
+        &scratch.json(&["undo", "--all", "--dry-run"]),
         json!({"merged": ["src/a.txt"], "restoreAt": null}),
     );
     assert_eq!(scratch.read("src/a.txt"), lines("two", "eight"));
@@ -94,14 +97,14 @@ fn it_is_refused_while_a_task_runs_and_never_guesses_at_another_project() {
     );
 }
 
+/// Windows lets nobody delete the folder in which a program runs.
+#[cfg(unix)]
 #[test]
 fn a_target_that_the_task_deleted_comes_back() {
     let scratch = commanded();
-    let task = scratch.run_command(|| fs::remove_file(scratch.target().join("README.md")).unwrap());
-    fs::remove_dir_all(scratch.target()).unwrap();
-    let mut outside = scratch.command(&["undo", "--json", id(&task)]);
+    let task = scratch.run_command(|| fs::remove_dir_all(scratch.target()).unwrap());
     assert_has(
-        &parse(&outside.current_dir(scratch.path("")).output().unwrap()),
+        &scratch.json_outside(&["undo", id(&task)]),
         json!({"exit": 0}),
     );
     assert_eq!(scratch.read("README.md"), "# This is a demo\n");
@@ -142,8 +145,8 @@ fn read_only_files_long_paths_and_changes_of_case_come_back() {
     });
     let after = files(&scratch.target());
 
-    for (command, wanted) in [("undo", before), ("apply", after)] {
-        assert_has(&scratch.json(&[command]), json!({"exit": 0}));
+    for (command, wanted) in [(UNDO_ALL, before), (APPLY, after)] {
+        assert_has(&scratch.json(command), json!({"exit": 0}));
         assert_eq!(files(&scratch.target()), wanted);
         assert!(
             scratch
@@ -178,11 +181,11 @@ fn a_file_that_an_editor_holds_open_stops_the_whole_undo_or_is_named() {
     });
     for share in [SHARE_READ, 0] {
         let _editor = hold(share);
-        assert_says(&scratch.json(&["undo"])["message"], "open.txt");
+        assert_says(&scratch.json(UNDO_ALL)["message"], "open.txt");
         assert_eq!(scratch.read("a.txt"), "theirs");
     }
     assert_has(
-        &scratch.json(&["undo"]),
+        &scratch.json(UNDO_ALL),
         json!({"files": ["a.txt", "open.txt"]}),
     );
 
@@ -257,7 +260,9 @@ fn a_kill_tears_no_file_and_a_second_try_finishes() {
     scratch.write("merged.txt", lines("theirs", "later"));
     let applied = files(&scratch.target());
     let started = Instant::now();
-    scratch.json(&["undo", id(&task)]);
+    let undo = ["undo", "--all", id(&task)];
+    let apply = ["apply", id(&task)];
+    scratch.json(&undo);
     let whole_undo = started.elapsed();
     let undone = files(&scratch.target());
 
@@ -275,12 +280,12 @@ fn a_kill_tears_no_file_and_a_second_try_finishes() {
             _ => is_applied,
         };
         let (command, opposite, wanted) = if undoes {
-            ("undo", "apply", &undone)
+            (&undo[..], &apply[..], &undone)
         } else {
-            ("apply", "undo", &applied)
+            (&apply[..], &undo[..], &applied)
         };
         if undoes != is_applied {
-            assert_has(&scratch.json(&[opposite, id(&task)]), json!({"exit": 0}));
+            assert_has(&scratch.json(opposite), json!({"exit": 0}));
         }
         // An earlier kill can leave an empty one behind.
         let had_journal = journal.exists();
@@ -295,7 +300,7 @@ fn a_kill_tears_no_file_and_a_second_try_finishes() {
             scratch.write("new", noise);
             scratch.start(&["run", "Work."])
         } else {
-            scratch.start(&[command, id(&task)])
+            scratch.start(command)
         };
         match aim {
             Aim::Anywhere => thread::sleep(whole_undo.mul_f64(rng.f64() * 1.1)),
@@ -329,7 +334,7 @@ fn a_kill_tears_no_file_and_a_second_try_finishes() {
             (journal.exists() && !had_journal).then_some(Snapshot)
         });
 
-        assert_has(&scratch.json(&[command, id(&task)]), json!({"exit": 0}));
+        assert_has(&scratch.json(command), json!({"exit": 0}));
         assert!(files(&scratch.target()) == *wanted, "round {round}");
         is_applied = !undoes;
     }

@@ -76,7 +76,7 @@ pub(crate) fn the_page_plays_and_keeps_text_as_text() {
     assert_says(&seen["steps"][1], &format!("+{HOSTILE}"));
     assert_says(
         &seen["steps"][2],
-        "$ rm README.mddeleted README.md (+0 -1)@@ -1,1 +0,0 @@\n-# This is a demo",
+        "$ rm README.mddeleted README.md (+0 -1), during a command@@ -1,1 +0,0 @@\n-# This is a demo",
     );
     assert!(
         seen["colours"].as_u64() > Some(2) && seen["played"] == seen["atEnd"],

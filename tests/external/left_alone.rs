@@ -113,7 +113,7 @@ pub(crate) fn abandoned_work_can_be_fetched_and_shared_work_undone() {
     );
     assert_has(
         &crew.push(&shared, 1),
-        json!({"report": {"changedFiles": ["shared.txt"], "otherChanges": ["by-command.txt"]}}),
+        json!({"report": {"changedFiles": ["by-command.txt", "shared.txt"], "otherChanges": null}}),
     );
     crew.scratch
         .write("shared.txt", "old\nThe controller's later edit.\n");
@@ -129,7 +129,7 @@ pub(crate) fn abandoned_work_can_be_fetched_and_shared_work_undone() {
     );
     assert_has(
         &crew.scratch.json(&["undo", &shared]),
-        json!({"files": ["shared.txt"], "leftAlone": ["by-command.txt"]}),
+        json!({"files": ["shared.txt"], "unsure": ["by-command.txt"]}),
     );
     crew.assert_clean(2);
 }

@@ -3,6 +3,7 @@
 //!
 //! A test whose program is missing is reported as ignored.
 
+mod authors;
 mod browser;
 mod crew;
 mod extension;
@@ -45,7 +46,15 @@ fn main() {
         a_disk_with_no_room_for_the_snapshot_refuses_the_task,
         unreadable_files_fail_no_snapshot_and_are_never_deleted,
     ));
-    tests.extend(trials!(has_npm, review: an_agent_reads_a_diff_and_brings_lost_work_back));
+    tests.extend(trials!(has_npm, review:
+        an_agent_reads_a_diff_and_brings_lost_work_back,
+        the_person_is_asked_before_an_agent_undoes_what_may_be_theirs,
+    ));
+    tests.extend(trials!(has_npm && cfg!(unix), authors:
+        omps_edits_are_told_from_the_users,
+        pis_edits_are_told_from_the_users,
+        a_workers_window_is_served_while_a_snapshot_waits,
+    ));
     tests.extend(trials!(has_npm && cfg!(unix), left_alone:
         three_isolated_workers_merge_around_the_controllers_edit,
         abandoned_work_can_be_fetched_and_shared_work_undone,

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::model::Model;
 use crate::omp::Omp;
-use crate::support::{Scratch, assert_has, assert_says, files, id, steps};
+use crate::support::{Scratch, assert_has, assert_says, commanded, files, id, steps};
 
 pub(crate) fn an_agent_reads_a_diff_and_brings_lost_work_back() {
     let long: String = (0..4000)
@@ -68,5 +68,33 @@ pub(crate) fn an_agent_reads_a_diff_and_brings_lost_work_back() {
     );
     assert!(files(&scratch.target()) == before);
     stranger.quit();
+    omp.quit();
+}
+
+pub(crate) fn the_person_is_asked_before_an_agent_undoes_what_may_be_theirs() {
+    let scratch = commanded();
+    let model = Model::start();
+    let mut omp = Omp::start(&scratch, &model);
+    let task = omp.call("freebuff_run", json!({"prompt": "Test it."}));
+    scratch.until_shown("working");
+    scratch.write("mine.txt", "Written meanwhile.\n");
+    scratch.open("commanded");
+    omp.call("freebuff_wait", json!({"taskId": id(&task)}));
+
+    omp.begin("freebuff_undo", json!({}));
+    let question = omp.answer("confirm", json!({"confirmed": false}));
+    assert_says(&question["message"], "+ Written meanwhile.");
+    let kept = omp.result();
+    assert_has(&kept, json!({"unsure": ["mine.txt"], "isError": false}));
+    assert_says(&kept["text"], "Ask the user");
+    assert_eq!(scratch.read("mine.txt"), "Written meanwhile.\n");
+
+    omp.begin("freebuff_undo", json!({}));
+    omp.answer("confirm", json!({"confirmed": true}));
+    assert_has(&omp.result(), json!({"files": ["mine.txt"], "unsure": []}));
+
+    omp.call("freebuff_apply", json!({}));
+    let all = omp.call("freebuff_undo", json!({"all": true}));
+    assert_has(&all, json!({"files": ["mine.txt"], "unsure": []}));
     omp.quit();
 }

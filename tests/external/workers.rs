@@ -190,7 +190,7 @@ pub(crate) fn a_failed_test_blocks_acceptance_and_the_record_stays() {
     );
     assert_has(
         &scratch.json(&["log", "verify"]),
-        json!({"ok": true, "open": 1}),
+        json!({"ok": true, "open": 2}),
     );
     assert_eq!(scratch.json(&["show", &id]), shown);
     assert_has(

@@ -274,14 +274,31 @@ impl Scratch {
         until(words, || self.text(&["show", "--timeline"]).contains(words));
     }
 
-    /// Waits until the newest Task has recorded the files as they are after this step.
+    /// Waits until the newest Task has recorded the files as they are after this step. What is
+    /// saved from then on is not from that step's time.
     #[track_caller]
-    pub(crate) fn until_snapshot_after(&self, step: u32) {
-        let steps = format!(r#""steps":{step}}}"#);
-        let is_it = |event: &str| event.contains(r#""occasion":"step""#) && event.contains(&steps);
-        until("a step's snapshot", || {
-            self.text(&["export"]).lines().any(is_it)
+    pub(crate) fn until_snapshot_after(&self, step: usize) {
+        eventually("a step's snapshot", || {
+            let export = self.text(&["export"]);
+            let events = export.lines().map(|line| line.parse::<Value>().unwrap());
+            let events = Vec::from_iter(events);
+            let is_step = |event: &&Value| event["payload"]["step"]["isMain"] == true;
+            let steps = Vec::from_iter(events.iter().filter(is_step));
+            // A command's time lasts until the system has surely reported its last write.
+            let end_of = |step: &&Value| match step["payload"]["step"]["reach"].as_str() {
+                Some("nothing") => step["at"].as_u64(),
+                _ => Some(step["at"].as_u64()? + 300),
+            };
+            let due = steps.get(..step)?.iter().filter_map(end_of).max()?;
+            let is_it = |event: &Value| event["payload"]["snapshot"]["begun"].as_u64() >= Some(due);
+            events.iter().any(is_it).then_some(())
         });
+    }
+
+    /// Runs a command with `--json` from outside the Target.
+    pub(crate) fn json_outside(&self, args: &[&str]) -> Value {
+        let mut command = self.command(&[&["--json"], args].concat());
+        parse(&command.current_dir(self.path("")).output().unwrap())
     }
 
     pub(crate) fn keys(&self) -> Vec<KeyKind> {

@@ -138,14 +138,14 @@ fn commands_of(call: &Object<'_>) -> Vec<String> {
         .objects("agents")
         .into_iter()
         .map(|agent| agent.object("params").text("command"));
-    [input.text("command")]
+    [input.text("command").or_else(|| input.text("cmd"))]
         .into_iter()
         .chain(delegated)
         .flatten()
         .collect()
 }
 
-fn path_of(call: &Object<'_>) -> Option<(String, String)> {
+pub(super) fn path_of(call: &Object<'_>) -> Option<(String, String)> {
     let input = call.object("input");
     call.text("toolName").zip(
         input
@@ -189,20 +189,20 @@ impl LoggedError {
 
 /// A JSON object whose fields are parsed on demand, since one name has many types across lines.
 #[derive(Default)]
-struct Object<'a>(BTreeMap<String, &'a RawValue>);
+pub(super) struct Object<'a>(BTreeMap<String, &'a RawValue>);
 
 impl<'a> Object<'a> {
-    fn parse(json: &'a str) -> Self {
+    pub(super) fn parse(json: &'a str) -> Self {
         Self(serde_json::from_str(json).unwrap_or_default())
     }
 
-    fn object(&self, name: &str) -> Self {
+    pub(super) fn object(&self, name: &str) -> Self {
         self.0
             .get(name)
             .map_or_else(Self::default, |raw| Self::parse(raw.get()))
     }
 
-    fn objects(&self, name: &str) -> Vec<Self> {
+    pub(super) fn objects(&self, name: &str) -> Vec<Self> {
         let items = self
             .0
             .get(name)
@@ -214,11 +214,11 @@ impl<'a> Object<'a> {
             .collect()
     }
 
-    fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+    pub(super) fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         serde_json::from_str(self.0.get(name)?.get()).ok()
     }
 
-    fn text(&self, name: &str) -> Option<String> {
+    pub(super) fn text(&self, name: &str) -> Option<String> {
         self.get(name).map(|JsString(text)| text)
     }
 }

@@ -5,6 +5,7 @@ mod cause;
 mod line;
 mod question;
 mod reader;
+mod tools;
 mod wording;
 
 pub use self::account::Account;
@@ -14,4 +15,5 @@ pub use self::line::{ChatLine, LINE_LIMIT, LoggedError};
 pub use self::question::{Choice, Question};
 pub use self::reader::{Drift, Reader};
 pub(crate) use self::reader::{Meaning, Output};
+pub use self::tools::ToolUse;
 pub(crate) use self::wording::LogWording;

@@ -26,4 +26,7 @@ pub(crate) struct LogWording {
     pub(crate) file_tools: Patterns,
     /// The tools that only look.
     pub(crate) reading_tools: Patterns,
+    /// The tools whose work goes on after their step, with no sign of its end.
+    #[serde(default)]
+    pub(crate) lasting_tools: Patterns,
 }

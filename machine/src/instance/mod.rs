@@ -14,7 +14,7 @@ use self::context::{Context, Signal};
 pub use self::events::{Action, Input, Memory, Purpose, Request, Start, Why};
 pub use crate::InstanceId;
 use crate::watcher::{Watcher, Woke};
-use crate::{Machine, Millis, Outbox, Terminal};
+use crate::{HasTerminal, Machine, Millis, Outbox, Terminal};
 
 /// The machine that keeps one Instance.
 pub struct Instance {
@@ -126,11 +126,17 @@ impl Machine for Instance {
         &mut self.cx.outbox
     }
 
-    fn terminal(&self) -> &Terminal {
-        &self.cx.watcher.terminal
+    fn screen(&self) -> String {
+        self.terminal().text()
     }
 
     fn is_finished(&self) -> bool {
         matches!(self.chart.state(), State::Ended {})
+    }
+}
+
+impl HasTerminal for Instance {
+    fn terminal(&self) -> &Terminal {
+        &self.cx.watcher.terminal
     }
 }

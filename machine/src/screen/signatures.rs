@@ -11,6 +11,7 @@ use super::model::{Offer, is_name_of};
 use super::pattern::Patterns;
 use super::reading::{FreezeKey, Level, Reading, Screen};
 use crate::chat::{Causes, LogWording};
+use crate::files::Reach;
 
 /// Everything that the product recognises by its text.
 #[serde_with::apply(Map => #[serde(default, skip_serializing_if = "Map::is_empty")])]
@@ -76,15 +77,27 @@ impl Default for Signatures {
 }
 
 impl Signatures {
-    /// Whether a tool may change files that it doesn't name. Any tool that we don't know may.
-    pub fn may_run_commands(&self, tool: &str) -> bool {
+    /// How far a tool may reach beyond the files that it names. One that we don't know may run a
+    /// command.
+    pub fn reach_of(&self, tool: &str) -> Reach {
         let harmless = [
             &self.log.todo_tools,
             &self.log.closing_tools,
             &self.log.file_tools,
             &self.log.reading_tools,
         ];
-        !harmless.iter().any(|tools| tools.matches(tool))
+        if self.log.lasting_tools.matches(tool) {
+            Reach::Job
+        } else if harmless.iter().any(|tools| tools.matches(tool)) {
+            Reach::Nothing
+        } else {
+            Reach::Step
+        }
+    }
+
+    /// Whether a tool writes to the path that it is given.
+    pub fn is_file_tool(&self, tool: &str) -> bool {
+        self.log.file_tools.matches(tool)
     }
 
     /// The built-in set, as a file to start an override from.

@@ -23,7 +23,7 @@ use crate::chat::{Cause, ChatLine, Meaning};
 use crate::screen::{FreezeKey, Level, Reading, Screen};
 use crate::watcher::Woke;
 use crate::wording::halt_message;
-use crate::{ChatId, Machine, Millis, Outbox, Outcome, Phase, Pid, Terminal};
+use crate::{ChatId, HasTerminal, Machine, Millis, Outbox, Outcome, Phase, Pid, Terminal};
 
 const LONG_LINE: &str = "A chat-log line of over 16 MiB was skipped, so a step may be missing.";
 
@@ -299,11 +299,17 @@ impl Machine for Task {
         &mut self.cx.outbox
     }
 
-    fn terminal(&self) -> &Terminal {
-        &self.cx.watcher.terminal
+    fn screen(&self) -> String {
+        self.terminal().text()
     }
 
     fn is_finished(&self) -> bool {
         matches!(self.chart.state(), State::Ended {})
+    }
+}
+
+impl HasTerminal for Task {
+    fn terminal(&self) -> &Terminal {
+        &self.cx.watcher.terminal
     }
 }

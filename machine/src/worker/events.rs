@@ -120,7 +120,7 @@ pub enum Input {
     Typed(usize),
     /// The reply to [`Action::ListChanges`]. There is no list outside a git repository.
     Changes(Option<Vec<String>>),
-    /// A snapshot shows this work since the start. One comes at each end of a turn, before each
+    /// A snapshot shows this work since the start. One comes at the end of each turn, before each
     /// [`Input::Changes`], and at the end.
     Work(Box<Work>),
     /// The reply to [`Action::Apply`], with the reason if nothing was written.

@@ -42,7 +42,7 @@ pub enum Body {
     Took(u32),
     /// The agent began a turn, or its turn has settled.
     Activity(Activity),
-    /// The agent's edit tools have written these files.
+    /// The agent's edit tools have written these files. Only format 2 has this letter.
     Wrote(Vec<PathBuf>),
     /// The agent waits for a person to approve this call of a tool, or no longer waits.
     Approval(Option<String>),

@@ -23,7 +23,7 @@ pub use self::letter::{Body, Disposition, Letter, Model, Sending};
 pub use self::report::{Committed, LONGEST_TEXT, Report, Status, Test};
 pub use self::state::{Activity, Lifecycle, Notice, TaskState, Topic, WorkerState};
 pub use crate::WorkerId;
-use crate::{Key, Machine, Millis, Outbox, Terminal};
+use crate::{HasTerminal, Key, Machine, Millis, Outbox, Terminal};
 
 /// The machine that supervises one agent.
 pub struct Worker {
@@ -135,11 +135,17 @@ impl Machine for Worker {
         &mut self.cx.outbox
     }
 
-    fn terminal(&self) -> &Terminal {
-        &self.cx.terminal
+    fn screen(&self) -> String {
+        self.terminal().text()
     }
 
     fn is_finished(&self) -> bool {
         matches!(self.chart.state(), State::Closed {})
+    }
+}
+
+impl HasTerminal for Worker {
+    fn terminal(&self) -> &Terminal {
+        &self.cx.terminal
     }
 }

@@ -4,7 +4,7 @@ use globset::GlobBuilder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::text;
+use crate::{Millis, text};
 
 /// The most bytes that a task, a message or a report may have.
 pub const LONGEST_TEXT: usize = 1 << 20;
@@ -61,10 +61,12 @@ pub struct Committed {
     pub report: Report,
     /// The files that the Worker has changed. With no snapshots, all that changed since its start.
     pub changed_files: Option<Vec<String>>,
-    /// The other files that have changed in a shared tree, by its commands or by anyone else.
+    /// The other files that have changed in a shared tree.
     pub other_changes: Vec<String>,
     /// The files whose uncommitted content is gone since its start.
     pub lost_work: Vec<String>,
+    /// Those of them that only `restore` may bring back, each with its time.
+    pub to_restore: Vec<(String, Millis)>,
     /// The changed files that `allowedPaths` doesn't cover.
     #[serde_with(skip_apply)]
     pub outside_allowed_paths: Vec<String>,

@@ -371,6 +371,10 @@ fn commit(cx: &mut Context, files: Option<&[String]>) -> Next {
         report,
         changed_files: files.map(<[_]>::to_vec),
         other_changes: others.map(|change| change.path.clone()).collect(),
+        to_restore: work
+            .iter()
+            .flat_map(|work| work.to_restore.clone())
+            .collect(),
         lost_work: work.map(|work| work.lost_work).unwrap_or_default(),
         outside_allowed_paths: report::outside(files.unwrap_or_default(), &cx.start.scope),
     };

@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 use machine::instance::{Action, Input, Instance, Memory, Purpose, Request, Start, Why};
-use machine::{Decision, Machine, Millis, Pid, Policy, Process, Stamped, Terminal};
+use machine::{Decision, HasTerminal, Machine, Millis, Pid, Policy, Process, Stamped, Terminal};
 
 use crate::screens::*;
 use crate::story::{SENDING, Story, keyframe, line};

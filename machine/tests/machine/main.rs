@@ -3,6 +3,7 @@
 mod cancel;
 mod endings;
 mod failures;
+mod files;
 mod gates;
 mod halt;
 mod instance;

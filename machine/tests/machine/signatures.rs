@@ -1,5 +1,6 @@
 //! Reading screens.
 
+use machine::files::Reach;
 use machine::screen::{Level, Screen, Signatures};
 
 use crate::screens::*;
@@ -247,9 +248,12 @@ fn a_tool_that_is_not_known_may_run_commands() {
         "write_file",
         "write_todos",
         "end_turn",
+        "read",
+        "generate_image",
+        "spawn_agent_async",
     ];
-    assert_eq!(
-        tools.map(|tool| Signatures::default().may_run_commands(tool)),
-        [true, true, false, false, false, false]
-    );
+    let reaches = tools.map(|tool| Signatures::default().reach_of(tool));
+    assert_eq!(reaches[..2], [Reach::Step; 2]);
+    assert_eq!(reaches[2..8], [Reach::Nothing; 6]);
+    assert_eq!(reaches[8], Reach::Job);
 }

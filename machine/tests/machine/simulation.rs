@@ -10,8 +10,8 @@ use machine::instance::{self, Instance, Memory};
 use machine::screen::Screen;
 use machine::task::{self, Released, Task};
 use machine::{
-    Decision, Decoder, Key, Keyframe, Machine, Millis, Phase, Policy, Stamped, Stimulus, Timings,
-    Watchdog,
+    Decision, Decoder, HasTerminal, Key, Keyframe, Machine, Millis, Phase, Policy, Stamped,
+    Stimulus, Timings, Watchdog,
 };
 use serde_json::json;
 

@@ -18,7 +18,7 @@ pub(crate) struct Story<M: Machine> {
     pub(crate) text: String,
     /// The reply to a request to catch up, while the host gives it at once.
     pub(crate) prompt_host: Option<M::Input>,
-    now: Millis,
+    pub(crate) now: Millis,
 }
 
 impl<M: Machine> Story<M> {
@@ -122,7 +122,6 @@ pub(crate) fn snapshot(occasion: Occasion) -> Input {
         id,
         occasion,
         begun_at: Millis(0),
-        steps: 0,
         refs: None,
     }))
 }

@@ -685,7 +685,6 @@ fn an_isolated_worker_is_only_accepted_once_its_changes_are_applied() {
         id: SnapshotId("id".into()),
         occasion: Occasion::Paste,
         begun_at: Millis(0),
-        steps: 0,
         refs: None,
     };
     let files = Some(Files {

@@ -2,9 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use machine::Refusal;
-use machine::files::{Change, Snapshot, SnapshotId, Work};
+use machine::files::{Change, Files, Input, Snapshot, SnapshotId, Start, Work};
 use machine::mask::Mask;
+use machine::{Event, Machine, Millis, Origin, Refusal};
+use store::Projected;
+
+use super::redactor::anonymous;
+use crate::rewrite::Rewrite;
+use crate::{Error, Recording};
 
 pub(super) fn all(mask: &Mask, texts: &[String]) -> Vec<String> {
     texts.iter().map(|text| mask.text(text)).collect()
@@ -23,7 +28,6 @@ pub(super) fn snapshot(snapshot: Snapshot) -> Snapshot {
         id: no_id(),
         occasion: snapshot.occasion,
         begun_at: snapshot.begun_at,
-        steps: snapshot.steps,
         refs: None,
     }
 }
@@ -42,10 +46,48 @@ pub(super) fn work(mask: &Mask, work: &Work) -> Box<Work> {
         changes: work.changes.iter().map(change).collect(),
         changed_files: all(mask, &work.changed_files),
         lost_work: all(mask, &work.lost_work),
+        to_restore: to_restore(mask, &work.to_restore),
         unprotected: all(mask, &work.unprotected),
         head: None,
         warnings: all(mask, &work.warnings),
     })
+}
+
+fn to_restore(mask: &Mask, files: &[(String, Millis)]) -> Vec<(String, Millis)> {
+    let masked = files.iter().map(|(path, at)| (mask.text(path), *at));
+    masked.collect()
+}
+
+/// A files stream that has nothing but the masked work, if the job's own stream lacks that.
+///
+/// Masked paths can be alike where the real ones were not, so the edits would not replay.
+pub(super) fn late_work(mask: &Mask, mut files: Recording) -> Result<Vec<u8>, Error> {
+    let name = files.name().clone();
+    let (origin, start) = files.start::<Files>()?;
+    let mut view = Files::view(&files.id()?, &origin, &start);
+    while let Some(event) = files.next_event::<Files>()? {
+        Files::apply(&mut view, &event);
+    }
+    let Some((late, commands)) = view.work.zip(view.late_commands) else {
+        return Ok(Vec::new());
+    };
+
+    let start = Start {
+        root: path(mask, &start.root),
+        first: snapshot(start.first),
+        ..start
+    };
+    let mut twin = Files::new(&start);
+    let origin = Origin {
+        owner: anonymous(origin.owner),
+        ..origin
+    };
+    let mut stream = Rewrite::<Files>::new(origin, start);
+    let recorded = Input::Recorded(work(mask, &late));
+    for input in [recorded, Input::Late(all(mask, &commands))] {
+        stream.push_step(&mut twin, Millis(0), Event::Input(input));
+    }
+    stream.export(&name)
 }
 
 fn no_id() -> SnapshotId {

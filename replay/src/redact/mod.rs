@@ -13,7 +13,7 @@ mod worker;
 use std::io::Cursor;
 
 use machine::worker::Worker;
-use machine::{Event, Frame, Key, Machine, Millis, Origin, Stamped, Terminal};
+use machine::{Event, Frame, HasTerminal, Key, Machine, Millis, Origin, Stamped, Terminal};
 
 use self::redactor::{Redactor, anonymous};
 use self::screen::MaskedScreen;
@@ -25,17 +25,22 @@ use crate::{Comparison, Error, Narrated, Recording, compare};
 
 /// The redacted export of a Task or a Worker, once it has replayed to the same ending.
 ///
-/// `open` is called twice: to learn what must be hidden, and then to play the stream.
+/// `open` is called thrice: to learn what must be hidden, to play the stream, and for its files.
 pub fn redact<E: From<Error>>(open: impl Fn() -> Result<Recording, E>) -> Result<Vec<u8>, E> {
     let survey = open()?.without_frames();
     let recording = open()?;
+    let files = open()?.into_files()?;
     Ok(match recording.name().id::<Worker>() {
-        Some(_) => redact_with::<WorkerRedactor>(survey, recording)?,
-        None => redact_with::<TaskRedactor>(survey, recording)?,
+        Some(_) => redact_with::<WorkerRedactor>(survey, recording, files)?,
+        None => redact_with::<TaskRedactor>(survey, recording, files)?,
     })
 }
 
-fn redact_with<R: Redactor>(survey: Recording, mut recording: Recording) -> Result<Vec<u8>, Error> {
+fn redact_with<R: Redactor>(
+    survey: Recording,
+    mut recording: Recording,
+    files: Option<Recording>,
+) -> Result<Vec<u8>, Error> {
     let (redactor, masked_start) = R::survey(survey)?;
     let name = recording.name().clone();
     let (origin, start) = recording.start::<R::Machine>()?;
@@ -55,7 +60,11 @@ fn redact_with<R: Redactor>(survey: Recording, mut recording: Recording) -> Resu
     let original = rerun(recording, R::Machine::new(&start), comparison, follow)?;
 
     // The export is read back and replayed, just as whoever gets it will.
-    let export = twin.stream.export(&name)?;
+    let mut export = twin.stream.export(&name)?;
+    if let Some(files) = files {
+        let (mask, _) = twin.redactor.screen_at(twin.now);
+        export.extend(files::late_work(mask, files)?);
+    }
     let read_back = Recording::from_export(name.to_string(), Cursor::new(export.clone()))?;
     let redacted = compare::<R::Machine>(read_back, |_| {})?;
     let was = R::standing(&original.recorded);
@@ -122,20 +131,6 @@ impl<R: Redactor> Twin<R> {
         if self.machine.is_finished() {
             return;
         }
-        let event = Stamped {
-            at: self.now,
-            value,
-        };
-        let decisions: Vec<_> = event
-            .stimuli()
-            .flat_map(|(at, stimulus)| self.machine.step(at, stimulus))
-            .collect();
-        self.stream.push(event);
-        for Stamped { at, value } in decisions {
-            self.stream.push(Stamped {
-                at,
-                value: Event::Decision(value),
-            });
-        }
+        self.stream.push_step(&mut self.machine, self.now, value);
     }
 }

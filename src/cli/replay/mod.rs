@@ -40,7 +40,10 @@ pub(super) struct Arguments {
 pub(super) fn replay(arguments: &Arguments, front: &Front) -> Result<Reply, Error> {
     let context = &front.context;
     let what_if = arguments.what_if(context)?;
-    let named = |name: Option<&str>| one(context.subject(name)?.recording()?, &what_if);
+    let named = |name: Option<&str>| {
+        let subject = context.subject(name)?;
+        one(|| subject.recording(), &what_if)
+    };
     let bar = |length: usize| {
         let bar = front.progress(ProgressBar::new(length as u64));
         bar.with_finish(ProgressFinish::AndClear)
@@ -54,7 +57,10 @@ pub(super) fn replay(arguments: &Arguments, front: &Front) -> Result<Reply, Erro
             let connect = || crate::log::open(log.dir()).unwrap_or_else(|_| log.clone());
             let attempt = |log: &mut Log, job: &JobId| Attempt {
                 name: job.to_string(),
-                result: one(Recording::from_log(log, StreamName::of_job(job)), &what_if),
+                result: one(
+                    || Ok(Recording::from_log(log, StreamName::of_job(job))),
+                    &what_if,
+                ),
             };
             let each = jobs.par_iter().progress_with(bar(jobs.len()));
             each.map_init(connect, attempt).collect()
@@ -100,13 +106,19 @@ fn all_jobs(log: &Log, what_if: &WhatIf) -> store::Result<Vec<JobId>> {
     Ok(jobs)
 }
 
-fn one(recording: Recording, what_if: &WhatIf) -> Result<Replayed, Error> {
-    if !recording.is_of::<Worker>() {
-        Ok(Replayed::of_task(what_if.replay(recording)?))
+/// Replays a job's own stream, and then that of its files.
+fn one(open: impl Fn() -> Result<Recording, Error>, what_if: &WhatIf) -> Result<Replayed, Error> {
+    let recording = open()?;
+    let mut replayed = if !recording.is_of::<Worker>() {
+        Replayed::of_task(what_if.replay(recording)?)
     } else if what_if.is_empty() {
-        Ok(Replayed::of_worker(replay::compare(recording, |_| {})?))
+        Replayed::of_worker(replay::compare(recording, |_| {})?)
     } else {
         let why = "--set and --signatures are for Tasks. A Worker has no policy.";
-        Err(Code::BadConfig.because(why).into())
+        return Err(Code::BadConfig.because(why).into());
+    };
+    if let Some(files) = open()?.into_files()? {
+        replayed.add_files(replay::compare(files, |_| {})?);
     }
+    Ok(replayed)
 }

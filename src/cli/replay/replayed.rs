@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use machine::files::Files;
 use machine::task::Task;
 use machine::worker::Worker;
 use machine::{Decision, JobId, Millis, Outcome, Stamped};
@@ -78,7 +79,6 @@ impl Replayed {
             replayed.words += ", with another result";
         }
 
-        let entry = |made: Stamped<Decision<M::Action>>| Entry::decided(made.at, &made.value);
         Self {
             id,
             reproduced: comparison.reproduced,
@@ -87,12 +87,30 @@ impl Replayed {
             recorded,
             replayed,
             inconclusive: comparison.inconclusive,
-            divergence: comparison.divergence.map(|divergence| Divergence {
-                at_ms: divergence.at,
-                recorded: divergence.recorded.map(entry),
-                replayed: divergence.replayed.map(entry),
-                screen: divergence.screen,
-            }),
+            divergence: comparison.divergence.map(Divergence::from),
+        }
+    }
+
+    /// Adds the replay of the job's files. What the job's own stream has to say comes first.
+    pub(super) fn add_files(&mut self, files: Comparison<Files>) {
+        self.decisions += files.decisions;
+        if self.reproduced && !files.reproduced {
+            self.reproduced = false;
+            self.rules_changed = files.rules_changed;
+            self.replayed.words += ", with other decisions about its files";
+            self.divergence = files.divergence.map(Divergence::from);
+        }
+    }
+}
+
+impl<M: Projected> From<replay::Divergence<M>> for Divergence {
+    fn from(divergence: replay::Divergence<M>) -> Self {
+        let entry = |made: Stamped<Decision<M::Action>>| Entry::decided(made.at, &made.value);
+        Self {
+            at_ms: divergence.at,
+            recorded: divergence.recorded.map(entry),
+            replayed: divergence.replayed.map(entry),
+            screen: divergence.screen,
         }
     }
 }
@@ -161,7 +179,10 @@ impl fmt::Display for Divergence {
         };
         writeln!(f, "The first difference is at {}.", self.at_ms)?;
         writeln!(f, "  Recorded: {}", line(&self.recorded))?;
-        writeln!(f, "  Replayed: {}", line(&self.replayed))?;
-        write!(f, "\nThe screen then:\n{}", self.screen)
+        write!(f, "  Replayed: {}", line(&self.replayed))?;
+        if self.screen.is_empty() {
+            return Ok(());
+        }
+        write!(f, "\n\nThe screen then:\n{}", self.screen)
     }
 }

@@ -11,13 +11,6 @@ use super::{Contents, Hash, Transaction};
 use crate::files::snapshot::{StampCache, Tree, root_hash, runs};
 use crate::files::{Error, Result};
 
-/// Releases the holders whose last snapshot is from before ?1, apart from those in the list ?2.
-const RELEASE_OLD: &str = "
-    UPDATE holds SET snapshot = NULL
-    WHERE snapshot NOT NULL
-    AND holder IN (SELECT holder FROM holds GROUP BY holder HAVING max(at) <= ?1)
-    AND holder NOT IN (SELECT value FROM json_each(?2))";
-
 impl Contents {
     /// Reads every piece of every snapshot, and says of each holder whether all of its are intact.
     pub(crate) fn verify(&mut self) -> Result<BTreeMap<JobId, bool>> {
@@ -55,13 +48,25 @@ impl Contents {
         transaction.commit()
     }
 
-    /// Lets go of the snapshots of each holder that took its last by `cutoff` and isn't `spared`,
-    /// and returns the bytes that this frees.
-    pub(crate) fn prune(&mut self, cutoff: Millis, spared: &[JobId]) -> Result<u64> {
+    /// Each job that still has snapshots, and when it last stored a new one.
+    pub(crate) fn holders(&mut self) -> Result<Vec<(JobId, Millis)>> {
+        let select = "SELECT holder, max(at) FROM holds WHERE snapshot NOT NULL GROUP BY holder";
+        let rows: Vec<(String, u64)> = self.reading()?.sql(|db| {
+            db.prepare(select)?
+                .query_map([], |row| row.try_into())?
+                .collect()
+        })?;
+        let read = |(holder, at): (String, u64)| Some((holder.try_into().ok()?, Millis(at)));
+        Ok(rows.into_iter().filter_map(read).collect())
+    }
+
+    /// Lets go of the snapshots of `holders`, and returns the bytes that this frees.
+    pub(crate) fn prune(&mut self, holders: &[JobId]) -> Result<u64> {
         let transaction = self.writing()?;
         let size_before = Self::size(transaction.dir());
-        let spared = json!(spared).to_string();
-        let released = transaction.sql(|db| db.execute(RELEASE_OLD, (cutoff.0, spared)))?;
+        let release = "UPDATE holds SET snapshot = NULL
+                       WHERE snapshot NOT NULL AND holder IN (SELECT value FROM json_each(?))";
+        let released = transaction.sql(|db| db.execute(release, [json!(holders).to_string()]))?;
         if released == 0 {
             return Ok(0);
         }

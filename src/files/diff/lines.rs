@@ -32,9 +32,27 @@ pub(crate) fn texts(
 /// The lines of both, each with its ending, and which of them differ.
 pub(super) fn compare<'a>(before: &'a [u8], after: &'a [u8]) -> (InternedInput<&'a [u8]>, Diff) {
     let lines = InternedInput::new(before, after);
-    let mut diff = Diff::compute(Algorithm::Histogram, &lines);
+    // Histogram is quadratic where every other line has changed.
+    let mut diff = Diff::compute(Algorithm::Myers, &lines);
     diff.postprocess_lines(&lines);
     (lines, diff)
+}
+
+/// The first lines that were added and are not blank, if both are text.
+pub(crate) fn added(
+    transaction: &Transaction<'_>,
+    before: Option<Content>,
+    after: Option<Content>,
+    most: usize,
+) -> Result<Vec<String>> {
+    let (before, after) = texts(transaction, before, after)?.unwrap_or_default();
+    let (lines, diff) = compare(&before, &after);
+    let added = diff.hunks().flat_map(|hunk| hunk.after);
+    let added = added.map(|index| lines.interner[lines.after[index as usize]].trim_ascii());
+    let shown = added.filter(|line| !line.is_empty()).take(most);
+    Ok(shown
+        .map(|line| String::from_utf8_lossy(line).into_owned())
+        .collect())
 }
 
 /// How many lines were added and removed, if both are text.

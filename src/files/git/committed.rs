@@ -74,7 +74,6 @@ impl<'a> Committed<'a> {
 
     /// Whether `content` is known to be what the file has in a commit that was made or checked out
     /// since: the one at HEAD now, or the tip of the branch that the job began on.
-    #[allow(dead_code)]
     pub(crate) fn is_committed_since(
         &mut self,
         transaction: &Transaction<'_>,
@@ -98,7 +97,6 @@ impl<'a> Committed<'a> {
     }
 
     /// The same for the commits that were made or checked out since.
-    #[allow(dead_code)]
     pub(crate) fn later_texts(&mut self, path: &TreePath) -> Vec<Vec<u8>> {
         let repository = self.repository_of(path);
         let commits = self.later_commits(repository).into_iter();

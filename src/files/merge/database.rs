@@ -13,7 +13,7 @@ use crate::files::{Node, Result, Transaction, TreePath, TreePathBuf, lines};
 
 const SUFFIXES: [&str; 3] = ["-journal", "-shm", "-wal"];
 
-pub(in crate::files) fn side_files(database: &TreePath) -> [TreePathBuf; 3] {
+pub(crate) fn side_files(database: &TreePath) -> [TreePathBuf; 3] {
     SUFFIXES.map(|suffix| Bytes::from([database.as_bytes(), suffix.as_bytes()].concat()).into())
 }
 
@@ -21,6 +21,26 @@ pub(in crate::files) fn side_files(database: &TreePath) -> [TreePathBuf; 3] {
 fn named_database(path: &TreePath) -> Option<&TreePath> {
     let strip = |suffix: &&str| path.as_bytes().strip_suffix(suffix.as_bytes());
     SUFFIXES.iter().find_map(strip).map(TreePath::from_bytes)
+}
+
+/// An encrypted database has no header to go by, so any file counts that isn't plainly text in each
+/// of its `versions`.
+pub(crate) fn may_be_database(
+    transaction: &Transaction<'_>,
+    versions: impl Iterator<Item = Node>,
+) -> Result<bool> {
+    for node in versions {
+        let may_be = match node {
+            Node::File { content, .. } => {
+                lines::text(transaction, Some(content))?.is_none_or(|text| text.is_empty())
+            }
+            other => other.is_unread_file(),
+        };
+        if may_be {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 impl Plan {
@@ -37,27 +57,13 @@ impl Plan {
             let is_known = |side: &TreePathBuf| {
                 self.nodes_at(side).next().is_some() || self.is_unseen(side, root)
             };
-            if side_files(path).iter().any(is_known) && self.may_be_database(transaction, path)? {
+            if side_files(path).iter().any(is_known)
+                && may_be_database(transaction, self.nodes_at(path))?
+            {
                 databases.insert(path.to_owned());
             }
         }
         Ok(databases)
-    }
-
-    /// An encrypted database has no header to go by, so any file counts that isn't plainly text.
-    fn may_be_database(&self, transaction: &Transaction<'_>, path: &TreePath) -> Result<bool> {
-        for node in self.nodes_at(path) {
-            let may_be = match node {
-                Node::File { content, .. } => {
-                    lines::text(transaction, Some(content))?.is_none_or(|text| text.is_empty())
-                }
-                other => other.is_unread_file(),
-            };
-            if may_be {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 
     fn nodes_at(&self, path: &TreePath) -> impl Iterator<Item = Node> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
-use store::Direction;
+use machine::files::Direction;
 
 use super::node::{Merged, merge_nodes};
 use super::text::CONFLICT_MARKER;

@@ -12,10 +12,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use machine::files::SnapshotId;
-use store::Direction;
+use machine::files::{Direction, SnapshotId};
 
-pub(super) use self::database::side_files;
+pub(crate) use self::database::{may_be_database, side_files};
 pub(crate) use self::file::EarlierAttempts;
 use self::file::{Fingerprint, Merge, Resolution, fingerprint};
 pub(crate) use self::node::{Merged, merge_nodes};

@@ -30,9 +30,7 @@ impl Plan {
         if let Some(database) = self.database_with(path) {
             self.spare_database(&database);
         }
-        if self.current.get(path).and_then(Node::size).is_some() {
-            self.spare_obstructed_by(path);
-        }
+        self.spare_obstructed_by(path);
     }
 
     pub(super) fn spare(&mut self, path: &TreePath, why: Spared) {
@@ -81,7 +79,10 @@ impl Plan {
     }
 
     /// A file that stays can't become a folder, and the folders around it can't become files.
-    fn spare_obstructed_by(&mut self, file: &TreePath) {
+    pub(crate) fn spare_obstructed_by(&mut self, file: &TreePath) {
+        if self.current.get(file).and_then(Node::size).is_none() {
+            return;
+        }
         let prefix = file.as_prefix();
         let from_prefix = (
             Bound::Included(TreePath::from_bytes(&prefix)),

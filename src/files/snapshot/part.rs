@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::ByteSlice;
+use machine::files::is_version_control;
 
 use super::tree::{Entry, Node, Tree};
 use super::walk::{Found, State};
@@ -10,13 +11,12 @@ use crate::files::{TreePath, TreePathBuf};
 
 /// The size of the longest file that a snapshot of saves reads.
 const LONGEST_SAVE: u64 = 1 << 20;
-/// Where version control keeps its own files.
-const VERSION_CONTROL: [&[u8]; 4] = [b".git", b".hg", b".jj", b".svn"];
 
 /// Whether a snapshot of saves leaves a path to a later one.
 pub(super) fn can_wait(path: &TreePath, is_ignored: bool, size: u64) -> bool {
     let mut names = path.as_bytes().split_str("/");
-    is_ignored || size > LONGEST_SAVE || names.any(|name| VERSION_CONTROL.contains(&name))
+    let is_versions = |name: &[u8]| name == b".git" || is_version_control(&name.to_str_lossy());
+    is_ignored || size > LONGEST_SAVE || names.any(is_versions)
 }
 
 pub(super) struct Part<'a> {

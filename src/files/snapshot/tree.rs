@@ -193,7 +193,6 @@ impl Tree {
 
     /// This tree with another node, or none, at each of some paths. They may come in any order, and
     /// the last word on a path counts. A new path is not ignored.
-    #[allow(dead_code)]
     pub(crate) fn with(
         &self,
         changed: impl IntoIterator<Item = (TreePathBuf, Option<Node>)>,

@@ -32,7 +32,6 @@ impl Plan {
     }
 
     /// The files that make [`Self::check`] fail because the system won't let them be changed.
-    #[allow(dead_code)]
     pub(crate) fn unreplaceable(&self, snapshotter: &Snapshotter) -> Vec<TreePathBuf> {
         let refusals = self.refusals(&snapshotter.root);
         refusals.map(|(path, _)| path.clone()).collect()

@@ -91,6 +91,12 @@ impl Reach {
         self.dumps.contains(&*name) || self.captured.as_ref().is_some_and(is_from)
     }
 
+    /// The person must hear of work that is lost for good, even if nobody has looked for it yet.
+    fn add_job(&mut self, job: Job, ops: &Ops) {
+        let environment = &ops.context.environment;
+        self.jobs.push(jobs::complete(&ops.log, job, environment));
+    }
+
     /// A lead's Workers have its words as their tasks.
     fn add_worker(&mut self, id: &WorkerId, ops: &Ops) -> Result<(), Error> {
         let lead_of = |worker: &WorkerId| start(&ops.log, worker).and_then(|(_, start)| start.lead);
@@ -99,11 +105,11 @@ impl Reach {
             self.beyond.push(place.to_owned());
         }
         let worker = ops.worker(id)?;
-        self.jobs.push(ops.log.job_of(worker.clone())?);
+        self.add_job(ops.log.job_of(worker.clone())?, ops);
         if worker.role == Role::Lead && worker.agent.is_some() {
             for other in ops.all_workers()? {
                 if start(&ops.log, &other.id).is_some_and(|(_, start)| start.lead == worker.agent) {
-                    self.jobs.push(ops.log.job_of(other)?);
+                    self.add_job(ops.log.job_of(other)?, ops);
                 }
             }
         }
@@ -183,7 +189,7 @@ impl Reach {
                 self.beyond.push(place);
             }
         }
-        self.jobs.push(log.job_of(task)?);
+        self.add_job(log.job_of(task)?, ops);
         Ok(())
     }
 

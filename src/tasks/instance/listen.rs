@@ -108,10 +108,14 @@ impl HostedInstance {
         let Some(pty) = &mut self.pty else {
             return Ok(None);
         };
+        let looked_at = platform::awake_time();
         let logged = self.tail.next(|pid| {
             pty.knows(pid) || pty.survey().members.iter().any(|member| member.pid == pid)
         });
         self.drained_at = logged.is_none().then(platform::awake_time);
+        if logged.is_none() {
+            self.caught_up_at = looked_at;
+        }
         self.log_processes()?;
         Ok(logged)
     }
@@ -120,7 +124,7 @@ impl HostedInstance {
     pub(crate) fn unread_errors(&mut self) -> Vec<Logged> {
         let lines = std::iter::from_fn(|| self.tail.next(|pid| self.killed.contains(&pid)));
         lines
-            .filter(|logged| matches!(logged, Logged::Line(_, line) if line.error.is_some()))
+            .filter(|logged| matches!(logged, Logged::Line(_, line, _) if line.error.is_some()))
             .collect()
     }
 }

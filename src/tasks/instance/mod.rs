@@ -65,6 +65,8 @@ pub(crate) struct HostedInstance {
     is_awake: bool,
     /// When the chat logs were last found to have nothing more.
     drained_at: Option<Duration>,
+    /// Every line that has yet to be read was written after this, by the time awake.
+    pub(crate) caught_up_at: Duration,
     /// The chat log's time at the end of the last turn.
     turn_ended: Option<SystemTime>,
     /// The details for the Task that it has just been lent to.
@@ -101,6 +103,7 @@ impl HostedInstance {
             backlog: VecDeque::new(),
             is_awake: false,
             drained_at: None,
+            caught_up_at: Duration::ZERO,
             turn_ended: None,
             loan: None,
             observed: Vec::new(),
@@ -137,7 +140,7 @@ impl HostedInstance {
 
     /// Its screen, while no Task has it.
     pub(crate) fn screen(&self) -> String {
-        self.recorder.machine().terminal().text()
+        self.recorder.machine().screen()
     }
 
     pub(crate) fn id(&self) -> &InstanceId {
@@ -250,7 +253,7 @@ impl HostedInstance {
             Happening::Pty((_, PtyEvent::Exited(_))) => {
                 self.recorder.input(Input::Stop(Why::Exited))
             }
-            Happening::Logged(Logged::Line(chat, line)) => {
+            Happening::Logged(Logged::Line(chat, line, _)) => {
                 self.recorder.input(Input::Chat(chat, line))
             }
             Happening::Logged(Logged::TooLong) | Happening::Nothing => {

@@ -1,17 +1,18 @@
-//! What a Task's host finds out about the files: snapshots, or else what git says.
+//! What a Task's host tells its files machine, and finds out about the files.
 
 use std::time::Duration;
 
+use machine::chat::ToolUse;
 use machine::files::{Occasion, Snapshot};
-use machine::task::{Input, Released};
+use machine::task::{Action, Input, Released};
 
 use super::Run;
 use crate::Error;
 use crate::files::Baseline;
-use crate::jobs::History;
+use crate::jobs::commands_of;
 use crate::tasks::snapshots;
 use crate::tasks::stop_requests::Stop;
-use crate::trace::{Cause, OrTrace};
+use crate::trace::OrTrace;
 
 /// How long the last snapshot may hold up a process that is exiting. After that, whoever looks next
 /// takes it.
@@ -45,69 +46,80 @@ impl Run<'_> {
                 if let Some(warning) = warning {
                     self.input(Input::Warning(warning))?;
                 }
-                self.begin_snapshot(Occasion::Launch);
+                self.snapshots.begin(Occasion::Launch);
             }
             Err(error) => return self.input(Input::Dropped(snapshots::refusal(error))),
         }
         tokio::select! {
             biased;
             () = self.task.stop_requests.arrived() => Ok(()),
-            (occasion, taken) = self.snapshots.taken() => self.on_snapshot(occasion, taken),
+            taken = self.snapshots.taken() => self.on_snapshot(taken),
         }
     }
 
-    pub(super) fn begin_snapshot(&mut self, occasion: Occasion) {
-        self.snapshots
-            .begin(occasion, self.task.recorder.journal.view().steps);
+    pub(super) fn on_snapshot(&mut self, taken: Result<Snapshot, Error>) -> store::Result<()> {
+        let snapshot = match taken {
+            Ok(snapshot) => snapshot,
+            Err(error) => return self.input(Input::Dropped(snapshots::refusal(error))),
+        };
+        self.input(Input::Snapshot(Box::new(snapshot.clone())))?;
+        if snapshot.occasion == Occasion::Paste {
+            self.snapshots.host.begin(snapshot);
+        }
+        Ok(())
     }
 
-    pub(super) fn on_snapshot(
-        &mut self,
-        occasion: Occasion,
-        taken: Result<Snapshot, Error>,
-    ) -> store::Result<()> {
-        // The steps that it may show must come before it in the stream.
-        if occasion == Occasion::Step {
-            self.read_lines()?;
+    /// An Enter after the paste may send the prompt.
+    pub(super) fn pass_on_enter(&mut self) {
+        if self.task.recorder.journal.view().first_snapshot.is_some() {
+            let turn = self.task.steps.begin_turn(self.task.recorder.now());
+            self.snapshots.host.tell(turn);
         }
-        match taken {
-            // The next one covers the same changes.
-            Err(error) if occasion == Occasion::Step => {
-                tracing::warn!(cause = error.kind(), "could not take a step's snapshot");
-                Ok(())
-            }
-            Ok(snapshot) => self.input(Input::Snapshot(Box::new(snapshot))),
-            Err(error) => self.input(Input::Dropped(snapshots::refusal(error))),
+    }
+
+    /// If the line that `used` is from was a step, that is among the actions after the `earlier` ones.
+    pub(super) fn pass_on_step(&mut self, earlier: usize, used: ToolUse) -> store::Result<()> {
+        let recorder = &self.task.recorder;
+        let step = recorder
+            .actions
+            .iter()
+            .skip(earlier)
+            .find_map(|action| match action {
+                Action::Step(step) => Some(step),
+                _ => None,
+            });
+        let (Some(step), Some(instance)) = (step, &self.driver.instance) else {
+            return Ok(());
+        };
+        let starts_job = used.starts_job;
+        let step = self
+            .task
+            .steps
+            .logged(step, used, recorder.clock.at(instance.caught_up_at));
+        self.snapshots.host.tell_step(step);
+        // Until a command is seen to have ended, any edit may be that command's.
+        if starts_job || self.running_commands.is_some() {
+            self.look_for_commands()?;
         }
+        Ok(())
     }
 
     /// What became of the files.
     pub(super) async fn survey_files(&mut self) -> store::Result<Released> {
         let stop_requests = self.task.stop_requests.clone();
-        let mut out_of_time = std::pin::pin!(async move {
+        let out_of_time = async move {
             stop_requests.reached(Stop::Shutdown).await;
             tokio::time::sleep(HURRIED_SNAPSHOT).await;
-        });
-        let has_first = self.task.recorder.journal.view().first_snapshot.is_some();
-        if has_first && self.snapshots.is_running() {
-            tokio::select! {
-                (occasion, taken) = self.snapshots.taken() => self.on_snapshot(occasion, taken)?,
-                () = &mut out_of_time => return Ok(Released::default()),
-            }
-        }
-
-        let id = self.task.recorder.journal.id().clone();
-        let history = History::read(self.task.log(), &id.into())?;
+        };
+        let journal = &self.task.recorder.journal;
         let mut released = Released {
-            commands: history.commands.clone(),
+            commands: commands_of(journal.log(), journal.id())?,
             ..Released::default()
         };
-        if has_first {
+        if journal.view().first_snapshot.is_some() {
             released.work = tokio::select! {
                 // Without it the Task is unsettled, and whoever looks next takes it.
-                work = self.snapshots.conclude(history) => {
-                    work.or_trace("take the last snapshot").map(Box::new)
-                }
+                work = self.snapshots.host.conclude() => work.or_trace("take the last snapshot"),
                 () = out_of_time => None,
             };
         } else if let Some(baseline) = self.baseline.take() {

@@ -1,7 +1,7 @@
 //! What doesn't announce itself during a turn: a running command, and freebuff's save of the chat.
 
-use machine::Millis;
 use machine::task::Input;
+use machine::{Millis, files};
 
 use super::Run;
 
@@ -56,6 +56,8 @@ impl Run<'_> {
         let before = std::mem::replace(&mut self.running_commands, running.clone());
         if before.is_some() != running.is_some() {
             self.input(Input::Command(running.is_some()))?;
+            let host = &self.snapshots.host;
+            host.tell(files::Input::Running(running.is_some()));
         }
         match running {
             Some(lines) if !lines.is_empty() && before.as_ref() != Some(&lines) => {

@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use machine::files::Occasion;
 use machine::instance::Why;
 use machine::task::{Action, Input, Release, Released};
-use machine::{Key, Machine, Millis, Stimulus};
+use machine::{HasTerminal, Key, Machine, Millis, Stimulus};
 
 use super::instance::{Happening, HostedInstance};
 use super::snapshots::Snapshots;
@@ -46,7 +46,7 @@ pub(super) struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub(super) fn new(driver: &'a mut Driver, task: &'a mut HostedTask) -> Self {
-        let snapshots = Snapshots::new(task.log(), task.recorder.journal.view(), &task.config);
+        let snapshots = Snapshots::new(task);
         Self {
             driver,
             task,
@@ -127,13 +127,7 @@ impl<'a> Run<'a> {
                 }
                 self.obey_stop()
             }
-            (occasion, taken) = self.snapshots.taken() => {
-                self.on_snapshot(occasion, taken)?;
-                if self.snapshots.is_due() {
-                    self.begin_snapshot(Occasion::Step);
-                }
-                Ok(())
-            }
+            taken = self.snapshots.taken() => self.on_snapshot(taken),
             happening = instance.next(patience, in_turn) => self.take(happening?),
         }
     }
@@ -151,8 +145,15 @@ impl<'a> Run<'a> {
                 }
                 self.input(Input::Exited(status))
             }
-            Happening::Logged(Logged::Line(chat, line)) => self.input(Input::Chat(chat, line)),
-            Happening::Logged(Logged::TooLong) => self.input(Input::LongLine),
+            Happening::Logged(Logged::Line(chat, line, used)) => {
+                let earlier = self.task.recorder.actions.len();
+                self.input(Input::Chat(chat, line))?;
+                self.pass_on_step(earlier, used)
+            }
+            Happening::Logged(Logged::TooLong) => {
+                self.snapshots.host.tell_step(self.task.steps.unreadable());
+                self.input(Input::LongLine)
+            }
             Happening::Nothing => self
                 .look_around()
                 .and_then(|()| self.task.recorder.feed(Stimulus::Tick)),
@@ -191,6 +192,9 @@ impl<'a> Run<'a> {
                 self.input(Input::CaughtUp)?;
             }
             Action::Send(key) => {
+                if key == Key::Enter {
+                    self.pass_on_enter();
+                }
                 if let Some(instance) = &mut self.driver.instance {
                     if let Key::Paste(paste) = &key {
                         instance.dumps.hide(paste.as_str());
@@ -213,14 +217,8 @@ impl<'a> Run<'a> {
                 self.attach().await?;
             }
             Action::Release(release) => self.release(release).await?,
-            Action::Snapshot => self.begin_snapshot(Occasion::Paste),
-            Action::Step(_) => {
-                self.task.publish();
-                if self.task.config.policy.snapshots {
-                    self.begin_snapshot(Occasion::Step);
-                }
-            }
-            Action::Phase(..) | Action::Warn(_) => self.task.publish(),
+            Action::Snapshot => self.snapshots.begin(Occasion::Paste),
+            Action::Step(_) | Action::Phase(..) | Action::Warn(_) => self.task.publish(),
             Action::Queue(_) | Action::Saw(..) | Action::Halt(_) | Action::Ended(_) => {}
         }
         Ok(())
@@ -232,7 +230,7 @@ impl<'a> Run<'a> {
         let machine = self.task.recorder.machine();
         match (release, &mut self.driver.instance) {
             (Release::Keep, Some(instance)) => {
-                self.snapshots.supersede();
+                self.snapshots.host.tell(machine::files::Input::TurnEnded);
                 instance.take_back(machine.chat().cloned(), machine.terminal().keyframe())?
             }
             _ => self.kill().await?,

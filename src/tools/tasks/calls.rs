@@ -2,19 +2,19 @@
 
 use std::time::{Duration, Instant};
 
+use machine::files::Direction;
 use machine::task::TaskId;
 use machine::{Code, JobId, Phase};
 use serde_json::json;
-use store::Direction;
 
 use super::tool::{WAIT_BOUNDS, WAIT_DEFAULT};
 use super::{ApplyArguments, Tool, messages, not_handed};
 use crate::Error;
-use crate::ops::Ops;
+use crate::ops::{Ops, Wanted};
 use crate::tasks::{RunOptions, Watch, running_instance};
 use crate::tools::patch::{Page, paths};
 use crate::tools::{Abort, Call, Feed, Interim, Message, blocking};
-use crate::view::TaskResult;
+use crate::view::{Reader, TaskResult};
 
 const UPDATE_EVERY: Duration = Duration::from_secs(5);
 
@@ -40,8 +40,11 @@ impl Call<'_> {
             } => self.wait(task_id.as_deref(), timeout_sec).await,
             Tool::Cancel { task_id } => self.cancel(task_id.as_deref()).await,
             Tool::Diff { task_id, page } => self.diff(task_id.as_deref(), page).await,
-            Tool::Undo(arguments) => self.apply(Direction::Undo, arguments).await,
-            Tool::Apply(arguments) => self.apply(Direction::Apply, arguments).await,
+            Tool::Undo { arguments, all } => {
+                self.apply(Direction::Undo, arguments, all.unwrap_or_default())
+                    .await
+            }
+            Tool::Apply(arguments) => self.apply(Direction::Apply, arguments, false).await,
             Tool::Status {} => {
                 let status = self.context().open()?.status()?;
                 Ok(Message::new(status.to_string().trim_end(), &status))
@@ -175,6 +178,7 @@ impl Call<'_> {
         &self,
         direction: Direction,
         arguments: ApplyArguments,
+        takes_all: bool,
     ) -> Result<Message, Error> {
         let is_dry_run = arguments.dry_run.unwrap_or_default();
         if !is_dry_run {
@@ -183,9 +187,14 @@ impl Call<'_> {
         }
         let ops = self.context().open()?;
         let job = JobId::Task(ops.find_task(arguments.task_id.as_deref())?);
-        let paths = paths(arguments.paths);
-        let applied = blocking(move || ops.apply(&job, direction, &paths, is_dry_run)).await?;
-        Ok(Message::new(applied.to_string(), applied))
+        let wanted = Wanted {
+            direction,
+            paths: paths(arguments.paths),
+            takes_all,
+            is_dry_run,
+        };
+        let applied = blocking(move || ops.apply(&job, &wanted)).await?;
+        Ok(Message::new(applied.text(Reader::Model), applied))
     }
 
     fn screen(&self) -> Result<Message, Error> {

@@ -65,7 +65,8 @@ pub enum Tool {
         task_id: Option<String>,
     },
 
-    /// Read what one of your freebuff Tasks changed, as a patch. The user's own edits are left out.
+    /// Read what one of your freebuff Tasks changed, as a patch. It can include edits that the
+    /// user made while a command ran.
     #[serde(rename = "freebuff_diff")]
     #[schemars(title = "Freebuff diff", extend("approval" = "read"))]
     Diff {
@@ -76,12 +77,18 @@ pub enum Tool {
         page: Page,
     },
 
-    /// Take one of your freebuff Tasks' changes out of the files, which brings back any work that
-    /// it destroyed. Later edits are kept. On a conflict nothing is written. Use this, never git,
-    /// to revert a Task.
+    /// Take one of your freebuff Tasks' edits out of the files, which brings back any work that it
+    /// destroyed. Other edits are kept. Text that may be the user's stays, and is listed as unsure:
+    /// ask the user about it. On a conflict nothing is written. Use this, never git, to revert a Task.
     #[serde(rename = "freebuff_undo")]
     #[schemars(title = "Freebuff undo", extend("approval" = "write"))]
-    Undo(ApplyArguments),
+    Undo {
+        /// Which of its edits.
+        #[serde(flatten)]
+        arguments: ApplyArguments,
+        /// Also take the unsure edits. Only once the user has agreed.
+        all: Option<bool>,
+    },
 
     /// Put one of your freebuff Tasks' changes into the files: from an isolated Task, or again
     /// after freebuff_undo. Later edits are kept. On a conflict nothing is written.

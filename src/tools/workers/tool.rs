@@ -75,7 +75,8 @@ pub(super) enum Tool {
         offset: Option<usize>,
     },
 
-    /// Read what a Worker has changed so far, as a patch. Do this before you accept it.
+    /// Read what a Worker has changed so far, as a patch. Do this before you accept it. It can
+    /// include edits that the user made while a command ran.
     #[serde(rename = "worker_diff")]
     #[schemars(title = "Worker diff", extend("approval" = "read"))]
     Diff {

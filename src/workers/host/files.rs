@@ -1,102 +1,162 @@
-//! What a Worker's host does with its files.
+//! What a Worker's host does with its files. None of it runs on the thread that serves the window.
 
-use machine::files::{Author, Work};
+use std::pin::Pin;
+
+use machine::files::{self, Author, Direction, Work};
 use machine::worker::{Input, Start};
-use machine::{Code, Refusal};
-use store::{Direction, Job, Log, WorkerView};
+use machine::{Code, JobId, Millis, Process, Refusal};
+use store::Log;
+use tokio::task::spawn_blocking;
 
 use crate::Error;
-use crate::files::Baseline;
-use crate::files::git_root;
-use crate::jobs::{self, ApplyOptions, Paths};
+use crate::files::{Baseline, git_root};
+use crate::jobs::{self, ApplyOptions, FilesHost, Hosted};
+use crate::system::recorder::Clock;
 use crate::system::{Environment, processes};
 use crate::trace::OrTrace;
+use crate::workers::tool_calls::ToolCall;
 
 const REVISE: &str = "The Worker stays open. Where a text conflicts, its copy now has both sides \
                       between conflict markers. Send it a revision to resolve them, and then \
                       accept again.";
+/// A turn has been running for up to about this long when the host hears of it.
+const TURN_LAG: Millis = Millis::secs(1);
+
+/// Slow work on the files, which ends in inputs for the Worker's machine.
+pub(super) type FileWork = Pin<Box<dyn Future<Output = Vec<Input>>>>;
 
 pub(super) struct HostedFiles {
     log: Log,
-    start: Start,
+    job: JobId,
+    /// Whoever counts as asking for an apply.
+    asker: Process,
     environment: Environment,
-    /// What git said at the start, for a Worker with no snapshots.
+    clock: Clock,
+    /// There is none for a Worker with no snapshots.
+    host: Option<FilesHost>,
+    /// What git said at the start of such a Worker.
     baseline: Option<Baseline>,
 }
 
 impl HostedFiles {
-    pub(super) fn new(log: &Log, start: &Start, environment: Environment) -> Self {
-        let baseline = match start.files {
-            Some(_) => None,
-            None => Baseline::take(git_root(&start.cwd), &environment),
-        };
-        Self {
+    pub(super) fn new(log: &Log, start: &Start, environment: Environment, clock: Clock) -> Self {
+        let mut hosted = Self {
             log: log.clone(),
-            start: start.clone(),
+            job: start.id.clone().into(),
+            asker: start.lead.clone().unwrap_or_else(processes::this),
             environment,
-            baseline,
-        }
-    }
-
-    /// The Worker's work as of a new snapshot.
-    pub(super) fn work_now(&self, worker: &WorkerView) -> Option<Box<Work>> {
-        self.work_by(worker, jobs::work_now)
-    }
-
-    /// The Worker's work so far, for which the latest snapshot may do.
-    pub(super) fn work(&self, worker: &WorkerView) -> Option<Box<Work>> {
-        self.work_by(worker, jobs::work)
-    }
-
-    fn work_by(
-        &self,
-        worker: &WorkerView,
-        find: impl FnOnce(&Log, &Job, &Environment) -> Result<Box<Work>, Error>,
-    ) -> Option<Box<Work>> {
-        let job = self.log.job_of(worker.clone()).or_trace("read a Worker")?;
-        if !job.has_snapshots() {
-            return None;
-        }
-        // If this fails, whoever next asks for the Worker's changes takes the snapshot.
-        find(&self.log, &job, &self.environment).or_trace("take a Worker's snapshot")
-    }
-
-    /// The inputs that say which files the Worker has changed.
-    pub(super) fn changes(&self, worker: &WorkerView) -> Vec<Input> {
-        let Some(work) = self.work(worker) else {
-            let by_git = self.baseline.as_ref().and_then(Baseline::changes);
-            return vec![Input::Changes(by_git)];
+            clock,
+            host: None,
+            baseline: None,
         };
-        let own = work
-            .changes
-            .iter()
-            .filter(|change| change.by == Author::Worker);
-        let paths = own.map(|change| change.path.clone()).collect();
-        vec![Input::Work(work), Input::Changes(Some(paths))]
+        let Some(files) = &start.files else {
+            hosted.baseline = Baseline::take(git_root(&start.cwd), &hosted.environment);
+            return hosted;
+        };
+        let host = FilesHost::spawn(Hosted {
+            log: log.clone(),
+            job: hosted.job.clone(),
+            root: files.copy.as_ref().unwrap_or(&files.target).clone(),
+            is_copy: files.copy.is_some(),
+            environment: hosted.environment.clone(),
+            clock,
+        });
+        host.begin(files.first.clone());
+        hosted.host = Some(host);
+        hosted
     }
 
-    /// Puts the copy's changes into the Target, or says why it has not.
-    pub(super) fn apply(&self, worker: &WorkerView) -> Option<Refusal> {
-        Some(match self.try_to_apply(worker).err()? {
-            Error::Refused(refusal) if refusal.code == Code::Conflict => {
-                Code::Conflict.because(format!("{refusal} {REVISE}"))
+    pub(super) fn begin_turn(&self) {
+        if let Some(host) = &self.host {
+            host.tell(files::Input::TurnBegan(self.clock.now() - TURN_LAG));
+        }
+    }
+
+    pub(super) fn tell_calls(&self, calls: Vec<ToolCall>) {
+        if let Some(host) = &self.host {
+            for call in calls {
+                host.tell_step(call.into_step(self.clock.now()));
             }
-            Error::Refused(refusal) => refusal,
-            error => Code::NotAcceptable.because(format!(
-                "Its changes could not be applied, and it stays open. {error}"
-            )),
+        }
+    }
+
+    /// Gives the work of the turn that has ended, and then `next`.
+    pub(super) fn end_turn(&self, next: Input) -> FileWork {
+        if let Some(host) = &self.host {
+            host.tell(files::Input::TurnEnded);
+        }
+        self.work_and(next)
+    }
+
+    /// Gives the work so far, and then `next`.
+    pub(super) fn work_and(&self, next: Input) -> FileWork {
+        let work = self.work();
+        Box::pin(async {
+            work.await
+                .map(Input::Work)
+                .into_iter()
+                .chain([next])
+                .collect()
         })
     }
 
-    fn try_to_apply(&self, worker: &WorkerView) -> Result<(), Error> {
+    /// Gives the inputs that say which files the Worker has changed.
+    pub(super) fn changes(&self) -> FileWork {
+        let work = self.work();
+        let baseline = self.baseline.clone();
+        Box::pin(async {
+            let Some(work) = work.await else {
+                let by_git = spawn_blocking(|| baseline?.changes()).await;
+                return vec![Input::Changes(by_git.ok().flatten())];
+            };
+            let own = work
+                .changes
+                .iter()
+                .filter(|change| change.by != Author::Other);
+            let paths = own.map(|change| change.path.clone()).collect();
+            vec![Input::Work(work), Input::Changes(Some(paths))]
+        })
+    }
+
+    fn work(&self) -> impl Future<Output = Option<Box<Work>>> + use<> {
+        let work = self.host.as_ref().map(FilesHost::conclude);
+        // If this fails, whoever next asks for the Worker's changes takes the snapshot.
+        async { work?.await.or_trace("take a Worker's snapshot") }
+    }
+
+    /// Puts the copy's changes into the Target, and gives the reason if it has not.
+    pub(super) fn apply(&self) -> FileWork {
         let options = ApplyOptions {
-            direction: Direction::Apply,
-            paths: Paths::default(),
-            is_dry_run: false,
-            asker: self.start.lead.clone().unwrap_or_else(processes::this),
             marks_conflicts: true,
+            ..ApplyOptions::new(Direction::Apply, self.asker.clone())
         };
-        let job = self.log.job_of(worker.clone())?;
-        jobs::apply(&self.log, &job, &options, &self.environment).map(drop)
+        let log = self.log.clone();
+        let job = self.job.clone();
+        let environment = self.environment.clone();
+        let apply = move || jobs::apply(&log, &jobs::read(&log, &job)?, &options, &environment);
+        Box::pin(async {
+            let applied = spawn_blocking(apply).await;
+            let refusal = match applied.unwrap_or_else(|panic| Err(panic.into())) {
+                Ok(applied) if applied.left_alone.is_empty() => None,
+                Ok(applied) => Some(Code::NotAcceptable.because(format!(
+                    "Not all of its changes could be applied, and it stays open. {}",
+                    applied.text(crate::view::Reader::Model)
+                ))),
+                Err(error) => Some(refusal(error)),
+            };
+            vec![Input::Applied(refusal)]
+        })
+    }
+}
+
+fn refusal(error: Error) -> Refusal {
+    match error {
+        Error::Refused(refusal) if refusal.code == Code::Conflict => {
+            Code::Conflict.because(format!("{refusal} {REVISE}"))
+        }
+        Error::Refused(refusal) => refusal,
+        error => Code::NotAcceptable.because(format!(
+            "Its changes could not be applied, and it stays open. {error}"
+        )),
     }
 }

@@ -1,21 +1,24 @@
 //! Hosts a Worker: its agent's process, its mailbox and its stream. This is a process of its own.
+//!
+//! Work on the files can take seconds. Meanwhile the window is served, and all else that happens
+//! waits in a backlog, so the machine hears of it in the order that it would have without the wait.
 
 mod assignment;
 mod files;
 mod typing;
 mod window;
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use machine::files::Work;
-use machine::worker::{Action, Activity, Body, Heartbeats, Input, Window, Worker};
+use machine::worker::{Action, Activity, Body, Heartbeats, Input, Letter, Window, Worker};
 use machine::{COLUMNS, Machine, Millis, Process, ROWS, Stimulus};
 use store::{Mailbox, PluginDir};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 pub(crate) use self::assignment::{Assignment, ID_VAR, ROLE_VAR};
-use self::files::HostedFiles;
+use self::files::{FileWork, HostedFiles};
 use self::typing::Typing;
 pub(crate) use self::window::{Opener, SUBCOMMAND, in_background};
 use super::Spool;
@@ -40,10 +43,14 @@ pub(crate) async fn host(ticket: &Ticket) -> Result<(), Error> {
     let log = crate::log::open(&PluginDir(assignment.plugin_dir.clone()))?;
     let spool = Spool::of(log.dir(), &start.id);
     spool.create()?;
+    let recorder = Recorder::open_as(&log, start.id.clone(), start.clone())?;
     let mut host = Host {
-        recorder: Recorder::open_as(&log, start.id.clone(), start.clone())?,
         mailbox: log.mailbox(&start.id),
-        files: HostedFiles::new(&log, start, assignment.environment()),
+        files: HostedFiles::new(&log, start, assignment.environment(), recorder.clock),
+        recorder,
+        file_work: None,
+        backlog: VecDeque::new(),
+        is_hung_up: false,
         spool,
         heartbeats: Heartbeats::default(),
         has_had_mail: false,
@@ -81,6 +88,10 @@ struct Host {
     recorder: Recorder<Worker>,
     mailbox: Mailbox,
     files: HostedFiles,
+    file_work: Option<FileWork>,
+    /// The inputs that the machine has yet to get. They wait only while there is work on the files.
+    backlog: VecDeque<Input>,
+    is_hung_up: bool,
     spool: Spool,
     heartbeats: Heartbeats,
     /// Whether the agent has written since the heartbeats were last checked.
@@ -120,64 +131,60 @@ impl Host {
             timer.set_missed_tick_behavior(MissedTickBehavior::Delay);
         }
 
-        while !self.recorder.machine().is_finished()
-            && let Some(pty) = &mut self.pty
-        {
+        self.advance()?;
+        while !self.recorder.machine().is_finished() {
             tokio::select! {
-                () = &mut hung_up => self.recorder.input(Input::HungUp)?,
-                Some(typed) = async { Some(self.console.as_mut()?.next().await) } => self.on_typed(typed)?,
-                event = pty.next() => {
-                    if let Some(console) = &self.console {
-                        console.echo(&event);
-                    }
-                    match event {
-                        PtyEvent::Output(output) => self.recorder.feed(Stimulus::Output(&output))?,
-                        PtyEvent::Exited(status) => {
-                            // Whoever learns of the exit may count on the whole tree being gone.
-                            self.end_agent()?;
-                            self.recorder.input(Input::Exited(status))?;
-                        }
-                    }
+                () = &mut hung_up, if !self.is_hung_up => self.hang_up(),
+                Some(typed) = async { Some(self.console.as_mut()?.next().await) }, if !self.is_hung_up => self.on_typed(typed)?,
+                Some(event) = async { Some(self.pty.as_mut()?.next().await) } => self.on_event(event)?,
+                Some(inputs) = async { Some(self.file_work.as_mut()?.await) } => {
+                    self.file_work = None;
+                    inputs.into_iter().try_for_each(|input| self.recorder.input(input))?;
                 }
                 _ = mail.tick() => {
                     self.read_mail()?;
                     self.read_spool()?;
                 }
-                _ = others.tick() => self.check_others()?,
+                _ = others.tick() => self.check_others(),
                 () = sleep(self.recorder.patience()) => self.recorder.feed(Stimulus::Tick)?,
             }
-            self.perform()?;
+            self.advance()?;
         }
         self.recorder.journal.seal()
     }
 
-    /// Kills what is left of the agent, and records the files as it has left them.
-    fn end_agent(&mut self) -> store::Result<()> {
-        self.pty = None;
-        self.record(self.files.work(self.recorder.journal.view()))
+    fn hang_up(&mut self) {
+        self.is_hung_up = true;
+        self.backlog.push_back(Input::HungUp);
     }
 
-    fn record(&mut self, work: Option<Box<Work>>) -> store::Result<()> {
-        match work {
-            Some(work) => self.recorder.input(Input::Work(work)),
-            None => Ok(()),
+    fn on_event(&mut self, event: PtyEvent) -> store::Result<()> {
+        if let Some(console) = &self.console {
+            console.echo(&event);
         }
+        match event {
+            PtyEvent::Output(output) => self.recorder.feed(Stimulus::Output(&output))?,
+            PtyEvent::Exited(status) => {
+                // Whoever learns of the exit may count on the whole tree being gone.
+                self.pty = None;
+                self.backlog.push_back(Input::Exited(status));
+            }
+        }
+        Ok(())
     }
 
     /// Finds out whether the lead and the agent still live.
-    fn check_others(&mut self) -> store::Result<()> {
+    fn check_others(&mut self) {
         if self
             .lead
             .take_if(|lead| processes::is_known_dead(lead))
             .is_some()
         {
-            self.recorder.input(Input::LeadDied)?;
+            self.backlog.push_back(Input::LeadDied);
         }
         let was_heard = self.spool.take_beat() | std::mem::take(&mut self.has_had_mail);
-        match self.heartbeats.check(self.recorder.now(), was_heard) {
-            Some(news) => self.recorder.input(news),
-            None => Ok(()),
-        }
+        self.backlog
+            .extend(self.heartbeats.check(self.recorder.now(), was_heard));
     }
 
     /// Takes what a person has typed in `attach`. A Worker with a window keeps the size of that.
@@ -195,25 +202,19 @@ impl Host {
     }
 
     fn read_mail(&mut self) -> store::Result<()> {
-        while !self.recorder.machine().is_finished()
-            && let Some(letter) = self.mailbox.next().transpose()?
-        {
+        while let Some(letter) = self.mailbox.next().transpose()? {
             self.has_had_mail |= letter.body.is_from_agent();
-            // A snapshot at each end of a turn tells the agent's writes from those between its
-            // turns.
-            let is_busy = self.recorder.journal.view().state.activity == Activity::Busy;
-            if matches!(letter.body, Body::Activity(next) if is_busy || next == Activity::Busy) {
-                self.record(self.files.work_now(self.recorder.journal.view()))?;
-            }
-            self.recorder.input(Input::Letter(letter))?;
-            self.perform()?;
+            self.backlog.push_back(Input::Letter(letter));
         }
+        // These are read second, so that no letter gets ahead of the calls that came before it.
+        self.files.tell_calls(self.spool.take_calls());
         Ok(())
     }
 
     fn on_typed(&mut self, typed: Option<Typed>) -> store::Result<()> {
         let Some(typed) = typed else {
-            return self.recorder.input(Input::HungUp);
+            self.hang_up();
+            return Ok(());
         };
         match &typed {
             Typed::Keys(keys) => {
@@ -221,7 +222,8 @@ impl Host {
                     // A turn that settled before the key keeps its report, and one made before it
                     // is voided.
                     self.read_mail()?;
-                    self.recorder.input(Input::Typed(keys.len()))?;
+                    self.backlog.push_back(Input::Typed(keys.len()));
+                    self.advance()?;
                 }
             }
             Typed::Resized((columns, rows)) => {
@@ -234,7 +236,52 @@ impl Host {
         Ok(())
     }
 
-    fn perform(&mut self) -> store::Result<()> {
+    /// Does what the machine has decided, and tells it what is next, until there is work on the files.
+    fn advance(&mut self) -> store::Result<()> {
+        loop {
+            self.perform();
+            if self.file_work.is_some() || self.recorder.machine().is_finished() {
+                return Ok(());
+            }
+            let Some(input) = self.backlog.pop_front() else {
+                return Ok(());
+            };
+            self.take(input)?;
+        }
+    }
+
+    /// The machine hears of the end of a turn, or of the agent, only with the work up to then.
+    fn take(&mut self, input: Input) -> store::Result<()> {
+        let is_busy = self.recorder.journal.view().state.activity == Activity::Busy;
+        match &input {
+            Input::Letter(Letter {
+                body: Body::Activity(Activity::Busy),
+                ..
+            }) => self.files.begin_turn(),
+            Input::Letter(Letter {
+                body: Body::Activity(_),
+                ..
+            }) if is_busy => {
+                self.file_work = Some(self.files.end_turn(input));
+                return Ok(());
+            }
+            Input::Exited(_) => {
+                self.end_agent(input);
+                return Ok(());
+            }
+            _ => {}
+        }
+        self.recorder.input(input)
+    }
+
+    /// Kills what is left of the agent, and records the files as it has left them.
+    fn end_agent(&mut self, end: Input) {
+        self.pty = None;
+        self.files.tell_calls(self.spool.take_calls());
+        self.file_work = Some(self.files.work_and(end));
+    }
+
+    fn perform(&mut self) {
         while let Some(action) = self.recorder.actions.pop_front() {
             match action {
                 Action::Send(key) => {
@@ -242,22 +289,15 @@ impl Host {
                         pty.send(&key);
                     }
                 }
-                Action::ListChanges => {
-                    for input in self.files.changes(self.recorder.journal.view()) {
-                        self.recorder.input(input)?;
-                    }
+                Action::ListChanges | Action::Apply | Action::Kill if self.file_work.is_some() => {
+                    return self.recorder.actions.push_front(action);
                 }
-                Action::Apply => self.recorder.input(Input::Applied(
-                    self.files.apply(self.recorder.journal.view()),
-                ))?,
-                Action::Kill => {
-                    self.end_agent()?;
-                    self.recorder.input(Input::Killed)?;
-                }
+                Action::ListChanges => self.file_work = Some(self.files.changes()),
+                Action::Apply => self.file_work = Some(self.files.apply()),
+                Action::Kill => self.end_agent(Input::Killed),
                 // The agent and the controller read these from the log.
                 Action::State(_) | Action::Order(..) | Action::Reply(..) | Action::Notify(_) => {}
             }
         }
-        Ok(())
     }
 }

@@ -6,7 +6,10 @@
 //! |--------|------------------------------------------------------------------------------------|
 //! | 2      | A start has its format, its rules and the user's overrides. There are more inputs, |
 //! |        | decisions and reasons, and those of format 1 read as they are.                     |
-//! | 3      | There are more inputs and decisions, and those of format 2 read as they are.       |
+//! | 3      | `files/<id>` is a machine's stream. There are more inputs and decisions, and those |
+//! |        | of format 2 read as they are.                                                      |
+
+mod file_notes;
 
 use std::sync::LazyLock;
 
@@ -14,8 +17,13 @@ use machine::Machine;
 use machine::screen::Signatures;
 use serde_json::{Map, Value, json};
 
+pub use self::file_notes::{FileEvent, FileNote, is_former_note};
+
 /// The format of new streams and of their exports.
 pub const FORMAT: u32 = 3;
+
+/// The first format in which a job's files have a machine, whose stream its export includes.
+pub const FIRST_WITH_FILES: u32 = 3;
 
 /// What brings the tables to each format from the one before. The other tables are projections.
 pub(crate) const MIGRATIONS: [&str; FORMAT as usize] = [

@@ -8,6 +8,8 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
+use std::path::Path;
+
 use sha2::{Digest, Sha256};
 
 pub(crate) use self::system::FileLocks;
@@ -21,8 +23,8 @@ const FIRST_BYTE: u64 = 1 << 48;
 pub enum Leased<'a> {
     /// The Lock, which is the right to run a Task.
     Lock,
-    /// The right to write to a Target from its snapshots. It holds off any first snapshot.
-    Writing,
+    /// The right to write to this Target from its snapshots. It holds off a first snapshot there.
+    Writing(&'a Path),
     /// A stream, which only its writer ever leases.
     Stream(&'a StreamName),
 }
@@ -31,16 +33,18 @@ impl Leased<'_> {
     pub(crate) fn byte(self) -> u64 {
         match self {
             Self::Lock => FIRST_BYTE,
-            Self::Writing => FIRST_BYTE + 1,
-            Self::Stream(stream) => {
-                // Seven bytes of the hash keep the sum within a file offset. Every release has to
-                // pick the same byte, so that a newer one sees an older one's leases.
-                let mut offset = [0; 8];
-                offset[1..].copy_from_slice(&Sha256::digest(stream.as_str())[..7]);
-                FIRST_BYTE + 2 + u64::from_be_bytes(offset)
-            }
+            Self::Writing(target) => byte_for(target.as_os_str().as_encoded_bytes()),
+            Self::Stream(stream) => byte_for(stream.as_str().as_bytes()),
         }
     }
+}
+
+/// Seven bytes of the hash keep the sum within a file offset. Every release has to pick the same
+/// byte, so that a newer one sees an older one's leases.
+fn byte_for(name: &[u8]) -> u64 {
+    let mut offset = [0; 8];
+    offset[1..].copy_from_slice(&Sha256::digest(name)[..7]);
+    FIRST_BYTE + 2 + u64::from_be_bytes(offset)
 }
 
 /// One holder's right to something, until this is dropped or its process dies.

@@ -1,5 +1,6 @@
 //! A Task's archive: plain files for people and other programs, made from its events alone.
 
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::TaskView;
 use crate::error::At;
-use crate::{Log, Result, timestamp};
+use crate::{Agent, FIRST_WITH_FILES, Log, Result, timestamp};
 
 /// Writes the archive of a view that was just folded, and returns its size. A long transcript is
 /// never all in memory.
@@ -23,7 +24,7 @@ pub(super) fn write(log: &Log, task: &TaskView) -> Result<u64> {
     for event in log.events_but_last(&task.id)? {
         match event?.value {
             Event::Start(origin, start) => {
-                meta = describe(task, &start, &origin);
+                meta = describe(&*with_late_work(log, task, &origin)?, &start, &origin);
                 let prompt = json!({"variant": "user", "content": start.prompt});
                 write!(transcript, "[\n{prompt}").at(&path)?;
             }
@@ -63,6 +64,17 @@ pub(super) fn write(log: &Log, task: &TaskView) -> Result<u64> {
     }
     save("meta.json", &format!("{meta:#}\n"))?;
     Ok(bytes)
+}
+
+/// The archives of earlier formats had nothing from `files/<id>`, and a rebuild gives the same bytes.
+fn with_late_work<'a>(log: &Log, task: &'a TaskView, origin: &Origin) -> Result<Cow<'a, TaskView>> {
+    if task.is_unsettled()
+        && origin.format >= FIRST_WITH_FILES
+        && let Agent::Task(settled) = log.job_of(task.clone())?.agent
+    {
+        return Ok(Cow::Owned(*settled));
+    }
+    Ok(Cow::Borrowed(task))
 }
 
 /// A step, in the shape of freebuff's own `chat-messages.json`.

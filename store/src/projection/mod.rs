@@ -3,6 +3,7 @@
 mod archive;
 mod errors;
 mod facts;
+mod files;
 mod instance;
 mod task;
 pub(crate) mod version;
@@ -17,12 +18,13 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use self::errors::rewrite as rewrite_errors;
 pub use self::facts::{ArchiveTotals, Facts, Supervision};
+pub use self::files::FilesView;
 pub use self::instance::InstanceView;
 pub use self::task::{PhaseChange, TaskView};
 pub use self::worker::WorkerView;
 use crate::error::Fault;
 use crate::log::read_checked;
-use crate::{Defect, Log, Note, Result, StreamName};
+use crate::{Defect, Log, Note, Result, StreamName, is_former_note};
 
 /// A machine whose streams the log can hold.
 pub trait Projected: Machine {
@@ -54,6 +56,11 @@ pub trait Projected: Machine {
     /// What an action means for the whole machine. It is committed with it, and synced to the disk.
     fn consequence(_: &Self::View, _: &Self::Action) -> Option<Note> {
         None
+    }
+
+    /// Whether an action is synced to the disk although it has no such consequence.
+    fn needs_sync(_: &Self::Action) -> bool {
+        false
     }
 
     /// Does what follows a seal, such as adding the stream to the files that list many.
@@ -161,6 +168,9 @@ pub(crate) fn fold_view<M: Projected>(
     let stream = StreamName::of(id);
     let mut folded = None;
     read_checked(connection, &stream, |record| {
+        if is_former_note::<M>(record) {
+            return Ok(());
+        }
         let event = record
             .decode::<M>()
             .map_err(|defect| stream.flawed(record.seq, defect))?;

@@ -29,7 +29,11 @@ struct Call {
 fn repeat(thawed: &Thawed, list: &str) {
     let calls: Vec<Call> = FORMAT_2.json(list);
     for call in calls {
-        let args: Vec<&str> = call.args.iter().map(String::as_str).collect();
+        let mut args: Vec<&str> = call.args.iter().map(String::as_str).collect();
+        // This is the changelog's upgrade step.
+        if args[0] == "undo" {
+            args.insert(1, "--all");
+        }
         assert_has_all(&thawed.json(&args), lasting(call.printed));
         if let Some(folder) = call.folder {
             assert_eq!(contents(&folder), call.files, "after {args:?}");
@@ -106,6 +110,13 @@ fn the_frozen_work_is_undone_and_applied_as_the_release_would() {
     repeat(&thawed, "undone.json");
     assert_has(&thawed.json(&["status"]), json!({"copies": []}));
     assert!(files(&thawed.plugin.copies()).is_empty());
+
+    // The old jobs have files streams by now.
+    assert_has(&thawed.json(&["replay", "--all"]), json!({"exit": 0}));
+    let stories = || ["abandoned", "worker"].map(|job| thawed.json(&["show", &FORMAT_2.id(job)]));
+    let before = stories();
+    assert_has(&thawed.json(&["log", "rebuild"]), json!({"exit": 0}));
+    assert_eq!(stories(), before);
     assert_has(&thawed.json(&["log", "verify"]), json!({"ok": true}));
 }
 

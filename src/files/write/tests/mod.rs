@@ -10,7 +10,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use store::Direction;
+use machine::files::Direction;
 
 use crate::files::tests::Scene;
 use crate::files::{Changes, EarlierAttempts, Plan, Spared, TreePath};

@@ -1,0 +1,160 @@
+//! The arguments of a step's tools, as far as they say what became of the files.
+
+use super::line::{Object, path_of};
+use crate::file_call::{Effect, FileCall, Replacement};
+
+/// What a line says beyond the [`ChatLine`](super::ChatLine) that is kept of it. It is for the host
+/// alone, and is never logged.
+#[derive(Debug, Default, PartialEq)]
+pub struct ToolUse {
+    /// Each call that was given a path and did not fail, with its tool's name.
+    pub calls: Vec<(String, FileCall)>,
+    /// Whether a command was started as a job that outlives its step.
+    pub starts_job: bool,
+}
+
+impl ToolUse {
+    /// Reads a raw line.
+    pub fn read(raw: &[u8]) -> Self {
+        let raw = String::from_utf8_lossy(raw);
+        let data = Object::parse(raw.trim_start_matches('\u{feff}')).object("data");
+        let calls = data.objects("toolCalls");
+        let results = data.objects("toolResults");
+        let values_of = |call: &Object<'_>| {
+            let id = call.text("toolCallId");
+            let own = results
+                .iter()
+                .filter(|result| result.text("toolCallId") == id);
+            let parts = own.flat_map(|result| result.objects("content"));
+            parts.map(|part| part.object("value")).collect::<Vec<_>>()
+        };
+
+        let mut used = Self::default();
+        for call in &calls {
+            let input = call.object("input");
+            let values = values_of(call);
+            let has_field = |name| values.iter().any(|value| value.text(name).is_some());
+            used.starts_job |= is_background(&input) || has_field("backgroundProcessStatus");
+            if let Some((tool, path)) = path_of(call)
+                && !has_field("errorMessage")
+            {
+                let effect = effect_of(&input);
+                used.calls.push((tool, FileCall { path, effect }));
+            }
+        }
+        used
+    }
+}
+
+/// A subagent that runs commands gets the same arguments as the tool does.
+fn is_background(input: &Object<'_>) -> bool {
+    let says_so = |input: &Object<'_>| {
+        let kind = input.text("process_type");
+        kind.is_some_and(|kind| kind.eq_ignore_ascii_case("background"))
+    };
+    let mut agents = input.objects("agents").into_iter();
+    says_so(input) || agents.any(|agent| says_so(&agent.object("params")))
+}
+
+fn effect_of(input: &Object<'_>) -> Effect {
+    if let Some(text) = input.text("content").or_else(|| input.text("plan")) {
+        return Effect::Write(text);
+    }
+    let replacements = input.objects("replacements");
+    if !replacements.is_empty() {
+        let replacements: Option<_> = replacements.iter().map(replacement).collect();
+        return replacements.map_or(Effect::Unknown, Effect::Replace);
+    }
+
+    let operation = input.object("operation");
+    let diff = operation.text("diff").unwrap_or_default();
+    match operation.text("type").as_deref() {
+        Some("create_file") => Effect::Write(hunk(&diff).new),
+        Some("update_file") => Effect::Replace(diff.split("\n@@").map(hunk).collect()),
+        Some("delete_file") => Effect::Delete,
+        _ => Effect::Unknown,
+    }
+}
+
+fn replacement(fields: &Object<'_>) -> Option<Replacement> {
+    Some(Replacement {
+        old: fields.text("oldString").or_else(|| fields.text("old"))?,
+        new: fields.text("newString").or_else(|| fields.text("new"))?,
+        is_everywhere: fields.get("allowMultiple").unwrap_or_default(),
+    })
+}
+
+/// One hunk of a patch. It starts with what is left of its heading, which has no sign.
+fn hunk(lines: &str) -> Replacement {
+    let is_first = lines.starts_with(['+', '-']);
+    let side = |signs: [char; 2]| {
+        let lines = lines.split_inclusive('\n').skip(usize::from(!is_first));
+        let own =
+            lines.filter_map(|line| line.strip_prefix(signs).or((line == "\n").then_some(line)));
+        own.collect()
+    };
+    Replacement {
+        old: side([' ', '-']),
+        new: side([' ', '+']),
+        is_everywhere: false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn read(input: Value, value: Value) -> ToolUse {
+        let line = json!({"data": {
+            "toolCalls": [{"toolName": "tool", "toolCallId": "1", "input": input}],
+            "toolResults": [{"toolCallId": "1", "content": [{"type": "json", "value": value}]}],
+        }});
+        ToolUse::read(line.to_string().as_bytes())
+    }
+
+    fn outcome(input: Value) -> Option<String> {
+        let (_, call) = read(input, json!({})).calls.remove(0);
+        call.effect
+            .apply(Some("1\n2\n\n3\n4\n".to_owned()))
+            .unwrap()
+    }
+
+    #[test]
+    fn each_tools_arguments_give_its_text() {
+        let replacements = json!([{"oldString": "2", "newString": "b"}, {"old": "b", "new": "c"}]);
+        let patch = |kind, diff| json!({"operation": {"type": kind, "path": "a", "diff": diff}});
+        for (input, expected) in [
+            (json!({"path": "a", "content": "new"}), Some("new")),
+            (
+                json!({"path": "a", "replacements": replacements}),
+                Some("1\nc\n\n3\n4\n"),
+            ),
+            (patch("create_file", "@@\n+x\n+y\n"), Some("x\ny\n")),
+            (patch("create_file", "+x\n"), Some("x\n")),
+            (
+                patch("update_file", "@@ top\n-1\n+a\n 2\n\n 3\n@@ end\n-4\n+d\n"),
+                Some("a\n2\n\n3\nd\n"),
+            ),
+            (patch("delete_file", ""), None),
+        ] {
+            assert_eq!(outcome(input.clone()).as_deref(), expected, "{input}");
+        }
+    }
+
+    #[test]
+    fn a_call_that_failed_wrote_nothing() {
+        let input = json!({"path": "a", "content": "new"});
+        assert_eq!(read(input, json!({"errorMessage": "No."})).calls, []);
+    }
+
+    #[test]
+    fn either_the_call_or_its_result_shows_a_background_job() {
+        let delegated = json!({"agents": [{"params": {"process_type": "BACKGROUND"}}]});
+        assert!(read(json!({"process_type": "BACKGROUND"}), json!({})).starts_job);
+        assert!(read(delegated, json!({})).starts_job);
+        assert!(read(json!({}), json!({"backgroundProcessStatus": "running"})).starts_job);
+        assert!(!read(json!({"process_type": "SYNC"}), json!({"exitCode": 0})).starts_job);
+    }
+}

@@ -1,0 +1,282 @@
+//! Snapshots and their outcome, as every stream records them. The files' contents are kept
+//! elsewhere, so a stream replays without them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::{Millis, text};
+
+/// How many names or commands of one kind a text lists, and the most characters of each.
+const MOST_LISTED: usize = 50;
+const LONGEST_LISTED: usize = 300;
+
+/// The name of a snapshot, which is a hash of all that it holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct SnapshotId(pub String);
+
+/// The Target's files at one moment.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Snapshot {
+    /// The name under which the contents keep it.
+    pub id: SnapshotId,
+    /// The point in the job at which it was taken.
+    pub occasion: Occasion,
+    /// When it was begun, since the Unix epoch.
+    pub begun_at: Millis,
+    /// The repository's state, before the paste.
+    pub refs: Option<Refs>,
+}
+
+/// When in a Task a snapshot is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Occasion {
+    /// Before freebuff starts. This one does the slow work, and may refuse the Target at no cost.
+    Launch,
+    /// Just before the paste. A Task's changes count from here.
+    Paste,
+    /// After one or more steps. Only format 2 has these in a Task's own stream.
+    Step,
+}
+
+/// How much of the Target a snapshot reads, from the least to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// What the system reported as changed, but for ignored and large files.
+    Saves,
+    /// All that the system reported as changed.
+    Reported,
+    /// Every path, whether or not it was reported.
+    Everything,
+}
+
+/// What a repository's names lead to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Refs {
+    /// What is checked out.
+    pub head: Head,
+    /// Each branch's commit.
+    pub branches: BTreeMap<String, String>,
+    /// The commits of the stash.
+    pub stashes: Vec<String>,
+    /// What the index said of the files with a filter, if there are such and it could be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filtered: Option<Filtered>,
+    /// The submodules, clones and worktrees inside the Target, by their folders.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub nested: BTreeMap<String, Nested>,
+}
+
+impl Refs {
+    /// A Target that is no repository can still hold nested ones.
+    pub fn has_own_repository(&self) -> bool {
+        self.head != Head::default()
+    }
+}
+
+/// A repository inside the Target.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Nested {
+    /// What is checked out.
+    pub head: Head,
+    /// As in [`Refs`].
+    pub filtered: Option<Filtered>,
+    /// The folder with its commits, if that is elsewhere in the Target, as a submodule's is.
+    pub outer_git_dir: Option<String>,
+}
+
+/// Which of a repository's files with a filter were not known to be as committed. All others were.
+/// Paths count from that repository.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Filtered {
+    /// Those that were staged, or written since git last saw them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub changed: BTreeSet<String>,
+    /// Those whose times didn't tell.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unknown: BTreeSet<String>,
+}
+
+impl Filtered {
+    /// Whether a file with a filter was as committed, if that is known.
+    pub fn was_clean(&self, path: &str) -> Option<bool> {
+        (!self.unknown.contains(path)).then(|| !self.changed.contains(path))
+    }
+}
+
+/// What is checked out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Head {
+    /// The branch, unless HEAD is detached.
+    pub branch: Option<String>,
+    /// The commit, unless the branch has none yet.
+    pub commit: Option<String>,
+}
+
+/// What was checked out before a Task, and after it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the names say it")]
+pub struct HeadMove {
+    pub before: Head,
+    pub after: Head,
+}
+
+/// What became of the files between two snapshots. Paths count from the Target.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Work {
+    /// The snapshot before it.
+    pub first: SnapshotId,
+    /// The snapshot after it.
+    pub last: SnapshotId,
+    /// The files that differ, by path.
+    pub changes: Vec<Change>,
+    /// The paths that changed and aren't ignored, whether or not a snapshot holds them.
+    pub changed_files: Vec<String>,
+    /// The files whose uncommitted content is now nowhere but in a snapshot.
+    pub lost_work: Vec<String>,
+    /// Those of them that an undo must not bring back, as new text that may be the user's stands
+    /// in their place. Each has the time at which `restore` finds it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub to_restore: Vec<(String, Millis)>,
+    /// What changed or vanished, and can't be brought back.
+    pub unprotected: Vec<String>,
+    /// How the repository's HEAD moved, if it did.
+    pub head: Option<HeadMove>,
+    /// The commits that vanished names led to, or what an apply would leave behind in a copy.
+    pub warnings: Vec<String>,
+}
+
+/// One file that differs.
+#[skip_serializing_none]
+#[serde_with::apply(bool => #[serde(default, skip_serializing_if = "std::ops::Not::not")])]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    /// From the Target's root, with `/` between its names on every system.
+    pub path: String,
+    /// How it differs between the first snapshot and the last.
+    pub change: ChangeKind,
+    /// The first of its edits' authors, in their own order.
+    pub by: Author,
+    /// How many lines were added and removed, if it is text that may be shown.
+    pub lines: Option<(u32, u32)>,
+    /// Whether it was ignored in any snapshot, or has the text of an ignored file. Such a file's
+    /// text is never shown.
+    pub private: bool,
+}
+
+/// How a file differs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+}
+
+/// Who made an edit, from the surest sign of the agent to none.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Author {
+    /// One of freebuff's file tools accounts for it.
+    Freebuff,
+    /// One of a Worker's does, or it was made in a Worker's copy.
+    Worker,
+    /// A command of the agent's may have been running, or a file tool's edit can't be told apart.
+    /// It may be the user's.
+    Command,
+    /// Neither, or another job's file tool accounts for it.
+    Other,
+}
+
+impl Work {
+    /// The work between two snapshots, with nothing found yet.
+    pub fn between(first: &SnapshotId, last: &SnapshotId) -> Self {
+        Self {
+            first: first.clone(),
+            last: last.clone(),
+            changes: Vec::new(),
+            changed_files: Vec::new(),
+            lost_work: Vec::new(),
+            to_restore: Vec::new(),
+            unprotected: Vec::new(),
+            head: None,
+            warnings: Vec::new(),
+        }
+    }
+}
+
+/// `heading`, then an indented line for each item, up to a limit. An item can't add more lines.
+pub fn list(heading: &str, items: &[impl fmt::Display]) -> String {
+    let mut lines = vec![format!("{heading}:")];
+    let listed = items.iter().take(MOST_LISTED);
+    lines.extend(listed.map(|item| text::one_line(&item.to_string(), LONGEST_LISTED)));
+    if items.len() > MOST_LISTED {
+        lines.push(format!("and {} more", items.len() - MOST_LISTED));
+    }
+    lines.join("\n  ")
+}
+
+impl Change {
+    /// Its line in a list, without its author.
+    pub fn summary(&self) -> String {
+        let extent = match self.lines {
+            Some((added, removed)) => &format!("+{added} -{removed}"),
+            None if self.private => "ignored by git",
+            None => "binary or large",
+        };
+        format!("{} {} ({extent})", self.change, self.path)
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.summary())?;
+        f.write_str(match self.by {
+            Author::Freebuff | Author::Worker => "",
+            Author::Command => ", during a command",
+            Author::Other => ", by someone else",
+        })
+    }
+}
+
+impl fmt::Display for Head {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let commit = self.commit.as_deref().unwrap_or("no commit");
+        let branch = self.branch.as_deref().unwrap_or("no branch");
+        write!(f, "{branch} at {commit}")
+    }
+}
+
+impl fmt::Display for HeadMove {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "from {} to {}", self.before, self.after)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_counts_what_it_leaves_out() {
+        let listed = |count: usize| list("Files", &(1..=count).collect::<Vec<_>>());
+        assert_eq!(listed(2), "Files:\n  1\n  2");
+        assert!(listed(50).ends_with("\n  50"));
+        assert!(listed(53).ends_with("\n  50\n  and 3 more"));
+    }
+}

@@ -1,0 +1,207 @@
+//! What an undo or an apply did, or would do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::PathBuf;
+
+use machine::files::{Author, Change, Direction, Presence, Reason};
+use machine::{JobId, Millis};
+use serde::{Serialize, Serializer};
+use serde_with::skip_serializing_none;
+
+use super::ApplyOptions;
+use super::choice::Part;
+use crate::Error;
+use crate::files::{self, Plan, Snapshotter, Spared, TreePath, TreePathBuf, lines};
+use crate::jobs::measure::describe;
+use crate::jobs::record::{Record, Version};
+
+/// How many of a doubtful file's new lines are kept to be shown, and of how many files.
+const MOST_LINES: usize = 3;
+const MOST_DESCRIBED: usize = 50;
+
+/// docs/files.md describes the fields.
+#[skip_serializing_none]
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Applied {
+    #[serde(rename = "taskId")]
+    pub(crate) job: JobId,
+    /// The folder that it writes to.
+    pub(crate) target: PathBuf,
+    #[serde(skip)]
+    pub(crate) direction: Direction,
+    #[serde(rename = "dryRun")]
+    pub(crate) is_dry_run: bool,
+    /// The files that it writes or deletes.
+    pub(crate) files: Vec<String>,
+    /// Those of them in which the edits of others were kept.
+    pub(crate) merged: Vec<String>,
+    /// The files with edits that may be the user's, and that it does not take unasked.
+    pub(crate) unsure: Vec<String>,
+    /// More on the first of those.
+    #[serde(skip)]
+    pub(crate) doubts: Vec<Doubt>,
+    /// The files with any other edits that stay.
+    #[serde(serialize_with = "paths_alone")]
+    pub(crate) left_alone: BTreeMap<String, LeftAlone>,
+    /// The files that stay as they are, because no snapshot holds them.
+    pub(crate) unprotected: Vec<String>,
+    /// The time at which `restore` finds the files as they were until now.
+    pub(crate) restore_at: Option<RestoreTime>,
+    /// The commands that would move HEAD to match the files.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) git_commands: Vec<String>,
+    /// Whether the caller named paths.
+    #[serde(skip)]
+    pub(crate) is_partial: bool,
+}
+
+/// Why a file is left alone.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum LeftAlone {
+    Chosen(Reason),
+    Unsafe(Spared),
+    SavedMeanwhile,
+}
+
+/// What a person needs to tell whether an edit was theirs.
+pub(crate) struct Doubt {
+    pub(crate) change: Change,
+    /// The commands that may have been running.
+    pub(crate) commands: Vec<String>,
+    /// The first lines that it added, if they may be shown.
+    pub(crate) new_lines: Vec<String>,
+}
+
+/// A time in a job, which is written as `restore --at` takes it.
+#[derive(Clone, Copy, serde_with::SerializeDisplay)]
+pub(crate) struct RestoreTime(pub(crate) Millis);
+
+impl fmt::Display for RestoreTime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.as_argument())
+    }
+}
+
+fn paths_alone<S: Serializer>(
+    files: &BTreeMap<String, LeftAlone>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(files.keys())
+}
+
+impl Applied {
+    /// What comes of `plan` if nobody saves a file meanwhile.
+    pub(super) fn planned(
+        part: &Part,
+        plan: &Plan,
+        options: &ApplyOptions,
+        snapshotter: &mut Snapshotter,
+    ) -> Result<Self, Error> {
+        let record = &part.record;
+        let choice = record.history().choice();
+        let files = part.edited().filter(|path| record.versions.is_file(path));
+        let files: BTreeMap<_, _> = files.map(|path| (path.to_string(), path)).collect();
+
+        let unsure = choice
+            .spared_as(Reason::Unsure)
+            .filter(|name| files.contains_key(*name));
+        let unsure: Vec<_> = unsure.cloned().collect();
+        let mut doubts = Vec::new();
+        for name in unsure.iter().take(MOST_DESCRIBED) {
+            doubts.extend(doubt(record, files[name], snapshotter)?);
+        }
+
+        let mut left_alone = BTreeMap::new();
+        for (&reason, names) in choice
+            .spared
+            .iter()
+            .filter(|&(&reason, _)| reason != Reason::Unsure)
+        {
+            let names = names.iter().filter(|name| files.contains_key(*name));
+            left_alone.extend(names.map(|name| (name.clone(), LeftAlone::Chosen(reason))));
+        }
+        let spared = plan.spared.iter();
+        left_alone.extend(spared.map(|(path, &why)| (path.to_string(), LeftAlone::Unsafe(why))));
+
+        let written = plan.paths();
+        let mut merged: BTreeSet<_> = plan.merged().into_iter().map(|(path, _)| path).collect();
+        let has_others = choice.spared_as(Reason::BesideTheAgents);
+        merged.extend(has_others.filter(|name| written.contains(name)).cloned());
+
+        let mut unprotected = record.work()?.unprotected.clone();
+        for path in &plan.unprotected {
+            if !unprotected.contains(path) {
+                unprotected.push(path.clone());
+            }
+        }
+        Ok(Self {
+            job: part.job.id(),
+            target: part.job.target().to_owned(),
+            direction: options.direction,
+            is_dry_run: options.is_dry_run,
+            files: written,
+            merged: merged.into_iter().collect(),
+            unsure,
+            doubts,
+            left_alone,
+            unprotected,
+            restore_at: None,
+            git_commands: Vec::new(),
+            is_partial: !options.paths.given.is_empty(),
+        })
+    }
+
+    /// Takes back what it says of files that were saved while it wrote.
+    pub(super) fn keep(&mut self, saved: &[TreePathBuf]) {
+        for path in saved.iter().map(|path| path.to_string()) {
+            self.files.retain(|written| *written != path);
+            self.merged.retain(|merged| *merged != path);
+            self.left_alone.insert(path, LeftAlone::SavedMeanwhile);
+        }
+    }
+}
+
+/// Describes the file's edits from commands' time that are still in it.
+fn doubt(
+    record: &Record,
+    path: &TreePath,
+    snapshotter: &mut Snapshotter,
+) -> Result<Option<Doubt>, files::Error> {
+    let history = record.history();
+    let name = path.to_str_lossy();
+    let edits = history.edits(&name).iter();
+    let edits =
+        edits.filter(|edit| edit.by == Some(Author::Command) && edit.presence != Presence::Out);
+    let edits: Vec<_> = edits.collect();
+
+    let is_doubtful = |snapshot| edits.iter().any(|edit| edit.snapshot == snapshot);
+    let runs = record.versions.runs(path, is_doubtful);
+    let Some(latest) = runs.last().and_then(|run| Version::joined(run)) else {
+        return Ok(None);
+    };
+    let transaction = snapshotter.contents.reading()?;
+    let change = describe(&transaction, record, path, latest, Author::Command)?;
+    let mut new_lines = Vec::new();
+    if !change.private {
+        new_lines = lines::added(
+            &transaction,
+            latest.content_before(),
+            latest.content_after(),
+            MOST_LINES,
+        )?;
+    }
+
+    let steps = history.activity().steps().iter();
+    let running = steps.filter(|step| edits.iter().any(|edit| step.may_run_in(&edit.time)));
+    let mut commands: Vec<_> = running
+        .flat_map(|step| step.step.commands.clone())
+        .collect();
+    commands.dedup();
+    Ok(Some(Doubt {
+        change,
+        commands,
+        new_lines,
+    }))
+}

@@ -1,0 +1,376 @@
+//! Asks a job's files machine which edits to take, and lifts those out of the job's last snapshot.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use machine::files::{
+    Candidate, Direction, Hindrance, Input, Presence, Reason, Remains, Request, Undertaking,
+};
+use store::{Job, Lease};
+
+use super::ApplyOptions;
+use crate::Error;
+use crate::files::{
+    self, Changes, Content, EarlierAttempts, Node, Snapshotter, Transaction, Tree, TreePath,
+    TreePathBuf, inside,
+};
+use crate::jobs::measure::Inspector;
+use crate::jobs::paths::Filter;
+use crate::jobs::record::Record;
+
+/// One job in an undo or an apply.
+pub(super) struct Part {
+    pub(super) job: Job,
+    pub(super) record: Record,
+    /// What its work's last snapshot holds.
+    pub(super) last: Arc<Tree>,
+    filter: Filter,
+    /// The files that the chosen edits change.
+    sides: BTreeMap<TreePathBuf, Sides>,
+    _lease: Lease,
+}
+
+/// A file without the chosen edits, and with them.
+#[derive(Clone, Copy)]
+struct Sides {
+    without: Option<Node>,
+    with: Option<Node>,
+}
+
+/// A file that is only to be taken if another will still have this text, and those that may.
+struct Duplicate {
+    path: TreePathBuf,
+    content: Content,
+    sources: Vec<TreePathBuf>,
+}
+
+/// The changes that are to be written. The parts are newest first.
+pub(super) fn choose(
+    parts: &mut [Part],
+    options: &ApplyOptions,
+    snapshotter: &mut Snapshotter,
+) -> Result<Changes, Error> {
+    let known: Vec<_> = parts.iter().flat_map(Part::edited).collect();
+    let description = "the files that the Task changed";
+    let filter = (options.paths).resolve(parts[0].job.target(), &known, description)?;
+    for part in parts.iter_mut() {
+        part.filter = filter.clone();
+        let duplicates = part.request(options, snapshotter)?;
+        part.lift(snapshotter)?;
+        part.check_duplicates(duplicates, snapshotter);
+    }
+
+    let own = &parts[0];
+    let oldest = &parts[parts.len() - 1];
+    let mut first = Arc::clone(&oldest.record.versions.first);
+    let mut last = Arc::clone(&own.last);
+    // In a copy every edit is taken, so the snapshots themselves are the two sides of a chain.
+    if parts.len() == 1 {
+        let sides = || own.sides.iter().map(|(path, sides)| (path.clone(), *sides));
+        first = Arc::new(with_files(
+            &first,
+            sides().map(|(path, sides)| (path, sides.without)),
+        ));
+        last = Arc::new(with_files(
+            &last,
+            sides().map(|(path, sides)| (path, sides.with)),
+        ));
+    }
+
+    let mut files: BTreeSet<_> = parts
+        .iter()
+        .flat_map(|part| part.sides.keys().cloned())
+        .collect();
+    if options.direction == Direction::Undo {
+        files.extend(own.version_control(&snapshotter.root));
+    }
+    let mut changes = Changes {
+        origin: Arc::clone(match options.direction {
+            Direction::Undo => &own.last,
+            Direction::Apply => &first,
+        }),
+        first,
+        last,
+        files: files.into_iter().collect(),
+        folders: Vec::new(),
+    };
+    changes.folders = folders(parts, &changes);
+    let is_file = |path: &TreePathBuf| {
+        [&changes.first, &changes.last, &changes.origin]
+            .iter()
+            .any(|tree| tree.held(path).is_some())
+    };
+    changes.files = changes
+        .files
+        .iter()
+        .filter(|path| is_file(path))
+        .cloned()
+        .collect();
+    Ok(changes)
+}
+
+/// `tree` with other files. A folder stays where there is no file to put in its place.
+fn with_files(tree: &Tree, files: impl Iterator<Item = (TreePathBuf, Option<Node>)>) -> Tree {
+    tree.with(files.filter(|(path, node)| tree.held(path) != *node))
+}
+
+/// The folders that go with the chosen paths, in order.
+fn folders(parts: &[Part], changes: &Changes) -> Vec<TreePathBuf> {
+    let Changes {
+        first, last, files, ..
+    } = changes;
+    let is_folder_in =
+        |tree: &Tree, path: &TreePath| matches!(tree.get(path), Some(Node::Folder { .. }));
+    let is_chosen = |path: &&TreePath| {
+        let has_come_or_gone = is_folder_in(first, path) != is_folder_in(last, path);
+        // A file tool makes the folders that its file needs, so such a folder goes with its files.
+        files.binary_search_by(|file| (**file).cmp(path)).is_ok()
+            || (has_come_or_gone && !inside(files, path, |file| file).is_empty())
+    };
+    let edited = parts.iter().flat_map(|part| part.record.versions.paths());
+    let paths: BTreeSet<_> = edited.chain(files.iter().map(|path| &**path)).collect();
+    let is_known = |path: &&TreePath| {
+        (is_folder_in(first, path) || is_folder_in(last, path))
+            && first.knows(path)
+            && last.knows(path)
+    };
+    let chosen = paths.into_iter().filter(is_known).filter(is_chosen);
+    chosen.map(TreePath::to_owned).collect()
+}
+
+impl Part {
+    pub(super) fn new(
+        job: Job,
+        record: Record,
+        lease: Lease,
+        snapshotter: &mut Snapshotter,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            last: snapshotter.tree(&record.work()?.last)?,
+            job,
+            record,
+            filter: Filter::default(),
+            sides: BTreeMap::new(),
+            _lease: lease,
+        })
+    }
+
+    pub(super) fn edited(&self) -> impl Iterator<Item = &TreePath> {
+        self.record.edited(&self.last)
+    }
+
+    pub(super) fn is_named(&self, path: &TreePath) -> bool {
+        self.filter.names(path)
+    }
+
+    /// Whether the caller's paths cover all of its files.
+    pub(super) fn is_whole(&self) -> bool {
+        let mut files = self
+            .edited()
+            .filter(|path| self.record.versions.is_file(path));
+        files.all(|path| self.filter.covers(path))
+    }
+
+    /// Tells the machine what is asked, and returns the duplicates that it may take unasked.
+    fn request(
+        &mut self,
+        options: &ApplyOptions,
+        snapshotter: &mut Snapshotter,
+    ) -> Result<Vec<Duplicate>, files::Error> {
+        let Snapshotter {
+            contents,
+            root,
+            environment,
+            ..
+        } = snapshotter;
+        let mut inspector = Inspector::new(&self.record, &self.last, root, environment);
+        let is_careful = options.direction == Direction::Undo && self.job.copy().is_none();
+        let mut candidates = Vec::new();
+        let mut duplicates = Vec::new();
+        for path in self.edited().filter(|path| self.filter.covers(path)) {
+            let name = path.to_string();
+            let is_named = self.is_named(path) || options.confirmed.contains(&name);
+            let mut runs = Vec::new();
+            if is_careful && !is_named {
+                runs = inspector.command_runs(&contents.reading()?, path)?;
+            }
+            for &(edit, remains) in &runs {
+                if remains == Remains::Duplicate
+                    && !options.takes_all
+                    && let Some(content) = edit.and_then(|edit| edit.content_after())
+                {
+                    let sources = inspector.sources_of(content).iter();
+                    duplicates.push(Duplicate {
+                        path: path.to_owned(),
+                        content,
+                        sources: sources.map(|&source| source.to_owned()).collect(),
+                    });
+                }
+            }
+            candidates.push(Candidate {
+                path: name,
+                is_named,
+                is_ignored: self.record.versions.is_ignored(path) && self.last.held(path).is_some(),
+                remains: runs.into_iter().map(|(_, remains)| remains).collect(),
+                side_files: self.side_files(&contents.reading()?, path)?,
+            });
+        }
+        drop(inspector);
+        self.record.tell(Input::Request(Request {
+            direction: options.direction,
+            takes_all: options.takes_all,
+            candidates,
+        }));
+        Ok(duplicates)
+    }
+
+    /// The edited side files of `path`, if that may be a database.
+    fn side_files(
+        &self,
+        transaction: &Transaction<'_>,
+        path: &TreePath,
+    ) -> Result<Vec<String>, files::Error> {
+        let versions = &self.record.versions;
+        let sides = files::side_files(path).into_iter();
+        let edited = Vec::from_iter(sides.filter(|side| versions.is_file(side)));
+        let nodes = [&versions.first, &self.last].map(|tree| tree.get(path));
+        if edited.is_empty() || !files::may_be_database(transaction, nodes.into_iter().flatten())? {
+            return Ok(Vec::new());
+        }
+        Ok(edited.iter().map(|side| side.to_string()).collect())
+    }
+
+    /// The files that stay as they are, although they have edits.
+    pub(super) fn untouched(&self) -> impl Iterator<Item = &TreePath> {
+        let is_untouched = |path: &&TreePath| !self.sides.contains_key(*path);
+        self.edited().filter(is_untouched)
+    }
+
+    /// Works out both sides of each file in which edits are taken.
+    fn lift(&mut self, snapshotter: &mut Snapshotter) -> Result<(), files::Error> {
+        let history = self.record.history();
+        let choice = history.choice();
+        let mut entangled = Vec::new();
+        for path in self.record.versions.paths() {
+            let name = path.to_str_lossy();
+            let Some(taken) = choice.taken.get(&*name) else {
+                continue;
+            };
+            // An edit that a kill has left on its way still has to be taken, in either direction.
+            let is_out = |snapshot| {
+                history
+                    .edit(&name, snapshot)
+                    .is_some_and(|edit| match choice.direction {
+                        Direction::Undo => edit.presence == Presence::Out,
+                        Direction::Apply => {
+                            edit.presence != Presence::In && !taken.contains(&snapshot)
+                        }
+                    })
+            };
+            let is_lifted = |snapshot| is_out(snapshot) || taken.contains(&snapshot);
+            let transaction = snapshotter.contents.reading()?;
+            let versions = &self.record.versions;
+            let without = versions.without(&transaction, path, &self.last, is_lifted)?;
+            let with = versions.without(&transaction, path, &self.last, is_out)?;
+            if let Some((without, with)) = without.zip(with) {
+                self.sides.insert(path.to_owned(), Sides { without, with });
+            } else {
+                entangled.push(path.to_owned());
+            }
+        }
+        self.hinder(entangled.iter().map(|path| (&**path, Hindrance::Entangled)));
+        Ok(())
+    }
+
+    /// Gives up each duplicate whose text would be in no file afterwards.
+    fn check_duplicates(&mut self, mut duplicates: Vec<Duplicate>, snapshotter: &Snapshotter) {
+        // One that is given up may be the source of another, as when two files have changed places.
+        loop {
+            let choice = self.record.history().choice();
+            let unsure: BTreeSet<_> = choice.spared_as(Reason::Unsure).collect();
+            let will_have = |source: &TreePathBuf, content| {
+                if self.sides.contains_key(source) {
+                    return !unsure.contains(&source.to_string());
+                }
+                let bytes = fs::read(source.under(&snapshotter.root));
+                bytes.is_ok_and(|bytes| Content::of(&bytes) == content)
+            };
+            let is_last = |file: &mut Duplicate| {
+                self.sides.contains_key(&file.path)
+                    && !file
+                        .sources
+                        .iter()
+                        .any(|source| will_have(source, file.content))
+            };
+            let last: Vec<_> = duplicates.extract_if(.., is_last).collect();
+            if last.is_empty() {
+                return;
+            }
+            self.hinder(last.iter().map(|file| (&*file.path, Hindrance::LastCopy)));
+        }
+    }
+
+    pub(super) fn hinder<'a>(&mut self, files: impl Iterator<Item = (&'a TreePath, Hindrance)>) {
+        let mut hindered = Vec::new();
+        for (path, hindrance) in files {
+            self.sides.remove(path);
+            hindered.push((path.to_string(), hindrance));
+        }
+        if !hindered.is_empty() {
+            self.record.tell(Input::Hindered(hindered));
+        }
+    }
+
+    /// All that was in a chosen folder such as `.hg`, if that is still gone. Part of one is no use.
+    fn version_control(&self, root: &Path) -> Vec<TreePathBuf> {
+        let versions = &self.record.versions;
+        let is_gone = |folder: &&TreePathBuf| {
+            versions.can_bring_back(folder, &self.last)
+                && folder.under(root).symlink_metadata().is_err()
+        };
+        let entries = self
+            .sides
+            .keys()
+            .filter(is_gone)
+            .flat_map(|folder| versions.first.inside(folder));
+        entries.map(|entry| entry.path.clone()).collect()
+    }
+
+    /// What the job's earlier undos and applies mean for this one.
+    pub(super) fn earlier_attempts(
+        &self,
+        snapshotter: &mut Snapshotter,
+    ) -> Result<EarlierAttempts, files::Error> {
+        let history = self.record.history();
+        let mut earlier = EarlierAttempts::default();
+        for undertaking in history.undertakings() {
+            match &undertaking.value {
+                Undertaking::Writing(writing)
+                    if writing.direction == history.choice().direction =>
+                {
+                    let merged = writing.merged.iter().cloned();
+                    earlier
+                        .merged
+                        .extend(merged.filter(|(path, _)| history.is_repeat(path, undertaking.at)));
+                }
+                // A write in the other direction has taken those merges back.
+                Undertaking::Writing(writing) => {
+                    earlier
+                        .merged
+                        .retain(|(path, _)| !writing.paths.contains(path));
+                }
+                Undertaking::Conflicted(before, paths) => {
+                    let target = snapshotter.tree(before)?;
+                    for path in paths.iter().map(|path| TreePath::new(path)) {
+                        if let Some(node) = target.held(path) {
+                            earlier.shown_conflicts.insert(path.to_owned(), node);
+                        }
+                    }
+                }
+            }
+        }
+        Ok(earlier)
+    }
+}

@@ -1,0 +1,62 @@
+//! What the earlier Tasks of a follow-up's chain wrote. That text is not the user's to lose.
+
+use std::collections::BTreeMap;
+
+use machine::files::Author;
+use machine::task::TaskId;
+use machine::{Event, JobId};
+use store::Log;
+
+use crate::Error;
+use crate::files::{Content, Transaction, Tree, TreePath};
+
+/// A file's content before one of those Tasks, and after it.
+pub(super) type Rewrite = (Option<Content>, Option<Content>);
+
+/// The files that their agents changed.
+#[derive(Default)]
+pub(super) struct Chain(BTreeMap<String, Vec<Rewrite>>);
+
+impl Chain {
+    pub(super) fn before(
+        log: &Log,
+        job: &JobId,
+        transaction: &Transaction<'_>,
+    ) -> Result<Self, Error> {
+        let mut chain = Self::default();
+        let JobId::Task(mut task) = job.clone() else {
+            return Ok(chain);
+        };
+        while let Some(earlier) = followed_by(log, &task)? {
+            task = earlier;
+            let earlier = log.job(&task.clone().into())?;
+            let Some(work) = earlier.as_ref().and_then(|earlier| earlier.work()) else {
+                continue;
+            };
+            let (first, last) = Tree::load_unshared(transaction, &work.first, &work.last)?;
+            for change in work
+                .changes
+                .iter()
+                .filter(|change| change.by != Author::Other)
+            {
+                let path = TreePath::new(&change.path);
+                let rewrites = chain.0.entry(change.path.clone()).or_default();
+                rewrites.push((first.content(path), last.content(path)));
+            }
+        }
+        Ok(chain)
+    }
+
+    pub(super) fn rewrites(&self, path: &TreePath) -> &[Rewrite] {
+        self.0.get(&*path.to_str_lossy()).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// The Task that this one follows up.
+fn followed_by(log: &Log, task: &TaskId) -> store::Result<Option<TaskId>> {
+    let start = log.events(task).next().transpose()?;
+    Ok(match start.map(|start| start.value) {
+        Some(Event::Start(_, start)) => start.follow_up.map(|earlier| earlier.task),
+        _ => None,
+    })
+}

@@ -1,0 +1,270 @@
+//! Hosts a running job's files machine on a thread of its own, so that a snapshot delays no key, no
+//! watchdog and no window.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::Duration;
+
+use machine::JobId;
+use machine::files::{Input, Occasion, Snapshot, Start, Work};
+use store::Log;
+use tokio::sync::oneshot;
+
+use super::Observer;
+use crate::Error;
+use crate::files::Snapshotter;
+use crate::jobs::agent_steps::AgentStep;
+use crate::jobs::record::{Record, no_snapshots};
+use crate::jobs::snapshot::take_snapshot;
+use crate::jobs::work::lease_record;
+use crate::system::Environment;
+use crate::system::recorder::Clock;
+use crate::trace::OrTrace;
+
+type Reply<T> = oneshot::Sender<Result<T, Error>>;
+
+enum Message {
+    /// Take a snapshot that the job's own stream records.
+    Early(Occasion, Reply<Snapshot>),
+    /// Start the files stream from this one.
+    Begin(Snapshot),
+    Tell(Input),
+    Step(AgentStep),
+    Conclude(Reply<Box<Work>>),
+    Stop,
+}
+
+/// The way to that thread. Dropping it gives up the snapshot that is being taken, and ends it.
+pub(crate) struct FilesHost {
+    sender: Sender<Message>,
+    is_unwanted: Arc<AtomicBool>,
+}
+
+/// Whose files are hosted.
+pub(crate) struct Hosted {
+    pub(crate) log: Log,
+    pub(crate) job: JobId,
+    pub(crate) root: PathBuf,
+    pub(crate) is_copy: bool,
+    pub(crate) environment: Environment,
+    /// That of the job's own stream.
+    pub(crate) clock: Clock,
+}
+
+impl FilesHost {
+    pub(crate) fn spawn(hosted: Hosted) -> Self {
+        let (sender, receiver) = mpsc::channel();
+        let host = Self {
+            sender: sender.clone(),
+            is_unwanted: Arc::default(),
+        };
+        let is_unwanted = Arc::clone(&host.is_unwanted);
+        let serve = move || {
+            let thread = Thread {
+                hosted,
+                sender,
+                receiver,
+                is_unwanted,
+            };
+            thread.serve();
+        };
+        // With no thread, every request fails.
+        let spawned = std::thread::Builder::new()
+            .name("files".to_owned())
+            .spawn(serve);
+        spawned.or_trace("start the thread for files");
+        host
+    }
+
+    /// Takes a snapshot before the agent has its task.
+    pub(crate) fn early_snapshot(
+        &self,
+        occasion: Occasion,
+    ) -> impl Future<Output = Result<Snapshot, Error>> + use<> {
+        self.ask(move |reply| Message::Early(occasion, reply))
+    }
+
+    /// From now on, edits are recorded. Anything that it is told before this is dropped.
+    pub(crate) fn begin(&self, first: Snapshot) {
+        self.send(Message::Begin(first));
+    }
+
+    pub(crate) fn tell(&self, input: Input) {
+        self.send(Message::Tell(input));
+    }
+
+    pub(crate) fn tell_step(&self, step: AgentStep) {
+        self.send(Message::Step(step));
+    }
+
+    /// The job's work, with all that it has been told.
+    pub(crate) fn conclude(&self) -> impl Future<Output = Result<Box<Work>, Error>> + use<> {
+        self.ask(Message::Conclude)
+    }
+
+    fn ask<T, M>(&self, message: M) -> impl Future<Output = Result<T, Error>> + use<T, M>
+    where
+        M: FnOnce(Reply<T>) -> Message,
+    {
+        let (reply, answer) = oneshot::channel();
+        self.send(message(reply));
+        async { (answer.await).map_err(Error::failed("The files could not be recorded"))? }
+    }
+
+    fn send(&self, message: Message) {
+        // If the thread is gone, a reply's sender is dropped with the message, which says so.
+        let _ = self.sender.send(message);
+    }
+}
+
+impl Drop for FilesHost {
+    fn drop(&mut self) {
+        self.is_unwanted.store(true, Relaxed);
+        self.send(Message::Stop);
+    }
+}
+
+struct Thread {
+    hosted: Hosted,
+    /// For the watcher.
+    sender: Sender<Message>,
+    receiver: Receiver<Message>,
+    is_unwanted: Arc<AtomicBool>,
+}
+
+impl Thread {
+    /// If the stream can't be started, whoever next looks at the job makes do with its own.
+    fn serve(self) {
+        if let Some(Some(mut observer)) = self.prepare().or_trace("begin a job's files stream") {
+            while self.serve_once(&mut observer) {}
+        }
+    }
+
+    /// Serves the messages up to the first snapshot. There is no observer if the job ends first.
+    fn prepare(&self) -> Result<Option<Observer>, Error> {
+        let mut kept = None;
+        let mut is_saved = false;
+        loop {
+            match self.receiver.recv() {
+                Ok(Message::Early(occasion, reply)) => {
+                    let snapshotter = self.snapshotter(kept.take());
+                    let snapshot =
+                        snapshotter.and_then(|new| take_snapshot(kept.insert(new), occasion));
+                    let _ = reply.send(snapshot);
+                }
+                Ok(Message::Begin(first)) => {
+                    let mut observer = self.observer(first, kept)?;
+                    // The watcher tells of no other save until the next snapshot.
+                    if is_saved {
+                        observer.record.tell(Input::Saved);
+                    }
+                    return Ok(Some(observer));
+                }
+                Ok(Message::Conclude(reply)) => {
+                    let _ = reply.send(Err(no_snapshots(&self.hosted.job).into()));
+                }
+                Ok(Message::Tell(input)) => is_saved |= input == Input::Saved,
+                Ok(Message::Step(_)) => {}
+                Ok(Message::Stop) | Err(_) => return Ok(None),
+            }
+        }
+    }
+
+    fn snapshotter(&self, kept: Option<Snapshotter>) -> Result<Snapshotter, Error> {
+        if let Some(kept) = kept {
+            return Ok(kept);
+        }
+        let Hosted {
+            log,
+            job,
+            root,
+            environment,
+            ..
+        } = &self.hosted;
+        let mut snapshotter = Snapshotter::new(log.dir(), root, job, environment)?;
+        snapshotter.give_up_at(Arc::clone(&self.is_unwanted));
+        let sender = self.sender.clone();
+        snapshotter.watch(move || drop(sender.send(Message::Tell(Input::Saved))));
+        Ok(snapshotter)
+    }
+
+    fn observer(&self, first: Snapshot, kept: Option<Snapshotter>) -> Result<Observer, Error> {
+        let is_taken_elsewhere = kept.is_none();
+        let mut snapshotter = self.snapshotter(kept)?;
+        snapshotter.follow(&first.id)?;
+        let tree = snapshotter.tree(&first.id)?;
+        let start = Start {
+            job: self.hosted.job.clone(),
+            root: self.hosted.root.clone(),
+            is_copy: self.hosted.is_copy,
+            first,
+        };
+        let mut record = Record::begin(&self.hosted.log, start, tree, self.hosted.clock)?;
+        // A Worker's controller took the first snapshot. Watching starts only with one of our own.
+        if is_taken_elsewhere {
+            record.tell(Input::Saved);
+        }
+        record.commit()?;
+        Ok(Observer::new(record, snapshotter))
+    }
+
+    /// Waits for messages or for the machine's timer, and deals with them. It says whether to go on.
+    fn serve_once(&self, observer: &mut Observer) -> bool {
+        let record = &observer.record;
+        let patience = record.next_wake().map(|wake| wake - record.now());
+        let first = match self
+            .receiver
+            .recv_timeout(patience.map_or(Duration::MAX, Into::into))
+        {
+            Ok(message) => Some(message),
+            Err(RecvTimeoutError::Timeout) => None,
+            Err(RecvTimeoutError::Disconnected) => return false,
+        };
+
+        // Between a Worker's turns, another process may undo or apply its work.
+        let lease = lease_record(&self.hosted.log, &self.hosted.job).or_trace("lease a record");
+        let contents = &mut observer.snapshotter.contents;
+        observer
+            .record
+            .catch_up(contents)
+            .or_trace("read a job's files stream");
+
+        let mut reply = None;
+        let mut goes_on = true;
+        observer.record.tick();
+        for message in first.into_iter().chain(self.receiver.try_iter()) {
+            match message {
+                Message::Tell(input) => observer.record.tell(input),
+                Message::Step(step) => observer.tell_step(step),
+                Message::Conclude(wanted) => {
+                    reply = Some(wanted);
+                    break;
+                }
+                Message::Stop => goes_on = false,
+                Message::Early(..) | Message::Begin(_) => {}
+            }
+        }
+        // In a copy, what changes between two turns is the job's work too.
+        let is_known = observer.record.history().is_up_to_date() && !self.hosted.is_copy;
+        if reply.is_some() && !is_known {
+            observer.record.tell(Input::Conclude);
+        }
+        if !goes_on {
+            observer.record.actions.clear();
+        }
+        let done = observer.work_off(Record::commit);
+        drop(lease);
+
+        match reply {
+            Some(reply) => {
+                let work = done.and_then(|()| Ok(Box::new(observer.record.work()?.clone())));
+                let _ = reply.send(work);
+            }
+            // The next snapshot covers the same changes.
+            None => drop(done.or_trace("take a snapshot")),
+        }
+        goes_on
+    }
+}

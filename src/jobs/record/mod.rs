@@ -1,0 +1,173 @@
+//! A job's files machine, with the texts that its edits stand for.
+
+mod inherit;
+mod versions;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use machine::files::{Action, Author, Files, History, Input, Start, Work};
+use machine::{Code, JobId, Millis, Refusal};
+use store::{Job, Journal, Log};
+
+pub(super) use self::versions::{
+    Differences, Version, Versions, is_in_version_control, is_version_control_folder,
+};
+use crate::Error;
+use crate::files::{self, Contents, Tree, TreePath};
+use crate::system::recorder::{Clock, origin};
+
+/// All that is known of one job's files. What it is told is in the log only after a commit.
+pub(super) struct Record {
+    journal: Journal<Files>,
+    clock: Clock,
+    pub(super) versions: Versions,
+    /// What the machine has asked for, and nobody has done yet.
+    pub(super) actions: VecDeque<Action>,
+}
+
+impl Record {
+    /// The record of a job that is about to work. `first` is what its first snapshot holds.
+    pub(super) fn begin(
+        log: &Log,
+        start: Start,
+        first: Arc<Tree>,
+        clock: Clock,
+    ) -> store::Result<Self> {
+        let versions = Versions::new(start.first.id.clone(), first);
+        let origin = origin::<Files>(store::now() - clock.now());
+        Ok(Self {
+            journal: Journal::stage_start(log, origin, start)?,
+            clock,
+            versions,
+            actions: VecDeque::new(),
+        })
+    }
+
+    /// The record as the log has it.
+    pub(super) fn read(log: &Log, job: &Job, contents: &mut Contents) -> Result<Self, Error> {
+        if !job.has_snapshots() {
+            return Err(no_snapshots(&job.id()).into());
+        }
+        let mut record = match Journal::resume(log, &job.id().files())? {
+            Some(journal) => Self::of(journal, contents)?,
+            None => inherit::inherit(log, job, contents)?,
+        };
+        // `restore` finds a snapshot by its time, so what follows is later than all else, whatever
+        // the wall clock says.
+        let latest = log.last_event_at(&job.stream())?.max(record.journal.now());
+        let now = store::now() - job.started_at();
+        record.clock = Clock::reading(now.max(latest + Millis(1)));
+        Ok(record)
+    }
+
+    fn of(journal: Journal<Files>, contents: &mut Contents) -> Result<Self, files::Error> {
+        let first = journal.machine().history().start().first.id.clone();
+        let tree = Tree::load(&contents.reading()?, &first)?;
+        let mut record = Self {
+            clock: Clock::reading(journal.now()),
+            journal,
+            versions: Versions::new(first, Arc::new(tree)),
+            actions: VecDeque::new(),
+        };
+        record.load_versions(contents)?;
+        Ok(record)
+    }
+
+    /// Takes in what other processes have added to the stream.
+    pub(super) fn catch_up(&mut self, contents: &mut Contents) -> Result<(), Error> {
+        self.journal.catch_up()?;
+        Ok(self.load_versions(contents)?)
+    }
+
+    fn load_versions(&mut self, contents: &mut Contents) -> Result<(), files::Error> {
+        let snapshots = self.journal.machine().history().snapshots();
+        for snapshot in snapshots.iter().skip(self.versions.latest() as usize + 1) {
+            self.versions.add(contents, &snapshot.id)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn history(&self) -> &History {
+        self.journal.machine().history()
+    }
+
+    pub(super) fn log(&self) -> &Log {
+        self.journal.log()
+    }
+
+    /// The time on the job's clock. It never goes back.
+    pub(super) fn now(&self) -> Millis {
+        self.clock.now().max(self.journal.now())
+    }
+
+    /// Sets the clock forward.
+    #[cfg(test)]
+    pub(super) fn skip_to(&mut self, time: Millis) {
+        self.clock = Clock::reading(time.max(self.now()));
+    }
+
+    /// When the machine next has something to decide by itself.
+    pub(super) fn next_wake(&self) -> Option<Millis> {
+        self.journal.next_wake()
+    }
+
+    pub(super) fn tell(&mut self, input: Input) {
+        let mut at = self.now();
+        // `restore` tells two snapshots apart by their times.
+        if matches!(input, Input::Snapshot(_) | Input::Planned(_)) {
+            at = at.max(self.journal.now() + Millis(1));
+        }
+        self.actions.extend(self.journal.stage(at, Some(input)));
+    }
+
+    /// Lets the machine's timers fire.
+    pub(super) fn tick(&mut self) {
+        self.actions.extend(self.journal.stage(self.now(), None));
+    }
+
+    pub(super) fn commit(&mut self) -> store::Result<()> {
+        self.journal.flush()
+    }
+
+    /// The work that was concluded last.
+    pub(super) fn work(&self) -> Result<&Work, Refusal> {
+        let history = self.history();
+        history
+            .work()
+            .ok_or_else(|| no_snapshots(&history.start().job))
+    }
+
+    /// The author of the edit at `path` that this snapshot showed, once that is decided.
+    pub(super) fn author(&self, path: &TreePath, snapshot: u32) -> Option<Author> {
+        self.history().edit(&path.to_str_lossy(), snapshot)?.by
+    }
+
+    /// Whether that edit is, or may be, the agent's.
+    pub(super) fn is_agents(&self, path: &TreePath, snapshot: u32) -> bool {
+        self.author(path, snapshot)
+            .is_some_and(|by| by != Author::Other)
+    }
+
+    /// The paths at which a diff or an undo has anything to take or to leave, in order. `last` is
+    /// what the work's last snapshot holds.
+    pub(super) fn edited<'a>(&'a self, last: &'a Tree) -> impl Iterator<Item = &'a TreePath> {
+        self.versions.paths().filter(move |path| {
+            let name = path.to_str_lossy();
+            let has = |is_other| {
+                let mut runs = self.history().runs(&name);
+                runs.any(|run| (run.by == Author::Other) == is_other)
+            };
+            // A file that is as it was may still lack a save that the agent wiped.
+            let differs = self.versions.first.get(path) != last.get(path);
+            last.knows_if_held_before(path) && (differs || (has(true) && has(false)))
+        })
+    }
+}
+
+pub(super) fn no_snapshots(job: &JobId) -> Refusal {
+    Code::NoSnapshot.because(format!(
+        "{} has no snapshots: it never got its prompt, or it ran without them.",
+        job.with_noun()
+    ))
+}

@@ -1,0 +1,78 @@
+//! The calls of tools that a Worker's agent has finished, as steps for its files machine.
+
+use machine::Millis;
+use machine::file_call::FileCall;
+use machine::files::{Reach, Step};
+use serde::{Deserialize, Serialize};
+
+use crate::jobs::AgentStep;
+
+/// The tools of OMP and Pi that change no file, or only those that they name. Any other may.
+const HARMLESS: [&str; 22] = [
+    "read",
+    "grep",
+    "glob",
+    "find",
+    "ls",
+    "ast_grep",
+    "web_search",
+    "ask",
+    "todo",
+    "think",
+    "yield",
+    "goal",
+    "context_notes",
+    "new_context",
+    "recall",
+    "retain",
+    "reflect",
+    "write",
+    "edit",
+    "ast_edit",
+    "apply_patch",
+    "notebook",
+];
+/// Nor do these. A lead spends most of its time in them, while its Workers edit.
+const OWN_PREFIX: &str = "worker_";
+
+/// One call. It has the text that it wrote, so it reaches the host by the spool and not by the log.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ToolCall {
+    tool: String,
+    /// Since the Unix epoch.
+    began_at: Millis,
+    /// When it ended, or else when the oldest call began that was still running then.
+    next_began_at: Millis,
+    command: Option<String>,
+    /// Whether it has left a job running.
+    is_background: bool,
+    /// With absolute paths.
+    files: Vec<FileCall>,
+}
+
+impl ToolCall {
+    /// `now` is the time on the Worker's own clock.
+    pub(super) fn into_step(self, now: Millis) -> AgentStep {
+        let on_own_clock = |at: Millis| now - (store::now() - at);
+        let reach = if self.is_background {
+            Reach::Job
+        } else if HARMLESS.contains(&self.tool.as_str()) || self.tool.starts_with(OWN_PREFIX) {
+            Reach::Nothing
+        } else {
+            Reach::Step
+        };
+        let step = Step {
+            is_main: true,
+            began: on_own_clock(self.began_at),
+            next_began: on_own_clock(self.next_began_at),
+            reach,
+            commands: Vec::from_iter(self.command.map(|line| machine::text::one_line(&line, 300))),
+            ..Step::default()
+        };
+        AgentStep {
+            step,
+            calls: self.files,
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! What a result needs of a job's files stream. Its edits stay in the stream.
+
+use machine::files::{Action, Direction, Files, FilesId, Input, Start, Work};
+use machine::{Event, JobId, Origin, Stamped};
+use serde::{Deserialize, Serialize};
+
+use super::Projected;
+use crate::Note;
+
+/// What `files/<id>` says of one job.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FilesView {
+    /// The Task or the Worker.
+    pub job: JobId,
+    /// The work that was concluded last.
+    pub work: Option<Box<Work>>,
+    /// Whether the agent has done nothing since.
+    pub is_up_to_date: bool,
+    /// The job's command lines, if it had ended without its work being known.
+    pub late_commands: Option<Vec<String>>,
+    /// Whether an apply has ever begun to write its work into the Target.
+    pub was_applied: bool,
+    /// The work that is about to be concluded, in the same commit.
+    #[serde(skip)]
+    draft: Option<Box<Work>>,
+}
+
+impl FilesView {
+    fn note(&mut self, input: &Input) {
+        match input {
+            Input::TurnBegan(_) | Input::Step(_) => self.is_up_to_date = false,
+            Input::Late(commands) => self.late_commands = Some(commands.clone()),
+            Input::Measured(findings) => self.draft = Some(findings.work.clone()),
+            Input::Recorded(work) => self.draft = Some(work.clone()),
+            Input::Planned(writing) | Input::RecordedWriting(writing) => {
+                self.was_applied |= writing.direction == Direction::Apply;
+            }
+            _ => {}
+        }
+    }
+
+    fn decide(&mut self, action: &Action) {
+        if let Some(draft) = &mut self.draft {
+            draft.add(action);
+        }
+        if matches!(action, Action::Concluded { .. }) {
+            self.work = self.draft.take().or(self.work.take());
+            self.is_up_to_date = true;
+        }
+    }
+}
+
+impl Projected for Files {
+    type View = FilesView;
+
+    fn view(_: &FilesId, _: &Origin, start: &Start) -> FilesView {
+        FilesView {
+            job: start.job.clone(),
+            work: None,
+            is_up_to_date: false,
+            late_commands: None,
+            was_applied: false,
+            draft: None,
+        }
+    }
+
+    fn apply(view: &mut FilesView, event: &Stamped<Event<Self>>) {
+        match &event.value {
+            Event::Input(input) => view.note(input),
+            Event::Decision(decision) => view.decide(&decision.action),
+            _ => {}
+        }
+    }
+
+    /// An undo can come at any time.
+    fn has_ended(_: &FilesView) -> bool {
+        false
+    }
+
+    fn same_ending(a: &FilesView, b: &FilesView) -> bool {
+        a == b
+    }
+
+    /// The facts list the Tasks that lack their last snapshot, and must learn of this one.
+    fn consequence(view: &FilesView, action: &Action) -> Option<Note> {
+        let is_late = matches!(action, Action::Concluded { is_late: true });
+        is_late.then(|| Note::Settled(view.job.clone()))
+    }
+
+    /// Even after a power cut, the log must lead to the files as they were before a write.
+    fn needs_sync(action: &Action) -> bool {
+        matches!(action, Action::Write(_))
+    }
+}
