@@ -99,7 +99,7 @@ export function inert(text: string): string {
 export interface Question {
   facts: string;
   question: string;
-  isOptional: boolean;
+  ifUnanswered: string | null;
 }
 
 /** How long an optional question stays open where only a program may be listening: over RPC, and in a Worker. */
@@ -108,12 +108,12 @@ const PATIENCE_S = 15;
 /** The person's answer, or null if there is none. */
 export async function ask(
   ctx: Context,
-  { facts, question, isOptional }: Question,
+  { facts, question, ifUnanswered }: Question,
   signal?: AbortSignal,
 ): Promise<boolean | null> {
   const isWatched = ctx.mode === "tui" && !process.env.PI_TERMINAL_WORKER_ROLE;
-  const silence = isOptional && !isWatched ? AbortSignal.timeout(PATIENCE_S * 1000) : undefined;
-  const text = inert(facts) + (silence ? `\nWith no answer in ${PATIENCE_S} s, it goes ahead.` : "");
+  const silence = ifUnanswered && !isWatched ? AbortSignal.timeout(PATIENCE_S * 1000) : undefined;
+  const text = inert(facts) + (silence ? `\nWith no answer in ${PATIENCE_S} s, ${ifUnanswered}.` : "");
   const ends = AbortSignal.any([signal, silence].filter((it) => it !== undefined));
   const agreed = await ctx.ui.confirm(question, text, { signal: ends });
   return silence?.aborted && !agreed ? null : agreed;

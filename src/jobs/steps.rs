@@ -102,6 +102,8 @@ fn in_order(record: &Record) -> Vec<(u32, &TreePath, Version, Author)> {
             if let Some(edit) = Version::joined(record.versions.within(path, snapshots))
                 && edit.before != edit.after
                 && let Some(by) = run[0].by
+                // A dev server's log and database would be under every step.
+                && !(by == Author::Other && record.versions.is_ignored(path))
             {
                 found.push((run[0].step, path, edit, by));
             }

@@ -63,7 +63,7 @@ impl Ops {
         let question = Question {
             facts: &planned.question_facts(),
             question: "Undo these too? The rest is undone either way.",
-            is_optional: true,
+            if_unanswered: Some("these stay"),
         };
         self.context.person.ask(&question) == Some(true)
     }

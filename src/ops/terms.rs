@@ -31,7 +31,7 @@ pub(super) fn ask_once(config: &Config, person: &Person) -> Result<(), Error> {
     let question = Question {
         facts: NOTICE,
         question: "Send this Task to freebuff?",
-        is_optional: true,
+        if_unanswered: Some("it goes ahead"),
     };
     match person.ask(&question) {
         Some(true) => Ok(log.note(&Note::TermsShown)?),

@@ -16,9 +16,9 @@ pub struct Question<'a> {
     pub facts: &'a str,
     /// The one sentence that they answer.
     pub question: &'a str,
-    /// Whether the caller goes on without an answer. If so, a dialog that only a program sees must
-    /// not wait for ever.
-    pub is_optional: bool,
+    /// What happens with no answer, if the caller can go on without one. A dialog that only a
+    /// program sees must then not wait for ever.
+    pub if_unanswered: Option<&'a str>,
 }
 
 /// Shows a question, and returns the answer if a person gives one.

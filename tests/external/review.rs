@@ -84,6 +84,7 @@ pub(crate) fn the_person_is_asked_before_an_agent_undoes_what_may_be_theirs() {
     omp.begin("freebuff_undo", json!({}));
     let question = omp.answer("confirm", json!({"confirmed": false}));
     assert_says(&question["message"], "+ Written meanwhile.");
+    assert_says(&question["message"], "With no answer in 15 s, these stay.");
     let kept = omp.result();
     assert_has(&kept, json!({"unsure": ["mine.txt"], "isError": false}));
     assert_says(&kept["text"], "Ask the user");

@@ -82,7 +82,7 @@ impl Ops {
         let question = Question {
             facts,
             question: "Forget that?",
-            is_optional: false,
+            if_unanswered: None,
         };
         match self.context.person.ask(&question) {
             Some(true) => Ok(()),

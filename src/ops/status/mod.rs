@@ -86,7 +86,7 @@ impl Ops {
         let question = Question {
             facts: &facts,
             question: "Let Tasks run again?",
-            is_optional: false,
+            if_unanswered: None,
         };
         let refusal = match self.context.person.ask(&question) {
             Some(true) => {

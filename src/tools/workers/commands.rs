@@ -112,7 +112,7 @@ fn forget(ops: &Ops, id: &WorkerId) -> Result<String, Error> {
             "Worker {id} ({title}) is not ended, and this session hears no more of it."
         ),
         question: "Forget that Worker?",
-        is_optional: false,
+        if_unanswered: None,
     };
     let refusal = match ops.context.person.ask(&question) {
         Some(true) => {
