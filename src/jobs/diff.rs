@@ -1,5 +1,6 @@
 //! A job's edits, less those of others, as a list and as a patch.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use machine::files::{Author, Change};
@@ -40,13 +41,14 @@ pub(crate) fn diff(
         .filter(|path| record.versions.is_file(path));
     // No snapshot holds what became of these, so they are only listed.
     let is_unheld = |change: &&Change| !last.knows_if_held_before(TreePath::new(&change.path));
-    let unheld: Vec<_> = work.changes.iter().filter(is_unheld).collect();
+    let unheld = work.changes.iter().filter(is_unheld);
     let mut known: Vec<_> = edited
-        .chain(unheld.iter().map(|change| TreePath::new(&change.path)))
+        .chain(unheld.map(|change| TreePath::new(&change.path)))
         .collect();
     known.sort();
     let filter = paths.resolve(job.target(), &known, "the files that the Task changed")?;
 
+    let changes = BTreeMap::from_iter(work.changes.iter().map(|change| (&change.path, change)));
     let mut diff = Diff {
         contents,
         changes: Vec::new(),
@@ -58,29 +60,37 @@ pub(crate) fn diff(
     for path in known.into_iter().filter(|path| filter.covers(path)) {
         let name = path.to_string();
         let by = record.history().author(&name);
+        let counted = changes.get(&name).copied();
         if by == Author::Other && !filter.names(path) {
             diff.left_out.push(name);
-        } else if let Some(&change) = unheld.iter().find(|change| change.path == name) {
+        } else if let Some(change) = counted.filter(is_unheld) {
             diff.changes.push(change.clone());
             diff.unshown.push(name);
         } else {
-            diff.add(&record, &last, path, by)?;
+            diff.add(&record, &last, path, by, counted)?;
         }
     }
     Ok(diff)
 }
 
 impl Diff {
+    /// `counted` is the file's change as the job's work has it.
     fn add(
         &mut self,
         record: &Record,
         last: &Tree,
         path: &TreePath,
         by: Author,
+        counted: Option<&Change>,
     ) -> Result<(), files::Error> {
         let transaction = self.contents.reading()?;
         for edit in shown_edits(&transaction, record, last, path, by)? {
-            let change = describe(&transaction, record, path, edit, by)?;
+            let is_whole =
+                edit.before == record.versions.first.held(path) && edit.after == last.held(path);
+            let change = match counted {
+                Some(counted) if is_whole => counted.clone(),
+                _ => describe(&transaction, record, path, edit, by)?,
+            };
             if change.private {
                 self.unshown.push(change.path.clone());
             } else {

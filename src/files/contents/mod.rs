@@ -4,6 +4,7 @@
 //! is one transaction, which makes it whole and durable at the price of one sync. Transactions
 //! also lock a file beside it, because other code in OMP can make a process lose SQLite's locks.
 
+mod packing;
 mod transaction;
 mod upkeep;
 

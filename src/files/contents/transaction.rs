@@ -9,6 +9,7 @@ use machine::files::SnapshotId;
 use rusqlite::{Connection, OptionalExtension, params};
 use store::PluginDir;
 
+use super::packing::{pack, unpack};
 use super::{Content, Contents, Hash, PIECE, hash};
 use crate::files::{Error, Result};
 use crate::trace::OrTrace;
@@ -104,7 +105,7 @@ impl Transaction<'_> {
             return Ok(hash);
         }
         // The connection is free meanwhile, so that all threads compress at once.
-        let data = zstd::bulk::compress(piece, 1).map_err(|error| self.contents.failure(error))?;
+        let data = pack(piece).map_err(|error| self.contents.failure(error))?;
         self.sql(|db| {
             // If another thread's error has ended the transaction, that is the one to report.
             if !db.is_autocommit() {
@@ -121,7 +122,7 @@ impl Transaction<'_> {
             let mut select = db.prepare_cached("SELECT data FROM pieces WHERE hash = ?")?;
             select.query_row([wanted], |row| row.get(0)).optional()
         })?;
-        data.and_then(|data| zstd::decode_all(data.as_slice()).ok())
+        data.and_then(|data| unpack(&data).ok())
             .filter(|piece| hash(piece) == *wanted)
             .ok_or(Error::ContentsGone)
     }
