@@ -112,6 +112,7 @@ impl<'a> Part<'a> {
         &self,
         update: &mut Update,
         wanted: &[TreePathBuf],
+        is_restless: impl Fn(&TreePath) -> bool,
     ) -> BTreeSet<TreePathBuf> {
         let holds_no_entries = |path: &TreePath| matches!(update.get(path), Some(Some(found)) if !found.can_hold_entries());
         let mut left = BTreeSet::new();
@@ -122,7 +123,9 @@ impl<'a> Part<'a> {
             let is_left = match (found, previous) {
                 _ if needed_folders.contains(&**path) => found.is_none(),
                 _ if wanted.binary_search(path).is_ok() => false,
-                (Some(found), _) => can_wait(path, found.is_ignored, found.size()),
+                (Some(found), _) => {
+                    is_restless(path) || can_wait(path, found.is_ignored, found.size())
+                }
                 // It can't be kept inside a file that has taken its folder's place.
                 (None, _) if path.parents().any(holds_no_entries) => false,
                 (None, gone) => gone.is_some_and(|gone| {

@@ -45,7 +45,9 @@ impl Snapshotter {
         };
         let mut update = part.update(found);
         let left = match scope {
-            Scope::Saves => part.leave_all_but_saves(&mut update, also),
+            Scope::Saves => {
+                part.leave_all_but_saves(&mut update, also, |path| watch.is_restless(path))
+            }
             _ => BTreeSet::new(),
         };
 
@@ -71,7 +73,7 @@ impl Snapshotter {
         let latest = StampCache::store(transaction, tree, stamps, Some(previous), &self.holder)?;
 
         if let Some(watch) = &mut self.watch {
-            watch.end_part(left);
+            watch.end_part(&latest.tree, left);
         }
         Ok(Some(self.keep(latest, false)))
     }

@@ -11,6 +11,7 @@ use bytes::Bytes;
 use notify::event::ModifyKind;
 use notify::{Event, EventKind};
 
+use super::restless::Restless;
 use crate::files::path::DRAFTS;
 use crate::files::snapshot::ignore::{Rules, decides_rules};
 use crate::files::snapshot::part::can_wait;
@@ -45,6 +46,7 @@ pub(super) struct Inbox {
     on_save: Box<dyn Fn() + Send + Sync>,
     folders: Mutex<BTreeMap<TreePathBuf, Listed>>,
     reports: Mutex<Reports>,
+    pub(super) restless: Restless,
 }
 
 impl Inbox {
@@ -54,6 +56,7 @@ impl Inbox {
             on_save: Box::new(on_save),
             folders: Mutex::default(),
             reports: Mutex::default(),
+            restless: Restless::default(),
         }
     }
 
@@ -126,7 +129,10 @@ impl Inbox {
         let is_announced = reports.are_announced;
         // Telling a save may need git, for which no snapshot should wait.
         drop(reports);
-        if !is_announced && around.is_none_or(|folder| folder.is_save(path, file.as_ref())) {
+        if !is_announced
+            && !self.restless.contains(path)
+            && around.is_none_or(|folder| folder.is_save(path, file.as_ref()))
+        {
             self.announce();
         }
     }

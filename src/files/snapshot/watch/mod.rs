@@ -5,6 +5,7 @@
 //! a write through a hard link, only put a change off until then.
 
 mod inbox;
+mod restless;
 mod system;
 
 #[cfg(test)]
@@ -111,8 +112,18 @@ impl Watch {
         unreported.map(TreePath::to_owned).collect()
     }
 
+    /// Whether a file has changed so often that its changes are no saves.
+    pub(super) fn is_restless(&self, path: &TreePath) -> bool {
+        self.inbox.restless.contains(path)
+    }
+
     /// A snapshot has dealt with the reported paths, apart from those that it `left`.
-    pub(super) fn end_part(&mut self, left: BTreeSet<TreePathBuf>) {
+    pub(super) fn end_part(&mut self, tree: &Tree, left: BTreeSet<TreePathBuf>) {
+        for path in self.reported.difference(&left) {
+            if let Some(content) = tree.content(path) {
+                self.inbox.restless.add_version(path, content.size);
+            }
+        }
         self.reported = left;
     }
 
@@ -120,6 +131,7 @@ impl Watch {
     pub(super) fn end_whole(&mut self, tree: &Tree) {
         self.reported.clear();
         self.needs_whole = false;
+        self.inbox.restless.clear();
 
         // Folders that are ignored by now would go on reporting.
         let is_there = |folder: &TreePath| tree.get(folder).is_some_and(Node::can_hold_entries);

@@ -177,6 +177,27 @@ fn only_a_save_is_announced_and_only_once_for_each_snapshot() {
 }
 
 #[test]
+fn a_file_that_a_program_keeps_rewriting_is_no_save_until_the_next_whole_snapshot() {
+    let mut watched = Watched::with(&["code"]);
+    let rewrite = |watched: &mut Watched, byte: u8| {
+        watched.scene.write("output", vec![byte; 1 << 20]);
+        (watched.saves(), watched.take(Saves).id)
+    };
+    let (saves, last) = (0..32)
+        .map(|byte| rewrite(&mut watched, byte))
+        .last()
+        .unwrap();
+    assert_eq!(saves, 1);
+    assert_eq!(rewrite(&mut watched, 32), (0, last.clone()));
+    assert_ne!(watched.take(Reported).id, last);
+
+    watched.scene.write("code", "saved");
+    assert_eq!(watched.saves(), 1);
+    watched.take(Everything);
+    assert_eq!(rewrite(&mut watched, 33).0, 1);
+}
+
+#[test]
 fn a_folder_that_is_ignored_by_now_is_no_longer_watched() {
     let mut watched = Watched::with(&["out/deep/file"]);
     watched.scene.write(".gitignore", "*.log\nout/\n");
