@@ -10,7 +10,7 @@ use serde::{Serialize, Serializer};
 use serde_with::skip_serializing_none;
 
 use super::ApplyOptions;
-use super::choice::Part;
+use super::part::Part;
 use crate::Error;
 use crate::files::{self, Plan, Snapshotter, Spared, TreePath, TreePathBuf, lines};
 use crate::jobs::measure::describe;

@@ -4,8 +4,9 @@
 //! two trees, and a [`Plan`] lays the difference between those on the files as they are now.
 
 mod applied;
-mod choice;
+mod changes;
 mod claim;
+mod part;
 
 use std::collections::BTreeSet;
 
@@ -15,8 +16,8 @@ use store::{Job, Log};
 
 use self::applied::RestoreTime;
 pub(crate) use self::applied::{Applied, Doubt, LeftAlone};
-use self::choice::Part;
 use self::claim::claim_target;
+use self::part::Part;
 use super::repository::commands_to_check_out;
 use super::work::{concluded, lease_record};
 use super::{Paths, copies, work};
@@ -97,7 +98,7 @@ pub(crate) fn apply(
     }
     check_possible(&parts[0], options.direction)?;
 
-    let changes = choice::choose(&mut parts, options, &mut snapshotter)?;
+    let changes = changes::choose(&mut parts, options, &mut snapshotter)?;
     let applied = carry_out(&mut parts, &changes, options, &mut snapshotter)?;
     let is_whole = parts.iter().all(Part::is_whole) && applied.left_alone.is_empty();
     if options.direction == Direction::Apply && !options.is_dry_run && job.has_ended() && is_whole {

@@ -3,6 +3,8 @@
 //! Its own stream and its notes are told to a new machine, as a host would have told them. The work
 //! that it recorded stands, with its authors.
 
+use std::path::PathBuf;
+
 use machine::file_call::{Effect, FileCall};
 use machine::files::{Files, Input, Occasion, Snapshot, SnapshotId, Start, Step, Taken, Work};
 use machine::task::{self, Release, TaskId};
@@ -149,7 +151,7 @@ impl Past {
             Body::Activity(Activity::Busy) => self.tell(at, Input::TurnBegan(at)),
             Body::Activity(_) => self.tell(at, Input::TurnEnded),
             Body::Wrote(paths) => {
-                let call = |path: &std::path::PathBuf| FileCall {
+                let call = |path: &PathBuf| FileCall {
                     path: path.to_string_lossy().into_owned(),
                     effect: Effect::Unknown,
                 };

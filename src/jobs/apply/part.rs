@@ -13,8 +13,7 @@ use store::{Job, Lease};
 use super::ApplyOptions;
 use crate::Error;
 use crate::files::{
-    self, Changes, Content, EarlierAttempts, Node, Snapshotter, Transaction, Tree, TreePath,
-    TreePathBuf, inside,
+    self, Content, EarlierAttempts, Node, Snapshotter, Transaction, Tree, TreePath, TreePathBuf,
 };
 use crate::jobs::measure::Inspector;
 use crate::jobs::paths::Filter;
@@ -28,15 +27,15 @@ pub(super) struct Part {
     pub(super) last: Arc<Tree>,
     filter: Filter,
     /// The files that the chosen edits change.
-    sides: BTreeMap<TreePathBuf, Sides>,
+    pub(super) sides: BTreeMap<TreePathBuf, Sides>,
     _lease: Lease,
 }
 
 /// A file without the chosen edits, and with them.
 #[derive(Clone, Copy)]
-struct Sides {
-    without: Option<Node>,
-    with: Option<Node>,
+pub(super) struct Sides {
+    pub(super) without: Option<Node>,
+    pub(super) with: Option<Node>,
 }
 
 /// A file that is only to be taken if another will still have this text, and those that may.
@@ -44,100 +43,6 @@ struct Duplicate {
     path: TreePathBuf,
     content: Content,
     sources: Vec<TreePathBuf>,
-}
-
-/// The changes that are to be written. The parts are newest first.
-pub(super) fn choose(
-    parts: &mut [Part],
-    options: &ApplyOptions,
-    snapshotter: &mut Snapshotter,
-) -> Result<Changes, Error> {
-    let known: Vec<_> = parts.iter().flat_map(Part::edited).collect();
-    let description = "the files that the Task changed";
-    let filter = (options.paths).resolve(parts[0].job.target(), &known, description)?;
-    for part in parts.iter_mut() {
-        part.filter = filter.clone();
-        let duplicates = part.request(options, snapshotter)?;
-        part.lift(snapshotter)?;
-        part.check_duplicates(duplicates, snapshotter);
-    }
-
-    let own = &parts[0];
-    let oldest = &parts[parts.len() - 1];
-    let mut first = Arc::clone(&oldest.record.versions.first);
-    let mut last = Arc::clone(&own.last);
-    // In a copy every edit is taken, so the snapshots themselves are the two sides of a chain.
-    if parts.len() == 1 {
-        let sides = || own.sides.iter().map(|(path, sides)| (path.clone(), *sides));
-        first = Arc::new(with_files(
-            &first,
-            sides().map(|(path, sides)| (path, sides.without)),
-        ));
-        last = Arc::new(with_files(
-            &last,
-            sides().map(|(path, sides)| (path, sides.with)),
-        ));
-    }
-
-    let mut files: BTreeSet<_> = parts
-        .iter()
-        .flat_map(|part| part.sides.keys().cloned())
-        .collect();
-    if options.direction == Direction::Undo {
-        files.extend(own.version_control(&snapshotter.root));
-    }
-    let mut changes = Changes {
-        origin: Arc::clone(match options.direction {
-            Direction::Undo => &own.last,
-            Direction::Apply => &first,
-        }),
-        first,
-        last,
-        files: files.into_iter().collect(),
-        folders: Vec::new(),
-    };
-    changes.folders = folders(parts, &changes);
-    let is_file = |path: &TreePathBuf| {
-        [&changes.first, &changes.last, &changes.origin]
-            .iter()
-            .any(|tree| tree.held(path).is_some())
-    };
-    changes.files = changes
-        .files
-        .iter()
-        .filter(|path| is_file(path))
-        .cloned()
-        .collect();
-    Ok(changes)
-}
-
-/// `tree` with other files. A folder stays where there is no file to put in its place.
-fn with_files(tree: &Tree, files: impl Iterator<Item = (TreePathBuf, Option<Node>)>) -> Tree {
-    tree.with(files.filter(|(path, node)| tree.held(path) != *node))
-}
-
-/// The folders that go with the chosen paths, in order.
-fn folders(parts: &[Part], changes: &Changes) -> Vec<TreePathBuf> {
-    let Changes {
-        first, last, files, ..
-    } = changes;
-    let is_folder_in =
-        |tree: &Tree, path: &TreePath| matches!(tree.get(path), Some(Node::Folder { .. }));
-    let is_chosen = |path: &&TreePath| {
-        let has_come_or_gone = is_folder_in(first, path) != is_folder_in(last, path);
-        // A file tool makes the folders that its file needs, so such a folder goes with its files.
-        files.binary_search_by(|file| (**file).cmp(path)).is_ok()
-            || (has_come_or_gone && !inside(files, path, |file| file).is_empty())
-    };
-    let edited = parts.iter().flat_map(|part| part.record.versions.paths());
-    let paths: BTreeSet<_> = edited.chain(files.iter().map(|path| &**path)).collect();
-    let is_known = |path: &&TreePath| {
-        (is_folder_in(first, path) || is_folder_in(last, path))
-            && first.knows(path)
-            && last.knows(path)
-    };
-    let chosen = paths.into_iter().filter(is_known).filter(is_chosen);
-    chosen.map(TreePath::to_owned).collect()
 }
 
 impl Part {
@@ -171,6 +76,20 @@ impl Part {
             .edited()
             .filter(|path| self.record.versions.is_file(path));
         files.all(|path| self.filter.covers(path))
+    }
+
+    /// Has the machine choose among the edits that `filter` covers, and works out their `sides`.
+    pub(super) fn choose(
+        &mut self,
+        filter: Filter,
+        options: &ApplyOptions,
+        snapshotter: &mut Snapshotter,
+    ) -> Result<(), files::Error> {
+        self.filter = filter;
+        let duplicates = self.request(options, snapshotter)?;
+        self.lift(snapshotter)?;
+        self.check_duplicates(duplicates, snapshotter);
+        Ok(())
     }
 
     /// Tells the machine what is asked, and returns the duplicates that it may take unasked.
@@ -324,7 +243,7 @@ impl Part {
     }
 
     /// All that was in a chosen folder such as `.hg`, if that is still gone. Part of one is no use.
-    fn version_control(&self, root: &Path) -> Vec<TreePathBuf> {
+    pub(super) fn version_control(&self, root: &Path) -> Vec<TreePathBuf> {
         let versions = &self.record.versions;
         let is_gone = |folder: &&TreePathBuf| {
             versions.can_bring_back(folder, &self.last)
