@@ -69,6 +69,9 @@ impl Case<'_> {
             Some(Source::OtherJob) => (Author::Other, "author.other_job"),
             None if edit.is_after_end => (Author::Other, "author.after_end"),
             None if self.has_unexplained_call() => (Author::Command, "author.tool_unclear"),
+            None if history.has_call_inside(self.path, &edit.time) => {
+                (Author::Command, "author.tool_folder")
+            }
             None if history.activity().may_run_in(&edit.time) => {
                 (Author::Command, "author.command")
             }

@@ -221,6 +221,14 @@ impl History {
         }
     }
 
+    /// Whether a file tool may have made `folder` in `time`, for a file that it wrote.
+    pub(super) fn has_call_inside(&self, folder: &str, time: &RangeInclusive<Millis>) -> bool {
+        // `0` is the character after `/`.
+        let inside = self.calls.range(format!("{folder}/")..format!("{folder}0"));
+        let mut calls = inside.flat_map(|(_, calls)| calls);
+        calls.any(|call| self.step_of(call).may_write_in(time))
+    }
+
     /// Whether only tools that name the text which they replace have made this edit.
     pub fn is_targeted(&self, path: &str, edit: &Edit) -> bool {
         let Some((Source::Calls(calls), _)) = &edit.explained_by else {

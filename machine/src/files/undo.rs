@@ -71,7 +71,7 @@ pub enum Remains {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Hindrance {
-    /// An edit that stays has changed the same lines.
+    /// An edit that stays has changed the same lines, or removed one that they brought back.
     Entangled,
     /// The file that it is a duplicate of won't be there afterwards.
     LastCopy,
@@ -136,6 +136,12 @@ impl Choice {
     /// The paths in which edits stay for this reason.
     pub fn spared_as(&self, reason: Reason) -> impl Iterator<Item = &String> {
         self.spared.get(&reason).into_iter().flatten()
+    }
+
+    /// Whether `path` is one of those.
+    pub fn is_spared(&self, path: &str, reason: Reason) -> bool {
+        let spared = self.spared.get(&reason);
+        spared.is_some_and(|spared| spared.contains(path))
     }
 
     pub(super) fn apply(&mut self, action: &Action) {
@@ -295,10 +301,7 @@ impl Chooser<'_> {
 
 /// Takes back the choice for each of these files, and says what becomes of it.
 pub(super) fn withdraw(history: &History, files: &[(String, Hindrance)]) -> Vec<Ruled> {
-    let is_unsure = |path: &String| {
-        let unsure = history.choice().spared.get(&Reason::Unsure);
-        unsure.is_some_and(|unsure| unsure.contains(path))
-    };
+    let is_unsure = |path| history.choice().is_spared(path, Reason::Unsure);
     let mut groups = BTreeMap::<_, Vec<String>>::new();
     for (path, hindrance) in files {
         let ruling = match hindrance {

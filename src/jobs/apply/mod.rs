@@ -173,7 +173,7 @@ fn carry_out(
         part.record.tell(Input::Planned(writing.clone()));
         part.record.commit()?;
     }
-    if !plan.is_empty() {
+    if !applied.files.is_empty() {
         let latest = parts[0].record.history().undertakings().last();
         applied.restore_at = latest.map(|latest| RestoreTime(latest.at));
     }

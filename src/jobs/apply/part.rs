@@ -5,8 +5,9 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+use bstr::ByteSlice;
 use machine::files::{
-    Candidate, Direction, Hindrance, Input, Presence, Reason, Remains, Request, Undertaking,
+    Author, Candidate, Direction, Hindrance, Input, Presence, Reason, Remains, Request, Undertaking,
 };
 use store::{Job, Lease};
 
@@ -14,6 +15,7 @@ use super::ApplyOptions;
 use crate::Error;
 use crate::files::{
     self, Content, EarlierAttempts, Node, Snapshotter, Transaction, Tree, TreePath, TreePathBuf,
+    lines,
 };
 use crate::jobs::measure::Inspector;
 use crate::jobs::paths::Filter;
@@ -193,14 +195,53 @@ impl Part {
             let versions = &self.record.versions;
             let without = versions.without(&transaction, path, &self.last, is_lifted)?;
             let with = versions.without(&transaction, path, &self.last, is_out)?;
-            if let Some((without, with)) = without.zip(with) {
-                self.sides.insert(path.to_owned(), Sides { without, with });
-            } else {
-                entangled.push(path.to_owned());
+            let sides = without
+                .zip(with)
+                .map(|(without, with)| Sides { without, with });
+            match sides {
+                Some(sides) if !self.drops_old_line(&transaction, path, sides)? => {
+                    self.sides.insert(path.to_owned(), sides);
+                }
+                _ => entangled.push(path.to_owned()),
             }
         }
         self.hinder(entangled.iter().map(|path| (&**path, Hindrance::Entangled)));
         Ok(())
+    }
+
+    /// Whether the chosen edits have put back a line that an unsure edit had removed. As that edit
+    /// stays, the line would be gone again, and it may be the user's.
+    fn drops_old_line(
+        &self,
+        transaction: &Transaction<'_>,
+        path: &TreePath,
+        sides: Sides,
+    ) -> Result<bool, files::Error> {
+        let name = path.to_str_lossy();
+        if !self
+            .record
+            .history()
+            .choice()
+            .is_spared(&name, Reason::Unsure)
+        {
+            return Ok(false);
+        }
+        let lines_of = |node: Option<Node>| {
+            let text = lines::text(transaction, node.and_then(Node::content))?.unwrap_or_default();
+            Ok::<_, files::Error>(BTreeSet::from_iter(
+                text.lines().map(|line| line.trim_ascii().to_vec()),
+            ))
+        };
+        let dropped = &lines_of(sides.with)? - &lines_of(sides.without)?;
+        for edit in self.record.versions.of(path) {
+            if self.record.author(path, edit.snapshot) == Some(Author::Command) {
+                let removed = &lines_of(edit.before)? - &lines_of(edit.after)?;
+                if !removed.is_disjoint(&dropped) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// Gives up each duplicate whose text would be in no file afterwards.
@@ -208,10 +249,9 @@ impl Part {
         // One that is given up may be the source of another, as when two files have changed places.
         loop {
             let choice = self.record.history().choice();
-            let unsure: BTreeSet<_> = choice.spared_as(Reason::Unsure).collect();
             let will_have = |source: &TreePathBuf, content| {
                 if self.sides.contains_key(source) {
-                    return !unsure.contains(&source.to_string());
+                    return !choice.is_spared(&source.to_str_lossy(), Reason::Unsure);
                 }
                 let bytes = fs::read(source.under(&snapshotter.root));
                 bytes.is_ok_and(|bytes| Content::of(&bytes) == content)

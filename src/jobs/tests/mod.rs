@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use bstr::BString;
 use machine::file_call::{Effect, FileCall, Replacement};
 use machine::files::{Direction, Files, Input, Occasion, Reach, Start, Step, Work};
 use machine::worker::{self, Worker};
@@ -240,7 +241,7 @@ fn seeds(name: &str) -> std::ops::Range<u64> {
 enum Item {
     Folder { mode: u16 },
     Link { text: PathBuf },
-    File { mode: u16, bytes: Vec<u8> },
+    File { mode: u16, bytes: BString },
 }
 
 /// Every path under a folder.
@@ -260,7 +261,7 @@ fn listing(dir: &Path) -> Listing {
             let text = fs::read_link(entry.path()).unwrap();
             Item::Link { text }
         } else {
-            let bytes = fs::read(entry.path()).unwrap();
+            let bytes = fs::read(entry.path()).unwrap().into();
             Item::File { mode, bytes }
         };
         found.insert(name, item);

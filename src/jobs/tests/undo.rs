@@ -3,6 +3,7 @@
 use std::fs;
 
 use machine::Code;
+use machine::file_call::Effect;
 use machine::files::{Author, Direction, Input, Reach, Work};
 
 use super::{Session, overwrite, replace, write};
@@ -294,4 +295,28 @@ fn side_files_go_back_to_where_their_database_goes_and_a_diary_is_none() {
     assert_eq!(job.read("a-journal").unwrap(), "Tuesday");
     job.write_back(Direction::Apply, false, &["db"]).unwrap();
     assert_eq!(job.read("db-wal"), None);
+}
+
+#[test]
+fn a_tools_edit_stays_if_it_put_back_what_an_unsure_one_removed() {
+    let scene = scene();
+    let mut job = Session::begin(&scene);
+    job.command(|job| write(&job.root.join("a"), &lines("new", "").replace("\n\n", "\n")))
+        .tool("a", replace("7\n", "7\n8\n"));
+    job.end();
+    let undone = job.undo().unwrap();
+    assert!(undone.files.is_empty() && undone.unsure == ["a"]);
+    job.undo_all().unwrap();
+    assert_eq!(job.read("a").unwrap(), lines("2", "8"));
+}
+
+#[test]
+fn a_folder_that_a_tool_made_goes_although_its_file_has_gone_before() {
+    let scene = scene();
+    let mut job = Session::begin(&scene);
+    job.call("new/b", overwrite("b"))
+        .tool("new/b", Effect::Delete);
+    job.end();
+    job.undo().unwrap();
+    assert!(!scene.root.join("new").exists());
 }
