@@ -49,6 +49,7 @@ fn with_nobody_to_ask_it_does_the_rest_and_names_the_call_for_all() {
     scratch.assert_clean();
 }
 
+#[cfg(unix)]
 #[test]
 fn a_person_is_shown_the_command_and_the_lines_and_decides() {
     let (scratch, _) = unsure();

@@ -3,8 +3,8 @@
 //! What needs a signal, a link, git, or a key that Wine's console swallows is for Unix only.
 //! `doctor --platform` tries those on Windows.
 
-#[cfg(unix)]
 mod authors;
+#[cfg(unix)]
 mod capture;
 mod doctor;
 mod endings;
