@@ -1,6 +1,6 @@
 //! What watching does to snapshots, and what becomes of changes with no report.
 
-// Wine goes on reporting what happens in a renamed folder under the folder's old name.
+// Wine reports changes in a renamed folder under its old name, and now and then misses a folder.
 #[cfg(unix)]
 mod random;
 mod watched;
@@ -286,15 +286,15 @@ fn a_target_that_is_replaced_is_watched_anew() {
 
 #[test]
 fn a_snapshot_that_fails_keeps_its_reports() {
-    let mut watched = Watched::with(&["src/file"]);
-    watched.scene.write("src/file", "second");
+    let mut watched = Watched::with(&["file"]);
+    watched.scene.write("file", "second");
     watched.await_reports();
     let snapshotter = &mut watched.scene.snapshotter;
     snapshotter.give_up_at(Arc::new(true.into()));
     snapshotter.take_within(Reported, &[]).unwrap_err();
     snapshotter.give_up_at(Arc::default());
     assert!(!watched.take(Reported).is_whole);
-    assert_eq!(watched.changed, ["src/file"]);
+    assert_eq!(watched.changed, ["file"]);
 }
 
 #[test]
