@@ -58,6 +58,11 @@ impl PluginDir {
         self.0.join("contents.db")
     }
 
+    /// The folder with git's object files, for each repository that is kept.
+    pub fn repositories(&self) -> PathBuf {
+        self.0.join("repositories")
+    }
+
     /// The folder with a cache of file times for each Target.
     pub fn file_times(&self) -> PathBuf {
         self.0.join("file-times")
