@@ -1,4 +1,5 @@
-//! What recording everything costs, each figure beside its baseline. It needs Linux, and npm.
+//! What recording everything costs, each figure beside its baseline. It needs Linux, npm and
+//! micromamba.
 //!
 //! `cargo bench` measures every row, and `cargo bench -- NAME…` some. `docs/performance.md` has the
 //! method.
@@ -7,6 +8,7 @@
 
 #[path = "../../tests/external/browser.rs"]
 mod browser;
+mod ignored;
 mod in_omp;
 mod live;
 mod measure;
@@ -30,7 +32,7 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let rows: [(&str, fn()); 17] = [
+    let rows: [(&str, fn()); 18] = [
         ("latency", live::latency),
         ("large-latency", live::large_latency),
         ("cpu", live::cpu),
@@ -44,6 +46,7 @@ fn main() {
         ("writes", live::writes),
         ("snapshots", snapshots::snapshots),
         ("watching", snapshots::watching),
+        ("ignored", ignored::ignored),
         ("copy", snapshots::copy),
         ("merge", merge::merge),
         ("event-loop", in_omp::event_loop),

@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::sync::{LazyLock, mpsc};
 use std::time::{Duration, Instant};
 
 use machine::files::Scope;
@@ -17,7 +17,18 @@ use crate::measure::{cpu_seconds, judge, note, race, usage};
 use crate::packages::OMP;
 use crate::support::{Scratch, files, steps};
 
-fn shell(line: &str, dir: &Path, argument: &Path) -> String {
+/// jj, from conda-forge. It is installed under `target/` the first time that it is needed.
+static JJ: LazyLock<PathBuf> = LazyLock::new(|| {
+    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("jj");
+    let program = dir.join("bin/jj");
+    if !program.exists() {
+        let install = r#"micromamba create -qy -p "$0" -c conda-forge jujutsu=0.40"#;
+        shell(install, Path::new("."), &dir);
+    }
+    program
+});
+
+pub(crate) fn shell(line: &str, dir: &Path, argument: &Path) -> String {
     let output = Command::new("sh")
         .args(["-ec", line])
         .arg(argument)
@@ -49,19 +60,19 @@ pub(crate) fn repository(nth: usize) -> Scratch {
     scratch
 }
 
-fn one_line_task() -> Scratch {
+pub(crate) fn one_line_task() -> Scratch {
     Scratch::new(steps(
         json!([{"write": {"path": "README.md", "text": "One line.\n"}}, {"answer": "Done."}]),
     ))
 }
 
 /// Neither git nor we trust the time of a file that has only just changed.
-fn settle(scratch: &Scratch) {
+pub(crate) fn settle(scratch: &Scratch) {
     std::thread::sleep(Duration::from_secs(4));
     shell("git status; sync", &scratch.target(), Path::new(""));
 }
 
-fn snapshotter(scratch: &Scratch, name: &str) -> Snapshotter {
+pub(crate) fn snapshotter(scratch: &Scratch, name: &str) -> Snapshotter {
     fs::create_dir_all(scratch.path(name)).unwrap();
     Snapshotter::new(
         &PluginDir(scratch.path(name)),
@@ -72,18 +83,59 @@ fn snapshotter(scratch: &Scratch, name: &str) -> Snapshotter {
     .unwrap()
 }
 
+/// Takes a snapshot into an empty plugin directory, at each call.
+pub(crate) fn taking_first(scratch: &Scratch, name: &str) -> impl FnMut() {
+    let mut runs = 0..;
+    move || {
+        let folder = format!("{name}-{:?}", runs.next());
+        snapshotter(scratch, &folder).take().unwrap();
+    }
+}
+
+/// The first snapshot, and that of jj, whose repository is made beforehand.
+fn first_beside_jj(scratch: &Scratch) -> (f64, f64) {
+    const RUNS: usize = 3;
+
+    // jj keeps its store in the working copy, so each run has a folder with links to the files.
+    let folders = (0..RUNS).map(|run| scratch.path(&format!("jj-{run}")));
+    let folders = Vec::from_iter(folders);
+    let jj = |folder: &Path, arguments: &[&str]| {
+        let mut jj = Command::new(&*JJ);
+        jj.args(["--config", "snapshot.max-new-file-size=1GiB"])
+            .args(arguments)
+            .env("JJ_CONFIG", scratch.path("jj.toml"))
+            .env("XDG_CONFIG_HOME", scratch.path("jj-config"));
+        let output = jj.current_dir(folder).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    for folder in &folders {
+        fs::create_dir(folder).unwrap();
+        jj(folder, &["git", "init", "--no-colocate"]);
+        let link = r#"find . -mindepth 1 -maxdepth 1 ! -name .git -exec cp -alt "$0" {} +"#;
+        shell(link, &scratch.target(), folder);
+    }
+    settle(scratch);
+
+    let mut unused = folders.iter();
+    let times = race(RUNS, taking_first(scratch, "beside-jj"), || {
+        jj(unused.next().unwrap(), &["util", "snapshot"]);
+    });
+    let held = jj(&folders[0], &["file", "list", "--ignore-working-copy"]);
+    let tracked = shell("git ls-files", &scratch.target(), Path::new(""));
+    assert_eq!(held.lines().count(), tracked.lines().count());
+    folders
+        .iter()
+        .for_each(|folder| fs::remove_dir_all(folder).unwrap());
+    settle(scratch);
+    times
+}
+
 /// The first snapshot, and `git add -A` into an empty git directory.
 fn first(scratch: &Scratch) -> (f64, f64) {
-    let (mut ours, mut theirs) = (0.., 0..);
-    let take = || {
-        drop(
-            snapshotter(scratch, &format!("ours-{:?}", ours.next()))
-                .take()
-                .unwrap(),
-        )
-    };
+    let mut theirs = 0..;
     let add = r#"git init -q --bare "$0"; git --git-dir="$0" --work-tree=. add -A"#;
-    race(3, take, || {
+    race(3, taking_first(scratch, "ours"), || {
         drop(shell(
             add,
             &scratch.target(),
@@ -94,7 +146,7 @@ fn first(scratch: &Scratch) -> (f64, f64) {
 
 /// Changes one file and takes a later snapshot, at each call. `is_new_task` starts each from the
 /// disk.
-fn retaking(scratch: &Scratch, is_new_task: bool) -> impl FnMut() {
+pub(crate) fn retaking(scratch: &Scratch, is_new_task: bool) -> impl FnMut() {
     let (mut kept, mut edits) = (snapshotter(scratch, "later"), 0..);
     kept.take().unwrap();
     move || {
@@ -240,6 +292,12 @@ pub(crate) fn snapshots() {
         ours / first(&tenth).0,
         ..10.0,
     );
+    let (ours, jj) = first_beside_jj(&whole);
+    note(
+        "the first snapshot, and jj's, ms",
+        format_args!("{:.0?}", (ours, jj)),
+    );
+    judge("the one over the other", ours / jj, ..=0.5);
     let (ours, git) = later(&whole, false);
     judge("a later snapshot, ms; the limit is git status", ours, ..git);
     // Ten in a row, since the large Target pushes the small one out of the processor's caches.

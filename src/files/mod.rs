@@ -18,6 +18,7 @@ mod git;
 mod merge;
 mod path;
 mod snapshot;
+mod usage;
 mod write;
 
 #[cfg(test)]
@@ -36,9 +37,10 @@ pub(crate) use self::merge::{
 };
 pub use self::merge::{MergedText, merge_text};
 pub use self::path::{TreePath, TreePathBuf};
-pub(crate) use self::path::{canonical, inside, overlap};
+pub(crate) use self::path::{canonical, inside, overlap, remove_folder};
 pub(crate) use self::snapshot::{Node, Tree};
 pub use self::snapshot::{Snapshotter, Taken};
+pub(crate) use self::usage::Usage;
 pub(crate) use self::write::{copy, write_folder};
 
 type Result<T> = std::result::Result<T, Error>;

@@ -9,6 +9,8 @@ use bstr::ByteSlice;
 use bytes::Bytes;
 use ref_cast::{RefCastCustom, ref_cast_custom};
 
+use crate::system::platform;
+
 /// The folder of drafts, in the Target's root or at the top of a mount. No snapshot covers it.
 pub(super) const DRAFTS: &str = ".pi-freebuff-drafts";
 
@@ -190,11 +192,37 @@ pub(crate) fn overlap(a: &Path, b: &Path) -> bool {
     a.starts_with(b) || b.starts_with(a)
 }
 
-/// Removes a folder that may not be there. A link of that name is removed, and not followed.
-pub(super) fn remove_folder(path: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(path) {
+/// Removes a folder that may not be there, even if parts of it are read-only. A link of that name
+/// is removed, and not followed.
+pub(crate) fn remove_folder(path: &Path) -> io::Result<()> {
+    let remove = || match fs::remove_dir_all(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed,
+    };
+    match remove() {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            make_removable(path);
+            remove()
+        }
+        removed => removed,
+    }
+}
+
+/// What this fails to change makes the removal fail, with the better error.
+fn make_removable(path: &Path) {
+    let mut pending = vec![path.to_owned()];
+    while let Some(path) = pending.pop() {
+        let Ok(found) = path.symlink_metadata() else {
+            continue;
+        };
+        if found.is_dir() {
+            let _ = platform::set_mode(&path, 0o700);
+            let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+            pending.extend(entries.map(|entry| entry.path()));
+        } else if cfg!(windows) {
+            // Only there can a file's own mode keep it from being removed.
+            let _ = platform::set_mode(&path, 0o600);
+        }
     }
 }
 
@@ -211,6 +239,29 @@ mod tests {
 
         let tested_singly = sorted.into_iter().filter(|path| path.is_inside(folder));
         assert_eq!(Vec::from_iter(tested_singly), expected);
+    }
+
+    #[test]
+    fn a_folder_is_removed_with_its_read_only_parts() {
+        let scratch = tempfile::tempdir().unwrap();
+        let place = |path: &str| scratch.path().join(path);
+        fs::create_dir_all(place("copy/locked/shut")).unwrap();
+        fs::write(place("copy/locked/shut/file"), "").unwrap();
+        fs::create_dir(place("outside")).unwrap();
+        #[cfg(unix)]
+        platform::link_directory(&place("outside"), &place("copy/locked/link")).unwrap();
+        for (path, mode) in [
+            ("copy/locked/shut/file", 0o444),
+            ("copy/locked/shut", 0),
+            ("copy/locked", 0o555),
+            ("outside", 0o755),
+        ] {
+            platform::set_mode(&place(path), mode).unwrap();
+        }
+
+        remove_folder(&place("copy")).unwrap();
+        assert!(!place("copy").exists());
+        assert_eq!(platform::mode(&place("outside").metadata().unwrap()), 0o755);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use store::{Job, Log, Note, PluginDir, WaitingCopy};
 use super::{read, running, work};
 use crate::Error;
 use crate::config::Config;
-use crate::files::{Snapshotter, canonical, copy};
+use crate::files::{Snapshotter, canonical, copy, remove_folder};
 use crate::system::Environment;
 use crate::trace::OrTrace;
 
@@ -158,7 +158,7 @@ pub(crate) fn sweep(log: &Log) -> store::Result<()> {
         });
         if !is_running && !is_waiting && !is_young(&folder) {
             // The next sweep tries again.
-            fs::remove_dir_all(folder.path()).or_trace("remove a stray copy");
+            remove_folder(&folder.path()).or_trace("remove a stray copy");
         }
     }
     Ok(())

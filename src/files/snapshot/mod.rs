@@ -109,7 +109,7 @@ impl Snapshotter {
     }
 
     /// From now on, snapshots cover what this one does, so that they can be compared with it.
-    pub(crate) fn follow(&mut self, id: &SnapshotId) -> Result<()> {
+    pub fn follow(&mut self, id: &SnapshotId) -> Result<()> {
         let tree = self.tree(id)?;
         self.followed.push(Arc::clone(&tree));
         self.last_followed = Some((id.clone(), tree));

@@ -16,6 +16,7 @@ use serde::Serialize;
 use self::reach::Reach;
 use super::Ops;
 use crate::Error;
+use crate::files::remove_folder;
 use crate::freebuff::Freebuff;
 use crate::jobs::{contents, copies};
 use crate::system::person::Question;
@@ -122,7 +123,7 @@ impl Ops {
                 folders.push(dir.spool(worker));
             }
             for folder in folders {
-                unless_absent(&folder, fs::remove_dir_all(&folder))?;
+                unless_absent(&folder, remove_folder(&folder))?;
             }
         }
         for dump in Freebuff::of(&self.config).all_dumps() {

@@ -14,7 +14,7 @@ mod windows_job;
 #[cfg(windows)]
 pub(crate) use self::files::open_for_writing;
 pub(crate) use self::files::{
-    FOLDS_CASE, changed_at, check_replaceable, create_private, exchange, identity,
+    FOLDS_CASE, changed_at, check_replaceable, create_private, exchange, hard_links, identity,
     is_locked_by_mode, is_mount_point, link_directory, link_kind, literal, make_link, mode,
     open_regular, remove, rename_new, replace, set_mode,
 };
@@ -28,3 +28,11 @@ pub(crate) use self::system::{
 pub(crate) use self::unix_writers::open_for_writing;
 #[cfg(windows)]
 pub(crate) use self::windows_job::ProcessGroup;
+
+/// The names that one file has.
+#[derive(Clone, Copy)]
+pub(crate) struct HardLinks {
+    /// Its device, and its number there.
+    pub(crate) file: (u64, u64),
+    pub(crate) count: u64,
+}

@@ -10,6 +10,8 @@ use rustix::fs::{Access, CWD, RenameFlags, access, renameat_with};
 use rustix::io::Errno;
 use rustix::process::geteuid;
 
+use super::HardLinks;
+
 /// Whether names that differ only in case are usually one name.
 pub(crate) const FOLDS_CASE: bool = cfg!(target_os = "macos");
 
@@ -35,6 +37,13 @@ pub(crate) fn identity(file: &Metadata) -> [u64; 7] {
 pub(crate) fn changed_at(file: &Metadata) -> SystemTime {
     let seconds = file.ctime().try_into().unwrap_or(0);
     SystemTime::UNIX_EPOCH + Duration::new(seconds, file.ctime_nsec() as u32)
+}
+
+pub(crate) fn hard_links(_path: &Path, file: &Metadata) -> Option<HardLinks> {
+    Some(HardLinks {
+        file: (file.dev(), file.ino()),
+        count: file.nlink(),
+    })
 }
 
 pub(crate) fn mode(file: &Metadata) -> u16 {

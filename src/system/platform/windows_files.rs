@@ -5,14 +5,18 @@ use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, symlink_dir, symlink_file};
+use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::{
-    DELETE, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, FILE_READ_DATA,
-    FILE_SHARE_DELETE, FILE_SHARE_READ, FILE_SHARE_WRITE, MoveFileExW,
+    BY_HANDLE_FILE_INFORMATION, DELETE, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
+    FILE_READ_DATA, FILE_SHARE_DELETE, FILE_SHARE_READ, FILE_SHARE_WRITE,
+    GetFileInformationByHandle, MoveFileExW,
 };
+
+use super::HardLinks;
 
 /// Whether names that differ only in case are usually one name.
 pub(crate) const FOLDS_CASE: bool = true;
@@ -54,6 +58,25 @@ pub(crate) fn changed_at(file: &Metadata) -> SystemTime {
         .flatten()
         .max()
         .unwrap_or(SystemTime::UNIX_EPOCH)
+}
+
+/// There is no telling for a file that can't be opened.
+pub(crate) fn hard_links(path: &Path, _file: &Metadata) -> Option<HardLinks> {
+    let opened = File::options()
+        .access_mode(0)
+        .custom_flags(FILE_FLAG_OPEN_REPARSE_POINT | FILE_FLAG_BACKUP_SEMANTICS)
+        .open(path)
+        .ok()?;
+    let mut found = BY_HANDLE_FILE_INFORMATION::default();
+    // SAFETY: The handle is open, and `found` outlives the call.
+    if unsafe { GetFileInformationByHandle(opened.as_raw_handle(), &mut found) } == 0 {
+        return None;
+    }
+    let number = u64::from(found.nFileIndexHigh) << 32 | u64::from(found.nFileIndexLow);
+    Some(HardLinks {
+        file: (found.dwVolumeSerialNumber.into(), number),
+        count: found.nNumberOfLinks.into(),
+    })
 }
 
 /// Only whether a file is read-only. On a folder, that attribute means something else.
