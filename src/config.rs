@@ -35,8 +35,29 @@ pub struct Config {
     pub isolate: bool,
     /// The names or paths of the ignored folders that a copy needs.
     pub copy_ignored: Vec<String>,
+    /// How long snapshots stay whole.
+    pub keep: Keeping,
     /// What the machines go by.
     pub policy: Policy,
+}
+
+/// A job's snapshots stay whole until it passes either of these, and are then thinned.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Keeping {
+    /// The days since it was last at work, undone or applied.
+    pub whole_days: u32,
+    /// What thinning it and all later jobs would free.
+    pub bytes: u64,
+}
+
+impl Default for Keeping {
+    fn default() -> Self {
+        Self {
+            whole_days: 7,
+            bytes: 5 << 30,
+        }
+    }
 }
 
 /// A program and its arguments.
@@ -72,6 +93,7 @@ struct Keys {
     snapshots: Option<bool>,
     isolate: bool,
     copy_ignored: Vec<String>,
+    keep: Keeping,
     timings: Timings,
     watchdog: Watchdog,
 }
@@ -161,6 +183,7 @@ impl Config {
             cli: None,
             isolate: keys.isolate,
             copy_ignored: keys.copy_ignored,
+            keep: keys.keep,
             policy,
         })
     }
@@ -253,18 +276,25 @@ pub(crate) fn parse(source: &str, json: &str) -> Result<Value, Refusal> {
     let json = if json.trim().is_empty() { "{}" } else { json };
     let value = parse_object(source, json)?;
     // serde would also fill these from an array, by position.
-    for key in ["command", "timings", "watchdog"] {
+    for key in ["command", "keep", "timings", "watchdog"] {
         if value.get(key).is_some_and(|section| !section.is_object()) {
             return Err(bad(source, format!("{key}: it must be a JSON object")));
         }
     }
     let mut text = serde_json::Deserializer::from_str(json);
     if let Err(cause) = serde_path_to_error::deserialize::<_, Keys>(&mut text) {
-        // serde names the Rust type that it expected, and every number here is a time.
-        let cause = cause
-            .to_string()
-            .replace("u64", "a whole number of milliseconds");
-        return Err(bad(source, cause));
+        // serde names the Rust type that it expected.
+        let unit = match cause.path().to_string().as_str() {
+            "keep.wholeDays" => "days",
+            "keep.bytes" => "bytes",
+            _ => "milliseconds",
+        };
+        let wanted = format!("a whole number of {unit}");
+        let cause = cause.to_string();
+        return Err(bad(
+            source,
+            cause.replace("u64", &wanted).replace("u32", &wanted),
+        ));
     }
     Ok(value)
 }

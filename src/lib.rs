@@ -17,7 +17,7 @@
 //! | [`freebuff`], [`files`] | freebuff's folders, chat log and launch; snapshots, diff and undo |
 //! | [`config`] | The settings |
 //! | [`system`] | Terminals, processes and the clock |
-//! | [`trace`], `text` | What every module needs |
+//! | [`trace`], `text`, `progress` | What every module needs |
 
 pub mod cli;
 pub mod config;
@@ -36,6 +36,7 @@ pub mod view;
 pub mod workers;
 
 mod error;
+mod progress;
 mod text;
 
 pub use self::error::Error;

@@ -17,6 +17,11 @@ impl Millis {
         Self(seconds * 1000)
     }
 
+    /// So many times 24 hours.
+    pub const fn days(days: u32) -> Self {
+        Self::secs(days as u64 * 86_400)
+    }
+
     /// In exact seconds, as an option such as `--at` takes it.
     pub fn as_argument(self) -> String {
         format!("{}.{:03}", self.0 / 1000, self.0 % 1000)

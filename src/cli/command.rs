@@ -66,6 +66,8 @@ pub(super) enum Command {
     TaskHost { ticket: Ticket },
     #[command(name = crate::freebuff::HOLD_PID, hide = true)]
     HoldPid { record: std::path::PathBuf },
+    #[command(name = crate::jobs::thinning::COMMAND, hide = true)]
+    Thin(log::ThinArguments),
     /// Wait for a Task to end, and print its answer
     #[command(after_help = examples(&["wait ab12 --timeout 5m"]))]
     Wait {

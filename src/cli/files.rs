@@ -196,14 +196,23 @@ pub(super) fn discard(name: Option<&str>, context: &Context) -> Result<Reply, Er
 pub(super) fn restore(arguments: &RestoreArguments, context: &Context) -> Result<Reply, Error> {
     let RestoreArguments { selection, to, at } = arguments;
     let (ops, job) = selection.open(context)?;
-    let written = ops.restore(&job, *at, &selection.paths, to)?;
-    let text = format!(
+    let restored = ops.restore(&job, *at, &selection.paths, to)?;
+    let mut text = format!(
         "Wrote {} into {}, from {} {}.",
-        count(written, "file"),
+        count(restored.files, "file"),
         to.display(),
         at.map_or("before".to_owned(), |at| format!("at {at} in")),
         job.with_noun()
     );
-    let json = json!({"taskId": job, "to": to.to_string_lossy(), "count": written});
+    if restored.is_thinned {
+        text += " These are only the files that changed in it: its snapshots were thinned to save \
+                 space. The setting `keep` says when that happens.";
+    }
+    let json = json!({
+        "taskId": job,
+        "to": to.to_string_lossy(),
+        "count": restored.files,
+        "thinned": restored.is_thinned,
+    });
     Ok(Reply::new(json, text))
 }

@@ -1,16 +1,18 @@
 //! `log verify`, `log rebuild` and `log prune`.
 
+use std::path::PathBuf;
+
 use indicatif::HumanBytes;
 use machine::Millis;
 use serde::Serialize;
-use store::{Problem, Verified};
+use store::{PluginDir, Problem, Verified};
 
 use super::Reply;
 use crate::Error;
+use crate::config::Keeping;
+use crate::jobs::thinning;
 use crate::ops::Context;
 use crate::text::count;
-
-const DAY_IN_SECONDS: u64 = 86_400;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -24,7 +26,28 @@ pub(super) enum Command {
         /// Only of Tasks that ended more than this many days ago
         #[arg(long, value_name = "DAYS", default_value_t = 30)]
         older_than: u32,
+        /// Only say how much that would be
+        #[arg(long)]
+        dry_run: bool,
     },
+}
+
+/// The settings come as arguments, so that they are those of the job that has just ended.
+#[derive(clap::Args)]
+pub(super) struct ThinArguments {
+    plugin_dir: PathBuf,
+    whole_days: u32,
+    bytes: u64,
+}
+
+/// The hidden command that thins old snapshots.
+pub(super) fn thin(arguments: ThinArguments) -> Result<Reply, Error> {
+    let keeping = Keeping {
+        whole_days: arguments.whole_days,
+        bytes: arguments.bytes,
+    };
+    thinning::serve(&PluginDir(arguments.plugin_dir), keeping)?;
+    Ok(Reply::printed())
 }
 
 pub(super) fn log(command: &Command, context: &Context) -> Result<Reply, Error> {
@@ -36,10 +59,14 @@ pub(super) fn log(command: &Command, context: &Context) -> Result<Reply, Error> 
             let then = " Rebuilt the projections of the intact ones.";
             checked(&ops.rebuild()?, then)
         }
-        Command::Prune { older_than } => {
-            let freed = ops.prune(Millis::secs(u64::from(older_than) * DAY_IN_SECONDS))?;
+        Command::Prune {
+            older_than,
+            dry_run,
+        } => {
+            let freed = ops.prune(Millis::days(older_than), dry_run)?;
             let text = format!(
-                "Dropped {} of frames from {} older than {}, and {} of snapshots.",
+                "{} {} of frames from {} older than {}, and {} of snapshots.",
+                if dry_run { "Would drop" } else { "Dropped" },
                 HumanBytes(freed.frames.bytes),
                 count(freed.frames.streams, "stream"),
                 count(older_than, "day"),

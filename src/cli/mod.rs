@@ -58,6 +58,7 @@ pub fn main() -> ExitCode {
     }
 
     crate::trace::start();
+    crate::progress::allow();
     hush_emulator_panics();
     platform::return_large_blocks();
     let Arguments { json, command } = Arguments::from_process();
@@ -139,6 +140,7 @@ impl Front {
             }
             Command::Keeper(command) => keeper::keeper(&command, context),
             Command::Log(command) => log::log(&command, context),
+            Command::Thin(arguments) => log::thin(arguments),
         }
     }
 

@@ -25,7 +25,7 @@ mod write;
 pub(crate) mod tests;
 
 pub use self::contents::Contents;
-pub(crate) use self::contents::{Content, Transaction};
+pub(crate) use self::contents::{Content, Holder, Keep, Transaction};
 pub(crate) use self::diff::unprotected::{self, date};
 pub(crate) use self::diff::{PatchStyle, file_patch, lines};
 pub use self::error::{Error, GitError, StorageError};
@@ -33,7 +33,8 @@ pub use self::error::{Error, GitError, StorageError};
 pub(crate) use self::git::tests::Project;
 pub(crate) use self::git::{Baseline, Committed, git_problem, git_root};
 pub(crate) use self::merge::{
-    Changes, EarlierAttempts, Merged, Plan, Spared, may_be_database, merge_nodes, side_files,
+    Changes, EarlierAttempts, Merged, Plan, Spared, may_be_database, merge_nodes, named_database,
+    side_files,
 };
 pub use self::merge::{MergedText, merge_text};
 pub use self::path::{TreePath, TreePathBuf};

@@ -11,7 +11,7 @@ use store::{Job, Log, Note, PluginDir, WaitingCopy};
 use super::{read, running, work};
 use crate::Error;
 use crate::config::Config;
-use crate::files::{Snapshotter, canonical, copy, remove_folder};
+use crate::files::{Contents, Snapshotter, canonical, copy, remove_folder};
 use crate::system::Environment;
 use crate::trace::OrTrace;
 
@@ -72,7 +72,17 @@ pub(crate) fn snapshot_to_follow(
         return Ok(None);
     }
     let work = work(log, earlier, environment)?;
-    Ok((is_waiting || !work.changes.is_empty()).then_some(work.last))
+    if !is_waiting && work.changes.is_empty() {
+        return Ok(None);
+    }
+    if !Contents::open(log.dir())?.reading()?.is_held(&work.last)? {
+        let why = format!(
+            "{earlier} was discarded, and its snapshots have since been thinned or pruned, so its \
+             copy can't be made again. Start a new Task."
+        );
+        return Err(Code::NoCopy.because(why).into());
+    }
+    Ok(Some(work.last))
 }
 
 /// Ends a job's wait, and says whether it was waiting. The copy goes with the last job in it.

@@ -16,6 +16,7 @@ pub mod copies;
 pub(crate) mod contents;
 pub(crate) mod steps;
 pub(crate) mod target;
+pub(crate) mod thinning;
 pub(crate) mod ticket;
 
 mod agent_steps;
@@ -48,7 +49,7 @@ pub(crate) use self::diff::{Diff, diff};
 pub(crate) use self::lookup::Lookup;
 pub(crate) use self::observer::{FilesHost, Hosted};
 pub(crate) use self::paths::Paths;
-pub(crate) use self::restore::restore;
+pub(crate) use self::restore::{Restored, restore};
 pub(crate) use self::snapshot::prepare_worker;
 pub(crate) use self::work::{complete, complete_all_in, work};
 use crate::Error;

@@ -1,5 +1,6 @@
 //! Writes one of a job's snapshots into a new folder.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use machine::Millis;
@@ -8,27 +9,66 @@ use store::{Job, Log};
 
 use super::Paths;
 use super::record::Record;
+use super::thinning::changed_files;
 use crate::Error;
-use crate::files::{Contents, Tree, write_folder};
+use crate::files::{self, Contents, Transaction, Tree, write_folder};
+
+/// What a restore has written.
+pub(crate) struct Restored {
+    pub(crate) files: usize,
+    /// Whether the snapshot had only the files left that changed in its job.
+    pub(crate) is_thinned: bool,
+}
 
 /// Writes the files as they were before the job, or `at` a time in it, into the folder `to`, which
-/// must be new or empty. Returns how many files that was.
+/// must be new or empty.
 pub(crate) fn restore(
     log: &Log,
     job: &Job,
     at: Option<Millis>,
     paths: &Paths,
     to: &Path,
-) -> Result<usize, Error> {
+) -> Result<Restored, Error> {
     let mut contents = Contents::open(log.dir())?;
     let record = Record::read(log, job, &mut contents)?;
     let id = snapshot_at(record.history(), at);
     let transaction = contents.reading()?;
     let mut tree = Tree::load(&transaction, id)?;
+    let is_thinned = !transaction.is_held(id)?;
+    let mut description = "the files of that snapshot";
+    if is_thinned {
+        tree = what_is_left(&transaction, record.history(), id, tree)?;
+        description = "the files that changed in that job, which are all that is still kept";
+    }
     let known: Vec<_> = tree.entries.iter().map(|entry| &*entry.path).collect();
-    let filter = paths.resolve(job.target(), &known, "the files of that snapshot")?;
+    let filter = paths.resolve(job.target(), &known, description)?;
     tree.entries.retain(|entry| filter.covers(&entry.path));
-    Ok(write_folder(&transaction, &tree, to)?)
+    Ok(Restored {
+        files: write_folder(&transaction, &tree, to)?,
+        is_thinned,
+    })
+}
+
+/// The files of a thinned snapshot that its job has kept, and the folders around them.
+fn what_is_left(
+    transaction: &Transaction<'_>,
+    history: &History,
+    id: &SnapshotId,
+    mut tree: Tree,
+) -> Result<Tree, files::Error> {
+    // A job that was pruned may share the tree with one that was thinned.
+    if !transaction.snapshots_of(&history.start().job)?.contains(id) {
+        return Err(files::Error::ContentsGone);
+    }
+    let kept = changed_files(transaction, history)?;
+    let mut paths = BTreeSet::new();
+    for (path, content) in &kept {
+        if tree.content(path) == Some(*content) {
+            paths.extend(path.parents().chain([&**path]));
+        }
+    }
+    tree.entries.retain(|entry| paths.contains(&*entry.path));
+    Ok(tree)
 }
 
 /// The latest snapshot that was taken by `time`, or else the first.

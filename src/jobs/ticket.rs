@@ -88,10 +88,10 @@ pub(crate) async fn hand_over(
 }
 
 /// The thread that waits for a program's end.
-type Reaper = thread::JoinHandle<io::Result<std::process::Output>>;
+pub(super) type Reaper = thread::JoinHandle<io::Result<std::process::Output>>;
 
 /// A host runs for as long as its job, and with some settings so does Windows Terminal's opener.
-fn reap(child: Child) -> io::Result<Reaper> {
+pub(super) fn reap(child: Child) -> io::Result<Reaper> {
     let thread = thread::Builder::new().name("reaper".to_owned());
     thread.spawn(move || child.wait_with_output())
 }

@@ -6,7 +6,7 @@ use machine::files::Direction;
 use machine::{JobId, Millis};
 
 use super::Ops;
-use crate::jobs::{self, Applied, ApplyOptions, Diff, Paths, copies};
+use crate::jobs::{self, Applied, ApplyOptions, Diff, Paths, Restored, copies};
 use crate::system::person::Question;
 use crate::system::processes;
 use crate::{Error, tasks};
@@ -78,15 +78,14 @@ impl Ops {
         Ok(self.log.job(id)?.is_none() && copies::close(&self.log, id)?)
     }
 
-    /// Writes the files as they were before a job, or `at` a time in it, and returns how many there
-    /// are.
+    /// Writes the files as they were before a job, or `at` a time in it.
     pub(crate) fn restore(
         &self,
         id: &JobId,
         at: Option<Millis>,
         paths: &[PathBuf],
         to: &Path,
-    ) -> Result<usize, Error> {
+    ) -> Result<Restored, Error> {
         let to = self.context.directory.join(to);
         jobs::restore(&self.log, &self.job(id)?, at, &self.paths(paths), &to)
     }

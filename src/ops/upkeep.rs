@@ -7,24 +7,25 @@ use serde::Serialize;
 use store::{Problem, Pruned, StreamName, Verified};
 
 use super::Ops;
-use crate::Error;
 use crate::jobs::{contents, copies, ticket};
+use crate::{Error, progress};
 
 const DAMAGED: &str = "has snapshots whose contents are damaged or missing. Run `pi-freebuff log \
                        rebuild`, so that later Tasks store those files again";
 
-/// What a prune has dropped.
+/// What a prune has dropped, or would drop.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Freed {
     #[serde(flatten)]
     pub(crate) frames: Pruned,
     pub(crate) snapshot_bytes: u64,
+    pub(crate) dry_run: bool,
 }
 
 impl Ops {
     pub(crate) fn verify(&self) -> Result<Verified, Error> {
-        let mut verified = self.log.verify()?;
+        let mut verified = progress::during("Checking the log", || self.log.verify())?;
         let problem = |job: &JobId| Problem {
             stream: StreamName::of_job(job),
             seq: 0,
@@ -36,22 +37,27 @@ impl Ops {
     }
 
     pub(crate) fn rebuild(&self) -> Result<Verified, Error> {
-        let verified = self.log.rebuild()?;
-        contents::drop_damaged(&self.log)?;
+        let verified = progress::during("Rebuilding from the log", || self.log.rebuild())?;
+        contents::rebuild(&self.log)?;
         Ok(verified)
     }
 
     /// Drops the frames and snapshots of the jobs that ended more than `age` ago.
-    pub(crate) fn prune(&self, age: Millis) -> Result<Freed, Error> {
+    pub(crate) fn prune(&self, age: Millis, is_dry_run: bool) -> Result<Freed, Error> {
         let log = &self.log;
         let cutoff = store::now() - age;
-        let frames = log.prune(cutoff)?;
-        ticket::drop_expired(log.dir());
-        copies::sweep(log)?;
-        let snapshot_bytes = contents::prune(log, cutoff)?;
+        let frames = if is_dry_run {
+            log.prunable(cutoff)?
+        } else {
+            let frames = progress::during("Dropping the old screens", || log.prune(cutoff))?;
+            ticket::drop_expired(log.dir());
+            copies::sweep(log)?;
+            frames
+        };
         Ok(Freed {
             frames,
-            snapshot_bytes,
+            snapshot_bytes: contents::prune(log, cutoff, is_dry_run)?,
+            dry_run: is_dry_run,
         })
     }
 

@@ -11,7 +11,8 @@ use super::run::Run;
 use super::waiter::HostedWaiter;
 use super::{HostedTask, abandon_orphaned_tasks, recovery};
 use crate::Error;
-use crate::jobs::copies;
+use crate::config::Config;
+use crate::jobs::{copies, thinning};
 use crate::trace::OrTrace;
 use crate::view::TaskResult;
 
@@ -26,6 +27,8 @@ pub struct Driver {
     pub(super) lock: Option<Lock>,
     /// The last Task, if it was isolated. Its copy may be unused, and can go once the Instance has.
     isolated: Option<(Log, TaskId)>,
+    /// The last Task's settings, until the store has been held to them.
+    to_thin: Option<Config>,
 }
 
 impl Driver {
@@ -36,6 +39,7 @@ impl Driver {
             instance: None,
             lock: None,
             isolated: None,
+            to_thin: None,
         }
     }
 
@@ -98,6 +102,7 @@ impl Driver {
             .copy
             .is_some()
             .then(|| (task.log().clone(), view.id.clone()));
+        self.to_thin = Some(task.config.clone());
         let result = tokio::select! {
             biased;
             never = task.attend() => never,
@@ -123,6 +128,9 @@ impl Driver {
             copies::close_if_unused(&log, &task.into()).or_trace("remove an unused copy");
         }
         self.lock = None;
+        if let Some(config) = self.to_thin.take() {
+            thinning::start_if_due(&config);
+        }
     }
 
     /// Looks after the idle Instance until it has ended. Nothing is lost if this is cancelled.

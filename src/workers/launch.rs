@@ -49,8 +49,9 @@ impl Controller<'_> {
             ..new.start(id.clone(), launcher.cwd, &environment)?
         };
 
+        let config = Config::load(&environment)?.with_cli(launcher.cli);
         let prepare = {
-            let config = Config::load(&environment)?;
+            let config = config.clone();
             let log = self.log.clone();
             let start = start.clone();
             let isolate = new.isolate;
@@ -71,7 +72,11 @@ impl Controller<'_> {
         let open = |ticket: &Ticket| opener.open(&environment, &assignment.start.title, ticket);
         let handed = ticket::hand_over(self.log, &job, &assignment, &opener.program, open).await?;
         let refusal = match handed {
-            HandOver::Taken => return Ok((id, warning)),
+            HandOver::Taken => {
+                // Its first snapshot is the Target's newest now, so earlier Workers' can be thinned.
+                jobs::thinning::start_if_due(&config);
+                return Ok((id, warning));
+            }
             HandOver::Unknown(cause) => {
                 Code::DeliveryUnknown.because(format!("{cause} It may yet appear as Worker {id}."))
             }

@@ -150,19 +150,38 @@ impl Log {
 
     /// Drops the frames of the streams that were sealed before `cutoff`, a time since the epoch.
     pub fn prune(&self, cutoff: Millis) -> Result<Pruned> {
+        let pruned = self.for_each_sealed_by(cutoff, |stream| {
+            self.write(|transaction| drop_frames(transaction, stream))
+        })?;
+        if pruned.streams > 0 {
+            self.located(self.database().shrink())?;
+        }
+        Ok(pruned)
+    }
+
+    /// What [`Self::prune`] would drop.
+    pub fn prunable(&self, cutoff: Millis) -> Result<Pruned> {
+        self.for_each_sealed_by(cutoff, |stream| {
+            self.read(|connection| size_of_frames(connection, &stream))
+        })
+    }
+
+    /// Adds up what `visit` gives, which is the size of a stream's frames if it has any.
+    fn for_each_sealed_by(
+        &self,
+        cutoff: Millis,
+        visit: impl Fn(StreamName) -> Result<Option<u64>>,
+    ) -> Result<Pruned> {
         let mut pruned = Pruned::default();
         let mut records = self.records(ledger::name());
         while let Some(record) = records.next().transpose()? {
             if record.at <= cutoff
                 && let Ok(Note::Sealed { stream, .. }) = ledger::decode(&record)
-                && let Some(bytes) = self.write(|transaction| drop_frames(transaction, stream))?
+                && let Some(bytes) = visit(stream)?
             {
                 pruned.streams += 1;
                 pruned.bytes += bytes;
             }
-        }
-        if pruned.streams > 0 {
-            self.located(self.database().shrink())?;
         }
         Ok(pruned)
     }
@@ -187,12 +206,16 @@ fn check_pages(connection: &Connection) -> Result<(), Fault> {
     Err(rusqlite::Error::SqliteFailure(corrupt, Some(report)).into())
 }
 
+const FRAMES: &str = "stream = ? AND kind = 'frames' AND payload NOT NULL";
+
+fn size_of_frames(connection: &Connection, stream: &StreamName) -> Result<Option<u64>, Fault> {
+    let size = format!("SELECT sum(octet_length(payload)) FROM events WHERE {FRAMES}");
+    Ok(connection.query_row(&size, [stream.as_str()], |row| row.get(0))?)
+}
+
 /// Drops a stream's frames and notes that, if it has any. It returns the size that they had.
 fn drop_frames(transaction: &Transaction, stream: StreamName) -> Result<Option<u64>, Fault> {
-    const FRAMES: &str = "stream = ? AND kind = 'frames' AND payload NOT NULL";
-
-    let size = format!("SELECT sum(octet_length(payload)) FROM events WHERE {FRAMES}");
-    let bytes: Option<u64> = transaction.query_row(&size, [stream.as_str()], |row| row.get(0))?;
+    let bytes = size_of_frames(transaction, &stream)?;
     if bytes.is_some() {
         let erase = format!("UPDATE events SET payload = NULL WHERE {FRAMES}");
         transaction.execute(&erase, [stream.as_str()])?;

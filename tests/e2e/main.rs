@@ -17,6 +17,7 @@ mod git;
 mod hour;
 mod isolation;
 mod keeper;
+mod keeping;
 mod layers;
 mod lock;
 mod log;

@@ -1,16 +1,14 @@
 //! Stores and reads contents, piece by piece.
 
-use std::fs::File;
 use std::io::Read;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use machine::JobId;
-use machine::files::SnapshotId;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 use store::PluginDir;
 
+use super::name::BLOCK;
 use super::packing::{pack, unpack};
-use super::{Content, Contents, Hash, PIECE, hash};
+use super::{Access, Content, Contents, Hash, hash};
 use crate::files::{Error, Result};
 use crate::trace::OrTrace;
 
@@ -32,28 +30,16 @@ impl Transaction<'_> {
         mut source: impl Read,
         expected_size: u64,
     ) -> Result<Option<Content>> {
-        // With one byte to spare, the end is found without growing the buffer.
-        let mut piece = Vec::with_capacity(expected_size.min(PIECE) as usize + 1);
-        let mut hashes = Vec::new();
-        let mut size = 0;
-        loop {
-            piece.clear();
-            if source.by_ref().take(PIECE).read_to_end(&mut piece).is_err() {
-                return Ok(None);
-            }
-            // An empty file is one empty piece.
-            if !piece.is_empty() || hashes.is_empty() {
-                hashes.push(self.put_piece(&piece)?);
-            }
-            size += piece.len() as u64;
-            if (piece.len() as u64) < PIECE {
-                break;
-            }
-        }
-        let hash = match hashes[..] {
-            [only] => only,
-            _ => self.put_list(&hashes)?,
+        // One byte past a block shows that it is large, and a spare one where it ends.
+        let mut start = Vec::with_capacity(expected_size.min(BLOCK) as usize + 2);
+        let Ok(size) = source.by_ref().take(BLOCK + 1).read_to_end(&mut start) else {
+            return Ok(None);
         };
+        let size = size as u64;
+        if size > BLOCK {
+            return self.store_large(start.chain(source));
+        }
+        let hash = self.put_piece(&start)?;
         Ok(Some(Content { hash, size }))
     }
 
@@ -64,20 +50,18 @@ impl Transaction<'_> {
         content
     }
 
-    /// Hands `take` a content's bytes, one piece after another.
+    /// Hands `take` a content's bytes, a few megabytes at a time at the most.
     pub(in crate::files) fn stream(
         &self,
         content: Content,
         mut take: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         let remembered = guard(&self.contents.remembered).get(&content).cloned();
-        if let Some(bytes) = remembered {
-            return take(&bytes);
+        match remembered {
+            Some(bytes) => take(&bytes),
+            None if content.is_large() => self.stream_large(&content.hash, take),
+            None => take(&self.get_piece(&content.hash)?),
         }
-        for hash in self.pieces_of(content)? {
-            take(&self.get_piece(&hash)?)?;
-        }
-        Ok(())
     }
 
     pub(crate) fn read(&self, content: Content) -> Result<Vec<u8>> {
@@ -89,28 +73,21 @@ impl Transaction<'_> {
         Ok(bytes)
     }
 
-    pub(super) fn pieces_of(&self, content: Content) -> Result<Vec<Hash>> {
-        if content.size > PIECE {
-            self.get_list(&content.hash)
-        } else {
-            Ok(vec![content.hash])
-        }
-    }
-
     /// Stores one piece, unless it is there already.
     pub(in crate::files) fn put_piece(&self, piece: &[u8]) -> Result<Hash> {
         let hash = hash(piece);
-        let select = "SELECT 1 FROM pieces WHERE hash = ?";
-        if self.sql(|db| db.prepare_cached(select)?.exists([hash]))? {
+        if self.exists("SELECT 1 FROM pieces WHERE hash = ?", [hash])? {
             return Ok(hash);
         }
         // The connection is free meanwhile, so that all threads compress at once.
         let data = pack(piece).map_err(|error| self.contents.failure(error))?;
+        let insert = "INSERT OR IGNORE INTO pieces VALUES (?, ?)";
+        // No snapshot may come to use it, as when the rest of its file can't be read.
+        let queue = "INSERT OR IGNORE INTO unchecked VALUES (last_insert_rowid())";
         self.sql(|db| {
             // If another thread's error has ended the transaction, that is the one to report.
-            if !db.is_autocommit() {
-                let mut insert = db.prepare_cached("INSERT OR IGNORE INTO pieces VALUES (?, ?)")?;
-                insert.execute(params![hash, data])?;
+            if !db.is_autocommit() && db.prepare_cached(insert)?.execute(params![hash, data])? > 0 {
+                db.prepare_cached(queue)?.execute([])?;
             }
             Ok(hash)
         })
@@ -118,13 +95,8 @@ impl Transaction<'_> {
 
     /// One piece, checked against its hash.
     pub(in crate::files) fn get_piece(&self, wanted: &Hash) -> Result<Vec<u8>> {
-        let data: Option<Vec<u8>> = self.sql(|db| {
-            let mut select = db.prepare_cached("SELECT data FROM pieces WHERE hash = ?")?;
-            select.query_row([wanted], |row| row.get(0)).optional()
-        })?;
-        data.and_then(|data| unpack(&data).ok())
-            .filter(|piece| hash(piece) == *wanted)
-            .ok_or(Error::ContentsGone)
+        let data = self.sql(|db| packed_piece(db, wanted))?;
+        checked(wanted, &data)
     }
 
     /// Stores a piece that is a list of other pieces.
@@ -136,25 +108,39 @@ impl Transaction<'_> {
         Ok(self.get_piece(hash)?.as_chunks().0.to_vec())
     }
 
-    /// Keeps a snapshot, and all that is in it, for as long as `holder` isn't pruned.
-    pub(in crate::files) fn hold(&self, snapshot: &SnapshotId, holder: &JobId) -> Result<()> {
-        let row = params![holder.as_str(), snapshot.0, store::now().0];
-        self.sql(|db| db.execute("INSERT OR IGNORE INTO holds VALUES (?, ?, ?)", row))?;
-        Ok(())
-    }
-
-    pub(in crate::files) fn is_held(&self, snapshot: &SnapshotId) -> Result<bool> {
-        let select = "SELECT 1 FROM holds WHERE snapshot = ?";
-        self.sql(|db| db.prepare_cached(select)?.exists([&snapshot.0]))
-    }
-
     /// What was written is on the disk by the time that this returns.
     pub(in crate::files) fn commit(self) -> Result<()> {
-        self.sql(|db| db.execute_batch("COMMIT"))
+        self.execute_batch("COMMIT")
     }
 
-    pub(super) fn format(&self) -> Result<u32> {
-        self.sql(|db| db.pragma_query_value(None, "user_version", |row| row.get(0)))
+    pub(super) fn execute_batch(&self, statements: &str) -> Result<()> {
+        self.sql(|db| db.execute_batch(statements))
+    }
+
+    /// Returns how many rows it has changed.
+    pub(super) fn execute(&self, statement: &str, values: impl Params) -> Result<usize> {
+        self.sql(|db| {
+            // Another thread's error may have ended the transaction. That is the one to report.
+            if db.is_autocommit() {
+                return Ok(0);
+            }
+            db.prepare_cached(statement)?.execute(values)
+        })
+    }
+
+    pub(super) fn exists(&self, query: &str, values: impl Params) -> Result<bool> {
+        self.sql(|db| db.prepare_cached(query)?.exists(values))
+    }
+
+    /// Each row as a tuple.
+    pub(super) fn rows<T>(&self, query: &str, values: impl Params) -> Result<Vec<T>>
+    where
+        T: for<'r> TryFrom<&'r Row<'r>, Error = rusqlite::Error>,
+    {
+        self.sql(|db| {
+            let mut query = db.prepare_cached(query)?;
+            query.query_map(values, |row| row.try_into())?.collect()
+        })
     }
 
     pub(super) fn sql<T>(
@@ -163,11 +149,11 @@ impl Transaction<'_> {
     ) -> Result<T> {
         let connection = guard(&self.contents.connection);
         if !self.is_locked {
-            self.contents.wait_for_lock(File::try_lock_shared)?;
+            self.contents.wait_for_lock(Access::Read)?;
         }
         let result = work(&connection);
         if !self.is_locked {
-            self.contents.unlock();
+            self.contents.lock.release();
         }
         result.map_err(|error| self.contents.failure(error))
     }
@@ -179,10 +165,25 @@ impl Drop for Transaction<'_> {
             return;
         }
         // This fails after a commit, when there is nothing to roll back.
-        let _ = self.sql(|db| db.execute_batch("ROLLBACK"));
+        let _ = self.execute_batch("ROLLBACK");
         // After a full disk, SQLite only gives the space back at the next read. Any read will do.
         self.format().or_trace("read the contents");
-        self.contents.unlock();
+        self.contents.lock.release();
+    }
+}
+
+/// A piece as it is stored. One that is missing is empty, which no packed piece is.
+pub(super) fn packed_piece(db: &Connection, hash: &Hash) -> rusqlite::Result<Vec<u8>> {
+    let mut select = db.prepare_cached("SELECT CAST(data AS BLOB) FROM pieces WHERE hash = ?")?;
+    let data = select.query_row([hash], |row| row.get(0)).optional()?;
+    Ok(data.unwrap_or_default())
+}
+
+/// Unpacks a piece, and checks it against its hash.
+pub(super) fn checked(wanted: &Hash, data: &[u8]) -> Result<Vec<u8>> {
+    match unpack(data) {
+        Ok(piece) if !data.is_empty() && hash(&piece) == *wanted => Ok(piece),
+        _ => Err(Error::ContentsGone),
     }
 }
 

@@ -18,7 +18,7 @@ pub(crate) fn side_files(database: &TreePath) -> [TreePathBuf; 3] {
 }
 
 /// The database that `path` would be a side file of, by its name.
-fn named_database(path: &TreePath) -> Option<&TreePath> {
+pub(crate) fn named_database(path: &TreePath) -> Option<&TreePath> {
     let strip = |suffix: &&str| path.as_bytes().strip_suffix(suffix.as_bytes());
     SUFFIXES.iter().find_map(strip).map(TreePath::from_bytes)
 }

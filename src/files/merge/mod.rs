@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use machine::files::{Direction, SnapshotId};
 
-pub(crate) use self::database::{may_be_database, side_files};
+pub(crate) use self::database::{may_be_database, named_database, side_files};
 pub(crate) use self::file::EarlierAttempts;
 use self::file::{Fingerprint, Merge, Resolution, fingerprint};
 pub(crate) use self::node::{Merged, merge_nodes};

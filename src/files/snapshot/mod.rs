@@ -20,7 +20,7 @@ use machine::files::{Refs, Scope, SnapshotId};
 use store::PluginDir;
 
 use self::ignore::Repositories;
-pub(super) use self::runs::{root_hash, runs};
+pub(super) use self::runs::root_hash;
 pub(super) use self::stamps::{Stamp, StampCache};
 pub(crate) use self::tree::{Entry, Node, Tree};
 pub(super) use self::walk::Limits;

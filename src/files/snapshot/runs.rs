@@ -19,7 +19,7 @@ const RUN: u32 = 128;
 
 impl Tree {
     /// Only the runs that it doesn't share with the `previous` snapshot are encoded and stored.
-    pub(super) fn save(
+    pub(in crate::files) fn save(
         &self,
         transaction: &Transaction<'_>,
         previous: Option<(&SnapshotId, &Self)>,

@@ -3,8 +3,8 @@
 //! It is a snapshot's id and one stamp for each of its entries, so it holds no path and no text.
 
 use std::collections::BTreeMap;
-use std::fs::{self, Metadata};
-use std::io::Write;
+use std::fs::{self, File, Metadata};
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -152,6 +152,19 @@ impl StampCache {
             .persist(&path)
             .map_err(|failed| failure(failed.error))?;
         Ok(())
+    }
+
+    /// Removes the caches whose snapshots are no longer held whole, and so vouch for nothing.
+    pub(in crate::files) fn remove_stale(transaction: &Transaction<'_>) {
+        let caches = fs::read_dir(transaction.dir().file_times()).into_iter();
+        for path in caches.flatten().flatten().map(|cache| cache.path()) {
+            let mut root_hash = [0; 32];
+            let read = File::open(&path).and_then(|mut file| file.read_exact(&mut root_hash));
+            let id = SnapshotId(hex::encode(root_hash));
+            if read.is_ok() && matches!(transaction.is_held(&id), Ok(false)) {
+                fs::remove_file(path).or_trace("remove a cache of file times");
+            }
+        }
     }
 
     /// Makes the next snapshot of every Target read all of its files.

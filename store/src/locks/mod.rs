@@ -27,6 +27,10 @@ pub enum Leased<'a> {
     Writing(&'a Path),
     /// A stream, which only its writer ever leases.
     Stream(&'a StreamName),
+    /// The right to thin old snapshots.
+    Thinning,
+    /// The right to wait for that.
+    NextThinning,
 }
 
 impl Leased<'_> {
@@ -35,6 +39,8 @@ impl Leased<'_> {
             Self::Lock => FIRST_BYTE,
             Self::Writing(target) => byte_for(target.as_os_str().as_encoded_bytes()),
             Self::Stream(stream) => byte_for(stream.as_str().as_bytes()),
+            Self::Thinning => byte_for(b"thinning"),
+            Self::NextThinning => byte_for(b"next thinning"),
         }
     }
 }

@@ -153,5 +153,9 @@ pub(super) fn lasting(mut printed: Value) -> Value {
     let fleeting = ["archivePath", "elapsedMs", "restoreAt"];
     let fields = printed.as_object_mut().unwrap();
     fields.retain(|field, _| !fleeting.contains(&field.as_str()));
+    // The migration adds tables.
+    if let Some(Value::Object(snapshots)) = fields.get_mut("snapshots") {
+        snapshots.remove("totalBytes");
+    }
     printed
 }

@@ -1,0 +1,1 @@
+//! The store keeps to its bounds by itself.
