@@ -32,12 +32,13 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let rows: [(&str, fn()); 18] = [
+    let rows: [(&str, fn()); 19] = [
         ("latency", live::latency),
         ("large-latency", live::large_latency),
         ("cpu", live::cpu),
         ("replay", stored::replay_and_size),
         ("queries", stored::queries),
+        ("database", stored::database),
         ("memory", live::memory),
         ("page", sizes::page),
         ("answer", sizes::answer),

@@ -1,6 +1,7 @@
 //! Logs too long to wait for, written through the journal in virtual time.
 
 use std::hint::black_box;
+use std::time::Instant;
 
 use machine::task::{Input, Task, TaskId};
 use machine::{COLUMNS, Event, Frame, Millis, Phase, ROWS, Stamped, Stimulus, vt100};
@@ -10,7 +11,7 @@ use serde_json::json;
 use store::{Journal, Log, StreamName};
 
 use crate::measure::{judge, note, race, usage};
-use crate::support::Scratch;
+use crate::support::{Scratch, files};
 use crate::traffic::{enters, frames, recorded, write_cast};
 
 const SECONDS: u64 = 1200;
@@ -186,4 +187,41 @@ pub(crate) fn queries() {
         let task = log.ids("20260101T000000050", 1).unwrap().remove(0);
         black_box(Watch::new(log, task, None).look().unwrap());
     });
+}
+
+/// Tasks beside an ignored database of 52 MB, which gains ten rows before each.
+pub(crate) fn database() {
+    const TASKS: usize = 300;
+    let scratch = Scratch::new(json!({}));
+    scratch.write(".gitignore", "dev.db\n");
+    let path = scratch.target().join("dev.db");
+    let database = rusqlite::Connection::open(&path).unwrap();
+    let create = "CREATE TABLE t (id TEXT PRIMARY KEY, body TEXT)";
+    database.execute_batch(create).unwrap();
+    // The keys are random, so that each row changes another page of their index.
+    let insert =
+        "WITH RECURSIVE numbers (n) AS (VALUES (1) UNION SELECT n + 1 FROM numbers LIMIT ?)
+                  INSERT INTO t SELECT hex(randomblob(18)), hex(randomblob(80)) FROM numbers";
+    database.execute(insert, [195_000]).unwrap();
+
+    let started = Instant::now();
+    for _ in 0..TASKS {
+        database.execute(insert, [10]).unwrap();
+        assert_eq!(scratch.run("Hello.")["phase"], "done");
+    }
+    let seconds = started.elapsed().as_secs_f64();
+    note(
+        "the database, MB, and one Task beside it, s",
+        format_args!(
+            "{:.1}, {:.2}",
+            path.metadata().unwrap().len() as f64 / 1e6,
+            seconds / TASKS as f64
+        ),
+    );
+    let stored: usize = files(&scratch.path("plugin")).values().map(Vec::len).sum();
+    judge(
+        &format!("the plugin directory after {TASKS} Tasks, MB"),
+        stored as f64 / 1e6,
+        ..500.0,
+    );
 }

@@ -3,6 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
@@ -15,12 +16,22 @@ use crate::patience::{self, Patience};
 /// "pifb", which marks the file as ours.
 const APPLICATION_ID: u32 = 0x7069_6662;
 
+/// Writes the file anew, in a form whose free pages can be given back a few at a time.
+const MAKE_SHRINKABLE: &str = "PRAGMA auto_vacuum = INCREMENTAL; VACUUM";
+
+/// How many free pages one transaction gives back, and the pause in which other writers get in.
+const SHRINK_PAGES: u32 = 2048;
+const SHRINK_PAUSE: Duration = Duration::from_millis(2);
+
 /// A second of frames is about 2 KB, which would leave much of each larger page empty.
 ///
 /// A commit survives any crash of a process. A power cut may take the last ones back, but it also
 /// ends every Task, and an Abandoned Task is never resumed. So only a halt is synced.
+///
+/// What is deleted is zeroed, so that a job can be forgotten without writing the whole log anew.
 const SETTINGS: &str = "
     PRAGMA page_size = 1024;
+    PRAGMA secure_delete = ON;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     PRAGMA journal_size_limit = 8388608;";
@@ -78,6 +89,9 @@ impl Database {
             return Err(Fault::Newer(format));
         }
         connection.execute_batch(SETTINGS)?;
+        if is_new && tables == 0 {
+            connection.execute_batch(MAKE_SHRINKABLE)?;
+        }
         drop(creating);
 
         let mut database = Self {
@@ -131,11 +145,23 @@ impl Database {
         written
     }
 
-    /// Writes the database anew, and says whether the old pages are gone from both of its files.
-    /// A long read can keep them.
+    /// Gives the free pages back, and says whether the old pages are gone from both of the
+    /// database's files. A long read can keep them.
     pub(crate) fn shrink(&mut self) -> Result<bool, Fault> {
+        // Earlier releases made logs without `auto_vacuum`, and zeroed nothing that they deleted.
+        // Writing such a log anew, once, mends both.
+        if number(&self.connection, "auto_vacuum")? == 0 {
+            let _only_writer = lock_out_writers(&self.writer_lock, &self.patience)?;
+            self.connection.execute_batch(MAKE_SHRINKABLE)?;
+        }
+        for _ in 0..number(&self.connection, "freelist_count")?.div_ceil(SHRINK_PAGES) {
+            self.write(|transaction| {
+                Ok(transaction.pragma(None, "incremental_vacuum", SHRINK_PAGES, |_| Ok(()))?)
+            })?;
+            thread::sleep(SHRINK_PAUSE);
+        }
+
         let _only_writer = lock_out_writers(&self.writer_lock, &self.patience)?;
-        self.connection.execute_batch("VACUUM")?;
         let is_busy: bool =
             self.connection
                 .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
@@ -145,7 +171,11 @@ impl Database {
 
 /// The format that the tables have now. It is 0 before there are any.
 pub(crate) fn stored_format(connection: &Connection) -> Result<u32, Fault> {
-    Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
+    number(connection, "user_version")
+}
+
+fn number(connection: &Connection, pragma: &str) -> Result<u32, Fault> {
+    Ok(connection.pragma_query_value(None, pragma, |row| row.get(0))?)
 }
 
 /// Brings the tables to today's format, unless another process has just done so.

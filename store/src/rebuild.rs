@@ -5,6 +5,7 @@ use machine::files::Files;
 use machine::instance::Instance;
 use machine::task::{Task, TaskId};
 use machine::worker::Worker;
+use rayon::prelude::*;
 
 use crate::database::PROJECTIONS;
 use crate::log::head;
@@ -27,13 +28,11 @@ impl Log {
         self.secure_halt()?;
         self.drop_index()?;
         self.write(|transaction| Ok(transaction.execute_batch(PROJECTIONS)?))?;
-        let mut first_error = Ok(());
-        for stream in self.streams()? {
-            let mut problems = verified.problems.iter();
-            if problems.all(|problem| problem.stream != stream) {
-                first_error = first_error.and(self.rebuild_stream(&stream, Archive::Rewritten));
-            }
-        }
+        let mut intact = self.streams()?;
+        intact.retain(|stream| (verified.problems.iter()).all(|problem| problem.stream != *stream));
+        let first_error = (intact.par_iter())
+            .map(|stream| self.rebuild_stream(stream, Archive::Rewritten))
+            .reduce(|| Ok(()), Result::and);
 
         let notes = self.rebuild_from_notes()?;
         let sealed = notes.iter().filter_map(|note| match note {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use machine::Millis;
+use rayon::prelude::*;
 use rusqlite::{Connection, Transaction, ffi};
 use serde::Serialize;
 
@@ -20,6 +21,16 @@ pub struct Verified {
     pub open: usize,
     /// What is wrong.
     pub problems: Vec<Problem>,
+}
+
+impl Verified {
+    fn and(mut self, later: Self) -> Self {
+        self.streams += later.streams;
+        self.events += later.events;
+        self.open += later.open;
+        self.problems.extend(later.problems);
+        self
+    }
 }
 
 /// An event that is not as it was written.
@@ -69,20 +80,19 @@ impl Log {
             }
         }
 
-        let mut verified = Verified::default();
         let streams: BTreeSet<_> = self
             .streams()?
             .into_iter()
             .chain(seals.keys().cloned())
             .collect();
-        for stream in streams {
+        let verify = |stream: &StreamName| {
             let may_be_empty = |record: &Record| match record.kind {
-                Kind::Frames => pruned.contains(&stream),
-                _ => stream == ledger::name() && erased.contains(&record.seq),
+                Kind::Frames => pruned.contains(stream),
+                _ => *stream == ledger::name() && erased.contains(&record.seq),
             };
-            self.verify_stream(&stream, seals.get(&stream), may_be_empty, &mut verified)?;
-        }
-        Ok(verified)
+            self.verify_stream(stream, seals.get(stream), may_be_empty)
+        };
+        (streams.par_iter().map(verify)).try_reduce(Verified::default, |a, b| Ok(a.and(b)))
     }
 
     fn verify_stream(
@@ -90,8 +100,8 @@ impl Log {
         stream: &StreamName,
         seal: Option<&Chain>,
         may_be_empty: impl Fn(&Record) -> bool,
-        verified: &mut Verified,
-    ) -> Result<()> {
+    ) -> Result<Verified> {
+        let mut verified = Verified::default();
         let mut report = |seq, problem: String| {
             verified.problems.push(Problem {
                 stream: stream.clone(),
@@ -143,9 +153,11 @@ impl Log {
             Some(_) => {}
             None => verified.open += 1,
         }
-        verified.streams += 1;
-        verified.events += events;
-        Ok(())
+        Ok(Verified {
+            streams: 1,
+            events,
+            ..verified
+        })
     }
 
     /// Drops the frames of the streams that were sealed before `cutoff`, a time since the epoch.
@@ -217,7 +229,11 @@ fn size_of_frames(connection: &Connection, stream: &StreamName) -> Result<Option
 fn drop_frames(transaction: &Transaction, stream: StreamName) -> Result<Option<u64>, Fault> {
     let bytes = size_of_frames(transaction, &stream)?;
     if bytes.is_some() {
-        let erase = format!("UPDATE events SET payload = NULL WHERE {FRAMES}");
+        // An update would leave their pages in place and mostly empty. New rows let those be freed.
+        let erase = format!(
+            "REPLACE INTO events SELECT stream, seq, at, kind, NULL, digest, hash FROM events
+             WHERE {FRAMES}"
+        );
         transaction.execute(&erase, [stream.as_str()])?;
         ledger::append(transaction, &Note::Pruned(stream))?;
     }

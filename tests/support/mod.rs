@@ -401,6 +401,26 @@ impl Scratch {
         result
     }
 
+    /// Starts the process that thins, as the end of a Task would with these settings.
+    pub(crate) fn start_thinning(&self, whole_days: u32, bytes: u64) -> Child {
+        let dir = self.config().plugin_dir.0;
+        let settings = [whole_days.to_string(), bytes.to_string()];
+        let mut command = self.command(&["thin", dir.to_str().unwrap()]);
+        command.args(settings).spawn().unwrap()
+    }
+
+    /// Runs it to its end.
+    #[track_caller]
+    pub(crate) fn thin(&self, whole_days: u32, bytes: u64) {
+        // It would leave its work to one that a Task has started, with that Task's settings.
+        let log = store::Log::open(&self.config().plugin_dir).unwrap();
+        until("its turn", || {
+            !log.is_leased(store::Leased::NextThinning).unwrap()
+        });
+        let output = self.start_thinning(whole_days, bytes).wait_with_output();
+        assert!(output.as_ref().unwrap().status.success(), "{output:?}");
+    }
+
     /// Makes the Target a real repository, with all its files committed.
     pub(crate) fn commit_all(&self) {
         for args in [

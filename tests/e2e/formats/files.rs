@@ -26,7 +26,7 @@ struct Call {
 }
 
 /// Makes the calls in a frozen list, and checks that each prints and writes what it did then.
-fn repeat(thawed: &Thawed, list: &str) {
+pub(super) fn repeat(thawed: &Thawed, list: &str) {
     let calls: Vec<Call> = FORMAT_2.json(list);
     for call in calls {
         let mut args: Vec<&str> = call.args.iter().map(String::as_str).collect();

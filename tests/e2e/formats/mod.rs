@@ -4,5 +4,7 @@
 mod files;
 mod frozen;
 mod history;
+#[cfg(target_os = "linux")]
+mod keeping;
 mod migration;
 mod whole;
