@@ -12,7 +12,7 @@
 use indicatif::ProgressBar;
 use rusqlite::params;
 
-use super::lock::{PAGE, TURN};
+use super::lock::{LONG_TURN, PAGE};
 use super::parts::{Kind, Part};
 use super::{Access, Contents, Transaction};
 use crate::files::Result;
@@ -67,7 +67,7 @@ impl Counter {
     fn step(&mut self, transaction: &Transaction<'_>) -> Result<Option<u64>> {
         if transaction.exists("SELECT 1 FROM state WHERE needs_recount", [])? {
             transaction.start_afresh()?;
-            return Ok(Some(TURN));
+            return Ok(Some(LONG_TURN));
         }
 
         let to_open = "SELECT kind, hash FROM uses WHERE count > 0 AND NOT is_open LIMIT ?";

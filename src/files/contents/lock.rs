@@ -14,8 +14,10 @@ use crate::files::{Result, StorageError};
 use crate::system::wait::Wait;
 use crate::trace::OrTrace;
 
-/// A turn ends once it has touched about this many bytes.
-pub(super) const TURN: u64 = 8 << 20;
+/// A turn ends once it has touched about so many bytes. Long ones get more done, since each commit
+/// writes much of the indexes, but whoever comes meanwhile waits longer.
+const SHORT_TURN: u64 = 4 << 20;
+pub(super) const LONG_TURN: u64 = 96 << 20;
 /// What it costs to touch one row.
 pub(super) const PAGE: u64 = 4096;
 /// How long upkeep stands back. Whoever has waited for one transaction mostly has more to come.
@@ -82,11 +84,13 @@ impl Lock {
         matches!(attempt, Err(TryLockError::WouldBlock))
     }
 
-    /// Lets whoever is waiting go first. The lock must not be held.
-    pub(super) fn give_way(&self) {
-        if self.is_wanted() {
+    /// Lets whoever is waiting go first, and says whether anyone was. The lock must not be held.
+    pub(super) fn give_way(&self) -> bool {
+        let is_wanted = self.is_wanted();
+        if is_wanted {
             thread::sleep(COURTESY);
         }
+        is_wanted
     }
 }
 
@@ -96,6 +100,11 @@ fn unlock(file: &File) {
 }
 
 impl Contents {
+    /// For upkeep that nobody is waiting for. Any other does this once it has met another process.
+    pub(crate) fn take_short_turns(&mut self) {
+        self.turn = SHORT_TURN;
+    }
+
     /// Repeats `step` until it has nothing left to do. Otherwise it says about how many bytes it
     /// has touched. Each step must leave the contents sound, since any may be the last of a turn.
     pub(super) fn in_turns(
@@ -103,11 +112,16 @@ impl Contents {
         access: Access,
         mut step: impl FnMut(&Transaction<'_>) -> Result<Option<u64>>,
     ) -> Result<()> {
+        // SQLite syncs whenever the pages that a turn has changed don't fit in its cache.
+        self.reading()?
+            .execute_batch("PRAGMA cache_size = -32768")?;
         loop {
-            self.lock.give_way();
+            if self.lock.give_way() {
+                self.take_short_turns();
+            }
             let transaction = self.begin(access)?;
             let mut touched = 0;
-            while touched < TURN {
+            while touched < transaction.contents.turn {
                 let Some(bytes) = step(&transaction)? else {
                     return transaction.commit();
                 };

@@ -38,7 +38,7 @@ use rusqlite::Connection;
 use store::PluginDir;
 
 pub(crate) use self::holds::{Holder, Keep};
-use self::lock::{Access, Lock};
+use self::lock::{Access, LONG_TURN, Lock};
 pub(crate) use self::name::Content;
 pub(super) use self::name::{Hash, hash};
 pub(crate) use self::transaction::Transaction;
@@ -51,6 +51,8 @@ const PATIENCE: Duration = Duration::from_secs(300);
 pub struct Contents {
     dir: PluginDir,
     lock: Lock,
+    /// About how many bytes upkeep touches in one transaction.
+    turn: u64,
     connection: Mutex<Connection>,
     /// What merges have made, which no snapshot may have.
     remembered: Mutex<BTreeMap<Content, Arc<Vec<u8>>>>,
@@ -73,6 +75,7 @@ impl Contents {
         let mut contents = Self {
             dir: dir.clone(),
             lock: Lock::open(&path, patience).map_err(|error| Error::storage(&path, error))?,
+            turn: LONG_TURN,
             connection: (Connection::open(&path).map(Mutex::new))
                 .map_err(|error| Error::storage(&path, error))?,
             remembered: Mutex::default(),

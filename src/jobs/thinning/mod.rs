@@ -32,6 +32,7 @@ pub(super) fn thin(log: &Log, keeping: Keeping) -> Result<(), Error> {
     let Some(mut contents) = Contents::open_if_present(log.dir())? else {
         return Ok(());
     };
+    contents.take_short_turns();
     let candidates = candidates(log, &mut contents)?;
     let cutoff = age_cutoff(keeping);
     let (old, young) =
