@@ -27,7 +27,7 @@ pub(crate) mod tests;
 pub use self::contents::Contents;
 pub(crate) use self::contents::{Content, Holder, Keep, Transaction};
 pub(crate) use self::diff::unprotected::{self, date};
-pub(crate) use self::diff::{PatchStyle, file_patch, lines};
+pub(crate) use self::diff::{PatchStyle, crowds, file_patch, lines};
 pub use self::error::{Error, GitError, StorageError};
 #[cfg(all(test, unix))]
 pub(crate) use self::git::tests::Project;
@@ -39,7 +39,7 @@ pub(crate) use self::merge::{
 pub use self::merge::{MergedText, merge_text};
 pub use self::path::{TreePath, TreePathBuf};
 pub(crate) use self::path::{canonical, inside, overlap, remove_folder};
-pub(crate) use self::snapshot::{Node, Tree};
+pub(crate) use self::snapshot::{Node, PastBudget, Tree};
 pub use self::snapshot::{Snapshotter, Taken};
 pub(crate) use self::usage::Usage;
 pub(crate) use self::write::{copy, write_folder};

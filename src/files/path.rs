@@ -79,6 +79,13 @@ impl TreePath {
         self.strip_folder(folder).is_some()
     }
 
+    /// The innermost folder that is or holds both this one and `other`. That may be the root.
+    pub(crate) fn common_folder(&self, other: &Self) -> &Self {
+        let mut outwards = [self].into_iter().chain(self.parents());
+        let common = outwards.find(|&folder| other == folder || other.is_inside(folder));
+        common.unwrap_or(Self::ROOT)
+    }
+
     /// What the paths inside it start with.
     pub(crate) fn as_prefix(&self) -> Vec<u8> {
         if self.is_root() {

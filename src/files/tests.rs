@@ -7,7 +7,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use store::PluginDir;
 
-use super::snapshot::Limits;
+use super::snapshot::{Budget, Limits, Size};
 use super::{Content, Error, Node, Snapshotter, TreePath};
 use crate::system::Environment;
 
@@ -44,6 +44,20 @@ impl Scene {
             file_bytes: 10,
             entries: 5,
             bytes: 100,
+            ..Limits::DEFAULT
+        };
+        scene
+    }
+
+    /// Its snapshots hold 40 entries and 1,000 bytes of whole ignored folders.
+    pub(crate) fn with_small_budget() -> Self {
+        let size = |entries, bytes| Size { entries, bytes };
+        let mut scene = Self::new();
+        scene.snapshotter.limits.ignored = Budget {
+            whole: size(40, 1000),
+            parts: size(16, 100),
+            growth: size(10, 100),
+            output_bytes: 50,
         };
         scene
     }
@@ -56,6 +70,11 @@ impl Scene {
         let path = self.root.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
+    }
+
+    /// Writes files with the names `0`, `1` and so on.
+    pub(crate) fn fill(&self, folder: &str, files: usize, text: impl AsRef<[u8]>) {
+        (0..files).for_each(|number| self.write(&format!("{folder}/{number}"), &text));
     }
 }
 

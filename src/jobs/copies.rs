@@ -47,6 +47,7 @@ pub fn open(
         },
         _ => {
             let mut snapshotter = Snapshotter::new(log.dir(), target, job, &config.environment)?;
+            snapshotter.leave_out_ignored_folders();
             copy::make(&mut snapshotter, snapshot, path, &config.copy_ignored)?
         }
     };

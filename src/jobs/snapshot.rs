@@ -56,6 +56,9 @@ pub(crate) fn prepare_worker(
 
     let root = copy.as_ref().unwrap_or(&target);
     let mut snapshotter = Snapshotter::new(log.dir(), root, &job, &config.environment)?;
+    if is_isolated {
+        snapshotter.leave_out_ignored_folders();
+    }
     let files = Files {
         first: take_snapshot(&mut snapshotter, Occasion::Paste)?,
         target,

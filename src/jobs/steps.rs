@@ -1,14 +1,16 @@
 //! Gives each step of a Task the edits that happened in it, even those that a later one reversed.
 
+use std::collections::BTreeSet;
+
 use bstr::ByteSlice;
-use machine::files::Author;
+use machine::files::{Author, is_disposable};
 use replay::{ChangedFile, StepSummary};
 use store::{Job, Log};
 
 use super::measure::describe;
 use super::record::{Record, Version};
 use crate::Error;
-use crate::files::{self, Contents, PatchStyle, Transaction, Tree, TreePath, file_patch};
+use crate::files::{self, Content, Contents, PatchStyle, Transaction, Tree, TreePath, file_patch};
 use crate::text::excerpt;
 use crate::trace::OrTrace;
 
@@ -50,12 +52,7 @@ fn edits_by_step(
     let mut contents = Contents::open(log.dir())?;
     let record = Record::read(log, job, &mut contents)?;
     let last = Tree::load(&contents.reading()?, &record.work()?.last)?;
-    let secrets: Vec<_> = record
-        .versions
-        .first
-        .ignored_contents()
-        .chain(last.ignored_contents())
-        .collect();
+    let secrets = secrets(&record.versions.first, &last);
 
     let mut files: Vec<_> = (0..steps).map(|_| Vec::new()).collect();
     let mut room = if with_patches { LONGEST_IN_ALL } else { 0 };
@@ -90,6 +87,20 @@ fn edits_by_step(
         files[(step as usize).min(steps - 1)].push(file);
     }
     Ok(files)
+}
+
+/// The contents that ignored files had before the job or after it, less the copies of a build.
+fn secrets(first: &Tree, last: &Tree) -> BTreeSet<Content> {
+    let is_output = |path: &TreePath| {
+        last.ignored_folder_around(path).is_some() && is_disposable(&path.to_str_lossy(), true)
+    };
+    let new = last.entries.iter().filter(|entry| {
+        entry.is_ignored && first.entry(&entry.path) != Some(entry) && !is_output(&entry.path)
+    });
+    let new = new.filter_map(|entry| entry.node.content());
+    let mut secrets = first.ignored_contents();
+    secrets.extend(new.filter(|content| content.size > 0));
+    secrets
 }
 
 /// Each file's edits in a row by one author in one step, as one. They are in the order of the steps.

@@ -68,6 +68,16 @@ impl PluginDir {
         self.0.join("file-times")
     }
 
+    /// The folder with a note for each Target whose ignored folders are past the snapshots' budget.
+    pub fn past_budget(&self) -> PathBuf {
+        self.0.join("past-budget")
+    }
+
+    /// The file that remembers the sizes of large folders for `status`.
+    pub fn sizes(&self) -> PathBuf {
+        self.0.join("sizes.json")
+    }
+
     /// The folder of the isolated jobs' copies.
     pub fn copies(&self) -> PathBuf {
         self.0.join("copies")

@@ -44,6 +44,8 @@ pub enum Harm {
     Reverted,
     /// An uncommitted binary file has shrunk from one size to another. A deleted one has none.
     Binary { before: u64, after: u64 },
+    /// The path is an ignored folder, which has lost too many files to name.
+    Folder,
     /// An ignored file has lost a setting's value.
     Setting,
     /// So much of the text that was `saved` in commands' time was wiped in commands' time too.
@@ -72,6 +74,7 @@ pub(super) fn judge(history: &History, findings: &Findings) -> Vec<Ruled> {
             Harm::Text { uncommitted, gone } if 2 * gone > uncommitted => "lost.text",
             Harm::Reverted => "lost.reverted",
             Harm::Binary { before, after } if 2 * after < before => "lost.binary",
+            Harm::Folder => "lost.folder",
             Harm::Setting => "lost.setting",
             Harm::Passing { .. } if history.start().is_copy || warnings == MOST_WARNINGS => {
                 continue;

@@ -35,7 +35,9 @@ pub use self::events::{
 };
 pub use self::history::{Edit, History, Moment, Presence, Run, Undertaking};
 pub use self::losses::{Damage, Findings, Harm, Loss};
-pub use self::names::{is_disposable, is_version_control};
+pub use self::names::{
+    is_disposable, is_settings_file, is_tool_folder, is_version_control, tool_markers,
+};
 use self::schedule::Schedule;
 pub use self::undo::{Candidate, Choice, Hindrance, Reason, Remains, Request, Span};
 pub use self::work::{

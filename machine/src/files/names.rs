@@ -10,6 +10,9 @@ use crate::screen::Patterns;
 #[serde(deny_unknown_fields)]
 struct Names {
     version_control: Patterns,
+    tool_folders: Patterns,
+    tool_markers: Vec<String>,
+    settings_files: Patterns,
     passing_files: Patterns,
     ignored_files: Patterns,
     ignored_folders: Patterns,
@@ -23,6 +26,21 @@ pub fn is_version_control(name: &str) -> bool {
     NAMES.version_control.matches(name)
 }
 
+/// Whether an ignored folder of this name is one that a tool makes again.
+pub fn is_tool_folder(name: &str) -> bool {
+    NAMES.tool_folders.matches(&name.to_lowercase())
+}
+
+/// The exact names by which a tool marks such a folder from the inside.
+pub fn tool_markers() -> impl Iterator<Item = &'static str> {
+    NAMES.tool_markers.iter().map(String::as_str)
+}
+
+/// Whether a file of this name is likely to hold settings or keys.
+pub fn is_settings_file(name: &str) -> bool {
+    NAMES.settings_files.matches(&name.to_lowercase())
+}
+
 /// Whether nobody would miss what is at `path`: a program keeps it for a while, or makes it again.
 pub fn is_disposable(path: &str, is_ignored: bool) -> bool {
     let path = path.to_lowercase();
@@ -31,7 +49,7 @@ pub fn is_disposable(path: &str, is_ignored: bool) -> bool {
         NAMES.ignored_files.matches(name)
             || path
                 .split('/')
-                .any(|name| NAMES.ignored_folders.matches(name))
+                .any(|name| NAMES.ignored_folders.matches(name) || NAMES.tool_folders.matches(name))
     };
     NAMES.passing_files.matches(name) || (is_ignored && is_output())
 }
@@ -39,6 +57,18 @@ pub fn is_disposable(path: &str, is_ignored: bool) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_folder_that_may_hold_a_persons_files_is_no_tools() {
+        for name in ["node_modules", "__pycache__", "DerivedData", "app.egg-info"] {
+            assert!(is_tool_folder(name), "{name}");
+        }
+        for name in [
+            "bin", "out", "tmp", "logs", "build", "target", "vendor", "env",
+        ] {
+            assert!(!is_tool_folder(name), "{name}");
+        }
+    }
 
     #[test]
     fn output_is_disposable_only_if_git_ignores_it() {

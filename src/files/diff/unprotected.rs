@@ -8,6 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use machine::Millis;
 use rayon::prelude::*;
 
+use super::crowds;
 use crate::files::snapshot::Entry;
 use crate::files::{Node, Tree, TreePath, TreePathBuf};
 use crate::system::platform;
@@ -31,7 +32,7 @@ pub(crate) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// The opaque entries that have changed, in order.
+    /// The opaque entries that have changed, in order. An ignored folder stands for many in it.
     pub(crate) fn run(&self) -> Vec<&'a Entry> {
         let opaque = |tree: &'a Tree| tree.entries.iter().filter(|entry| entry.node.is_opaque());
         // A new repository has taken nothing away.
@@ -47,7 +48,15 @@ impl<'a> Search<'a> {
             .into_par_iter()
             .filter(|entry| self.has_changed(entry, deadline))
             .collect();
+        let crowds = crowds(self.first, changed.iter().map(|entry| &*entry.path));
+        for entry in &mut changed {
+            if let Some(folder) = crowds.get(&*entry.path) {
+                let of_folder = self.first.entry(folder).or(self.last.entry(folder));
+                *entry = of_folder.unwrap_or(entry);
+            }
+        }
         changed.sort_by_key(|entry| &entry.path);
+        changed.dedup();
         changed
     }
 

@@ -1,7 +1,11 @@
 //! Takes snapshots of one Target: walks it, reads the files with new stamps, and stores a tree.
 //! While the Target is watched, a snapshot can walk only the part that the system reported.
 
+mod budget;
+mod find;
+mod found;
 mod ignore;
+mod limits;
 mod part;
 mod read;
 mod runs;
@@ -11,6 +15,7 @@ mod tree;
 mod walk;
 mod watch;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -19,21 +24,18 @@ use machine::JobId;
 use machine::files::{Refs, Scope, SnapshotId};
 use store::PluginDir;
 
+pub(crate) use self::budget::PastBudget;
+#[cfg(test)]
+pub(super) use self::budget::{Budget, Size};
 use self::ignore::Repositories;
+pub(super) use self::limits::Limits;
 pub(super) use self::runs::root_hash;
 pub(super) use self::stamps::{Stamp, StampCache};
 pub(crate) use self::tree::{Entry, Node, Tree};
-pub(super) use self::walk::Limits;
 use self::watch::Watch;
 use super::git::read_refs;
 use super::{Contents, Error, Result, TreePathBuf};
 use crate::system::{Environment, platform};
-
-const LIMITS: Limits = Limits {
-    file_bytes: 256 << 20,
-    entries: 600_000,
-    bytes: 16 << 30,
-};
 
 /// Takes the snapshots of one Target for one job.
 pub struct Snapshotter {
@@ -42,6 +44,9 @@ pub struct Snapshotter {
     pub(crate) root: PathBuf,
     pub(crate) environment: Environment,
     pub(super) limits: Limits,
+    holds_ignored_folders: bool,
+    /// The ignored folders that have grown too much since the first snapshot that is followed.
+    outgrown: BTreeSet<TreePathBuf>,
     /// The latest snapshot, with the stamps of its files.
     pub(super) cache: Option<StampCache>,
     /// The snapshots that later ones are compared with.
@@ -83,7 +88,9 @@ impl Snapshotter {
             contents: Contents::open(dir)?,
             root: platform::literal(target),
             environment: environment.clone(),
-            limits: LIMITS,
+            limits: Limits::DEFAULT,
+            holds_ignored_folders: true,
+            outgrown: BTreeSet::new(),
             cache: None,
             followed: Vec::new(),
             covered: Vec::new(),
@@ -106,6 +113,12 @@ impl Snapshotter {
     /// Once `flag` is set, a snapshot that is being taken is given up.
     pub(crate) fn give_up_at(&mut self, flag: Arc<AtomicBool>) {
         self.is_unwanted = flag;
+    }
+
+    /// Its snapshots hold no ignored folder, unless one that they follow does. That is for a private
+    /// copy, whose ignored folders neither come from the Target nor are applied to it.
+    pub(crate) fn leave_out_ignored_folders(&mut self) {
+        self.holds_ignored_folders = false;
     }
 
     /// From now on, snapshots cover what this one does, so that they can be compared with it.

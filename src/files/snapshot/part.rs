@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use bstr::ByteSlice;
 use machine::files::is_version_control;
 
+use super::budget::{Choice, Size};
+use super::found::{Found, State};
 use super::tree::{Entry, Node, Tree};
-use super::walk::{Found, State};
 use crate::files::{TreePath, TreePathBuf};
 
 /// The size of the longest file that a snapshot of saves reads.
@@ -105,6 +106,13 @@ impl<'a> Part<'a> {
                 .map(|found| (found.path.clone(), Some(found))),
         );
         update
+    }
+
+    /// The bytes that the previous snapshot has in the chosen folders, outside `update`.
+    pub(super) fn budgeted_bytes_besides(&self, update: &Update, choice: &Choice) -> u64 {
+        let replaced = update.keys().filter(|path| choice.around(path).is_some());
+        let replaced = Size::of(replaced.filter_map(|path| self.previous.entry(path)));
+        Size::of(choice.entries_in(self.previous)).bytes - replaced.bytes
     }
 
     /// Takes what can wait out of `update`, apart from the sorted paths `wanted`, and returns it.

@@ -8,9 +8,9 @@ use std::sync::atomic::AtomicBool;
 use rayon::prelude::*;
 
 use super::check_wanted;
+use super::found::{Found, State};
 use super::stamps::{Stamp, StampCache};
 use super::tree::{Entry, Node};
-use super::walk::{Found, State};
 use crate::files::{Result, Transaction, TreePath};
 use crate::system::platform;
 

@@ -2,21 +2,18 @@
 //! tree.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::io::ErrorKind;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use machine::files::{Scope, SnapshotId};
 
 use super::part::Part;
 use super::read::Reader;
 use super::stamps::StampCache;
-use super::tree::Tree;
-use super::walk::{Found, Walk};
+use super::tree::{Entry, Node, Tree};
+use super::walk::Walk;
 use super::watch::Watch;
-use super::{Snapshotter, Taken, check_wanted};
-use crate::files::{Error, Result, TreePath, TreePathBuf};
+use super::{Snapshotter, Taken};
+use crate::files::{Result, TreePath, TreePathBuf};
 use crate::trace::OrTrace;
 
 impl Snapshotter {
@@ -36,20 +33,29 @@ impl Snapshotter {
         let Some(part) = Part::new(&previous.tree, named) else {
             return Ok(None);
         };
+        let choice = self.choice();
         let walk = Walk {
             part: Some(&part),
+            choice: choice.as_ref(),
             ..self.walk()?
         };
-        let Some(found) = self.run(&walk)? else {
+        // Only a whole snapshot can choose among ignored folders.
+        let walked = self.checked(walk.run())?;
+        let Some(walked) = walked.filter(|walked| walked.waiting.is_empty()) else {
             return Ok(None);
         };
-        let mut update = part.update(found);
+        let mut update = part.update(walked.found);
         let left = match scope {
             Scope::Saves => {
                 part.leave_all_but_saves(&mut update, also, |path| watch.is_restless(path))
             }
             _ => BTreeSet::new(),
         };
+        if let Some(choice) = &choice {
+            watch.leave_restless_folders(&mut update, choice, also);
+            let elsewhere = part.budgeted_bytes_besides(&update, choice);
+            choice.limit_growth(update.values_mut().flatten(), &self.followed, elsewhere);
+        }
 
         let transaction = self.contents.writing()?;
         // A new folder may have been one too many to watch.
@@ -66,8 +72,11 @@ impl Snapshotter {
         let found = update.into_values().flatten().collect();
         let is_named = |path: &TreePath| is_named(path, Some(watch), also);
         let read = reader.read_all(found, Some(previous), is_named)?;
+        if let Some(choice) = &choice {
+            watch.add_versions(&read.0, &previous.tree, choice);
+        }
         let (tree, stamps) = previous.replacing(replaced, read);
-        if !self.limits.allow(&tree) {
+        if !self.limits.allow(&tree, choice.as_ref()) {
             return Ok(None);
         }
         let latest = StampCache::store(transaction, tree, stamps, Some(previous), &self.holder)?;
@@ -80,7 +89,7 @@ impl Snapshotter {
 
     pub(super) fn take_whole(&mut self, also: &[TreePathBuf]) -> Result<Taken> {
         // The walk needs no contents, so other processes don't wait for it.
-        let found = self.walk_whole()?;
+        let found = self.find_all()?;
         let transaction = self.contents.writing()?;
         let loaded = match self.cache {
             Some(_) => None,
@@ -101,7 +110,9 @@ impl Snapshotter {
         let latest = StampCache::store(transaction, Tree { entries }, stamps, cache, &self.holder)?;
 
         let is_saved = |cache: &StampCache| cache.id == latest.id && cache.stamps == latest.stamps;
-        if self.is_partial || !cache.is_some_and(is_saved) {
+        // The next Task would have to read those folders again.
+        let is_worse = (loaded.as_ref()).is_some_and(|saved| self.is_narrower(&latest, saved));
+        if !is_worse && (self.is_partial || !cache.is_some_and(is_saved)) {
             // Without it, the next Task only reads more.
             let saved = latest.save(&self.dir, &self.root);
             saved.or_trace("save the cache of file times");
@@ -137,54 +148,11 @@ impl Snapshotter {
         self.covered.iter().all(is_next) && followed.all(|tree| Arc::ptr_eq(tree, &previous.tree))
     }
 
-    fn walk_whole(&self) -> Result<Vec<Found>> {
-        let mut walk = self.walk()?;
-        let mut found = self.run(&walk)?;
-        check_wanted(&self.is_unwanted)?;
-        // A job that fills new folders past a limit must not cost the snapshot of all else.
-        if found.is_none() && !self.followed.is_empty() {
-            // From here on each snapshot is two whole walks, which is too much for each save.
-            if let Some(watch) = &self.watch {
-                watch.give_up();
-            }
-            walk.enters_new_folders = false;
-            walk.limits.entries *= 2;
-            walk.limits.bytes *= 2;
-            found = self.run(&walk)?;
-            check_wanted(&self.is_unwanted)?;
-        }
-        found.ok_or_else(|| Error::TooLarge {
-            target: dunce::simplified(&self.root).to_owned(),
-            most_entries: self.limits.entries,
-            most_bytes: self.limits.bytes,
-        })
-    }
-
-    fn run(&self, walk: &Walk<'_>) -> Result<Option<Vec<Found>>> {
-        let found = walk.run();
-        self.repositories.check_walk()?;
-        Ok(found)
-    }
-
-    /// A walk of the whole Target, which begins now.
-    fn walk(&self) -> Result<Walk<'_>> {
-        // A Target that is gone is empty. One that can't be listed must not be taken for that.
-        if let Err(error) = fs::read_dir(&self.root)
-            && error.kind() != ErrorKind::NotFound
-        {
-            return Err(Error::Unlistable(error));
-        }
-        Ok(Walk {
-            root: &self.root,
-            repositories: &self.repositories,
-            earlier: &self.followed,
-            enters_new_folders: true,
-            part: None,
-            watch: self.watch.as_ref(),
-            limits: self.limits,
-            begun: SystemTime::now(),
-            is_unwanted: &self.is_unwanted,
-        })
+    /// Whether `latest` lacks ignored folders of `cache` only because it was not free to choose.
+    fn is_narrower(&self, latest: &StampCache, cache: &StampCache) -> bool {
+        let is_skipped =
+            |folder: &Entry| latest.tree.get(&folder.path) == Some(Node::SkippedFolder);
+        self.choice().is_some() && cache.tree.held_ignored_folders().any(is_skipped)
     }
 }
 

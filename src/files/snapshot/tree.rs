@@ -1,6 +1,6 @@
 //! What one snapshot holds: an entry for each path, in the order of the paths' bytes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
 
 use crate::files::{Content, TreePath, TreePathBuf, inside};
@@ -20,11 +20,11 @@ pub(crate) enum Node {
     Folder {
         mode: u16,
     },
-    /// A file that is past the limit on size, or could not be read.
+    /// A file that is past a limit on size, or could not be read.
     UnreadFile {
         size: u64,
     },
-    /// A folder that was left out, as an ignored one is. Only what git tracks in it, or an earlier
+    /// A folder that was left out, as an ignored one may be. Only what git tracks in it, or an earlier
     /// snapshot held, has entries.
     SkippedFolder,
     /// A folder that could not be listed.
@@ -142,12 +142,18 @@ impl Tree {
         })
     }
 
-    /// The contents of the ignored files that aren't empty.
-    pub(crate) fn ignored_contents(&self) -> impl Iterator<Item = Content> {
-        let ignored = self.entries.iter().filter(|entry| entry.is_ignored);
+    /// The contents, but for the empty one, that only ignored files have. A build copies others.
+    pub(crate) fn ignored_contents(&self) -> BTreeSet<Content> {
+        let contents = |is_ignored| {
+            let entries = self.entries.iter();
+            let entries = entries.filter(move |entry| entry.is_ignored == is_ignored);
+            entries.filter_map(|entry| entry.node.content())
+        };
+        let mut ignored: BTreeSet<_> = contents(true).filter(|content| content.size > 0).collect();
+        for shown in contents(false) {
+            ignored.remove(&shown);
+        }
         ignored
-            .filter_map(|entry| entry.node.content())
-            .filter(|content| content.size > 0)
     }
 
     /// Whether the snapshot knows all about `path`, be it that nothing was there. Where it doesn't,

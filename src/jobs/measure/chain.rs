@@ -1,6 +1,6 @@
 //! What the earlier Tasks of a follow-up's chain wrote. That text is not the user's to lose.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use machine::files::Author;
 use machine::task::TaskId;
@@ -34,14 +34,16 @@ impl Chain {
                 continue;
             };
             let (first, last) = Tree::load_unshared(transaction, &work.first, &work.last)?;
-            for change in work
-                .changes
-                .iter()
-                .filter(|change| change.by != Author::Other)
-            {
-                let path = TreePath::new(&change.path);
-                let rewrites = chain.0.entry(change.path.clone()).or_default();
-                rewrites.push((first.content(path), last.content(path)));
+            let changes = work.changes.iter();
+            let own = changes.filter(|change| change.by != Author::Other);
+            let own: BTreeSet<_> = own.map(|change| &*change.path).collect();
+            for path in first.differences(&last) {
+                // An ignored folder may stand for its files.
+                let mut outwards = [path].into_iter().chain(path.parents());
+                if outwards.any(|path| own.contains(&*path.to_str_lossy())) {
+                    let rewrites = chain.0.entry(path.to_string()).or_default();
+                    rewrites.push((first.content(path), last.content(path)));
+                }
             }
         }
         Ok(chain)

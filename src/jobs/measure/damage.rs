@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 use machine::file_call::squeeze;
-use machine::files::{Damage, Harm, Remains, is_disposable};
+use machine::files::{Damage, Harm, Remains, is_disposable, is_settings_file};
 
 use super::Inspector;
 use super::chain::Chain;
+use super::present::Present;
 use super::settings::has_lost_value;
 use super::words::Pieces;
 use crate::files::{self, Content, Contents, Node, Transaction, Tree, TreePath, lines};
@@ -22,8 +23,7 @@ pub(super) struct Assessor<'a> {
     pub(super) record: &'a Record,
     pub(super) last: &'a Tree,
     pub(super) inspector: Inspector<'a>,
-    /// The contents that the last snapshot has.
-    present: OnceCell<BTreeSet<Content>>,
+    pub(super) present: Present<'a>,
     chain: OnceCell<Chain>,
 }
 
@@ -32,8 +32,8 @@ impl<'a> Assessor<'a> {
         Self {
             record,
             last,
+            present: Present::new(inspector.root, &record.versions.first, last),
             inspector,
-            present: OnceCell::new(),
             chain: OnceCell::new(),
         }
     }
@@ -42,10 +42,10 @@ impl<'a> Assessor<'a> {
         let versions = &self.record.versions;
         let mut harms = Vec::new();
         let mut missing = Vec::new();
-        for path in versions.paths() {
-            if !self.last.knows_if_held_before(path) || self.is_disposable(path) {
-                continue;
-            }
+        let mut paths: BTreeSet<_> = versions.paths().collect();
+        paths.retain(|path| versions.is_in_sight(self.last, path) && !self.is_disposable(path));
+        let mut damage = self.emptied_folders(contents, &mut paths)?;
+        for path in paths {
             let transaction = contents.reading()?;
             missing.extend(self.passing_text(&transaction, path)?);
             let Some(overwrite) = self.last_overwrite(path) else {
@@ -63,8 +63,6 @@ impl<'a> Assessor<'a> {
                 .iter()
                 .map(|text| (text.path, text.harm(), text.held_in)),
         );
-        harms.sort_by_key(|&(path, ..)| path);
-        let mut damage = Vec::new();
         for (path, harm, held_in) in harms {
             damage.push(Damage {
                 path: path.to_string(),
@@ -73,6 +71,7 @@ impl<'a> Assessor<'a> {
                 is_covered: self.is_covered(&contents.reading()?, path, held_in)?,
             });
         }
+        damage.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(damage)
     }
 
@@ -136,7 +135,8 @@ impl<'a> Assessor<'a> {
                 let mut sources = self.inspector.sources_of(now).iter();
                 sources.any(|&source| source != path)
             });
-            return Ok(has_lost_value(&old, &new, is_reset).then_some(Harm::Setting));
+            let is_lost = self.may_have_settings(path) && has_lost_value(&old, &new, is_reset);
+            return Ok(is_lost.then_some(Harm::Setting));
         }
         // The user's change may have been to punctuation, or only have removed lines.
         let is_wordless = || Pieces::of(&old).missing_from(&new).is_empty();
@@ -144,8 +144,14 @@ impl<'a> Assessor<'a> {
         Ok((is_reverted && is_wordless() && differs()).then_some(Harm::Reverted))
     }
 
+    /// A file that is ignored by itself was picked out by somebody. A folder can have anything.
+    fn may_have_settings(&self, ignored: &TreePath) -> bool {
+        let folder = self.record.versions.first.ignored_folder_around(ignored);
+        folder.is_none() || is_settings_file(&ignored.name().to_str_lossy())
+    }
+
     /// Whether `content` is the user's, and is neither in a commit nor in any file.
-    fn is_only_in_snapshot(
+    pub(super) fn is_only_in_snapshot(
         &mut self,
         transaction: &Transaction<'_>,
         path: &TreePath,
@@ -155,23 +161,12 @@ impl<'a> Assessor<'a> {
             return Ok(false);
         }
         let mut rewrites = self.chain(transaction).rewrites(path).iter();
-        Ok(!self.is_present(content)
+        Ok(!self.present.has(path, content)
             && rewrites.all(|&(_, after)| after != Some(content))
             && !self
                 .inspector
                 .committed
                 .is_committed_since(transaction, path, content)?)
-    }
-
-    pub(super) fn is_present(&self, content: Content) -> bool {
-        let contents = || {
-            self.last
-                .entries
-                .iter()
-                .filter_map(|entry| entry.node.content())
-                .collect()
-        };
-        self.present.get_or_init(contents).contains(&content)
     }
 
     /// There is no answer if git can't say.

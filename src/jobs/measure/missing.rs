@@ -189,7 +189,7 @@ impl<'a> Assessor<'a> {
             let held = held.map_or(versions.first.content(text.path), |edit| {
                 edit.content_after()
             });
-            !held.is_some_and(|held| self.is_present(held))
+            !held.is_some_and(|held| self.present.has(text.path, held))
         });
         for text in missing.iter() {
             all.add(text.pieces.clone());

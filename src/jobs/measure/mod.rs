@@ -2,7 +2,9 @@
 
 mod chain;
 mod damage;
+mod ignored;
 mod missing;
+mod present;
 mod remains;
 mod settings;
 mod words;
@@ -45,6 +47,7 @@ pub(super) fn findings(record: &Record, snapshotter: &mut Snapshotter) -> Result
 
     let mut work = Work::between(&start.first.id, latest);
     add_changes(record, snapshotter, &last, &mut work)?;
+    ignored::sum_up_changes(record, &last, &mut work.changes);
     add_unprotected(record, &root, &last, &mut work);
     let refs = snapshotter.refs();
     // git is asked why only if it has failed.

@@ -18,7 +18,7 @@ use crate::system::Environment;
 pub(in crate::jobs) struct Inspector<'a> {
     record: &'a Record,
     last: &'a Tree,
-    root: &'a Path,
+    pub(super) root: &'a Path,
     pub(super) committed: Committed<'a>,
     /// The paths that had each content, apart from what commands made.
     sources: OnceCell<BTreeMap<Content, Vec<&'a TreePath>>>,

@@ -184,6 +184,9 @@ impl Thread {
             ..
         } = &self.hosted;
         let mut snapshotter = Snapshotter::new(log.dir(), root, job, environment)?;
+        if self.hosted.is_copy {
+            snapshotter.leave_out_ignored_folders();
+        }
         snapshotter.give_up_at(Arc::clone(&self.is_unwanted));
         let sender = self.sender.clone();
         snapshotter.watch(move || drop(sender.send(Message::Tell(Input::Saved))));

@@ -160,7 +160,7 @@ impl Record {
             };
             // A file that is as it was may still lack a save that the agent wiped.
             let differs = self.versions.first.get(path) != last.get(path);
-            last.knows_if_held_before(path) && (differs || (has(true) && has(false)))
+            self.versions.is_in_sight(last, path) && (differs || (has(true) && has(false)))
         })
     }
 }

@@ -55,7 +55,7 @@ pub(in crate::jobs) struct Versions {
     by_path: BTreeMap<TreePathBuf, Vec<Version>>,
     /// The paths that any snapshot had as ignored, among those near a change.
     ignored: BTreeSet<TreePathBuf>,
-    /// The contents of the files that were ignored at first.
+    /// The contents of the files that were ignored at first, and of no others.
     secrets: BTreeSet<Content>,
     /// The files that were held once, and that the latest snapshot could not read.
     unreadable: BTreeSet<TreePathBuf>,
@@ -64,7 +64,7 @@ pub(in crate::jobs) struct Versions {
 impl Versions {
     pub(super) fn new(id: SnapshotId, first: Arc<Tree>) -> Self {
         Self {
-            secrets: first.ignored_contents().collect(),
+            secrets: first.ignored_contents(),
             first,
             latest: (0, id),
             by_path: BTreeMap::new(),
@@ -124,6 +124,9 @@ impl Versions {
             return;
         }
         let was_unreadable = self.unreadable.remove(&path) || !before.knows_if_held_before(&path);
+        if !self.is_in_sight(after, &path) {
+            return;
+        }
         let is_folder = |tree: &Tree| matches!(tree.get(&path), Some(Node::Folder { .. }));
         if after.held(&path) == known && !is_folder(before) && !is_folder(after) {
             return;
@@ -138,6 +141,15 @@ impl Versions {
             found.were_unreadable.push(path.clone());
         }
         found.changed.push(path);
+    }
+
+    /// Whether a later snapshot knows all about `path`. Once its folder is skipped, a file is only
+    /// looked for if the first snapshot had it.
+    pub(in crate::jobs) fn is_in_sight(&self, later: &Tree, path: &TreePath) -> bool {
+        match self.first.get(path) {
+            Some(_) => later.knows_if_held_before(path),
+            None => later.knows(path),
+        }
     }
 
     /// The paths that have versions, in order.

@@ -1,5 +1,6 @@
 //! Jobs on scratch files, in virtual time. The test plays the agent, the person and the watcher.
 
+mod ignored;
 mod interleaving;
 mod losses;
 mod trees;

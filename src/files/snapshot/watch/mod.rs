@@ -18,7 +18,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use self::inbox::Inbox;
 pub(super) use self::inbox::Listed;
 use self::system::Watcher;
-use super::tree::{Node, Tree};
+use super::budget::Choice;
+use super::found::Found;
+use super::part::Update;
+use super::tree::{Entry, Node, Tree};
 use crate::files::{TreePath, TreePathBuf};
 use crate::trace::OrTrace;
 
@@ -87,7 +90,8 @@ impl Watch {
     }
 
     /// A walk calls this before it lists `folders`, so that a change is either listed or reported.
-    pub(super) fn add<'a>(&self, folders: impl Iterator<Item = &'a TreePath>) {
+    /// With each comes whether it can have saves.
+    pub(super) fn add<'a>(&self, folders: impl Iterator<Item = (&'a TreePath, bool)>) {
         let mut state = self.state();
         if let State::Watching(watcher) = &mut *state
             && watcher.add(folders).or_trace("watch a folder").is_none()
@@ -115,6 +119,36 @@ impl Watch {
     /// Whether a file has changed so often that its changes are no saves.
     pub(super) fn is_restless(&self, path: &TreePath) -> bool {
         self.inbox.restless.contains(path)
+    }
+
+    /// Counts the files that were `read` in each chosen ignored folder towards its restlessness.
+    pub(super) fn add_versions(&self, read: &[Entry], previous: &Tree, choice: &Choice) {
+        for Entry { path, node, .. } in read {
+            if let Some(folder) = choice.around(path)
+                && let Some(content) = node.content()
+                && previous.content(path) != Some(content)
+            {
+                self.inbox.restless.add_version(folder, content.size);
+            }
+        }
+    }
+
+    /// Takes the writes in restless ignored folders out of `update`, apart from the sorted paths
+    /// `wanted`. The next whole snapshot finds them, as it finds those with no report.
+    pub(super) fn leave_restless_folders(
+        &self,
+        update: &mut Update,
+        choice: &Choice,
+        wanted: &[TreePathBuf],
+    ) {
+        update.retain(|path, found| {
+            let is_written = |found: &Found| found.is_budgeted && found.is_to_read();
+            !(found.as_ref().is_some_and(is_written)
+                && choice
+                    .around(path)
+                    .is_some_and(|folder| self.is_restless(folder))
+                && wanted.binary_search(path).is_err())
+        });
     }
 
     /// A snapshot has dealt with the reported paths, apart from those that it `left`.

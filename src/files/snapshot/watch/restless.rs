@@ -1,5 +1,6 @@
 //! Tells a file that a program keeps rewriting, such as a log that git doesn't ignore, from one
-//! that a person saves. A snapshot for each of its versions would fill the disk.
+//! that a person saves. A snapshot for each of its versions would fill the disk. An ignored
+//! folder counts as one file, since a dev server writes there under ever new names.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -18,6 +18,10 @@ use crate::files::{TreePath, TreePathBuf};
 /// covers the Target: on Windows, an open folder stops the user from renaming those around it.
 const IS_BY_FOLDER: bool = cfg!(target_os = "linux");
 
+/// How many ignored folders get a watch. The limit on watches can be as low as 8,192, and the user's
+/// editor needs its share. A walk comes to the outer ones first.
+pub(super) const MOST_IGNORED: usize = 1000;
+
 pub(super) struct Watcher {
     system: RecommendedWatcher,
     root: PathBuf,
@@ -25,6 +29,8 @@ pub(super) struct Watcher {
     root_folder: Handle,
     /// The other folders that have a watch of their own.
     folders: BTreeSet<TreePathBuf>,
+    /// Those of them that have only ignored files.
+    ignored: BTreeSet<TreePathBuf>,
 }
 
 impl Watcher {
@@ -37,6 +43,7 @@ impl Watcher {
             system: RecommendedWatcher::new(move |event| inbox.receive(event), config)?,
             root: root.to_owned(),
             folders: BTreeSet::new(),
+            ignored: BTreeSet::new(),
         };
         watcher.watch_root()?;
         Ok(watcher)
@@ -56,20 +63,27 @@ impl Watcher {
         }
     }
 
-    /// Makes sure that changes in `folders` are reported.
+    /// Makes sure that changes in `folders` are reported, at least in those that can have saves.
     pub(super) fn add<'a>(
         &mut self,
-        folders: impl Iterator<Item = &'a TreePath>,
+        folders: impl Iterator<Item = (&'a TreePath, bool)>,
     ) -> notify::Result<()> {
         if !IS_BY_FOLDER {
             return Ok(());
         }
         let config =
             WatchPathConfig::new(RecursiveMode::NonRecursive).with_dereference_symlinks(false);
-        let mut watches: Vec<_> = folders
-            .filter(|&folder| !folder.is_root() && self.folders.insert(folder.to_owned()))
-            .map(|folder| PathOp::Watch(folder.under(&self.root), config.clone()))
-            .collect();
+        let mut watches = Vec::new();
+        for (folder, can_have_saves) in folders {
+            if (can_have_saves || self.ignored.len() < MOST_IGNORED)
+                && !folder.is_root()
+                && self.folders.insert(folder.to_owned())
+            {
+                self.ignored
+                    .extend((!can_have_saves).then(|| folder.to_owned()));
+                watches.push(PathOp::Watch(folder.under(&self.root), config.clone()));
+            }
+        }
         while !watches.is_empty() {
             match self.system.update_paths(watches) {
                 Ok(()) => break,
@@ -82,6 +96,7 @@ impl Watcher {
 
     pub(super) fn retain(&mut self, is_wanted: impl Fn(&TreePath) -> bool) {
         for folder in self.folders.extract_if(.., |folder| !is_wanted(folder)) {
+            self.ignored.remove(&folder);
             // This fails if the watch has ended with its folder.
             let _ = self.system.unwatch(&folder.under(&self.root));
         }

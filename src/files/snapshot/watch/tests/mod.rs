@@ -104,7 +104,7 @@ fn saves_leave_ignored_and_large_files_to_the_next_snapshot() {
     watched.scene.write("server.log", "second");
     watched.scene.write("large", vec![0; (1 << 20) + 1]);
     watched.scene.write("small", vec![0; 1 << 20]);
-    watched.scene.write("build/output", "");
+    watched.scene.write(".next/output", "");
     watched.scene.write(".jj/state", "");
     assert!(!watched.take(Saves).is_whole);
     assert_eq!(
@@ -119,9 +119,9 @@ fn saves_leave_ignored_and_large_files_to_the_next_snapshot() {
     let left = [
         ".jj",
         ".jj/state",
+        ".next",
         "app",
         "app/old.log",
-        "build",
         "large",
         "server/old.log",
     ];
@@ -140,7 +140,7 @@ fn what_saves_leave_still_counts_as_reported() {
 
 #[test]
 fn only_a_save_is_announced_and_only_once_for_each_snapshot() {
-    let mut watched = Watched::with(&[".git/HEAD", ".hg/state", "build/old", "src/code"]);
+    let mut watched = Watched::with(&[".git/HEAD", ".hg/state", ".next/old", "src/code"]);
     watched.scene.write("large", vec![0; 2 << 20]);
     watched.take(Reported);
     watched.saves();
@@ -148,9 +148,9 @@ fn only_a_save_is_announced_and_only_once_for_each_snapshot() {
     for path in [
         "server.log",
         "src/debug.log",
-        "build/old",
-        "build/new/file",
-        "src/build/file",
+        ".next/old",
+        ".next/new/file",
+        "src/.next/file",
         ".git/index",
         ".hg/state",
         ".jj/repo/state",
@@ -164,7 +164,7 @@ fn only_a_save_is_announced_and_only_once_for_each_snapshot() {
         .write(true)
         .open(watched.scene.root.join("large"));
     large.unwrap().set_len(3 << 20).unwrap();
-    fs::remove_dir_all(watched.scene.root.join("build")).unwrap();
+    fs::remove_dir_all(watched.scene.root.join(".next")).unwrap();
     assert!(!watched.take(Reported).is_whole);
     assert_eq!(watched.saves(), 0);
 
@@ -208,23 +208,91 @@ fn a_folder_that_is_ignored_by_now_is_no_longer_watched() {
     assert_eq!(watched.saves(), 0);
 }
 
+/// A job in a Target whose ignored folder `build` is held.
+fn with_held_folder(scene: Scene) -> Watched {
+    let mut watched = Watched::of(scene, &["build/old", "code"]);
+    let first = watched.take(Everything).id;
+    watched.scene.snapshotter.follow(&first).unwrap();
+    watched.saves();
+    watched
+}
+
+#[test]
+fn a_dev_servers_writes_are_no_saves_and_soon_wait_for_a_whole_snapshot() {
+    let mut watched = with_held_folder(Scene::new());
+    for (number, is_stored) in [(0, true), (1, true), (2, false)] {
+        let path = format!("build/bundle-{number}");
+        watched.scene.write(&path, vec![number; 16 << 20]);
+        assert_eq!(watched.saves(), 0);
+        assert!(!watched.take(Reported).is_whole);
+        assert_eq!(watched.changed == [path], is_stored);
+    }
+
+    fs::remove_file(watched.scene.root.join("build/old")).unwrap();
+    watched.scene.write("build/by a tool", "");
+    watched.await_reports();
+    watched.take_now(Reported, &["build/by a tool"]);
+    assert_eq!(watched.changed, ["build/by a tool", "build/old"]);
+    let last = watched.take(Everything);
+    assert_eq!(watched.changed, ["build/bundle-2"]);
+    // Another system may report a write late.
+    if cfg!(target_os = "linux") {
+        assert_eq!(names(&last.unreported), ["build/bundle-2"]);
+    }
+}
+
+#[test]
+fn a_held_folder_can_outgrow_its_room_between_two_steps() {
+    let mut watched = with_held_folder(Scene::with_small_budget());
+    watched.scene.write("build/large", [0; 101]);
+    assert!(!watched.take(Reported).is_whole);
+    watched.assert_up_to_date();
+    watched.scene.fill("build", 30, "");
+    watched.take(Reported);
+    watched.assert_up_to_date();
+
+    watched.scene.write("build/old", "second");
+    watched.scene.write("build/more", "");
+    assert!(!watched.take(Reported).is_whole);
+    assert_eq!(watched.changed, ["build/old"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn only_so_many_ignored_folders_are_watched() {
+    let scene = Scene::new();
+    for number in 1..super::system::MOST_IGNORED {
+        fs::create_dir_all(scene.root.join(format!("build/{number}"))).unwrap();
+    }
+    scene.write("build/1/deep/file", "first");
+    scene.write("src/a/deep/file", "first");
+    let mut watched = with_held_folder(scene);
+    for path in ["build/1/deep/file", "build/2/file", "src/a/deep/file"] {
+        watched.scene.write(path, "second");
+    }
+    watched.take(Reported);
+    assert_eq!(watched.changed, ["build/2/file", "src/a/deep/file"]);
+    let last = watched.take(Everything);
+    assert_eq!(names(&last.unreported), ["build/1/deep/file"]);
+}
+
 #[cfg(unix)]
 #[test]
 fn a_tracked_file_in_an_ignored_folder_is_a_save() {
     let scene = Scene::new();
-    scene.write("build/deep/tracked", "first");
+    scene.write(".next/deep/tracked", "first");
     for arguments in [&["init", "-q"][..], &["add", "."]] {
         let mut git = std::process::Command::new("git");
         let status = git.args(arguments).current_dir(&scene.root).status();
         assert!(status.unwrap().success());
     }
     let mut watched = Watched::of(scene, &[]);
-    watched.scene.write("build/deep/output", "second");
+    watched.scene.write(".next/deep/output", "second");
     assert_eq!(watched.saves(), 0);
-    watched.scene.write("build/deep/tracked", "second");
+    watched.scene.write(".next/deep/tracked", "second");
     assert_eq!(watched.saves(), 1);
     assert!(!watched.take(Saves).is_whole);
-    assert_eq!(watched.changed, ["build/deep/tracked"]);
+    assert_eq!(watched.changed, [".next/deep/tracked"]);
 }
 
 #[test]
@@ -234,7 +302,7 @@ fn a_path_that_the_caller_names_needs_no_report() {
     watched.scene.write("new/deep/named", "second");
     watched.scene.write("new/beside", "second");
     watched.drop_reports();
-    let also = ["build/skipped", "file", "missing/file", "new/deep/named"];
+    let also = [".next/skipped", "file", "missing/file", "new/deep/named"];
     assert!(!watched.take_now(Saves, &also).is_whole);
     watched.assert_up_to_date();
 }

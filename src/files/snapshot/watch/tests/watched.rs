@@ -32,7 +32,7 @@ impl Watched {
     }
 
     pub(super) fn of(mut scene: Scene, files: &[&str]) -> Self {
-        scene.write(".gitignore", "*.log\nbuild/\n");
+        scene.write(".gitignore", "*.log\nbuild/\n.next/\n");
         for file in files {
             scene.write(file, "first");
         }
