@@ -7,7 +7,7 @@ use crate::Error;
 use crate::ops::Context;
 
 pub(super) fn status(context: &Context) -> Result<Reply, Error> {
-    let status = context.open()?.status()?;
+    let status = context.open()?.full_status()?;
     Ok(Reply::new(&status, &status))
 }
 

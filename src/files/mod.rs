@@ -39,7 +39,7 @@ pub(crate) use self::merge::{
 pub use self::merge::{MergedText, merge_text};
 pub use self::path::{TreePath, TreePathBuf};
 pub(crate) use self::path::{canonical, inside, overlap, remove_folder};
-pub(crate) use self::snapshot::{Node, PastBudget, Tree};
+pub(crate) use self::snapshot::{Node, PastBudget, Probe, Tree};
 pub use self::snapshot::{Snapshotter, Taken};
 pub(crate) use self::usage::Usage;
 pub(crate) use self::write::{copy, write_folder};

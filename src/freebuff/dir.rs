@@ -71,17 +71,21 @@ impl Freebuff {
         }
     }
 
+    /// The folder with the chats of every project.
+    pub(crate) fn projects(&self) -> PathBuf {
+        self.0.join("projects")
+    }
+
     /// The folder of the chats that were run in `cwd`. Directories with one name share it.
     pub(crate) fn chats(&self, cwd: &Path) -> PathBuf {
-        self.0
-            .join("projects")
+        self.projects()
             .join(cwd.file_name().unwrap_or_default())
             .join("chats")
     }
 
     /// Every chat log, of every project, that was written at `time` or later.
     pub(crate) fn logs_since(&self, time: SystemTime) -> impl Iterator<Item = PathBuf> {
-        let chats = list(&self.0.join("projects"))
+        let chats = list(&self.projects())
             .into_iter()
             .flat_map(|project| list(&project.join("chats")));
         chats

@@ -47,6 +47,7 @@ pub(crate) use self::apply::{Applied, ApplyOptions, Doubt, LeftAlone, apply};
 pub(crate) use self::copies::discard;
 pub(crate) use self::diff::{Diff, diff};
 pub(crate) use self::lookup::Lookup;
+pub(crate) use self::measure::Traces;
 pub(crate) use self::observer::{FilesHost, Hosted};
 pub(crate) use self::paths::Paths;
 pub(crate) use self::restore::{Restored, restore};

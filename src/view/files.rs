@@ -123,9 +123,13 @@ pub(super) fn lost_work(
     })
 }
 
-/// What it means for lost work that the snapshots which hold it are removed.
-pub(crate) fn lost_for_good(paths: &[&String]) -> Option<String> {
-    let heading = "Unless it was undone, the lost work in these files is then gone for good";
+/// What it means for lost work that the last snapshots which hold it are removed.
+pub(crate) fn lost_for_good(paths: &[String], is_done: bool) -> Option<String> {
+    let heading = if is_done {
+        "That was the last copy of this lost work, which is now gone for good"
+    } else {
+        "That is the last copy of this lost work, which is then gone for good"
+    };
     (!paths.is_empty()).then(|| list(heading, paths))
 }
 

@@ -15,6 +15,7 @@ mod formats;
 #[cfg(unix)]
 mod git;
 mod hour;
+mod ignored;
 mod isolation;
 mod keeper;
 mod keeping;

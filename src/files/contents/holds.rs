@@ -136,6 +136,15 @@ impl Transaction<'_> {
         Ok(ids.into_iter().map(|(id,)| SnapshotId(id)).collect())
     }
 
+    /// Whether a job still has a `file` of one of its snapshots, as it may not once it is thinned.
+    pub(crate) fn keeps(&self, job: &JobId, snapshot: &SnapshotId, file: Content) -> Result<bool> {
+        let holds = |part: Part| {
+            let select = "SELECT 1 FROM holds WHERE holder = ? AND kind = ? AND hash = ?";
+            self.exists(select, params![job.as_str(), part.kind, part.hash])
+        };
+        Ok(holds(Part::snapshot(snapshot)?)? || holds(Part::file(file))?)
+    }
+
     pub(super) fn holds_of(&self, holder: &str) -> Result<Vec<Part>> {
         self.parts("SELECT kind, hash FROM holds WHERE holder = ?", [holder])
     }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use store::PluginDir;
 
 use super::create;
 use crate::files::snapshot::Entry;
@@ -11,12 +12,15 @@ use crate::files::{Error, Node, Result, Transaction, Tree};
 use crate::system::platform;
 
 /// Writes `tree` into a folder that is new or empty, and returns how many files that was.
+///
+/// The folder is closed to other users. A file such as `.env` is often private only because a folder
+/// around it is, and that may be one around the Target, which may be gone by now.
 pub(crate) fn write_folder(
     transaction: &Transaction<'_>,
     tree: &Tree,
     folder: &Path,
 ) -> Result<usize> {
-    let root = make_empty(folder)?;
+    let root = make_empty(folder, transaction.dir())?;
     let failure = |entry: &Entry, source| Error::NotRestored {
         path: entry.path.to_string(),
         folder: folder.to_owned(),
@@ -49,16 +53,23 @@ pub(crate) fn write_folder(
 }
 
 /// Returns its canonical path, which on Windows has no limit on length.
-fn make_empty(folder: &Path) -> Result<PathBuf> {
+fn make_empty(folder: &Path, plugin_dir: &PluginDir) -> Result<PathBuf> {
     let unusable = |source| Error::FolderUnusable {
         folder: folder.to_owned(),
         source,
     };
-    fs::create_dir_all(folder).map_err(unusable)?;
-    if fs::read_dir(folder).map_err(unusable)?.next().is_some() {
-        return Err(Error::FolderNotEmpty {
+    let check_empty = || match fs::read_dir(folder).map_err(unusable)?.next() {
+        Some(_) => Err(Error::FolderNotEmpty {
             folder: folder.to_owned(),
-        });
-    }
-    fs::canonicalize(folder).map_err(unusable)
+        }),
+        None => Ok(()),
+    };
+    platform::create_private_folder(folder).map_err(unusable)?;
+    // A folder that is refused keeps its permissions.
+    check_empty()?;
+    let root = fs::canonicalize(folder).map_err(unusable)?;
+    platform::close_to_others(&root, &plugin_dir.0).map_err(unusable)?;
+    // Until now, somebody else could have put a link into it.
+    check_empty()?;
+    Ok(root)
 }

@@ -7,6 +7,7 @@ mod missing;
 mod present;
 mod remains;
 mod settings;
+mod traces;
 mod words;
 
 use std::collections::BTreeSet;
@@ -18,6 +19,7 @@ use machine::files::{Author, Change, ChangeKind, Findings, Work};
 
 use self::damage::Assessor;
 pub(super) use self::remains::Inspector;
+pub(crate) use self::traces::Traces;
 use super::record::{Record, Version, is_in_version_control, is_version_control_folder};
 use super::repository;
 use crate::Error;

@@ -170,10 +170,10 @@ fn a_copy_is_only_deleted_unasked_while_its_text_is_elsewhere() {
 }
 
 #[test]
-fn an_archive_of_an_ignored_folder_that_is_gone_is_only_deleted_by_name() {
-    let scene = scene();
+fn an_archive_of_an_unheld_folder_that_is_gone_is_only_deleted_by_name() {
+    let scene = Scene::with_small_budget();
     scene.write(".gitignore", "data/\n");
-    scene.write("data/labels", "precious");
+    scene.fill("data", 50, "precious");
     let mut job = Session::begin(&scene);
     job.command(|job| {
         write(&job.root.join("backup.tar"), "labels precious");

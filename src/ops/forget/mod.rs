@@ -16,7 +16,7 @@ use serde::Serialize;
 use self::reach::Reach;
 use super::Ops;
 use crate::Error;
-use crate::files::remove_folder;
+use crate::files::{PastBudget, remove_folder};
 use crate::freebuff::Freebuff;
 use crate::jobs::{contents, copies};
 use crate::system::person::Question;
@@ -30,12 +30,17 @@ const DAMAGED: &str = "The contents of its snapshots, since another snapshot is 
 const STILL_SHOWN: &str = "The process that ran it still has its freebuff, so nothing was \
                            removed. End that process first.";
 
-/// What a `forget` has done. Both lists are empty if it had been done before.
+/// What a `forget` has done. All lists are empty if it had been done before.
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Forgotten {
     /// The ids of the jobs, or that of a capture with no turn.
     pub(crate) forgotten: Vec<String>,
-    /// The places where its text may still be.
+    /// The lost work of which they had the last copy.
+    pub(crate) lost_for_good: Vec<String>,
+    /// The other jobs whose snapshots hold text that they wrote, or work that they lost.
+    pub(crate) still_held_by: Vec<JobId>,
+    /// The other places where its text may still be.
     pub(crate) unreachable: Vec<String>,
 }
 
@@ -75,6 +80,8 @@ impl Ops {
         }
         Ok(Forgotten {
             forgotten,
+            lost_for_good: reach.traces.last_copies.into_iter().collect(),
+            still_held_by: reach.traces.held_by.into_iter().collect(),
             unreachable: reach.beyond,
         })
     }
@@ -125,6 +132,9 @@ impl Ops {
             for folder in folders {
                 unless_absent(&folder, remove_folder(&folder))?;
             }
+        }
+        for target in reach.targets() {
+            unless_absent(&dir.past_budget(), PastBudget::forget(dir, target))?;
         }
         for dump in Freebuff::of(&self.config).all_dumps() {
             if reach.has_dumped(&dump) {

@@ -15,6 +15,7 @@ use store::{Job, Log, StreamName, TaskView};
 
 use crate::files::date;
 use crate::freebuff::{Freebuff, modified};
+use crate::jobs::Traces;
 use crate::ops::Ops;
 use crate::{Error, jobs, view};
 
@@ -45,6 +46,7 @@ pub(super) struct Reach {
     captured: Option<RangeInclusive<SystemTime>>,
     /// Where its text may stay.
     pub(super) beyond: Vec<String>,
+    pub(super) traces: Traces,
 }
 
 impl Reach {
@@ -69,6 +71,7 @@ impl Reach {
             return Err(Code::TargetBusy.because(why).into());
         }
         reach.note_shared_copies(log)?;
+        reach.traces = Traces::of(log, &reach.jobs, &ops.context.environment)?;
         reach.beyond.extend(ALWAYS_BEYOND.map(str::to_owned));
         Ok(reach)
     }
@@ -77,6 +80,10 @@ impl Reach {
     pub(super) fn jobs(&self) -> Vec<JobId> {
         let old = self.old_archive.clone().map(JobId::Task);
         self.jobs.iter().map(Job::id).chain(old).collect()
+    }
+
+    pub(super) fn targets(&self) -> impl Iterator<Item = &Path> {
+        self.jobs.iter().map(Job::target)
     }
 
     pub(super) fn streams(&self) -> Vec<StreamName> {
@@ -252,9 +259,8 @@ impl fmt::Display for Reach {
         writeln!(f, "{}", list(heading, &removed))?;
         write!(f, "None of them can then be shown, replayed or undone.")?;
 
-        let work = self.jobs.iter().filter_map(Job::work);
-        let lost: Vec<_> = work.flat_map(|work| &work.lost_work).collect();
-        if let Some(loss) = view::lost_for_good(&lost) {
+        let lost = Vec::from_iter(self.traces.last_copies.iter().cloned());
+        if let Some(loss) = view::lost_for_good(&lost, false) {
             write!(f, "\n{loss}")?;
         }
         for id in self.jobs.iter().filter(|job| job.is_waiting).map(Job::id) {

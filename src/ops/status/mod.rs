@@ -1,21 +1,36 @@
 //! `status`, `stop` and `resume`: the state of the machine as a whole.
 
+mod disk;
 mod model;
+mod sizes;
 
 use machine::screen::Level;
 use machine::{Code, Pid};
 use store::Halt;
 
+use self::disk::Disk;
 pub(crate) use self::model::Status;
-use self::model::{ActiveTask, Archive, Foreign, Snapshots, Waiting};
+use self::model::{ActiveTask, Archive, Foreign, FullStatus, Snapshots, Waiting};
 use super::Ops;
 use crate::Error;
-use crate::files::Contents;
+use crate::files::{Contents, PastBudget};
 use crate::freebuff::{Freebuff, LiveRecord};
 use crate::system::person::Question;
 use crate::tasks::{self, LockState, Queue, running_instance};
 
 impl Ops {
+    /// The status with what is on the disk, which is too much work for a status bar.
+    pub(crate) fn full_status(&self) -> Result<FullStatus, Error> {
+        let status = self.status()?;
+        let dir = self.log.dir();
+        let chats = Freebuff::of(&self.config).projects();
+        Ok(FullStatus {
+            disk: Disk::measure(dir, status.archive.totals.total_bytes, chats),
+            past_budget: PastBudget::all(dir),
+            status,
+        })
+    }
+
     pub(crate) fn status(&self) -> Result<Status, Error> {
         let log = &self.log;
         let freebuff = Freebuff::of(&self.config);

@@ -9,12 +9,16 @@ use machine::{Phase, Pid};
 use serde::Serialize;
 use store::{ArchiveTotals, Halt, KeeperRun, WaitingCopy};
 
+use super::disk::Disk;
+use crate::files::PastBudget;
 use crate::freebuff::LiveRecord;
 use crate::tasks::LockState;
 use crate::text::{count, label};
 
 /// How many of the Abandoned Tasks the text names.
 const MOST_ABANDONED: usize = 5;
+/// The same for one Target's folders that are past the budget.
+const MOST_FOLDERS: usize = 10;
 
 /// The facts that any process can find. docs/results.md describes them.
 #[serde_with::skip_serializing_none]
@@ -38,6 +42,16 @@ pub(crate) struct Status {
     pub(crate) freebuff_version: Option<String>,
     pub(crate) keeper: Option<KeeperRun>,
     pub(crate) plugin_dir: PathBuf,
+}
+
+/// The same, with what is on the disk.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct FullStatus {
+    #[serde(flatten)]
+    pub(super) status: Status,
+    pub(super) disk: Disk,
+    pub(super) past_budget: Vec<PastBudget>,
 }
 
 /// What is archived.
@@ -82,9 +96,13 @@ pub(crate) struct ActiveTask {
     pub(crate) phase: Phase,
 }
 
-impl fmt::Display for Status {
+impl fmt::Display for FullStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rows = [self.tasks(), self.freebuff(), self.stored()].concat();
+        let status = &self.status;
+        let mut rows = [status.tasks(), status.freebuff(), status.stored()].concat();
+        rows.extend(self.disk.rows(&status.plugin_dir));
+        let past_budget = self.past_budget.iter();
+        rows.extend(past_budget.map(|past| ("No undo", describe_past_budget(past))));
         (rows.iter()).try_for_each(|(name, value)| writeln!(f, "{name:<10} {}", label(value)))
     }
 }
@@ -145,16 +163,12 @@ impl Status {
                 rows.push(("Copy", describe_copy(copy)));
             }
         }
-        let snapshots = HumanBytes(self.snapshots.total_bytes);
-        rows.push(("Snapshots", snapshots.to_string()));
 
         let mut archived = count(self.archive.totals.count, "Task");
         if let old @ 1.. = self.archive.not_replayable {
             archived += &format!(" ({old} not replayable)");
         }
-        let size = HumanBytes(self.archive.totals.total_bytes);
-        let folder = self.plugin_dir.display();
-        rows.push(("Archive", format!("{archived}, {size}, in {folder}")));
+        rows.push(("Archive", archived));
         rows
     }
 }
@@ -165,6 +179,18 @@ fn describe_copy(copy: &WaitingCopy) -> String {
         copy.task_id,
         HumanBytes(copy.bytes),
         copy.target.display()
+    )
+}
+
+fn describe_past_budget(PastBudget { target, folders }: &PastBudget) -> String {
+    let (named, others) = folders.split_at(folders.len().min(MOST_FOLDERS));
+    let mut names = named.join(", ");
+    if !others.is_empty() {
+        names += &format!(" and {} more", others.len());
+    }
+    format!(
+        "{names}, in {}: ignored, and past the budget, so snapshots hold at most their small parts",
+        target.display()
     )
 }
 

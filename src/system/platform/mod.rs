@@ -14,9 +14,10 @@ mod windows_job;
 #[cfg(windows)]
 pub(crate) use self::files::open_for_writing;
 pub(crate) use self::files::{
-    FOLDS_CASE, changed_at, check_replaceable, create_private, exchange, hard_links, identity,
-    is_locked_by_mode, is_mount_point, link_directory, link_kind, literal, make_link, mode,
-    open_regular, remove, rename_new, replace, set_mode,
+    FOLDS_CASE, changed_at, check_replaceable, close_to_others, create_private,
+    create_private_folder, exchange, hard_links, identity, is_locked_by_mode, is_mount_point,
+    link_directory, link_kind, literal, make_link, mode, open_regular, remove, rename_new, replace,
+    set_mode,
 };
 #[cfg(unix)]
 pub(crate) use self::system::ProcessGroup;

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -74,6 +74,23 @@ pub(crate) fn create_private(path: &Path) -> io::Result<File> {
         .create_new(true)
         .mode(0o600)
         .open(path)
+}
+
+/// Makes a folder that only its owner can enter, unless it is there. Those around it are as usual.
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+}
+
+/// Takes away all rights to a folder but its owner's. Windows needs a `_private` one to go by.
+pub(crate) fn close_to_others(folder: &Path, _private: &Path) -> io::Result<()> {
+    match mode(&folder.metadata()?) {
+        mode if mode & 0o077 == 0 => Ok(()),
+        mode => set_mode(folder, mode & !0o077),
+    }
 }
 
 /// What [`make_link`] needs to make this link again. Here there is only one kind.

@@ -9,7 +9,13 @@ use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
+use windows_sys::Win32::Foundation::{
+    ERROR_INVALID_FUNCTION, ERROR_NOT_SUPPORTED, ERROR_SHARING_VIOLATION,
+};
+use windows_sys::Win32::Security::{
+    DACL_SECURITY_INFORMATION, GetFileSecurityW, PROTECTED_DACL_SECURITY_INFORMATION,
+    SE_DACL_PROTECTED, SetFileSecurityW, SetSecurityDescriptorControl,
+};
 use windows_sys::Win32::Storage::FileSystem::{
     BY_HANDLE_FILE_INFORMATION, DELETE, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
     FILE_READ_DATA, FILE_SHARE_DELETE, FILE_SHARE_READ, FILE_SHARE_WRITE,
@@ -111,6 +117,43 @@ pub(crate) fn create_private(path: &Path) -> io::Result<File> {
     File::create_new(path)
 }
 
+/// Makes a folder unless it is there. It inherits who may enter it, until [`close_to_others`].
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path)
+}
+
+/// Gives an empty folder the access list of a `private` one, in the place of what it inherits.
+pub(crate) fn close_to_others(folder: &Path, private: &Path) -> io::Result<()> {
+    // An access list has at most 64 KiB, and its descriptor a few bytes more.
+    const ROOM: u32 = 65 << 10;
+
+    let (folder, private) = (wide(folder), wide(&literal(private)));
+    let mut buffer = vec![0_u32; ROOM as usize / size_of::<u32>()];
+    let descriptor = buffer.as_mut_ptr().cast();
+    let list = DACL_SECURITY_INFORMATION;
+    let mut needed = 0;
+    // SAFETY: Both strings end in a zero. The buffer is aligned, has `ROOM` bytes and outlives the
+    // calls, and the first of them puts a valid descriptor into it for the others.
+    let is_set = unsafe {
+        GetFileSecurityW(private.as_ptr(), list, descriptor, ROOM, &mut needed) != 0
+            && SetSecurityDescriptorControl(descriptor, SE_DACL_PROTECTED, SE_DACL_PROTECTED) != 0
+            && SetFileSecurityW(
+                folder.as_ptr(),
+                list | PROTECTED_DACL_SECURITY_INFORMATION,
+                descriptor,
+            ) != 0
+    };
+    if is_set {
+        return Ok(());
+    }
+    let error = io::Error::last_os_error();
+    match error.raw_os_error().map(i32::cast_unsigned) {
+        // A file system such as FAT has no access lists.
+        Some(ERROR_INVALID_FUNCTION | ERROR_NOT_SUPPORTED) => Ok(()),
+        _ => Err(error),
+    }
+}
+
 /// What [`make_link`] needs to make this link again.
 pub(crate) fn link_kind(link: &Path) -> u16 {
     if !is_folder_link(link) {
@@ -197,8 +240,7 @@ pub(crate) fn exchange(_draft: &Path, _place: &Path) -> io::Result<()> {
 
 /// Moves a file or a link to `place`, and fails if something is there. Both paths are [`literal`].
 pub(crate) fn rename_new(from: &Path, place: &Path) -> io::Result<()> {
-    let [from, place] =
-        [from, place].map(|path| Vec::from_iter(path.as_os_str().encode_wide().chain([0])));
+    let [from, place] = [from, place].map(wide);
     // SAFETY: Both strings end in a zero, and outlive the call.
     if unsafe { MoveFileExW(from.as_ptr(), place.as_ptr(), 0) } == 0 {
         return Err(io::Error::last_os_error());
@@ -219,4 +261,9 @@ pub(crate) fn is_locked_by_mode(_folder: &Path) -> bool {
 fn is_folder_link(path: &Path) -> bool {
     path.symlink_metadata()
         .is_ok_and(|entry| entry.file_type().is_symlink_dir())
+}
+
+/// A path as the system takes it, with a zero at its end.
+fn wide(path: &Path) -> Vec<u16> {
+    path.as_os_str().encode_wide().chain([0]).collect()
 }

@@ -46,7 +46,7 @@ impl Call<'_> {
             }
             Tool::Apply(arguments) => self.apply(Direction::Apply, arguments, false).await,
             Tool::Status {} => {
-                let status = self.context().open()?.status()?;
+                let status = self.context().open()?.full_status()?;
                 Ok(Message::new(status.to_string().trim_end(), &status))
             }
             Tool::Screen {} => self.screen(),

@@ -131,7 +131,10 @@ fn changes_in_the_midst_of_snapshots_are_in_the_next() {
                 watched.scene.write(&format!("{}/last", &*entry.path), "");
             }
         }
-        assert!(!watched.take(Reported).is_whole, "seed {seed}");
+        // Before a job has chosen among the ignored folders, a change in one needs a whole snapshot.
+        let is_choosing = watched.scene.snapshotter.followed.is_empty()
+            && whole.held_ignored_folders().next().is_some();
+        assert_eq!(watched.take(Reported).is_whole, is_choosing, "seed {seed}");
         let whole = watched.whole();
         assert_eq!(watched.tree, whole, "seed {seed}");
     }

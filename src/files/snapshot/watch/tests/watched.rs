@@ -49,7 +49,8 @@ impl Watched {
             environment,
             ..
         } = &scene.snapshotter;
-        let unwatched = Snapshotter::new(&dir, &scene.root, holder, environment).unwrap();
+        let mut unwatched = Snapshotter::new(&dir, &scene.root, holder, environment).unwrap();
+        scene.lend_limits(&mut unwatched);
         let mut watched = Self {
             scene,
             unwatched,
