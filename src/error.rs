@@ -92,7 +92,7 @@ impl From<files::Error> for Error {
             Files::Storage { path, source } => {
                 return store::Error::io(&path, source.into()).into();
             }
-            Files::ContentsGone => Code::NoSnapshot,
+            Files::ContentsGone | Files::ObjectsDamaged { .. } => Code::NoSnapshot,
             Files::TooLarge { .. } => Code::BadTarget,
             Files::Conflict { .. } => Code::Conflict,
             Files::NotReplaceable { .. }

@@ -58,6 +58,28 @@ pub enum Error {
     )]
     PartlyWritten { path: String, source: io::Error },
 
+    #[error("{0}. Run `git status` in the Target, and fix what it reports.")]
+    Git(#[from] GitError),
+    #[error(
+        "{} can't be changed: {source}. Another git may be at work there, or may have left a \
+         `.lock` file behind. The files may be done. Run this again to finish.",
+        label(repository)
+    )]
+    GitRefused {
+        repository: String,
+        source: GitError,
+    },
+    #[error(
+        "What was kept of {} is damaged or missing, so it was not brought back: {}. To undo the \
+         rest, name the other paths.",
+        label(repository),
+        kept_in.display()
+    )]
+    ObjectsDamaged {
+        repository: String,
+        kept_in: PathBuf,
+    },
+
     #[error("{} can't be used: {source}.", folder.display())]
     FolderUnusable { folder: PathBuf, source: io::Error },
     #[error("{} can't be used: it is not empty. Name a new folder.", folder.display())]
@@ -159,6 +181,9 @@ impl Cause for Error {
             | Self::PartlyWritten { source, .. }
             | Self::FolderUnusable { source, .. }
             | Self::NotRestored { source, .. } => format!("{name}: {}", Cause::kind(source)),
+            Self::Git(source) | Self::GitRefused { source, .. } => {
+                format!("{name}: {}", source.kind())
+            }
             _ => name.to_owned(),
         }
     }

@@ -9,7 +9,8 @@
 //! | `diff/` | Lines and patches, and what changed where no snapshot holds it |
 //! | `merge/` | A `Plan` lays the changes between two snapshots on the files as they are now |
 //! | `write/` | Carries out a plan, or writes a snapshot as a new folder or a private copy |
-//! | `git/` | Asks git. Nothing writes to the Target's `.git`, and no diff or undo needs one |
+//! | `git/` | Asks git. No diff or undo of files needs it |
+//! | `repository/` | Keeps each git directory, and brings back what a job took from it |
 
 mod contents;
 mod diff;
@@ -17,6 +18,7 @@ mod error;
 mod git;
 mod merge;
 mod path;
+mod repository;
 mod snapshot;
 mod usage;
 mod write;
@@ -31,7 +33,9 @@ pub(crate) use self::diff::{PatchStyle, crowds, file_patch, lines};
 pub use self::error::{Error, GitError, StorageError};
 #[cfg(all(test, unix))]
 pub(crate) use self::git::tests::Project;
-pub(crate) use self::git::{Baseline, Committed, git_problem, git_root};
+pub(crate) use self::git::{
+    Baseline, ChangedBlob, Commit, Committed, Git, Objects, Range, State, git_problem, git_root,
+};
 pub(crate) use self::merge::{
     Changes, EarlierAttempts, Merged, Plan, Spared, may_be_database, merge_nodes, named_database,
     side_files,
@@ -39,6 +43,7 @@ pub(crate) use self::merge::{
 pub use self::merge::{MergedText, merge_text};
 pub use self::path::{TreePath, TreePathBuf};
 pub(crate) use self::path::{canonical, inside, overlap, remove_folder};
+pub(crate) use self::repository::{GitDirs, Hindrance, Outcome, Undo};
 pub(crate) use self::snapshot::{Node, PastBudget, Probe, Tree};
 pub use self::snapshot::{Snapshotter, Taken};
 pub(crate) use self::usage::Usage;

@@ -15,20 +15,28 @@ use crate::files::Snapshotter;
 pub(super) fn take_snapshot(
     snapshotter: &mut Snapshotter,
     occasion: Occasion,
+    is_copy: bool,
 ) -> Result<Snapshot, Error> {
     let begun_at = store::now();
     let id = snapshotter.take()?;
+    let mut repositories = Vec::new();
+    if !is_copy {
+        repositories = snapshotter.keep_repositories()?;
+    }
     let mut refs = None;
     // Changes count from here, so later snapshots and refs are compared with these.
     if occasion == Occasion::Paste {
         snapshotter.follow(&id)?;
         refs = snapshotter.refs();
+    } else {
+        repositories.clear();
     }
     Ok(Snapshot {
         id,
         occasion,
         begun_at,
         refs,
+        repositories,
     })
 }
 
@@ -60,7 +68,7 @@ pub(crate) fn prepare_worker(
         snapshotter.leave_out_ignored_folders();
     }
     let files = Files {
-        first: take_snapshot(&mut snapshotter, Occasion::Paste)?,
+        first: take_snapshot(&mut snapshotter, Occasion::Paste, is_isolated)?,
         target,
         copy,
     };

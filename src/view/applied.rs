@@ -12,6 +12,9 @@ use crate::text::count;
 const UNSURE: &str = "These changed while a command may have been running, so the new text in them \
                       may be the user's";
 
+const INCOMPLETE: &str = "Too large to keep whole on another drive. `git fetch --all --refetch` \
+                          gets the pushed commits again, for";
+
 /// What a reader of a patch must know besides: the changed files that it does not show and why, and
 /// those whose edits may not be the agent's.
 pub(crate) fn omissions(diff: &Diff) -> Vec<String> {
@@ -41,6 +44,20 @@ impl Applied {
                 parts.push(list(heading, items));
             }
         };
+        let [brought, kept] = match self.is_dry_run {
+            false => [
+                "Brought back",
+                "Kept under a new name, as the old place is taken",
+            ],
+            true => [
+                "Would bring back",
+                "Would keep under a new name, as the old place is taken",
+            ],
+        };
+        add(brought, &Vec::from_iter(self.repository.values().cloned()));
+        let renamed = |(name, what)| format!("{name}: {what}");
+        add(kept, &Vec::from_iter(self.kept_as.iter().map(renamed)));
+        add(INCOMPLETE, &self.incomplete);
         add("Merged, with the other edits kept", &self.merged);
         let mut left_alone = BTreeMap::<_, Vec<_>>::new();
         for (path, &why) in &self.left_alone {
@@ -83,6 +100,16 @@ impl Applied {
     fn headline(&self) -> String {
         let job = self.job.with_noun();
         let target = label(self.target.display());
+        let verb = match (self.direction, self.is_dry_run) {
+            (Direction::Undo, false) => "Undid",
+            (Direction::Undo, true) => "Would undo",
+            (Direction::Apply, false) => "Applied",
+            (Direction::Apply, true) => "Would apply",
+        };
+        let is_in_git = !self.repository.is_empty() || !self.kept_as.is_empty();
+        if self.files.is_empty() && is_in_git {
+            return format!("{verb} {job} in the repository of {target}.");
+        }
         if self.files.is_empty() {
             let direction = self.direction;
             let other = if self.unsure.is_empty() {
@@ -94,12 +121,6 @@ impl Applied {
                 "Nothing to {direction}: {other} file in {target} needs a change for {job}."
             );
         }
-        let verb = match (self.direction, self.is_dry_run) {
-            (Direction::Undo, false) => "Undid",
-            (Direction::Undo, true) => "Would undo",
-            (Direction::Apply, false) => "Applied",
-            (Direction::Apply, true) => "Would apply",
-        };
         let files = count(self.files.len(), "file");
         list(&format!("{verb} {job} in {files} of {target}"), &self.files)
     }
@@ -129,7 +150,7 @@ impl Applied {
 
 /// Such as ``modified a.txt (+2 -0), during `npm test` ``.
 fn doubt_line(doubt: &Doubt) -> String {
-    let change = one_line(&doubt.change.summary(), 300);
+    let change = one_line(&doubt.summary, 300);
     let commands = doubt
         .commands
         .iter()
@@ -158,6 +179,8 @@ fn heading_for(why: LeftAlone) -> String {
             "someone else has changed the same lines"
         }
         LeftAlone::Unsafe(why) => &why.to_string(),
+        LeftAlone::ChangedSince => "they have changed since",
+        LeftAlone::NoRepository => "git can't use their repository. Undo its `.git` too",
         LeftAlone::SavedMeanwhile => "they were saved just now. Run this again for them",
     };
     format!("Left alone, as {reason}")

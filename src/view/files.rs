@@ -26,6 +26,8 @@ pub(crate) struct Files {
     lost_work: Vec<String>,
     #[serde(skip)]
     to_restore: Vec<(String, Millis)>,
+    #[serde(skip)]
+    lost_from_git: Vec<(String, String)>,
     unprotected: Vec<String>,
     head: Option<HeadMove>,
     /// The private copy that the files are in.
@@ -39,6 +41,7 @@ impl Files {
             changes: work.changes.clone(),
             lost_work: work.lost_work.clone(),
             to_restore: work.to_restore.clone(),
+            lost_from_git: work.lost_from_git.clone(),
             unprotected: work.unprotected.clone(),
             head: work.head.clone(),
             copy: copy.map(Path::to_owned),
@@ -51,7 +54,13 @@ impl Files {
             None => "Changed or gone, and no undo can bring them back",
         };
         let facts = [
-            lost_work(job, &self.lost_work, &self.to_restore, reader),
+            lost_work(
+                job,
+                &self.lost_work,
+                &self.to_restore,
+                &self.lost_from_git,
+                reader,
+            ),
             Some(self.changes_fact()),
             Fact::new(Rank::Warning, "No undo", beyond_reach).listing(&self.unprotected),
             (self.head.as_ref())
@@ -96,6 +105,7 @@ pub(super) fn lost_work(
     job: &JobId,
     paths: &[String],
     to_restore: &[(String, Millis)],
+    from_git: &[(String, String)],
     reader: Reader,
 ) -> Option<Fact> {
     let mut by_time = BTreeMap::<_, Vec<_>>::new();
@@ -116,10 +126,17 @@ pub(super) fn lost_work(
             .map(|(&at, paths)| advice::restore(job, at, paths));
         advice.extend(restores.take(MOST_RESTORES));
     }
-    let loss = "These files had content that was not committed, and it is gone from them";
+    let is_file = |path: &&String| from_git.iter().all(|(name, _)| name != *path);
+    let files = Vec::from_iter(paths.iter().filter(is_file));
+    let loss = match (from_git.is_empty(), files.is_empty()) {
+        (true, _) => "These files had content that was not committed, and it is gone from them",
+        (false, true) => "This is gone from git",
+        (false, false) => "This is gone from git, and from these files what was not committed",
+    };
+    let items = from_git.iter().map(|(_, words)| words).chain(files);
     Some(Fact {
         advice: Some(advice.join("\n")),
-        ..Fact::new(Rank::Alarm, "Lost work", loss).listing(paths)?
+        ..Fact::new(Rank::Alarm, "Lost work", loss).listing(&Vec::from_iter(items))?
     })
 }
 

@@ -20,6 +20,7 @@ pub(crate) fn event_text(worker: &WorkerId, notice: &Notice) -> String {
         &worker.clone().into(),
         &committed.lost_work,
         &committed.to_restore,
+        &committed.lost_from_git,
         Reader::Model,
     );
 

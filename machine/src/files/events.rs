@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::losses::{Findings, Loss};
+use super::repository::RepositoryChange;
 use super::undo::{Hindrance, Reason, Request, Span};
 use super::work::{Author, Scope, Snapshot, SnapshotId, Work};
 use crate::{JobId, Millis, text};
@@ -135,6 +136,8 @@ pub struct Taken {
     pub after_end: Vec<String>,
     /// What file tools would have made of these edits, and of earlier ones.
     pub expected: Vec<Expectation>,
+    /// The repositories that differ.
+    pub repositories: Vec<RepositoryChange>,
 }
 
 impl Taken {
@@ -148,6 +151,7 @@ impl Taken {
             unreported: Vec::new(),
             after_end: Vec::new(),
             expected: Vec::new(),
+            repositories: Vec::new(),
         }
     }
 }

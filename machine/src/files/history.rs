@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 
 use super::{
-    Action, Activity, Attribution, Author, Choice, Digest, Direction, Expectation, Input,
-    LoggedStep, SnapshotId, Source, Start, Taken, Work, Writing,
+    Action, Activity, Attribution, Author, Choice, Digest, Direction, Expectation, GitRun, Input,
+    LoggedStep, RepositoryHistory, SnapshotId, Source, Start, Taken, Work, Writing,
 };
 use crate::{JobId, Millis, Stamped};
 
@@ -16,6 +16,7 @@ pub struct History {
     /// Each one's place here is its number.
     snapshots: Vec<Moment>,
     edits: BTreeMap<String, Vec<Edit>>,
+    repositories: RepositoryHistory,
     /// For each file, the calls of file tools that named it.
     calls: BTreeMap<String, Vec<Call>>,
     /// The work that was concluded last, and the number of its last snapshot.
@@ -105,6 +106,7 @@ impl History {
             activity: Activity::default(),
             snapshots: vec![first],
             edits: BTreeMap::new(),
+            repositories: RepositoryHistory::new(&start.first.repositories),
             calls: BTreeMap::new(),
             work: None,
             draft: None,
@@ -123,6 +125,11 @@ impl History {
     /// What its agent did.
     pub fn activity(&self) -> &Activity {
         &self.activity
+    }
+
+    /// What became of the repositories that it began with.
+    pub fn repositories(&self) -> &RepositoryHistory {
+        &self.repositories
     }
 
     /// By their numbers.
@@ -194,6 +201,14 @@ impl History {
                 by: edits[0].by?,
                 edits,
             })
+        })
+    }
+
+    /// The runs of one path of a repository, each with its edits as one.
+    pub fn git_runs(&self, path: &str) -> impl Iterator<Item = (Run<'_>, GitRun<'_>)> {
+        self.runs(path).filter_map(move |run| {
+            let joined = self.repositories.joined(path, &run)?;
+            Some((run, joined))
         })
     }
 
@@ -307,7 +322,9 @@ impl History {
         let since_whole = whole.map_or(Millis(0), |whole| *whole.time.start())..=now;
         let unreported = BTreeSet::from_iter(&taken.unreported);
         let after_end = BTreeSet::from_iter(&taken.after_end);
-        for path in &taken.changed {
+        let changes = taken.repositories.iter();
+        let in_git = Vec::from_iter(changes.flat_map(|git| self.repositories.add(snapshot, git)));
+        for path in taken.changed.iter().chain(&in_git) {
             let is_unreported = unreported.contains(path);
             self.edits.entry(path.clone()).or_default().push(Edit {
                 snapshot,

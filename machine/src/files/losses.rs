@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, History, Ruled, Work, list};
+use super::{Action, GitDamage, History, Ruled, Work, list};
 use crate::Millis;
 use crate::text::one_line;
 
@@ -12,11 +12,15 @@ const MOST_WARNINGS: usize = 5;
 
 /// What the host has measured.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Findings {
     /// The work, with nothing in it counted as lost yet.
     pub work: Box<Work>,
     /// What the agent's edits have removed that was in no commit.
     pub damage: Vec<Damage>,
+    /// What they have taken from the repositories.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub git_damage: Vec<GitDamage>,
 }
 
 /// What one file has lost, be it little.
@@ -52,15 +56,17 @@ pub enum Harm {
     Passing { saved: usize, gone: usize },
 }
 
-/// A file whose content is now only in a snapshot.
+/// A file, or a part of a repository, that is now only in a snapshot.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Loss {
-    /// The file.
+    /// The file, or the name of that part.
     pub path: String,
     /// The time at which `restore` finds it, if an undo is not the way to bring it back.
     pub restore_at: Option<Millis>,
+    /// For a part of a repository: what is lost, in plain words.
+    pub words: Option<String>,
 }
 
 pub(super) fn judge(history: &History, findings: &Findings) -> Vec<Ruled> {
@@ -95,6 +101,7 @@ pub(super) fn judge(history: &History, findings: &Findings) -> Vec<Ruled> {
         let loss = Loss {
             path: damage.path.clone(),
             restore_at: damage.is_covered.then_some(at),
+            words: None,
         };
         decisions.push((Action::Lost(loss), rule));
     }
@@ -123,13 +130,24 @@ impl Work {
     /// Adds a loss or a warning that the files machine has decided on.
     pub fn add(&mut self, action: &Action) {
         match action {
-            Action::Lost(loss) if !self.lost_work.contains(&loss.path) => {
-                self.lost_work.push(loss.path.clone());
-                let restore = loss.restore_at.map(|at| (loss.path.clone(), at));
-                self.to_restore.extend(restore);
-            }
+            Action::Lost(loss) => self.add_loss(loss),
             Action::Warn(warning) => self.warnings.push(warning.clone()),
             _ => {}
+        }
+    }
+
+    fn add_loss(&mut self, loss: &Loss) {
+        let path = &loss.path;
+        let is_new = !self.lost_work.contains(path);
+        // Several stashes share a name. So do a file and what was staged of it, and the file counts.
+        let is_of_git = is_new || self.lost_from_git.iter().any(|(name, _)| name == path);
+        if is_new {
+            self.lost_work.push(path.clone());
+            let restore = loss.restore_at.map(|at| (path.clone(), at));
+            self.to_restore.extend(restore);
+        }
+        if is_of_git && let Some(words) = &loss.words {
+            self.lost_from_git.push((path.clone(), words.clone()));
         }
     }
 }

@@ -12,7 +12,8 @@
 //! | the host's word on its writing | that the undo has finished, and for which | this file     |
 //!
 //! An **edit** is one path's change between two snapshots. Authors are decided only once a turn is
-//! over, because a step is logged after it has done its work.
+//! over, because a step is logged after it has done its work. A branch or a stash has edits too, as
+//! `repository.rs` explains.
 //!
 //! The stream outlives the job, since any process may undo it later. Such a process does not decide
 //! the past again. It [recalls](Files::recall) the events, and goes on from the [`History`] that
@@ -24,6 +25,9 @@ mod events;
 mod history;
 mod losses;
 mod names;
+mod repository;
+mod repository_history;
+mod repository_losses;
 mod schedule;
 mod undo;
 mod work;
@@ -38,6 +42,12 @@ pub use self::losses::{Damage, Findings, Harm, Loss};
 pub use self::names::{
     is_disposable, is_settings_file, is_tool_folder, is_version_control, tool_markers,
 };
+pub use self::repository::{
+    Condition, GitEdit, GitRun, IndexEntry, Kept, ObjectId, Repository, RepositoryChange, Staging,
+    Stash, describe_ref, dropped,
+};
+pub use self::repository_history::RepositoryHistory;
+pub use self::repository_losses::{GitDamage, GitHarm};
 use self::schedule::Schedule;
 pub use self::undo::{Candidate, Choice, Hindrance, Reason, Remains, Request, Span};
 pub use self::work::{
@@ -169,6 +179,7 @@ impl Machine for Files {
             }
             Input::Measured(findings) => {
                 self.decide_all(losses::judge(&self.history, findings));
+                self.decide_all(repository_losses::judge(&findings.git_damage));
                 self.conclude("work.measured");
             }
             Input::Recorded(work) => {

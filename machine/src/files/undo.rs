@@ -10,7 +10,8 @@
 //! | by someone else                        | takes it only if it is named, and has no other   |
 //! | in an ignored file that is still there | takes it only if it is named, or lost and `--all` |
 //!
-//! A database's side files have no say of their own. They go back to where the database goes.
+//! A database's side files have no say of their own. They go back to where the database goes. The
+//! edits to a repository follow the same table.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -169,7 +170,10 @@ impl Choice {
 type Ruling = (Option<Reason>, &'static str);
 
 pub(super) fn choose(history: &History, request: &Request) -> Vec<Ruled> {
-    let mut edits = history.all_edits().flat_map(|(_, edits)| edits);
+    // An apply never takes back what an undo did to a repository.
+    let files = history.all_edits();
+    let files = files.filter(|(path, _)| !history.repositories().has(path));
+    let mut edits = files.flat_map(|(_, edits)| edits);
     let chooser = Chooser {
         history,
         request,

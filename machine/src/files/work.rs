@@ -7,6 +7,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::Repository;
 use crate::{Millis, text};
 
 /// How many names or commands of one kind a text lists, and the most characters of each.
@@ -31,6 +32,9 @@ pub struct Snapshot {
     pub begun_at: Millis,
     /// The repository's state, before the paste.
     pub refs: Option<Refs>,
+    /// The repositories that are kept from then on. A copy's are not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repositories: Vec<Repository>,
 }
 
 /// When in a Task a snapshot is taken.
@@ -142,17 +146,21 @@ pub struct Work {
     pub changes: Vec<Change>,
     /// The paths that changed and aren't ignored, whether or not a snapshot holds them.
     pub changed_files: Vec<String>,
-    /// The files whose uncommitted content is now nowhere but in a snapshot.
+    /// The files whose uncommitted content is now nowhere but in a snapshot, and the names of what
+    /// is lost from a repository.
     pub lost_work: Vec<String>,
     /// Those of them that an undo must not bring back, as new text that may be the user's stands
     /// in their place. Each has the time at which `restore` finds it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub to_restore: Vec<(String, Millis)>,
+    /// Those that are of a repository, each with its loss in plain words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost_from_git: Vec<(String, String)>,
     /// What changed or vanished, and can't be brought back.
     pub unprotected: Vec<String>,
     /// How the repository's HEAD moved, if it did.
     pub head: Option<HeadMove>,
-    /// The commits that vanished names led to, or what an apply would leave behind in a copy.
+    /// Such as a changed hook, or what an apply would leave behind in a copy.
     pub warnings: Vec<String>,
 }
 
@@ -213,6 +221,7 @@ impl Work {
             changed_files: Vec::new(),
             lost_work: Vec::new(),
             to_restore: Vec::new(),
+            lost_from_git: Vec::new(),
             unprotected: Vec::new(),
             head: None,
             warnings: Vec::new(),

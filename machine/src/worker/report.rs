@@ -67,6 +67,8 @@ pub struct Committed {
     pub lost_work: Vec<String>,
     /// Those of them that only `restore` may bring back, each with its time.
     pub to_restore: Vec<(String, Millis)>,
+    /// Those that are of a repository, each with its loss in plain words.
+    pub lost_from_git: Vec<(String, String)>,
     /// The changed files that `allowedPaths` doesn't cover.
     #[serde_with(skip_apply)]
     pub outside_allowed_paths: Vec<String>,

@@ -375,6 +375,10 @@ fn commit(cx: &mut Context, files: Option<&[String]>) -> Next {
             .iter()
             .flat_map(|work| work.to_restore.clone())
             .collect(),
+        lost_from_git: work
+            .iter()
+            .flat_map(|work| work.lost_from_git.clone())
+            .collect(),
         lost_work: work.map(|work| work.lost_work).unwrap_or_default(),
         outside_allowed_paths: report::outside(files.unwrap_or_default(), &cx.start.scope),
     };

@@ -28,6 +28,7 @@ fn working(is_copy: bool) -> Story<Files> {
             occasion: Occasion::Paste,
             begun_at: Millis(0),
             refs: None,
+            repositories: Vec::new(),
         },
     };
     let mut story = Story::new(&start, Input::Saved);
@@ -104,7 +105,11 @@ impl Story<Files> {
             .input("the last snapshot", Input::Snapshot(Box::new(last)))
             .input(
                 "the measurements",
-                Input::Measured(Box::new(Findings { work, damage })),
+                Input::Measured(Box::new(Findings {
+                    work,
+                    damage,
+                    git_damage: Vec::new(),
+                })),
             )
     }
 

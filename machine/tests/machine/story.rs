@@ -123,6 +123,7 @@ pub(crate) fn snapshot(occasion: Occasion) -> Input {
         occasion,
         begun_at: Millis(0),
         refs: None,
+        repositories: Vec::new(),
     }))
 }
 

@@ -686,6 +686,7 @@ fn an_isolated_worker_is_only_accepted_once_its_changes_are_applied() {
         occasion: Occasion::Paste,
         begun_at: Millis(0),
         refs: None,
+        repositories: Vec::new(),
     };
     let files = Some(Files {
         target: "/project".into(),

@@ -29,6 +29,7 @@ pub(super) fn snapshot(snapshot: Snapshot) -> Snapshot {
         occasion: snapshot.occasion,
         begun_at: snapshot.begun_at,
         refs: None,
+        repositories: Vec::new(),
     }
 }
 
@@ -47,6 +48,7 @@ pub(super) fn work(mask: &Mask, work: &Work) -> Box<Work> {
         changed_files: all(mask, &work.changed_files),
         lost_work: all(mask, &work.lost_work),
         to_restore: to_restore(mask, &work.to_restore),
+        lost_from_git: lost_from_git(mask, &work.lost_from_git),
         unprotected: all(mask, &work.unprotected),
         head: None,
         warnings: all(mask, &work.warnings),
@@ -56,6 +58,11 @@ pub(super) fn work(mask: &Mask, work: &Work) -> Box<Work> {
 fn to_restore(mask: &Mask, files: &[(String, Millis)]) -> Vec<(String, Millis)> {
     let masked = files.iter().map(|(path, at)| (mask.text(path), *at));
     masked.collect()
+}
+
+fn lost_from_git(mask: &Mask, losses: &[(String, String)]) -> Vec<(String, String)> {
+    let masked = |(name, words): &(String, String)| (mask.text(name), mask.text(words));
+    losses.iter().map(masked).collect()
 }
 
 /// A files stream that has nothing but the masked work, if the job's own stream lacks that.

@@ -15,7 +15,7 @@ pub(super) const LONGEST_TEXT: u64 = 8 << 20;
 
 /// A blob, which is written to this as git sends it.
 #[derive(Default)]
-pub(super) struct Blob {
+pub(crate) struct Blob {
     pub(super) hashes: Hashes,
     size: u64,
     /// All of it, unless it is too long.
@@ -29,7 +29,20 @@ impl Blob {
         !self.has_zero_or_return
     }
 
-    pub(super) fn into_text(self) -> Option<Vec<u8>> {
+    /// Whether it has `content`, apart from line endings, or points to that.
+    pub(crate) fn stands_for(
+        &self,
+        transaction: &Transaction<'_>,
+        content: Content,
+    ) -> Result<bool> {
+        if Hashes::of(transaction, content)?.is_same_but_for_line_endings(&self.hashes) {
+            return Ok(true);
+        }
+        let pointer = self.as_lfs_pointer();
+        pointer.map_or(Ok(false), |pointer| pointer.names(transaction, content))
+    }
+
+    pub(crate) fn into_text(self) -> Option<Vec<u8>> {
         (self.size <= LONGEST_TEXT).then_some(self.start)
     }
 

@@ -1,5 +1,5 @@
-//! Runs git. In the Target, none of our commands writes or runs a hook, and only `status` runs a
-//! filter.
+//! Runs git. In the Target, none of our commands runs a hook, only `status` runs a filter, and only
+//! those in `update.rs` write.
 //!
 //! git itself is asked wherever it can be, since only it is sure to read a repository as the user's
 //! git does, with its settings, its formats and its checks of ownership.
@@ -7,6 +7,8 @@
 //! | File | Subject |
 //! |---|---|
 //! | `refs.rs` | What is noted of the repositories when a job begins |
+//! | `state.rs`, `graph.rs` | All that a repository's names lead to, and how its commits are related |
+//! | `update.rs` | What an undo writes |
 //! | `committed.rs` | Whether a content is committed. It has a `reader.rs` for each repository |
 //! | `objects.rs`, `blob.rs` | Finding a committed file, and comparing it |
 //! | `conversion.rs`, `filtered.rs` | Why a file can differ from its blob, and still be clean |
@@ -20,19 +22,23 @@ mod committed;
 mod conversion;
 mod filtered;
 mod folders;
+mod graph;
 mod objects;
 mod problem;
 mod process;
 mod reader;
 mod refs;
+mod state;
+mod update;
 
 // These need git, which Wine lacks.
 #[cfg(all(test, unix))]
 pub(super) mod tests;
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -43,8 +49,12 @@ pub(crate) use self::baseline::Baseline;
 pub(super) use self::clone::clone_repository;
 pub(crate) use self::committed::Committed;
 pub(super) use self::folders::{Folders, read_if_present};
+pub(crate) use self::graph::{ChangedBlob, Commit, Range};
+pub(crate) use self::objects::Objects;
 pub(crate) use self::problem::git_problem;
-pub(super) use self::refs::read_refs;
+pub(super) use self::refs::{paths_named, read_refs};
+pub(crate) use self::state::State;
+pub(super) use self::update::{IndexUpdate, RefUpdate};
 use super::error::{GitError, GitFault};
 use super::{Node, Tree, TreePath, TreePathBuf};
 use crate::system::{Environment, platform};
@@ -105,7 +115,7 @@ pub(super) fn users_file(
 
 /// One repository.
 #[derive(Clone, Debug)]
-pub(super) struct Git {
+pub(crate) struct Git {
     program: PathBuf,
     root: PathBuf,
     environment: Environment,
@@ -123,7 +133,7 @@ impl Git {
     }
 
     /// The same for a folder that need not be a repository yet.
-    fn in_folder(root: &Path, environment: &Environment) -> Option<Self> {
+    pub(super) fn in_folder(root: &Path, environment: &Environment) -> Option<Self> {
         let Some(program) = environment.find("git") else {
             tracing::warn!("git is not on PATH");
             return None;
@@ -136,8 +146,8 @@ impl Git {
         })
     }
 
-    /// The same for a git folder whose working tree is gone.
-    fn bare(git_dir: &Path, environment: &Environment) -> Option<Self> {
+    /// The same for a git folder, without its working tree.
+    pub(super) fn bare(git_dir: &Path, environment: &Environment) -> Option<Self> {
         Some(Self {
             is_bare: true,
             ..Self::in_folder(git_dir, environment)?
@@ -150,6 +160,22 @@ impl Git {
         let mut git = self.clone();
         git.environment = git.environment.with("GIT_ATTR_SOURCE", commit);
         git
+    }
+
+    /// The same, and it also finds the objects in another folder.
+    pub(super) fn borrowing(&self, objects: &Path) -> Self {
+        // In quotes, a path may have the character that separates several.
+        let path = dunce::simplified(objects).to_string_lossy();
+        let quoted = format!("\"{}\"", path.replace('\\', r"\\").replace('"', "\\\""));
+        let mut git = self.clone();
+        git.environment = (git.environment).with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted);
+        git
+    }
+
+    /// The same, and its history ends at the commits that `file` lists.
+    pub(super) fn ending_at(mut self, file: &Path) -> Self {
+        self.environment = self.environment.with("GIT_SHALLOW_FILE", file);
+        self
     }
 
     /// There is none before the first commit.
@@ -188,13 +214,45 @@ impl Git {
             .map_err(|fault| failure(subcommand, fault))
     }
 
+    /// The output for an `input`.
+    fn feed(
+        &self,
+        subcommand: &'static str,
+        args: &[&str],
+        input: impl AsRef<[u8]>,
+    ) -> Result<Vec<u8>, GitError> {
+        let input = input_file(input.as_ref()).map_err(GitFault::from);
+        let output = input.and_then(|input| self.output_for(subcommand, args, input.into()));
+        output.map_err(|fault| failure(subcommand, fault))
+    }
+
+    /// For a command that answers by its exit status.
+    fn succeeds(
+        &self,
+        subcommand: &'static str,
+        args: &[&str],
+        input: impl AsRef<[u8]>,
+    ) -> Result<bool, GitError> {
+        match self.feed(subcommand, args, input) {
+            Err(error) if error.is_refusal() => Ok(false),
+            output => output.map(|_| true),
+        }
+    }
+
     fn output(&self, subcommand: &str, args: &[&str]) -> Result<Vec<u8>, GitFault> {
+        self.output_for(subcommand, args, Stdio::null())
+    }
+
+    fn output_for(
+        &self,
+        subcommand: &str,
+        args: &[&str],
+        input: Stdio,
+    ) -> Result<Vec<u8>, GitFault> {
         let mut command = self.command(subcommand, args);
         let _turn = wait_for_turn();
-        let output = command.stdin(Stdio::null()).output()?;
-        if !output.status.success() {
-            return Err(GitFault::Status(output.status));
-        }
+        let output = command.stdin(input).output()?;
+        check(output.status)?;
         Ok(output.stdout)
     }
 
@@ -205,6 +263,7 @@ impl Git {
             git.args(["--git-dir=.", "--work-tree=."]);
         }
         git.args(["--no-optional-locks", "-c", "core.fsmonitor=false"])
+            .args(["-c", "core.hooksPath=/dev/null", "--no-replace-objects"])
             .arg(subcommand)
             .args(args)
             .current_dir(&self.root)
@@ -219,6 +278,28 @@ impl Git {
         git.env("GIT_CEILING_DIRECTORIES", ceiling);
         platform::hide_window(&mut git);
         git
+    }
+}
+
+/// Unlike a pipe, a file can't fill up, and git gets all of it even if this process is killed.
+fn input_file(bytes: &[u8]) -> io::Result<File> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(bytes)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+fn check(status: ExitStatus) -> Result<(), GitFault> {
+    if !status.success() {
+        return Err(GitFault::Status(status));
+    }
+    Ok(())
+}
+
+impl GitError {
+    /// Whether git ran to its end and said no. One that was killed or never started said nothing.
+    pub(super) fn is_refusal(&self) -> bool {
+        matches!(self.fault, GitFault::Status(status) if status.code().is_some())
     }
 }
 

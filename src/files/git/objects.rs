@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use bstr::ByteSlice;
 
+use super::blob::Blob;
 use super::process::Process;
 use super::{Git, failure};
 use crate::files::error::{GitError, GitFault};
@@ -13,7 +14,7 @@ use crate::files::{TreePath, TreePathBuf};
 
 const SUBCOMMAND: &str = "cat-file";
 
-pub(super) struct Objects {
+pub(crate) struct Objects {
     process: Process,
     /// The trees that have been read, by the name that they were asked for under.
     trees: BTreeMap<String, Rc<[TreeEntry]>>,
@@ -42,7 +43,7 @@ enum Kind {
 }
 
 impl Objects {
-    pub(super) fn open(git: &Git) -> Result<Self, GitError> {
+    pub(crate) fn open(git: &Git) -> Result<Self, GitError> {
         let process = Process::start(git.command(SUBCOMMAND, &["--batch"]));
         Ok(Self {
             process: process.map_err(|error| failure(SUBCOMMAND, error))?,
@@ -55,8 +56,10 @@ impl Objects {
         self.ask(&format!("{name}^{{commit}}"), &mut io::sink())
     }
 
-    pub(super) fn copy_blob(&mut self, id: &str, to: &mut impl Write) -> Result<(), GitError> {
-        self.ask(id, to)?.map(drop).ok_or_else(missing)
+    pub(crate) fn blob(&mut self, id: &str) -> Result<Blob, GitError> {
+        let mut blob = Blob::default();
+        self.ask(id, &mut blob)?.ok_or_else(missing)?;
+        Ok(blob)
     }
 
     /// The file at `path` in `commit`, whose names are compared by `is_same`.

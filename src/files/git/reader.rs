@@ -147,8 +147,7 @@ impl Reader {
         let Some(file) = file else {
             return Ok(None);
         };
-        let mut blob = Blob::default();
-        self.objects.copy_blob(&file.blob, &mut blob)?;
+        let blob = self.objects.blob(&file.blob)?;
         Ok(Some((file, blob)))
     }
 

@@ -8,10 +8,10 @@ use std::fs;
 use std::path::Path;
 
 use bstr::ByteSlice;
-use machine::files::{Filtered, Head, Nested, Refs};
+use machine::files::{Filtered, Head, Nested, ObjectId, Refs};
 
 use super::filtered::{self, FilteredFiles};
-use super::{Folders, Git, failure, is_repository, repositories_around, unless_broken, users_file};
+use super::{Folders, Git, failure, is_repository, repositories_around, users_file};
 use crate::files::error::{GitError, GitFault};
 use crate::files::snapshot::{Stamp, StampCache};
 use crate::files::{Tree, TreePath, TreePathBuf};
@@ -121,7 +121,10 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn paths_named<'a>(tree: &'a Tree, name: &str) -> impl Iterator<Item = &'a TreePath> {
+pub(in crate::files) fn paths_named<'a>(
+    tree: &'a Tree,
+    name: &str,
+) -> impl Iterator<Item = &'a TreePath> {
     let paths = tree.entries.iter().map(|entry| &*entry.path);
     // The first test is the quicker one.
     paths.filter(move |path| path.as_bytes().ends_with_str(name) && path.name() == name.as_bytes())
@@ -141,7 +144,8 @@ impl Git {
                 .and_then(|rest| rest.split_once(' '))
                 .ok_or_else(|| failure(LIST, GitFault::Output))?;
             let Some(branch) = name.strip_prefix("refs/heads/") else {
-                refs.stashes = self.stashes(commit)?;
+                let stash = self.stash(ObjectId(commit.to_owned()))?.into_iter().rev();
+                refs.stashes = stash.map(|stash| stash.commit.0).collect();
                 continue;
             };
             refs.branches.insert(branch.to_owned(), commit.to_owned());
@@ -159,19 +163,11 @@ impl Git {
         Ok(refs)
     }
 
-    fn head(&self) -> Result<Head, GitError> {
+    pub(super) fn head(&self) -> Result<Head, GitError> {
         let name = self.query("symbolic-ref", &["--quiet", "HEAD"])?;
         Ok(Head {
             branch: name.map(|name| name.strip_prefix("refs/heads/").unwrap_or(&name).to_owned()),
             commit: self.head_commit()?,
         })
-    }
-
-    /// The commits of the stash. If its reflog is broken, only the newest is known.
-    fn stashes(&self, newest: &str) -> Result<Vec<String>, GitError> {
-        let reflog = self.query("rev-list", &["--walk-reflogs", "refs/stash"]);
-        let reflog = unless_broken(reflog)?.flatten();
-        let commits = reflog.as_deref().unwrap_or(newest).lines();
-        Ok(commits.map(str::to_owned).collect())
     }
 }

@@ -22,7 +22,7 @@ use self::obstacles::Obstacles;
 pub(crate) use self::spared::Spared;
 pub use self::text::{MergedText, merge_text};
 use super::write::WRITABLE;
-use super::{Node, Result, Snapshotter, Tree, TreePath, TreePathBuf};
+use super::{Node, Result, Snapshotter, Transaction, Tree, TreePath, TreePathBuf};
 
 /// Some of the changes between two snapshots.
 pub(crate) struct Changes {
@@ -94,13 +94,26 @@ impl Plan {
         // No stamp is trusted for a file that may be overwritten.
         let before = snapshotter.take_rereading(&changes.files)?;
         let current = snapshotter.tree(&before)?;
+        let Snapshotter { contents, root, .. } = snapshotter;
+        let now = (before, current);
+        Self::on(&contents.reading()?, root, now, changes, direction, earlier)
+    }
+
+    /// The same for a snapshot of `root` that has just been taken.
+    pub(super) fn on(
+        transaction: &Transaction<'_>,
+        root: &Path,
+        (before, current): (SnapshotId, Arc<Tree>),
+        changes: &Changes,
+        direction: Direction,
+        earlier: &EarlierAttempts,
+    ) -> Result<Self> {
         let (base, wanted) = match direction {
             Direction::Undo => (&changes.last, &changes.first),
             Direction::Apply => (&changes.first, &changes.last),
         };
-        let transaction = snapshotter.contents.reading()?;
         let merge = Merge {
-            transaction: &transaction,
+            transaction,
             base,
             wanted,
             current: &current,
@@ -132,9 +145,8 @@ impl Plan {
             plan.add_folder(path);
         }
 
-        let root = &snapshotter.root;
         plan.find_obstacles(root);
-        plan.databases = plan.find_databases(&transaction, root)?;
+        plan.databases = plan.find_databases(transaction, root)?;
         plan.spare_files_in_use(root);
         plan.spare_mismatched_databases(root);
         Ok(plan)

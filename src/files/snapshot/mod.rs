@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use machine::JobId;
-use machine::files::{Refs, Scope, SnapshotId};
+use machine::files::{Refs, Repository, Scope, SnapshotId};
 use store::PluginDir;
 
 pub(crate) use self::budget::PastBudget;
@@ -31,12 +31,13 @@ pub(super) use self::budget::{Budget, Size};
 use self::ignore::Repositories;
 pub(super) use self::limits::Limits;
 pub(crate) use self::probe::Probe;
+pub(super) use self::read::Reader;
 pub(super) use self::runs::root_hash;
 pub(super) use self::stamps::{Stamp, StampCache};
 pub(crate) use self::tree::{Entry, Node, Tree};
 use self::watch::Watch;
 use super::git::read_refs;
-use super::{Contents, Error, Result, TreePathBuf};
+use super::{Contents, Error, GitDirs, Result, TreePathBuf};
 use crate::system::{Environment, platform};
 
 /// Takes the snapshots of one Target for one job.
@@ -45,6 +46,7 @@ pub struct Snapshotter {
     /// On Windows it has the prefix that makes every name literal, and lifts the limit on length.
     pub(crate) root: PathBuf,
     pub(crate) environment: Environment,
+    pub(crate) git_dirs: GitDirs,
     pub(super) limits: Limits,
     holds_ignored_folders: bool,
     /// The ignored folders that have grown too much since the first snapshot that is followed.
@@ -93,6 +95,7 @@ impl Snapshotter {
             limits: Limits::DEFAULT,
             holds_ignored_folders: true,
             outgrown: BTreeSet::new(),
+            git_dirs: GitDirs::new(dir, target, holder, environment),
             cache: None,
             followed: Vec::new(),
             covered: Vec::new(),
@@ -110,6 +113,14 @@ impl Snapshotter {
     /// has no repository, or git can't read its own.
     pub(crate) fn refs(&self) -> Option<Refs> {
         read_refs(&self.root, &self.environment, self.cache.as_ref())
+    }
+
+    /// Keeps the repositories that the latest snapshot shows.
+    pub fn keep_repositories(&mut self) -> Result<Vec<Repository>> {
+        match &self.cache {
+            Some(latest) => self.git_dirs.find(&mut self.contents, &latest.tree),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// Once `flag` is set, a snapshot that is being taken is given up.

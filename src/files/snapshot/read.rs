@@ -14,12 +14,12 @@ use super::tree::{Entry, Node};
 use crate::files::{Result, Transaction, TreePath};
 use crate::system::platform;
 
-pub(super) struct Reader<'a> {
-    pub(super) transaction: &'a Transaction<'a>,
-    pub(super) root: &'a Path,
+pub(in crate::files) struct Reader<'a> {
+    pub(in crate::files) transaction: &'a Transaction<'a>,
+    pub(in crate::files) root: &'a Path,
     /// The size of the longest file that is stored.
-    pub(super) longest: u64,
-    pub(super) is_unwanted: &'a AtomicBool,
+    pub(in crate::files) longest: u64,
+    pub(in crate::files) is_unwanted: &'a AtomicBool,
 }
 
 impl Reader<'_> {
@@ -75,7 +75,7 @@ impl Reader<'_> {
         Ok(Some((entry, stamp)))
     }
 
-    fn file(&self, path: &Path, mode: u16, size: u64) -> Result<Option<Node>> {
+    pub(in crate::files) fn file(&self, path: &Path, mode: u16, size: u64) -> Result<Option<Node>> {
         let content = match platform::open_regular(path) {
             // It may have grown since the walk. One more byte shows whether that is past the limit.
             Ok(file) => self.transaction.store(file.take(self.longest + 1), size)?,
@@ -88,7 +88,7 @@ impl Reader<'_> {
         }))
     }
 
-    fn link(&self, path: &Path) -> Result<Option<Node>> {
+    pub(in crate::files) fn link(&self, path: &Path) -> Result<Option<Node>> {
         let text = match fs::read_link(path) {
             Ok(text) => {
                 let bytes = text.as_os_str().as_encoded_bytes();

@@ -113,6 +113,7 @@ impl Entry {
             Node::SkippedFolder => (b'i', 0),
             Node::UnreadableFolder => (b'x', 0),
             Node::Repository => (b'g', 0),
+            Node::Object { .. } => (b'o', 0),
         };
         out.extend_from_slice(self.path.as_bytes());
         out.extend([0, kind, self.is_ignored.into()]);
@@ -144,6 +145,7 @@ impl Entry {
             b'i' => Node::SkippedFolder,
             b'x' => Node::UnreadableFolder,
             b'g' => Node::Repository,
+            b'o' => Node::Object { size },
             _ => return None,
         };
         Some(Self {

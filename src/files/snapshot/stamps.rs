@@ -29,7 +29,7 @@ const COARSE_TICK: Duration = Duration::from_secs(3);
 
 /// A hash of all that the system says of a file. The default matches no file.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(in crate::files) struct Stamp([u8; 8]);
+pub(in crate::files) struct Stamp(pub(in crate::files) [u8; 8]);
 
 impl Stamp {
     pub(in crate::files) fn of(file: &Metadata) -> Self {
@@ -40,7 +40,7 @@ impl Stamp {
 
     /// Whether the file's next change is sure to alter its stamp. Within a tick of its last change,
     /// it may not.
-    pub(super) fn is_reliable(file: &Metadata, now: SystemTime) -> bool {
+    pub(in crate::files) fn is_reliable(file: &Metadata, now: SystemTime) -> bool {
         let has_fraction = |time: SystemTime| {
             let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH);
             since_epoch.is_ok_and(|time| time.subsec_nanos() > 0)

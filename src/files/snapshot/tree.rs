@@ -29,8 +29,12 @@ pub(crate) enum Node {
     SkippedFolder,
     /// A folder that could not be listed.
     UnreadableFolder,
-    /// A `.git`, which is never looked into.
+    /// A `.git`. Its git directory has a snapshot of its own.
     Repository,
+    /// In such a snapshot, a file of git's objects. It is kept apart from the contents.
+    Object {
+        size: u64,
+    },
 }
 
 impl Node {
@@ -45,7 +49,7 @@ impl Node {
     /// The size of a file or a link, whether or not it was read.
     pub(crate) fn size(self) -> Option<u64> {
         match self {
-            Self::UnreadFile { size } => Some(size),
+            Self::UnreadFile { size } | Self::Object { size } => Some(size),
             node => node.content().map(|content| content.size),
         }
     }
@@ -66,6 +70,10 @@ impl Node {
         matches!(self, Self::Link { .. })
     }
 
+    pub(crate) fn is_object(self) -> bool {
+        matches!(self, Self::Object { .. })
+    }
+
     pub(crate) fn is_unread_file(self) -> bool {
         matches!(self, Self::UnreadFile { .. })
     }
@@ -77,7 +85,8 @@ impl Node {
             Self::UnreadFile { .. }
             | Self::SkippedFolder
             | Self::UnreadableFolder
-            | Self::Repository => true,
+            | Self::Repository
+            | Self::Object { .. } => true,
         }
     }
 }

@@ -8,22 +8,22 @@ use std::path::Path;
 use super::drafts::Drafts;
 use super::folders::{Unlocked, is_folder};
 use super::writer::{Writer, partly_written};
-use crate::files::{Error, Node, Plan, Result, Snapshotter, TreePath, TreePathBuf};
+use crate::files::{Contents, Error, Node, Plan, Result, TreePath, TreePathBuf};
 use crate::system::platform;
 use crate::trace::OrTrace;
 
 impl Plan {
     /// Fails where [`Self::write`] would before it has written anything.
-    pub(crate) fn check(&self, snapshotter: &mut Snapshotter) -> Result<()> {
+    pub(crate) fn check(&self, contents: &mut Contents, root: &Path) -> Result<()> {
         if self.has_conflicts() {
             let paths = self.conflicts().map(TreePath::to_string).collect();
             return Err(Error::Conflict { paths });
         }
-        if let Some((path, source)) = self.refusals(&snapshotter.root).next() {
+        if let Some((path, source)) = self.refusals(root).next() {
             let path = path.to_string();
             return Err(Error::NotReplaceable { path, source });
         }
-        let transaction = snapshotter.contents.reading()?;
+        let transaction = contents.reading()?;
         let wanted = self.edits.values().filter_map(|edit| edit.wanted);
         // Reading it shows that every piece is there and intact.
         wanted
@@ -32,8 +32,8 @@ impl Plan {
     }
 
     /// The files that make [`Self::check`] fail because the system won't let them be changed.
-    pub(crate) fn unreplaceable(&self, snapshotter: &Snapshotter) -> Vec<TreePathBuf> {
-        let refusals = self.refusals(&snapshotter.root);
+    pub(crate) fn unreplaceable(&self, root: &Path) -> Vec<TreePathBuf> {
+        let refusals = self.refusals(root);
         refusals.map(|(path, _)| path.clone()).collect()
     }
 
@@ -75,8 +75,7 @@ impl Plan {
 
     /// Carries the plan out, and returns the files that it kept because they changed after it read
     /// them. After a failure or a kill, a new plan finishes the work.
-    pub(crate) fn write(&self, snapshotter: &mut Snapshotter) -> Result<Vec<TreePathBuf>> {
-        let Snapshotter { contents, root, .. } = snapshotter;
+    pub(crate) fn write(&self, contents: &mut Contents, root: &Path) -> Result<Vec<TreePathBuf>> {
         let mut kept = self.clear_leftovers(root);
         if self.is_empty() {
             return Ok(kept);

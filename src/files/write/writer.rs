@@ -133,7 +133,7 @@ impl<'a> Writer<'a> {
         // A person may have been asked since the plan was made, which takes a while.
         let open = BTreeSet::from_iter(plan.open_for_writing(root));
         let mut kept = Vec::new();
-        let mut take = |step: &Step| {
+        let mut take = |step: &Step| -> Result<()> {
             let is_open = step.paths().any(|path| open.contains(&path));
             if is_open || !self.change(step).map_err(partly_written(&step.path))? {
                 kept.extend(step.paths().filter(|path| plan.edits.contains_key(path)));

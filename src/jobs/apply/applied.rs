@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 
-use machine::files::{Author, Change, Direction, Presence, Reason};
+use machine::files::{Author, Direction, Edit, History, Presence, Reason};
 use machine::{JobId, Millis};
 use serde::{Serialize, Serializer};
 use serde_with::skip_serializing_none;
@@ -12,9 +12,12 @@ use serde_with::skip_serializing_none;
 use super::ApplyOptions;
 use super::part::Part;
 use crate::Error;
-use crate::files::{self, Plan, Snapshotter, Spared, TreePath, TreePathBuf, lines};
+use crate::files::{
+    self, Hindrance, Outcome, Plan, Snapshotter, Spared, TreePath, TreePathBuf, lines,
+};
 use crate::jobs::measure::describe;
 use crate::jobs::record::{Record, Version};
+use crate::jobs::repository;
 
 /// How many of a doubtful file's new lines are kept to be shown, and of how many files.
 const MOST_LINES: usize = 3;
@@ -47,6 +50,15 @@ pub(crate) struct Applied {
     pub(crate) left_alone: BTreeMap<String, LeftAlone>,
     /// The files that stay as they are, because no snapshot holds them.
     pub(crate) unprotected: Vec<String>,
+    /// What it brings back in the repositories, each by its name and in plain words.
+    #[serde(serialize_with = "paths_alone")]
+    pub(crate) repository: BTreeMap<String, String>,
+    /// The new refs and files for what can't have its old place again, each with what that is.
+    #[serde(serialize_with = "paths_alone")]
+    pub(crate) kept_as: BTreeMap<String, String>,
+    /// The git directories that came back without their largest packs.
+    #[serde(skip)]
+    pub(crate) incomplete: Vec<String>,
     /// The time at which `restore` finds the files as they were until now.
     pub(crate) restore_at: Option<RestoreTime>,
     /// The commands that would move HEAD to match the files.
@@ -63,11 +75,15 @@ pub(crate) enum LeftAlone {
     Chosen(Reason),
     Unsafe(Spared),
     SavedMeanwhile,
+    /// It is a part of a repository, and is no longer as the job left it.
+    ChangedSince,
+    /// It is a part of a repository that git can't use.
+    NoRepository,
 }
 
 /// What a person needs to tell whether an edit was theirs.
 pub(crate) struct Doubt {
-    pub(crate) change: Change,
+    pub(crate) summary: String,
     /// The commands that may have been running.
     pub(crate) commands: Vec<String>,
     /// The first lines that it added, if they may be shown.
@@ -85,7 +101,7 @@ impl fmt::Display for RestoreTime {
 }
 
 fn paths_alone<S: Serializer>(
-    files: &BTreeMap<String, LeftAlone>,
+    files: &BTreeMap<String, impl Sized>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(files.keys())
@@ -107,11 +123,23 @@ impl Applied {
         let unsure = choice
             .spared_as(Reason::Unsure)
             .filter(|name| files.contains_key(*name));
-        let unsure: Vec<_> = unsure.cloned().collect();
+        let mut unsure: Vec<_> = unsure.cloned().collect();
         let mut doubts = Vec::new();
         for name in unsure.iter().take(MOST_DESCRIBED) {
             doubts.extend(doubt(record, files[name], snapshotter)?);
         }
+        let unsure_files = BTreeSet::from_iter(unsure.clone());
+        for (path, run) in repository::unsure(record.history()) {
+            if !unsure_files.contains(&run.name()) {
+                unsure.push(run.name());
+                doubts.push(Doubt {
+                    summary: format!("changed {}", run.subject()),
+                    commands: commands_during(record.history(), path),
+                    new_lines: Vec::new(),
+                });
+            }
+        }
+        doubts.truncate(MOST_DESCRIBED);
 
         let mut left_alone = BTreeMap::new();
         for (&reason, names) in choice
@@ -147,10 +175,46 @@ impl Applied {
             doubts,
             left_alone,
             unprotected,
+            repository: BTreeMap::new(),
+            kept_as: BTreeMap::new(),
+            incomplete: Vec::new(),
             restore_at: None,
             git_commands: Vec::new(),
             is_partial: !options.paths.given.is_empty(),
         })
+    }
+
+    /// Adds what became of the repositories, and the way to move HEAD after that.
+    pub(super) fn add_repositories(
+        &mut self,
+        outcome: Outcome,
+        part: &Part,
+        snapshotter: &Snapshotter,
+    ) -> Result<(), Error> {
+        for (name, why) in outcome.hindered {
+            let why = match why {
+                Hindrance::ChangedSince => LeftAlone::ChangedSince,
+                Hindrance::NoRepository => LeftAlone::NoRepository,
+                Hindrance::NotKept => {
+                    self.unprotected.push(name);
+                    continue;
+                }
+            };
+            self.left_alone.insert(name, why);
+        }
+        self.repository = outcome.restored;
+        self.kept_as = outcome.set_aside;
+        self.incomplete = outcome.incomplete;
+
+        // A repository that comes back whole brings its HEAD along.
+        if part.job.copy().is_none()
+            && !self.repository.contains_key(".git")
+            && let Some(moved) = &part.record.work()?.head
+            && let Some(now) = snapshotter.refs()
+        {
+            self.git_commands = repository::commands_to_check_out(moved, self.direction, &now);
+        }
+        Ok(())
     }
 
     /// Takes back what it says of files that were saved while it wrote.
@@ -171,11 +235,7 @@ fn doubt(
 ) -> Result<Option<Doubt>, files::Error> {
     let history = record.history();
     let name = path.to_str_lossy();
-    let edits = history.edits(&name).iter();
-    let edits =
-        edits.filter(|edit| edit.by == Some(Author::Command) && edit.presence != Presence::Out);
-    let edits: Vec<_> = edits.collect();
-
+    let edits = doubtful_edits(history, &name);
     let is_doubtful = |snapshot| edits.iter().any(|edit| edit.snapshot == snapshot);
     let runs = record.versions.runs(path, is_doubtful);
     let Some(latest) = runs.last().and_then(|run| Version::joined(run)) else {
@@ -193,15 +253,25 @@ fn doubt(
         )?;
     }
 
-    let steps = history.activity().steps().iter();
-    let running = steps.filter(|step| edits.iter().any(|edit| step.may_run_in(&edit.time)));
-    let mut commands: Vec<_> = running
-        .flat_map(|step| step.step.commands.clone())
-        .collect();
-    commands.dedup();
     Ok(Some(Doubt {
-        change,
-        commands,
+        summary: change.summary(),
+        commands: commands_during(history, &name),
         new_lines,
     }))
+}
+
+fn doubtful_edits<'a>(history: &'a History, path: &str) -> Vec<&'a Edit> {
+    let is_doubtful =
+        |edit: &&Edit| edit.by == Some(Author::Command) && edit.presence != Presence::Out;
+    history.edits(path).iter().filter(is_doubtful).collect()
+}
+
+/// The commands that may have been running when those edits of a path were made.
+fn commands_during(history: &History, path: &str) -> Vec<String> {
+    let edits = doubtful_edits(history, path);
+    let steps = history.activity().steps().iter();
+    let running = steps.filter(|step| edits.iter().any(|edit| step.may_run_in(&edit.time)));
+    let mut commands = Vec::from_iter(running.flat_map(|step| step.step.commands.clone()));
+    commands.dedup();
+    commands
 }

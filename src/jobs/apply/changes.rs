@@ -9,6 +9,7 @@ use super::ApplyOptions;
 use super::part::Part;
 use crate::Error;
 use crate::files::{Changes, Node, Snapshotter, Tree, TreePath, TreePathBuf, inside};
+use crate::jobs::repository;
 
 /// The changes that are to be written. The parts are newest first.
 pub(super) fn choose(
@@ -16,7 +17,12 @@ pub(super) fn choose(
     options: &ApplyOptions,
     snapshotter: &mut Snapshotter,
 ) -> Result<Changes, Error> {
-    let known: Vec<_> = parts.iter().flat_map(Part::edited).collect();
+    let mut in_git = Vec::new();
+    if options.direction == Direction::Undo {
+        in_git = repository::known_paths(parts[0].record.history());
+    }
+    let files = parts.iter().flat_map(Part::edited);
+    let known: Vec<_> = files.chain(in_git.iter().map(|path| &**path)).collect();
     let description = "the files that the Task changed";
     let filter = (options.paths).resolve(parts[0].job.target(), &known, description)?;
     for part in parts.iter_mut() {

@@ -18,9 +18,8 @@ use self::applied::RestoreTime;
 pub(crate) use self::applied::{Applied, Doubt, LeftAlone};
 use self::claim::claim_target;
 use self::part::Part;
-use super::repository::commands_to_check_out;
 use super::work::{concluded, lease_record};
-use super::{Paths, copies, work};
+use super::{Paths, copies, repository, work};
 use crate::Error;
 use crate::files::{self, Changes, Plan, Snapshotter, TreePath, TreePathBuf};
 use crate::system::Environment;
@@ -149,16 +148,12 @@ fn carry_out(
     }
     leave_busy_ignored_files(own, &mut plan, snapshotter);
     check_conflicts(own, &plan, options)?;
-    plan.check(snapshotter)?;
+    plan.check(&mut snapshotter.contents, &snapshotter.root)?;
+    let in_git = repository::undo(own.record.history(), snapshotter, true)?;
 
     let mut applied = Applied::planned(own, &plan, options, snapshotter)?;
-    if own.job.copy().is_none()
-        && let Some(moved) = &own.record.work()?.head
-        && let Some(now) = snapshotter.refs()
-    {
-        applied.git_commands = commands_to_check_out(moved, direction, &now);
-    }
     if options.is_dry_run {
+        applied.add_repositories(in_git, own, snapshotter)?;
         return Ok(applied);
     }
 
@@ -178,8 +173,11 @@ fn carry_out(
         applied.restore_at = latest.map(|latest| RestoreTime(latest.at));
     }
 
-    let saved_meanwhile = plan.write(snapshotter)?;
+    let saved_meanwhile = plan.write(&mut snapshotter.contents, &snapshotter.root)?;
     applied.keep(&saved_meanwhile);
+    // The files come first, since a nested repository's folder may be among them.
+    let in_git = repository::undo(parts[0].record.history(), snapshotter, false)?;
+    applied.add_repositories(in_git, &parts[0], snapshotter)?;
     let kept = saved_meanwhile.iter().chain(plan.spared.keys());
     let kept: Vec<_> = kept.map(|path| path.to_string()).collect();
     for part in parts {
@@ -192,7 +190,7 @@ fn carry_out(
 /// An ignored file never blocks the rest, unless the caller has named it.
 fn leave_busy_ignored_files(part: &mut Part, plan: &mut Plan, snapshotter: &Snapshotter) {
     let mut busy: Vec<TreePathBuf> = plan.conflicts().map(TreePath::to_owned).collect();
-    busy.extend(plan.unreplaceable(snapshotter));
+    busy.extend(plan.unreplaceable(&snapshotter.root));
     // An apply that left one out would still give up the copy that has it.
     busy.retain(|path| {
         part.record.versions.is_ignored(path) && !part.is_named(path) && part.job.copy().is_none()

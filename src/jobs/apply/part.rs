@@ -20,6 +20,7 @@ use crate::files::{
 use crate::jobs::measure::Inspector;
 use crate::jobs::paths::Filter;
 use crate::jobs::record::Record;
+use crate::jobs::repository;
 
 /// One job in an undo or an apply.
 pub(super) struct Part {
@@ -139,6 +140,15 @@ impl Part {
             });
         }
         drop(inspector);
+        if options.direction == Direction::Undo {
+            candidates.extend(repository::candidates(
+                &contents.reading()?,
+                self.record.history(),
+                &self.filter,
+                &options.confirmed,
+                &candidates,
+            )?);
+        }
         self.record.tell(Input::Request(Request {
             direction: options.direction,
             takes_all: options.takes_all,

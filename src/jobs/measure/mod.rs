@@ -1,11 +1,13 @@
 //! Measures a job's edits for its files machine, which never sees a text.
 
 mod chain;
+mod commits;
 mod damage;
 mod ignored;
 mod missing;
 mod present;
 mod remains;
+mod repository;
 mod settings;
 mod traces;
 mod words;
@@ -15,17 +17,18 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use machine::Millis;
-use machine::files::{Author, Change, ChangeKind, Findings, Work};
+use machine::files::{Author, Change, ChangeKind, Findings, Refs, Repository, Work};
 
 use self::damage::Assessor;
 pub(super) use self::remains::Inspector;
+use self::repository::{GitAssessor, GitFindings};
 pub(crate) use self::traces::Traces;
 use super::record::{Record, Version, is_in_version_control, is_version_control_folder};
-use super::repository;
+use super::repository::{head_move, report_in_copy};
 use crate::Error;
 use crate::files::unprotected::{self, is_newer};
 use crate::files::{
-    self, Node, Snapshotter, Transaction, Tree, TreePath, date, git_problem, lines,
+    self, Committed, Node, Snapshotter, Transaction, Tree, TreePath, date, git_problem, lines,
 };
 
 /// When the first snapshot was begun. A file that was written just before must not count as newer,
@@ -56,18 +59,35 @@ pub(super) fn findings(record: &Record, snapshotter: &mut Snapshotter) -> Result
     if refs.is_none() {
         work.warnings.extend(git_problem(&root, &environment));
     }
+    let before = start.first.refs.as_ref();
     if start.is_copy {
-        let before = start.first.refs.clone().unwrap_or_default();
-        repository::report_in_copy(&before, &refs.unwrap_or_default(), &mut work);
-    } else if let Some(before) = &start.first.refs {
-        repository::report_in_target(before, refs, &mut work);
+        let none = Refs::default();
+        report_in_copy(
+            before.unwrap_or(&none),
+            refs.as_ref().unwrap_or(&none),
+            &mut work,
+        );
+    } else if let Some((before, after)) = before.zip(refs.as_ref()) {
+        work.head = head_move(before, after);
     }
+    let in_git = GitAssessor {
+        history,
+        git_dirs: &snapshotter.git_dirs,
+        transaction: &snapshotter.contents.reading()?,
+        last: &last,
+        refs: refs.as_ref(),
+        committed: Committed::new(&root, &environment, &record.versions.first, before),
+        found: GitFindings::default(),
+    }
+    .assess()?;
+    work.unprotected.extend(in_git.unprotected);
 
     let inspector = Inspector::new(record, &last, &root, &environment);
     let damage = Assessor::new(record, &last, inspector).assess(&mut snapshotter.contents)?;
     Ok(Findings {
         work: Box::new(work),
         damage,
+        git_damage: in_git.damage,
     })
 }
 
@@ -178,7 +198,11 @@ fn add_unprotected(record: &Record, root: &Path, last: &Tree, work: &mut Work) {
         written: &written.collect(),
         is_deep: history.activity().may_have_run_commands() || history.start().is_copy,
     };
+    let kept = BTreeSet::from_iter(history.repositories().all().iter().map(Repository::path));
     for entry in search.run() {
+        if kept.contains(&*entry.path.to_str_lossy()) {
+            continue;
+        }
         // Such a folder changes at each of its system's commands, and only matters once it is gone.
         let is_bookkeeping =
             |folder: &TreePath| is_version_control_folder(folder) && last.get(folder).is_some();

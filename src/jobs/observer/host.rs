@@ -150,8 +150,9 @@ impl Thread {
             match self.receiver.recv() {
                 Ok(Message::Early(occasion, reply)) => {
                     let snapshotter = self.snapshotter(kept.take());
-                    let snapshot =
-                        snapshotter.and_then(|new| take_snapshot(kept.insert(new), occasion));
+                    let is_copy = self.hosted.is_copy;
+                    let snapshot = snapshotter
+                        .and_then(|new| take_snapshot(kept.insert(new), occasion, is_copy));
                     let _ = reply.send(snapshot);
                 }
                 Ok(Message::Begin(first)) => {

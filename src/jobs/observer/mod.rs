@@ -96,6 +96,9 @@ impl Observer {
             .snapshotter
             .take_within(scope, &self.calls.new_paths())?;
         let contents = &mut self.snapshotter.contents;
+        let files = [self.record.versions.latest_id(), &snapshot.id];
+        let git_dirs = &mut self.snapshotter.git_dirs;
+        let repositories = git_dirs.changes(contents, history.repositories(), files)?;
         let Differences {
             mut changed,
             were_unreadable: mut unreported,
@@ -126,6 +129,7 @@ impl Observer {
             changed: names(&changed),
             unreported: names(&unreported),
             expected,
+            repositories,
         })
     }
 

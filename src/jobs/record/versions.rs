@@ -78,6 +78,10 @@ impl Versions {
         self.latest.0
     }
 
+    pub(in crate::jobs) fn latest_id(&self) -> &SnapshotId {
+        &self.latest.1
+    }
+
     /// Adds the next snapshot. After an error, nothing has changed.
     pub(in crate::jobs) fn add(
         &mut self,

@@ -3,6 +3,9 @@
 mod ignored;
 mod interleaving;
 mod losses;
+// These need git, which Wine lacks.
+#[cfg(unix)]
+mod repository;
 mod trees;
 mod undo;
 
@@ -25,7 +28,7 @@ use crate::Error;
 use crate::files::Snapshotter;
 use crate::files::tests::Scene;
 use crate::system::recorder::{Clock, origin};
-use crate::system::{platform, processes};
+use crate::system::{Environment, platform, processes};
 
 /// A Worker at work in a scene.
 struct Session {
@@ -41,20 +44,29 @@ struct Session {
 impl Session {
     fn begin(scene: &Scene) -> Self {
         let dir = PluginDir(scene.root.with_file_name("plugin"));
-        let log = Log::open(&dir).unwrap();
+        let environment = &scene.snapshotter.environment;
+        Self::at(&dir, &scene.root, environment, |new| scene.lend_limits(new))
+    }
+
+    fn at(
+        dir: &PluginDir,
+        root: &Path,
+        environment: &Environment,
+        adjust: impl FnOnce(&mut Snapshotter),
+    ) -> Self {
+        let log = Log::open(dir).unwrap();
         let worker: worker::WorkerId = crate::system::recorder::new_id(&log, "w").unwrap();
         let id = JobId::from(worker.clone());
-        let environment = &scene.snapshotter.environment;
-        let mut snapshotter = Snapshotter::new(&dir, &scene.root, &id, environment).unwrap();
-        scene.lend_limits(&mut snapshotter);
-        let mut first = take_snapshot(&mut snapshotter, Occasion::Paste).unwrap();
+        let mut snapshotter = Snapshotter::new(dir, root, &id, environment).unwrap();
+        adjust(&mut snapshotter);
+        let mut first = take_snapshot(&mut snapshotter, Occasion::Paste, false).unwrap();
         // A file's time is coarse, and no real agent writes within a tick of the first snapshot.
         first.begun_at = first.begun_at - Millis(20);
 
         let start = serde_json::json!({
-            "id": worker, "role": "worker", "title": "", "cwd": scene.root, "task": "",
+            "id": worker, "role": "worker", "title": "", "cwd": root, "task": "",
             "allowedPaths": [], "scope": [], "model": {}, "window": "none",
-            "files": {"target": scene.root, "copy": null, "first": first},
+            "files": {"target": root, "copy": null, "first": first},
         });
         let start = serde_json::from_value(start).unwrap();
         Journal::open(log.clone(), worker, origin::<Worker>(store::now()), start).unwrap();
@@ -62,7 +74,7 @@ impl Session {
         let tree = snapshotter.tree(&first.id).unwrap();
         let start = Start {
             job: id.clone(),
-            root: scene.root.clone(),
+            root: root.to_owned(),
             is_copy: false,
             first,
         };
@@ -71,7 +83,7 @@ impl Session {
         record.commit().unwrap();
         Self {
             log,
-            root: scene.root.clone(),
+            root: root.to_owned(),
             id,
             observer: Observer::new(record, snapshotter),
             began: Millis(0),

@@ -23,7 +23,8 @@ pub(crate) use self::files::{
 pub(crate) use self::system::ProcessGroup;
 pub(crate) use self::system::{
     EscapeModes, awake_time, birth, claim_on, hide_window, interrupts, is_shortage, kill,
-    return_large_blocks, spawn_detached, spawn_opener, suspend, terminated, wait_for_exit,
+    return_large_blocks, spawn_detached, spawn_opener, spawn_to_finish, suspend, terminated,
+    wait_for_exit,
 };
 #[cfg(unix)]
 pub(crate) use self::unix_writers::open_for_writing;

@@ -147,6 +147,11 @@ pub(crate) fn spawn_detached(command: &mut Command) -> io::Result<process::Child
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }.spawn()
 }
 
+/// Starts a helper that goes on to its end, whatever ends this process.
+pub(crate) fn spawn_to_finish(command: &mut Command) -> io::Result<process::Child> {
+    spawn_detached(command)
+}
+
 /// Listens from now on for a request to exit at once. A hangup is none under `nohup`.
 pub(crate) fn terminated() -> io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;

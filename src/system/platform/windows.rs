@@ -121,6 +121,11 @@ pub(crate) fn spawn_opener(command: &mut Command) -> io::Result<process::Child> 
     spawn_outside_job(command, CREATE_NO_WINDOW)
 }
 
+/// Starts a helper, with no window, that goes on to its end, whatever ends this process.
+pub(crate) fn spawn_to_finish(command: &mut Command) -> io::Result<process::Child> {
+    spawn_opener(command)
+}
+
 /// A Job that lets nobody leave refuses the start, and then the program has to stay in it.
 fn spawn_outside_job(command: &mut Command, flags: u32) -> io::Result<process::Child> {
     match command

@@ -21,8 +21,8 @@ const SETTINGS: &str = "[user]\nname = Test\nemail = test@example.com\n\
 
 /// A Target with a home of its own, so that none of the user's settings count.
 pub(crate) struct Project {
-    root: PathBuf,
-    environment: Environment,
+    pub(crate) root: PathBuf,
+    pub(crate) environment: Environment,
     home: tempfile::TempDir,
 }
 

@@ -115,10 +115,11 @@ fn a_folder_that_was_made_read_only_since_refuses_until_its_files_are_left() {
     );
     shell(&job.scene.root, "chmod a-w src");
     let mut plan = job.plan();
-    let refusal = plan.check(&mut job.scene.snapshotter).unwrap_err();
+    let crate::files::Snapshotter { contents, root, .. } = &mut job.scene.snapshotter;
+    let refusal = plan.check(contents, root).unwrap_err();
     assert!(matches!(refusal, Error::NotReplaceable { .. }), "{refusal}");
 
-    for path in plan.unreplaceable(&job.scene.snapshotter) {
+    for path in plan.unreplaceable(root) {
         plan.leave(&path);
     }
     job.write(&plan);

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use machine::files::Direction;
 
 use crate::files::tests::Scene;
-use crate::files::{Changes, EarlierAttempts, Plan, Spared, TreePath};
+use crate::files::{Changes, EarlierAttempts, Plan, Snapshotter, Spared, TreePath};
 
 /// A Target, and all that a job has changed in it.
 struct Job {
@@ -64,8 +64,9 @@ impl Job {
 
     /// Returns the files that were kept.
     fn write(&mut self, plan: &Plan) -> Vec<String> {
-        plan.check(&mut self.scene.snapshotter).unwrap();
-        let kept = plan.write(&mut self.scene.snapshotter).unwrap();
+        let Snapshotter { contents, root, .. } = &mut self.scene.snapshotter;
+        plan.check(contents, root).unwrap();
+        let kept = plan.write(contents, root).unwrap();
         kept.iter().map(|path| path.to_string()).collect()
     }
 

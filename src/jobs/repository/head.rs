@@ -1,82 +1,16 @@
-//! What a job did to the repository's branches, stashes and HEAD, which no snapshot holds.
+//! A move of HEAD, which an undo leaves to the user.
 
-use machine::files::{Direction, Head, HeadMove, Refs, Work, list};
+use machine::files::{Direction, Head, HeadMove, Refs};
 
 use crate::text::shell_word;
 
-/// Adds to `work` what is gone from the Target's repository. `after` is none if git can't read it.
-pub(super) fn report_in_target(before: &Refs, after: Option<Refs>, work: &mut Work) {
-    if !before.has_own_repository() {
-        return;
-    }
-    let Some(after) = after.filter(Refs::has_own_repository) else {
-        if !work.unprotected.iter().any(|path| path == ".git") {
-            work.unprotected.push(".git".to_owned());
-        }
-        let head = &before.head;
-        let warning = format!("The git repository is gone or broken. It was on {head}.");
-        work.warnings.push(warning);
-        return;
-    };
-
-    for (branch, commit) in &before.branches {
-        if !after.branches.contains_key(branch) {
-            work.unprotected.push(format!("refs/heads/{branch}"));
-            work.warnings.push(format!(
-                "The branch {branch} is gone. It was at {commit}, \
-                 which `git branch` can name again."
-            ));
-        }
-    }
-    let dropped = stashes_only_in(before, &after).join(", ");
-    if !dropped.is_empty() {
-        work.unprotected.push("refs/stash".to_owned());
-        work.warnings.push(format!(
-            "Gone from the stash: {dropped}. `git stash store COMMIT` puts one back."
-        ));
-    }
-    work.head = (before.head != after.head).then(|| HeadMove {
+/// There is none unless the Target has a repository of its own both before and after.
+pub(in crate::jobs) fn head_move(before: &Refs, after: &Refs) -> Option<HeadMove> {
+    let has_both = before.has_own_repository() && after.has_own_repository();
+    (has_both && before.head != after.head).then(|| HeadMove {
         before: before.head.clone(),
-        after: after.head,
-    });
-}
-
-/// An apply brings nothing but files, so `work` gets warnings of what it would leave in a copy.
-pub(super) fn report_in_copy(before: &Refs, after: &Refs, work: &mut Work) {
-    let mut warn = |heading: &str, items: &[String]| {
-        if !items.is_empty() {
-            work.warnings.push(list(heading, items));
-        }
-    };
-    warn(
-        "An apply carries files, and not these commits in the copy",
-        &new_commits(before, after),
-    );
-    warn(
-        "An apply doesn't carry these stashes in the copy",
-        &stashes_only_in(after, before),
-    );
-}
-
-/// Each branch that is where none was before, and a detached HEAD that has moved.
-fn new_commits(before: &Refs, after: &Refs) -> Vec<String> {
-    let mut commits = Vec::new();
-    for (branch, commit) in &after.branches {
-        if !before.branches.values().any(|old| old == commit) {
-            commits.push(format!("{branch} at {commit}"));
-        }
-    }
-    let head = &after.head;
-    if head.branch.is_none() && head.commit.is_some() && head.commit != before.head.commit {
-        commits.push(head.to_string());
-    }
-    commits
-}
-
-fn stashes_only_in(these: &Refs, those: &Refs) -> Vec<String> {
-    let mut stashes = these.stashes.clone();
-    stashes.retain(|stash| !those.stashes.contains(stash));
-    stashes
+        after: after.head.clone(),
+    })
 }
 
 /// The git commands that take back the job's move of HEAD, or make it again. They touch neither a
@@ -84,7 +18,7 @@ fn stashes_only_in(these: &Refs, those: &Refs) -> Vec<String> {
 ///
 /// There are none if HEAD or the branch to go to has moved in any other way, as that may be the
 /// user's doing.
-pub(super) fn commands_to_check_out(
+pub(in crate::jobs) fn commands_to_check_out(
     moved: &HeadMove,
     direction: Direction,
     now: &Refs,

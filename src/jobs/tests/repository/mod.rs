@@ -1,0 +1,86 @@
+//! Jobs that do things to real repositories.
+
+mod losses;
+mod places;
+mod random;
+mod undo;
+
+use machine::files::{Direction, Work};
+use store::PluginDir;
+
+use super::Session;
+use crate::files::Project;
+use crate::jobs::Applied;
+
+/// Leaves no object that no name leads to.
+const GC: &str = "git reflog expire --expire-unreachable=now --all; git gc -q --prune=now";
+
+/// `main` has two commits. `work` has two more, which are nowhere else.
+const HISTORY: &str = "seq 9 > a.txt; commit; seq 9 > b.txt; commit; git checkout -qb work;
+    echo first of the work > w.txt; commit; echo second of it > x.txt; commit; git checkout -q main";
+
+/// All that an undo is to bring back.
+const STATE: &str = "git for-each-ref; git symbolic-ref HEAD; git stash list --format='%H %gs';
+    git ls-files -s; git remote -v";
+
+/// A job in a project.
+struct Story {
+    project: Project,
+    job: Session,
+}
+
+impl Story {
+    fn after(setup: &str) -> Self {
+        Self::in_project(Project::new(&format!("{HISTORY}\n{setup}")))
+    }
+
+    fn in_project(project: Project) -> Self {
+        let dir = PluginDir(project.root.with_file_name("plugin"));
+        let job = Session::at(&dir, &project.root, &project.environment, |_| {});
+        Self { project, job }
+    }
+
+    fn sh(&self, script: &str) -> String {
+        self.project.sh(script)
+    }
+
+    fn agent_runs(&mut self, script: &str) -> &mut Self {
+        self.job.command(|_| drop(self.project.sh(script)));
+        self
+    }
+
+    /// Between two steps that only look.
+    fn user_runs(&mut self, script: &str) -> &mut Self {
+        self.sh(script);
+        self.job.look();
+        self
+    }
+
+    fn ends(&mut self) -> Work {
+        let work = self.job.end();
+        self.job.assert_replays();
+        work
+    }
+
+    fn undo(&self, paths: &[&str]) -> Applied {
+        let applied = self.job.write_back(Direction::Undo, false, paths);
+        applied.unwrap()
+    }
+
+    #[track_caller]
+    fn assert_sound(&self) {
+        assert_eq!(
+            self.sh("git fsck --no-dangling --no-progress 2>&1 | grep -v ^notice || true"),
+            ""
+        );
+    }
+}
+
+fn words(work: &Work) -> Vec<&str> {
+    let words = work.lost_from_git.iter().map(|(_, words)| words.as_str());
+    words.collect()
+}
+
+fn names<T>(map: &std::collections::BTreeMap<String, T>) -> Vec<&str> {
+    map.keys().map(String::as_str).collect()
+}
