@@ -41,12 +41,13 @@ pub(super) struct ThinArguments {
 }
 
 /// The hidden command that thins old snapshots.
-pub(super) fn thin(arguments: ThinArguments) -> Result<Reply, Error> {
+pub(super) fn thin(arguments: ThinArguments, context: &Context) -> Result<Reply, Error> {
     let keeping = Keeping {
         whole_days: arguments.whole_days,
         bytes: arguments.bytes,
     };
-    thinning::serve(&PluginDir(arguments.plugin_dir), keeping)?;
+    let dir = PluginDir(arguments.plugin_dir);
+    thinning::serve(&dir, keeping, &context.environment)?;
     Ok(Reply::printed())
 }
 

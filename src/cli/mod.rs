@@ -140,7 +140,7 @@ impl Front {
             }
             Command::Keeper(command) => keeper::keeper(&command, context),
             Command::Log(command) => log::log(&command, context),
-            Command::Thin(arguments) => log::thin(arguments),
+            Command::Thin(arguments) => log::thin(arguments, context),
         }
     }
 

@@ -105,6 +105,8 @@ pub enum StorageError {
     NewerFormat,
     #[error("another process doesn't stop using it, and may be suspended")]
     Locked,
+    #[error("git is not installed")]
+    NoGit,
     #[error(transparent)]
     Git(#[from] GitError),
 }

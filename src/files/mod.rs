@@ -43,7 +43,7 @@ pub(crate) use self::merge::{
 pub use self::merge::{MergedText, merge_text};
 pub use self::path::{TreePath, TreePathBuf};
 pub(crate) use self::path::{canonical, inside, overlap, remove_folder};
-pub(crate) use self::repository::{GitDirs, Hindrance, Outcome, Undo};
+pub(crate) use self::repository::{GitDirs, Hindrance, Outcome, Pools, Undo};
 pub(crate) use self::snapshot::{Node, PastBudget, Probe, Tree};
 pub use self::snapshot::{Snapshotter, Taken};
 pub(crate) use self::usage::Usage;

@@ -2,14 +2,17 @@
 //! snapshot there is nothing to do. [`super::thinning`] has the upkeep that runs by itself.
 
 use std::collections::BTreeMap;
+use std::iter;
 
+use indicatif::ProgressBar;
 use machine::{JobId, Millis};
-use store::Log;
+use store::{Log, PluginDir};
 
-use crate::files::{Contents, Holder};
+use crate::files::{self, Contents, Holder, Keep, Pools};
 use crate::{Error, progress};
 
 const CHECKING: &str = "Checking the snapshots";
+const CHECKING_POOLS: &str = "Checking the kept repositories";
 const FREEING: &str = "Freeing the snapshots' space";
 
 /// Each job that has or had snapshots, and whether all that it still has can be read whole.
@@ -17,7 +20,11 @@ pub(crate) fn verify(log: &Log) -> Result<BTreeMap<JobId, bool>, Error> {
     let Some(mut contents) = Contents::open_if_present(log.dir())? else {
         return Ok(BTreeMap::new());
     };
-    Ok(contents.verify(&progress::bytes(CHECKING, Contents::size(log.dir())))?)
+    let mut jobs = contents.verify(&progress::bytes(CHECKING, Contents::size(log.dir())))?;
+    let progress = progress::steps(CHECKING_POOLS);
+    let damaged = Pools::all(log.dir()).damaged_jobs(&mut contents, &progress)?;
+    jobs.extend(damaged.into_iter().map(|job| (job, false)));
+    Ok(jobs)
 }
 
 /// Drops what is damaged, so that later snapshots store those files again, and counts afresh what
@@ -27,7 +34,9 @@ pub(crate) fn rebuild(log: &Log) -> Result<(), Error> {
         return Ok(());
     };
     contents.drop_damaged(&progress::bytes(CHECKING, Contents::size(log.dir())))?;
-    contents.free_unused(&progress::steps("Counting what the snapshots use"))?;
+    Pools::all(log.dir()).drop_damaged(&mut contents, &progress::steps(CHECKING_POOLS))?;
+    let progress = progress::steps("Counting what the snapshots use");
+    free_unused(log.dir(), &mut contents, &progress)?;
     Ok(())
 }
 
@@ -43,11 +52,13 @@ pub(crate) fn prune(log: &Log, cutoff: Millis, is_dry_run: bool) -> Result<u64, 
             expired.push(holder.job);
         }
     }
-    let jobs = expired.iter().map(|job| (job, None));
-    let freed = contents.forecast(jobs, &progress::steps("Measuring the old snapshots"))?;
+    let jobs = Vec::from_iter(expired.iter().map(|job| (job, None)));
+    let progress = progress::steps("Measuring the old snapshots");
+    let freed = forecast(log.dir(), &mut contents, &jobs, &progress)?;
+    drop(progress);
     if !is_dry_run {
         contents.prune(&expired)?;
-        contents.free_unused(&progress::steps(FREEING))?;
+        free_unused(log.dir(), &mut contents, &progress::steps(FREEING))?;
     }
     Ok(freed.iter().sum())
 }
@@ -71,5 +82,30 @@ pub(crate) fn forget(log: &Log, jobs: &[JobId]) -> Result<bool, Error> {
     };
     let progress = progress::steps(FREEING);
     contents.forget(jobs)?;
-    Ok(contents.free_unused(&progress)?)
+    Ok(free_unused(log.dir(), &mut contents, &progress)?)
+}
+
+/// The stored bytes that each job would free, after those before it, by keeping only its [`Keep`].
+/// With none, it is pruned.
+pub(super) fn forecast(
+    dir: &PluginDir,
+    contents: &mut Contents,
+    jobs: &[(&JobId, Option<&Keep>)],
+    progress: &ProgressBar,
+) -> Result<Vec<u64>, files::Error> {
+    let of_files = contents.forecast(jobs.iter().copied(), progress)?;
+    let of_objects = Pools::all(dir).forecast(contents, jobs)?;
+    Ok(iter::zip(of_files, of_objects)
+        .map(|(a, b)| a + b)
+        .collect())
+}
+
+/// Frees all that no job holds. It says whether that could be done.
+pub(super) fn free_unused(
+    dir: &PluginDir,
+    contents: &mut Contents,
+    progress: &ProgressBar,
+) -> Result<bool, files::Error> {
+    let is_swept = Pools::all(dir).sweep(contents, progress)?;
+    Ok(contents.free_unused(progress)? && is_swept)
 }

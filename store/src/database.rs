@@ -217,3 +217,46 @@ mod tests {
         assert!(rusqlite::version_number() >= 3_051_003);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `forget` relies on this, in the log and in the contents. Older versions of SQLite, such as
+    /// 3.40, can leave a copy of a row behind when they even out two pages.
+    #[test]
+    fn sqlite_leaves_no_copy_of_a_deleted_row() {
+        const OWNERS: u32 = 200;
+
+        for settings in [
+            SETTINGS,
+            "PRAGMA secure_delete = FAST; PRAGMA auto_vacuum = FULL",
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("rows.db");
+            let database = Connection::open(&path).unwrap();
+            let table = "PRAGMA synchronous = OFF; CREATE TABLE texts (owner INTEGER, text TEXT)";
+            database.execute_batch(settings).unwrap();
+            database.execute_batch(table).unwrap();
+
+            let mut dice = fastrand::Rng::with_seed(1);
+            let text_of = |owner| format!("<{owner:04}>");
+            for number in 0..OWNERS * 40 {
+                // Most of an owner's rows are side by side, so that deleting them empties pages.
+                let owners = [number / 40, number / 40, dice.u32(..OWNERS)];
+                let owner = owners[dice.usize(..3)];
+                let row = (owner, text_of(owner).repeat(dice.usize(3..120)));
+                let insert = "INSERT INTO texts VALUES (?, ?)";
+                database.execute(insert, row).unwrap();
+            }
+            for owner in (0..OWNERS).map(|turn| turn * 37 % OWNERS) {
+                let delete = format!(
+                    "DELETE FROM texts WHERE owner = {owner}; PRAGMA wal_checkpoint(TRUNCATE)"
+                );
+                database.execute_batch(&delete).unwrap();
+                let file = std::fs::read(&path).unwrap();
+                assert!(!String::from_utf8_lossy(&file).contains(&text_of(owner)));
+            }
+        }
+    }
+}

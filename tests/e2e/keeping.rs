@@ -237,7 +237,7 @@ fn thinning_that_is_killed_loses_nothing_and_is_finished_by_the_next() {
     let journal_size = || fs::metadata(&journal).map_or(0, |file| file.len());
     let place = || match journal_size() {
         0 => None,
-        ..500_000 => Some(Place::Counting),
+        1..500_000 => Some(Place::Counting),
         _ => Some(Place::Freeing),
     };
     let mut kills = Kills::new(size("THINNING_KILLS", 6), [Place::Counting, Place::Freeing]);

@@ -207,7 +207,7 @@ impl History {
     /// The runs of one path of a repository, each with its edits as one.
     pub fn git_runs(&self, path: &str) -> impl Iterator<Item = (Run<'_>, GitRun<'_>)> {
         self.runs(path).filter_map(move |run| {
-            let joined = self.repositories.joined(path, &run)?;
+            let joined = self.repositories.joined(path, run.snapshots())?;
             Some((run, joined))
         })
     }

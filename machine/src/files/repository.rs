@@ -247,6 +247,32 @@ impl GitEdit {
         self
     }
 
+    /// The objects that an undo of it gives a name again.
+    pub fn old_objects(&self) -> impl Iterator<Item = &ObjectId> {
+        let ids: Vec<_> = match self {
+            Self::Ref { before, .. } => before.iter().collect(),
+            Self::Stash { before, after } => {
+                dropped(before, after).map(|old| &old.commit).collect()
+            }
+            Self::Index { before, .. } => before.blob().into_iter().collect(),
+            Self::Whole { .. } | Self::Settings { .. } => Vec::new(),
+        };
+        ids.into_iter()
+    }
+
+    /// The objects that it has given a name.
+    pub fn new_objects(&self) -> impl Iterator<Item = &ObjectId> {
+        let ids: Vec<_> = match self {
+            Self::Ref { after, .. } => after.iter().collect(),
+            Self::Stash { before, after } => {
+                dropped(after, before).map(|new| &new.commit).collect()
+            }
+            Self::Index { after, .. } => after.staged_blob().into_iter().collect(),
+            Self::Whole { .. } | Self::Settings { .. } => Vec::new(),
+        };
+        ids.into_iter()
+    }
+
     /// Whether an undo has anything to put back. A new ref, a new commit and a new stash all stay,
     /// since they may be the user's and are in nobody's way.
     pub fn has_replaced(&self) -> bool {

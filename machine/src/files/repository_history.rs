@@ -1,8 +1,9 @@
 //! What a files stream says of the job's repositories, snapshot by snapshot.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
-use super::{Condition, GitEdit, GitRun, Kept, Repository, RepositoryChange, Run};
+use super::{Condition, GitEdit, GitRun, Kept, Repository, RepositoryChange};
 
 /// Each repository's snapshots, and the values of the edits to it.
 pub struct RepositoryHistory {
@@ -58,10 +59,17 @@ impl RepositoryHistory {
         self.edits.contains_key(path)
     }
 
-    /// One of the runs of such a path, as one edit.
-    pub(super) fn joined(&self, path: &str, run: &Run<'_>) -> Option<GitRun<'_>> {
+    /// Every edit by itself, whoever made it.
+    pub fn single_edits(&self) -> impl Iterator<Item = GitRun<'_>> {
+        self.edits.iter().flat_map(|(path, (_, edits))| {
+            let single = |&snapshot| self.joined(path, snapshot..=snapshot);
+            edits.keys().filter_map(single)
+        })
+    }
+
+    /// The edits of such a path that some `snapshots` show, as one edit.
+    pub(super) fn joined(&self, path: &str, snapshots: RangeInclusive<u32>) -> Option<GitRun<'_>> {
         let &(index, ref edits) = self.edits.get(path)?;
-        let snapshots = run.snapshots();
         let mut edits = edits.range(snapshots.clone()).map(|(_, edit)| edit);
         let first = edits.next()?.clone();
         Some(GitRun {

@@ -15,7 +15,7 @@ const MOST_LISTED: usize = 50;
 const LONGEST_LISTED: usize = 300;
 
 /// The name of a snapshot, which is a hash of all that it holds.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct SnapshotId(pub String);
 

@@ -61,8 +61,7 @@ impl Contents {
 
     /// Lets go of the files in all of a job's snapshots, apart from what it is to `keep`.
     pub(crate) fn thin(&mut self, job: &JobId, keep: &Keep) -> Result<()> {
-        self.lock.give_way();
-        let transaction = self.writing()?;
+        let transaction = self.writing_after_others()?;
         // It may have been pruned or forgotten since `keep` was worked out.
         if transaction.mark_unthinnable(job)? {
             transaction.exchange(job, Some(keep))?;
@@ -126,6 +125,20 @@ impl Transaction<'_> {
         // SQLite uses the index of whole snapshots only if their kind is spelled out.
         let select = "SELECT 1 FROM holds WHERE kind = 0 AND hash = ?";
         self.exists(select, [Part::snapshot(snapshot)?.hash])
+    }
+
+    /// The jobs that hold this snapshot whole. An id that is malformed has none.
+    pub(in crate::files) fn holders_of(&self, snapshot: &SnapshotId) -> Result<Vec<JobId>> {
+        let Ok(snapshot) = Part::snapshot(snapshot) else {
+            return Ok(Vec::new());
+        };
+        let select = "SELECT holder FROM holds WHERE kind = 0 AND hash = ?";
+        let rows = self.rows::<(String,)>(select, [snapshot.hash])?.into_iter();
+        Ok(rows.filter_map(|(job,)| job.try_into().ok()).collect())
+    }
+
+    pub(in crate::files) fn holds_any(&self, job: &JobId) -> Result<bool> {
+        self.exists("SELECT 1 FROM holds WHERE holder = ?", [job.as_str()])
     }
 
     /// The snapshots that a job holds, whole or thinned.

@@ -103,6 +103,12 @@ impl Contents {
         self.begin(Access::Write)
     }
 
+    /// The same for upkeep, which lets whoever is waiting go first.
+    pub(super) fn writing_after_others(&mut self) -> Result<Transaction<'_>> {
+        self.lock.give_way();
+        self.writing()
+    }
+
     fn begin(&mut self, access: Access) -> Result<Transaction<'_>> {
         let transaction = self.locked(access)?;
         transaction.execute_batch(match access {

@@ -13,7 +13,7 @@ use super::GitDirs;
 use super::pool::Pool;
 use super::walk::{Seen, Survey, Walk};
 use crate::files::contents::Hash;
-use crate::files::git::{Folders, Git, paths_named, read_if_present};
+use crate::files::git::{Folders, paths_named, read_if_present};
 use crate::files::snapshot::Reader;
 use crate::files::{
     Contents, Error, Node, Result, Transaction, Tree, TreePath, TreePathBuf, canonical,
@@ -143,6 +143,7 @@ impl GitDirs {
             Some((id, tree))
         });
 
+        let begun = pool.begin_snapshot()?;
         // Objects are listed after the refs are read, so that each ref finds all of its own.
         let mut entries = read_files(transaction, git_dir, survey.found)?;
         let none = Tree::default();
@@ -154,7 +155,7 @@ impl GitDirs {
             id: tree_of(entries).save(transaction, previous)?,
             digest: survey.digest,
         };
-        pool.add_snapshot(&latest.id)?;
+        pool.finish_snapshot(&begun, &latest.id)?;
         pool.set_latest(&latest)?;
         Ok(latest)
     }
@@ -175,9 +176,9 @@ impl GitDirs {
                 break;
             }
         }
-        let git = || Git::bare(git_dir, &self.environment);
-        let unpushed = pool.stand_in_for_large_packs(&objects, known, git, self.copy_budget);
-        objects.extend(unpushed);
+        let unpushed = self.stand_in_for_large_packs(pool, git_dir, &objects, known);
+        let unpushed = unpushed.or_trace("pack the unpushed commits");
+        objects.extend(unpushed.into_iter().flatten());
         Ok(objects)
     }
 }

@@ -6,22 +6,29 @@
 //! | File | Subject |
 //! |---|---|
 //! | `walk.rs`, `keep.rs` | A git directory's snapshots |
-//! | `pool.rs`, `checksum.rs` | Its object files, which are shared by hard link, and checked before they go back |
+//! | `pool.rs`, `packs.rs`, `checksum.rs` | Its object files, which are shared by hard link, and checked before they go back |
 //! | `replica.rs`, `compare.rs` | What git makes of a snapshot, and the edits between two |
 //! | `undo.rs` | The order of an undo |
 //! | `repair.rs` | It brings back a repository that git can't use, file by file |
 //! | `put_back.rs`, `parts.rs`, `stash.rs` | It brings back refs, stashes and staged files in one that git can use |
+//! | `needs.rs`, `search.rs` | Which jobs need a pool's files, and its objects |
+//! | `upkeep.rs`, `thin.rs` | Checking those files, and freeing the others |
 
 mod checksum;
 mod compare;
 mod keep;
+mod needs;
+mod packs;
 mod parts;
 mod pool;
 mod put_back;
 mod repair;
 mod replica;
+mod search;
 mod stash;
+mod thin;
 mod undo;
+mod upkeep;
 mod walk;
 
 use std::collections::BTreeMap;
@@ -36,6 +43,7 @@ use tempfile::TempDir;
 use self::keep::Latest;
 use self::pool::Pool;
 pub(crate) use self::undo::{Hindrance, Outcome, Undo};
+pub(crate) use self::upkeep::Pools;
 use super::git::{Folders, State};
 use super::{Error, Node, Result, Tree, TreePath, TreePathBuf, canonical};
 use crate::system::Environment;
@@ -57,7 +65,7 @@ pub(crate) struct GitDirs {
 }
 
 impl GitDirs {
-    pub(super) fn new(
+    pub(crate) fn new(
         dir: &PluginDir,
         root: &Path,
         holder: &JobId,
@@ -108,7 +116,7 @@ impl GitDirs {
     /// A new folder of our own. It may get a repository's settings, so its name says which job it
     /// goes with if a kill leaves it behind.
     fn scratch(&self) -> Result<TempDir> {
-        let parent = scratch_folders(&self.dir);
+        let parent = scratch_folder(&self.dir);
         let prefix = format!("{}.", self.holder);
         let made =
             fs::create_dir_all(&parent).and_then(|()| TempDir::with_prefix_in(prefix, &parent));
@@ -123,8 +131,18 @@ impl GitDirs {
     }
 }
 
-fn scratch_folders(dir: &PluginDir) -> PathBuf {
+fn scratch_folder(dir: &PluginDir) -> PathBuf {
     dir.repositories().join("scratch")
+}
+
+/// Those that are in use or were left behind, each with its job.
+fn scratch_folders(dir: &PluginDir) -> impl Iterator<Item = (JobId, PathBuf)> + use<> {
+    let folders = fs::read_dir(scratch_folder(dir)).into_iter().flatten();
+    folders.flatten().filter_map(|folder| {
+        let name = folder.file_name().into_string().ok()?;
+        let (job, _) = name.split_once('.')?;
+        Some((job.to_owned().try_into().ok()?, folder.path()))
+    })
 }
 
 /// Where in its git directory a repository has its HEAD and its index.

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use machine::files::{GitEdit, GitRun, IndexEntry, ObjectId, Stash, describe_ref, dropped};
+use machine::files::{GitEdit, GitRun, IndexEntry, ObjectId, Stash, describe_ref};
 
 use super::stash;
 use super::undo::{Hindrance, Outcome};
@@ -67,7 +67,11 @@ impl<'a> Parts<'a> {
     }
 
     fn add(&mut self, run: &'a GitRun<'a>) {
-        if old_objects(&run.edit).any(|id| !self.available.contains(id)) {
+        if run
+            .edit
+            .old_objects()
+            .any(|id| !self.available.contains(id))
+        {
             self.outcome.hinder(run, Hindrance::NotKept);
         }
         match &run.edit {
@@ -88,7 +92,7 @@ impl<'a> Parts<'a> {
                 path,
                 before,
                 after,
-            } if old_objects(&run.edit).all(|id| self.available.contains(id)) => {
+            } if run.edit.old_objects().all(|id| self.available.contains(id)) => {
                 self.add_entry(run, path, before, after);
             }
             _ => {}
@@ -238,15 +242,4 @@ impl<'a> Parts<'a> {
         }
         Ok(())
     }
-}
-
-/// The objects that an undo of `edit` gives a name again.
-pub(super) fn old_objects(edit: &GitEdit) -> impl Iterator<Item = &ObjectId> {
-    let ids: Vec<_> = match edit {
-        GitEdit::Ref { before, .. } => before.iter().collect(),
-        GitEdit::Stash { before, after } => dropped(before, after).map(|old| &old.commit).collect(),
-        GitEdit::Index { before, .. } => before.blob().into_iter().collect(),
-        GitEdit::Whole { .. } | GitEdit::Settings { .. } => Vec::new(),
-    };
-    ids.into_iter()
 }

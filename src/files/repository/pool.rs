@@ -7,7 +7,8 @@
 //! |---|---|
 //! | `files/` | The object files, at the paths that they have in the git directory |
 //! | `snapshots/` | An empty file for each snapshot that may need some of them |
-//! | `latest` | The latest of those, and the digest of the files' times with it |
+//! | `drafts/` | Copies that are not done yet |
+//! | `latest` | The latest snapshot, and the digest of the files' times with it |
 //!
 //! A pool changes only during a transaction that writes to the contents, so no file is removed
 //! between its being found here and its snapshot being held.
@@ -17,22 +18,17 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
 use machine::files::SnapshotId;
 use rayon::prelude::*;
 use store::PluginDir;
-use tempfile::TempDir;
 
 use super::keep::Latest;
-use super::walk::is_pack;
-use crate::files::contents::hash;
-use crate::files::git::Git;
-use crate::files::{Error, Node, Result, StorageError, Tree, TreePath, TreePathBuf};
+use super::needs::Claim;
+use super::scratch_folder;
+use super::walk::Walk;
+use crate::files::contents::{Hash, hash};
+use crate::files::{Error, Node, Result, StorageError, Tree, TreePath, TreePathBuf, remove_folder};
 use crate::system::platform;
-use crate::trace::OrTrace;
-
-/// What the name of a pack starts with that we have made.
-const OUR_PACKS: &str = "objects/pack/kept-";
 
 pub(super) struct Pool {
     pub(super) path: PathBuf,
@@ -44,6 +40,13 @@ impl Pool {
         Self {
             path: dir.repositories().join(hex::encode(&key[..8])),
         }
+    }
+
+    pub(super) fn all(dir: &PluginDir) -> Vec<Self> {
+        let entries = fs::read_dir(dir.repositories()).into_iter().flatten();
+        let paths = entries.flatten().map(|entry| entry.path());
+        let pools = paths.filter(|path| path.is_dir() && *path != scratch_folder(dir));
+        pools.map(|path| Self { path }).collect()
     }
 
     pub(super) fn place(&self, object: &TreePath) -> PathBuf {
@@ -77,10 +80,73 @@ impl Pool {
         fs::write(self.path.join("latest"), text).map_err(|error| self.failure(error))
     }
 
-    pub(super) fn add_snapshot(&self, id: &SnapshotId) -> Result<()> {
-        let folder = self.path.join("snapshots");
-        let added = fs::create_dir_all(&folder).and_then(|()| File::create(folder.join(&id.0)));
-        added.map(drop).map_err(|error| self.failure(error))
+    /// Makes the next snapshot look at every file.
+    pub(super) fn forget_latest(&self) -> Result<()> {
+        self.remove_file(&self.path.join("latest"))
+    }
+
+    /// Makes a claim for a snapshot that has no id yet. If that is never finished, the claim has
+    /// lapsed, and so a sweep looks for the files that were taken in.
+    pub(super) fn begin_snapshot(&self) -> Result<SnapshotId> {
+        let mut name = Hash::default();
+        fastrand::fill(&mut name);
+        let id = SnapshotId(hex::encode(name));
+        let folder = fs::create_dir_all(self.snapshots());
+        let made = folder.and_then(|()| File::create(self.snapshots().join(&id.0)));
+        made.map(|_| id).map_err(|error| self.failure(error))
+    }
+
+    pub(super) fn finish_snapshot(&self, begun: &SnapshotId, id: &SnapshotId) -> Result<()> {
+        let [from, to] = [begun, id].map(|id| self.snapshots().join(&id.0));
+        fs::rename(from, to).map_err(|error| self.failure(error))
+    }
+
+    fn snapshots(&self) -> PathBuf {
+        self.path.join("snapshots")
+    }
+
+    /// Lapsed ones too.
+    pub(super) fn claims(&self) -> BTreeSet<Claim> {
+        let files = fs::read_dir(self.snapshots()).into_iter().flatten();
+        let names = files.filter_map(|file| file.ok()?.file_name().into_string().ok());
+        let snapshots = names.map(SnapshotId).map(Claim::Snapshot);
+        let packs = self.thinned_packs().map(|(job, _)| Claim::Pack(job));
+        snapshots.chain(packs).collect()
+    }
+
+    /// Removes claims whose files are gone, and with the last one the pool.
+    pub(super) fn end_claims(&self, lapsed: &[&Claim]) -> Result<()> {
+        remove_folder(&self.drafts()).map_err(|error| self.failure(error))?;
+        for claim in lapsed {
+            if let Claim::Snapshot(id) = claim {
+                self.remove_file(&self.snapshots().join(&id.0))?;
+            }
+        }
+        if self.claims().is_empty() {
+            remove_folder(&self.path).map_err(|error| self.failure(error))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn files(&self) -> Result<Vec<TreePathBuf>> {
+        let files = Walk::objects(&self.path.join("files"), &[]);
+        let files = files.map_err(|error| self.failure(error))?;
+        Ok(files.into_iter().map(|(path, _)| path).collect())
+    }
+
+    pub(super) fn remove(&self, object: &TreePath) -> Result<()> {
+        self.remove_file(&self.place(object))
+    }
+
+    fn remove_file(&self, place: &Path) -> Result<()> {
+        match platform::remove(place) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(self.failure(error)),
+            _ => Ok(()),
+        }
+    }
+
+    fn drafts(&self) -> PathBuf {
+        platform::literal(&self.path).join("drafts")
     }
 
     /// Takes in the `listed` files of `git_dir` that the `known` snapshot doesn't have. Of those that
@@ -105,6 +171,9 @@ impl Pool {
         };
         let (linked, mut unlinked): (Vec<_>, Vec<_>) = new.into_par_iter().partition(is_there);
 
+        if !unlinked.is_empty() {
+            fs::create_dir_all(self.drafts()).map_err(|error| self.failure(error))?;
+        }
         let mut total: u64 = old.iter().chain(&linked).map(|(_, size)| size).sum();
         unlinked.sort_by_key(|&(_, size)| size);
         let mut fits = |size| {
@@ -120,7 +189,7 @@ impl Pool {
             let source = path.under(&git_dir);
             let node = match File::open(&source) {
                 Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-                Ok(_) if fits => match copy_whole(&source, &self.place(&path)) {
+                Ok(_) if fits => match copy_whole(&source, &self.drafts(), &self.place(&path)) {
                     Err(_) if !source.exists() => return Ok(None),
                     copied => copied.map(|()| Node::Object { size })?,
                 },
@@ -140,79 +209,13 @@ impl Pool {
         Ok(nodes)
     }
 
-    /// If some of the packs among `objects` are past the budget, this gives a pack of all that no
-    /// remote-tracking branch has. Later objects come in small files, so that pack serves until git
-    /// makes another large one.
-    pub(super) fn stand_in_for_large_packs(
-        &self,
-        objects: &BTreeMap<TreePathBuf, Node>,
-        known: &Tree,
-        git: impl FnOnce() -> Option<Git>,
-        budget: u64,
-    ) -> Vec<(TreePathBuf, Node)> {
-        let is_left_out =
-            |(path, node): &(&TreePathBuf, &Node)| node.is_unread_file() && is_pack(path);
-        let mut left_out = objects.iter().filter(is_left_out).peekable();
-        if left_out.peek().is_none() {
-            return Vec::new();
-        }
-        if left_out.all(|(path, node)| known.get(path) == Some(*node)) {
-            let is_ours = |path: &TreePath| path.as_bytes().starts_with_str(OUR_PACKS);
-            let ours = known.entries.iter().filter(|entry| is_ours(&entry.path));
-            return ours.map(|entry| (entry.path.clone(), entry.node)).collect();
-        }
-
-        let pack = || -> std::result::Result<_, StorageError> {
-            let Some(git) = git() else {
-                return Ok(Vec::new());
-            };
-            let refs = git.state()?.refs;
-            let remote = refs
-                .iter()
-                .filter(|(name, _)| name.starts_with("refs/remotes/"));
-            let pushed = Vec::from_iter(remote.map(|(_, commit)| commit));
-            if pushed.is_empty() {
-                return Ok(Vec::new());
-            }
-            self.add_pack(&git, budget, |pack| Ok(git.pack_all_but(pushed, pack)?))
-        };
-        pack()
-            .or_trace("pack the unpushed commits")
-            .unwrap_or_default()
-    }
-
-    /// Takes in the pack that `write` makes, with an index, unless it is over `budget`.
-    pub(super) fn add_pack(
-        &self,
-        git: &Git,
-        budget: u64,
-        write: impl FnOnce(&File) -> std::result::Result<(), StorageError>,
-    ) -> std::result::Result<Vec<(TreePathBuf, Node)>, StorageError> {
-        fs::create_dir_all(self.objects().join("pack"))?;
-        let scratch = TempDir::with_prefix_in("tmp_", self.objects())?;
-        let draft = scratch.path().join("draft.pack");
-        write(&File::create(&draft)?)?;
-        if draft.metadata()?.len() > budget {
-            return Ok(Vec::new());
-        }
-        let checksum = git.index_pack(&draft.to_string_lossy())?;
-
-        let mut added = Vec::new();
-        for ending in ["pack", "idx"] {
-            let path = TreePath::new(&format!("{OUR_PACKS}{checksum}.{ending}")).to_owned();
-            let size = draft.with_extension(ending).metadata()?.len();
-            platform::replace(&draft.with_extension(ending), &self.place(&path))?;
-            added.push((path, Node::Object { size }));
-        }
-        Ok(added)
-    }
-
     /// Puts an object file into `git_dir`, in one step.
     pub(super) fn give_back(&self, object: &TreePath, git_dir: &Path) -> io::Result<()> {
         let place = object.under(&platform::literal(git_dir));
-        fs::create_dir_all(object.parent().under(&platform::literal(git_dir)))?;
+        let folder = object.parent().under(&platform::literal(git_dir));
+        fs::create_dir_all(&folder)?;
         let source = self.place(object);
-        fs::hard_link(&source, &place).or_else(|_| copy_whole(&source, &place))
+        fs::hard_link(&source, &place).or_else(|_| copy_whole(&source, &folder, &place))
     }
 
     pub(super) fn failure(&self, cause: impl Into<StorageError>) -> Error {
@@ -221,8 +224,8 @@ impl Pool {
 }
 
 /// A kill leaves no part of the file under its own name. git and a sweep both remove such drafts.
-fn copy_whole(source: &Path, place: &Path) -> io::Result<()> {
-    let draft = place.with_file_name(format!("tmp_obj_{:x}", fastrand::u64(..)));
+fn copy_whole(source: &Path, drafts: &Path, place: &Path) -> io::Result<()> {
+    let draft = drafts.join(format!("tmp_obj_{:x}", fastrand::u64(..)));
     let copied = fs::copy(source, &draft).and_then(|_| platform::replace(&draft, place));
     if copied.is_err() {
         // It may never have been made.

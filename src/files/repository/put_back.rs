@@ -8,7 +8,7 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use machine::files::{Condition, GitEdit, GitRun, ObjectId};
 
-use super::parts::{Parts, old_objects};
+use super::parts::Parts;
 use super::undo::{Hindrance, Outcome, Undo};
 use crate::files::git::{Git, Range};
 use crate::files::{Error, Result, Tree, TreePath};
@@ -56,7 +56,7 @@ impl Undo<'_> {
         let pool = self.git_dirs.pool(self.repository());
         let scratch = self.git_dirs.scratch()?;
         let mut with_pool = git.borrowing(&pool.objects());
-        let available = with_pool.present(runs.iter().flat_map(|run| old_objects(&run.edit)))?;
+        let available = with_pool.present(runs.iter().flat_map(|run| run.edit.old_objects()))?;
         let range = Range {
             from: available.iter().collect(),
             not: now.tips().collect(),

@@ -4,7 +4,7 @@
 //! commit needs. Each step looks at the repository as it is, so after a kill a second run goes on
 //! from where the first one got to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -40,6 +40,8 @@ pub(crate) struct Outcome {
     /// The new refs and files for what can't be put back, each with what it keeps.
     pub(crate) set_aside: BTreeMap<String, String>,
     pub(crate) hindered: BTreeMap<String, Hindrance>,
+    /// The paths of those, whose edits are still there.
+    pub(crate) hindered_paths: BTreeSet<String>,
     /// The git directories that came back without their largest packs.
     pub(crate) incomplete: Vec<String>,
 }
@@ -60,12 +62,14 @@ impl Outcome {
 
     pub(super) fn hinder(&mut self, run: &GitRun<'_>, why: Hindrance) {
         self.hindered.insert(run.name(), why);
+        self.hindered_paths.insert(run.edit.path(run.repository));
     }
 
     pub(super) fn add(&mut self, more: Self) {
         self.restored.extend(more.restored);
         self.set_aside.extend(more.set_aside);
         self.hindered.extend(more.hindered);
+        self.hindered_paths.extend(more.hindered_paths);
     }
 }
 

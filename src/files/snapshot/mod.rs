@@ -32,7 +32,7 @@ use self::ignore::Repositories;
 pub(super) use self::limits::Limits;
 pub(crate) use self::probe::Probe;
 pub(super) use self::read::Reader;
-pub(super) use self::runs::root_hash;
+pub(super) use self::runs::{root_hash, runs};
 pub(super) use self::stamps::{Stamp, StampCache};
 pub(crate) use self::tree::{Entry, Node, Tree};
 use self::watch::Watch;

@@ -177,9 +177,10 @@ fn carry_out(
     applied.keep(&saved_meanwhile);
     // The files come first, since a nested repository's folder may be among them.
     let in_git = repository::undo(parts[0].record.history(), snapshotter, false)?;
-    applied.add_repositories(in_git, &parts[0], snapshotter)?;
     let kept = saved_meanwhile.iter().chain(plan.spared.keys());
-    let kept: Vec<_> = kept.map(|path| path.to_string()).collect();
+    let mut kept: Vec<_> = kept.map(|path| path.to_string()).collect();
+    kept.extend(in_git.hindered_paths.iter().cloned());
+    applied.add_repositories(in_git, &parts[0], snapshotter)?;
     for part in parts {
         part.record.tell(Input::Written(kept.clone()));
         part.record.commit()?;

@@ -2,24 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use machine::JobId;
 use machine::files::{History, SnapshotId, Undertaking};
-use store::{Journal, Log};
 
-use crate::Error;
 use crate::files::{self, Content, Keep, Transaction, Tree, TreePath, TreePathBuf};
 
 /// Each version of some files.
 pub(in crate::jobs) type FileVersions = BTreeSet<(TreePathBuf, Content)>;
 
-/// What a job that has ended keeps when it is thinned.
-pub(super) fn keep(log: &Log, job: &JobId, transaction: &Transaction<'_>) -> Result<Keep, Error> {
+/// What a job that has ended keeps when it is thinned. One that never got its prompt has no
+/// `history`, and has changed nothing.
+pub(super) fn keep(
+    transaction: &Transaction<'_>,
+    history: Option<&History>,
+) -> Result<Keep, files::Error> {
     let mut keep = Keep::default();
-    // A job that never got its prompt has no files stream, and has changed nothing.
-    if let Some(journal) = Journal::resume(log, &job.files())? {
-        let changed = changed_files(transaction, journal.machine().history())?;
-        keep.contents
-            .extend(changed.into_iter().map(|(_, content)| content));
+    if let Some(history) = history {
+        let changed = changed_files(transaction, history)?.into_iter();
+        keep.contents.extend(changed.map(|(_, content)| content));
+        keep.add_repositories(transaction, history.repositories())?;
     }
     Ok(keep)
 }

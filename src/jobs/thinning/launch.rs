@@ -1,17 +1,20 @@
 //! Thinning runs in a process of its own, which nobody waits for and which ends with its work.
 
+use std::fs::File;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use store::{Lease, Leased, Log, PluginDir};
 
-use super::{age_cutoff, stored_bytes};
+use super::age_cutoff;
 use crate::Error;
 use crate::config::{Config, Keeping};
 use crate::files::{self, Contents, StorageError};
+use crate::freebuff::modified;
 use crate::jobs::ticket::reap;
-use crate::system::platform;
 use crate::system::wait::Wait;
+use crate::system::{Environment, platform};
 use crate::trace::OrTrace;
 
 /// The hidden command that does it. It takes the plugin directory, the days and the bytes.
@@ -19,6 +22,8 @@ pub(crate) const COMMAND: &str = "thin";
 
 /// The longest wait for an earlier such process. The next job starts another.
 const PATIENCE: Duration = Duration::from_secs(600);
+/// How long a measurement of the kept repositories counts.
+const MEASURED_FOR: Duration = Duration::from_secs(600);
 
 /// Starts that process if there may be work for it. This never waits for another process.
 pub(crate) fn start_if_due(config: &Config) {
@@ -48,7 +53,8 @@ fn is_due(dir: &PluginDir, keeping: Keeping) -> Result<bool, files::Error> {
     }
     let look = || {
         let mut contents = Contents::open_with_patience(dir, Duration::ZERO)?;
-        Ok(stored_bytes(dir) > keeping.bytes
+        Ok(Contents::size(dir) > keeping.bytes
+            || are_repositories_unmeasured(dir)
             || contents.has_thinnable_from(age_cutoff(keeping))?
             || contents.has_backlog()?)
     };
@@ -62,17 +68,38 @@ fn is_due(dir: &PluginDir, keeping: Keeping) -> Result<bool, files::Error> {
     }
 }
 
+/// The kept repositories grow without our doing, when git lets go of a file that they share. To
+/// measure them takes too long for the end of a job, so the process does that from time to time.
+fn are_repositories_unmeasured(dir: &PluginDir) -> bool {
+    let last = modified(&measured_at(dir)).or_else(|| modified(&dir.repositories()));
+    last.is_some_and(|last| !last.elapsed().is_ok_and(|age| age < MEASURED_FOR))
+}
+
+/// An empty file, whose time says when the process last ran.
+fn measured_at(dir: &PluginDir) -> PathBuf {
+    dir.repositories().join("measured")
+}
+
 /// All that the process does.
-pub(crate) fn serve(dir: &PluginDir, keeping: Keeping) -> Result<(), Error> {
+pub(crate) fn serve(
+    dir: &PluginDir,
+    keeping: Keeping,
+    environment: &Environment,
+) -> Result<(), Error> {
     // Opening the log would make a directory again that has just been removed.
     if !dir.contents().exists() {
         return Ok(());
     }
     let log = crate::log::open(dir)?;
-    match wait_for_turn(&log)? {
-        Some(_turn) => super::thin(&log, keeping),
-        None => Ok(()),
+    let Some(_turn) = wait_for_turn(&log)? else {
+        return Ok(());
+    };
+    if dir.repositories().exists() {
+        let noted =
+            File::create(measured_at(dir)).and_then(|file| file.set_modified(SystemTime::now()));
+        noted.or_trace("note the time of thinning");
     }
+    super::thin(&log, keeping, environment)
 }
 
 /// One process thins, and one more may wait, since the first may have missed the latest job.

@@ -9,15 +9,17 @@ use std::collections::BTreeMap;
 
 use indicatif::ProgressBar;
 use machine::{JobId, Millis};
-use store::{Job, Leased, Log, PluginDir, StreamName};
+use store::{Job, Journal, Leased, Log, StreamName};
 
 pub(super) use self::keep::changed_files;
 use self::keep::keep;
 pub(crate) use self::launch::{COMMAND, serve, start_if_due};
+use super::contents::{forecast, free_unused};
 use super::copies;
 use crate::Error;
 use crate::config::Keeping;
-use crate::files::Contents;
+use crate::files::{Contents, GitDirs, Keep, Usage};
+use crate::system::Environment;
 use crate::trace::OrTrace;
 
 /// A job that may be thinned.
@@ -27,9 +29,17 @@ struct Candidate {
     last_used: Millis,
 }
 
+/// One round of thinning.
+struct Thinning<'a> {
+    log: &'a Log,
+    environment: &'a Environment,
+    contents: Contents,
+}
+
 /// Thins the jobs that are past their days, and then the oldest until the rest are within the bytes.
-pub(super) fn thin(log: &Log, keeping: Keeping) -> Result<(), Error> {
-    let Some(mut contents) = Contents::open_if_present(log.dir())? else {
+pub(super) fn thin(log: &Log, keeping: Keeping, environment: &Environment) -> Result<(), Error> {
+    let dir = log.dir();
+    let Some(mut contents) = Contents::open_if_present(dir)? else {
         return Ok(());
     };
     contents.take_short_turns();
@@ -37,11 +47,17 @@ pub(super) fn thin(log: &Log, keeping: Keeping) -> Result<(), Error> {
     let cutoff = age_cutoff(keeping);
     let (old, young) =
         candidates.split_at(candidates.partition_point(|job| job.last_used <= cutoff));
-    thin_each(log, &mut contents, old)?;
+    let mut thinning = Thinning {
+        log,
+        environment,
+        contents,
+    };
+    thinning.thin_each(old)?;
 
-    if stored_bytes(log.dir()) > keeping.bytes {
-        let gains = thinnable_bytes(log, &mut contents, young)?;
-        thin_each(log, &mut contents, &young[..excess(&gains, keeping.bytes)])?;
+    // While all that is stored is within the bytes, so is what can be thinned.
+    if Contents::size(dir) + Usage::of(&dir.repositories()).own > keeping.bytes {
+        let gains = thinning.gains(young)?;
+        thinning.thin_each(&young[..excess(&gains, keeping.bytes)])?;
     }
     Ok(())
 }
@@ -50,30 +66,53 @@ fn age_cutoff(keeping: Keeping) -> Millis {
     store::now() - Millis::days(keeping.whole_days)
 }
 
-/// All that is stored for snapshots. While that is within `keep.bytes`, so is what can be thinned.
-fn stored_bytes(dir: &PluginDir) -> u64 {
-    Contents::size(dir)
-}
+impl Thinning<'_> {
+    /// What thinning each job would free, after those before it. `keep.bytes` bounds the sum.
+    fn gains(&mut self, jobs: &[Candidate]) -> Result<Vec<u64>, Error> {
+        let mut keep_of = |job: &JobId| -> Result<Keep, Error> {
+            let journal = Journal::resume(self.log, &job.files())?;
+            let history = journal.as_ref().map(|journal| journal.machine().history());
+            Ok(keep(&self.contents.reading()?, history)?)
+        };
+        let keeps = jobs.iter().map(|job| keep_of(&job.id));
+        let keeps = Vec::from_iter(keeps.map(|keep| keep.or_trace("find what a job keeps")));
 
-/// What thinning each job would free, after those before it. `keep.bytes` bounds the sum.
-fn thinnable_bytes(
-    log: &Log,
-    contents: &mut Contents,
-    jobs: &[Candidate],
-) -> Result<Vec<u64>, Error> {
-    let mut keeps = Vec::new();
-    for job in jobs {
-        let keep = keep(log, &job.id, &contents.reading()?);
-        keeps.push(keep.or_trace("find what a job keeps"));
+        let readable = jobs.iter().zip(&keeps).filter(|(_, keep)| keep.is_some());
+        let readable = Vec::from_iter(readable.map(|(job, keep)| (&job.id, keep.as_ref())));
+        let hidden = ProgressBar::hidden();
+        let gains = forecast(self.log.dir(), &mut self.contents, &readable, &hidden)?;
+        let mut gains = gains.into_iter();
+        // A job that is damaged stays as it is, and so frees nothing.
+        let gain = |keep: &Option<_>| keep.as_ref().and_then(|_| gains.next()).unwrap_or(0);
+        Ok(keeps.iter().map(gain).collect())
     }
-    let readable = jobs.iter().zip(&keeps).filter(|(_, keep)| keep.is_some());
-    let readable = readable.map(|(job, keep)| (&job.id, keep.as_ref()));
-    let mut gains = contents
-        .forecast(readable, &ProgressBar::hidden())?
-        .into_iter();
-    // A job that is damaged stays as it is, and so frees nothing.
-    let gain = |keep: &Option<_>| keep.as_ref().and_then(|_| gains.next()).unwrap_or(0);
-    Ok(keeps.iter().map(gain).collect())
+
+    /// Thins these jobs, and frees all that nothing holds any more.
+    fn thin_each(&mut self, jobs: &[Candidate]) -> Result<(), Error> {
+        for job in jobs {
+            // One that is damaged must not keep the others whole.
+            self.thin_job(&job.id).or_trace("thin a job");
+        }
+        free_unused(self.log.dir(), &mut self.contents, &ProgressBar::hidden())?;
+        Ok(())
+    }
+
+    fn thin_job(&mut self, job: &JobId) -> Result<(), Error> {
+        // An undo or an apply has this lease, and adds to what the job must keep.
+        let stream = StreamName::of(&job.files());
+        let Some(_lease) = self.log.lease(Leased::Stream(&stream))? else {
+            return Ok(());
+        };
+        let journal = Journal::resume(self.log, &job.files())?;
+        let history = journal.as_ref().map(|journal| journal.machine().history());
+        let keep = keep(&self.contents.reading()?, history)?;
+        if let Some(history) = history {
+            let git_dirs =
+                GitDirs::new(self.log.dir(), &history.start().root, job, self.environment);
+            git_dirs.pack_old_objects(&mut self.contents, history.repositories())?;
+        }
+        Ok(self.contents.thin(job, &keep)?)
+    }
 }
 
 /// How many of the first `gains` must go for the rest to be within `limit`.
@@ -87,25 +126,6 @@ fn excess(gains: &[u64], limit: u64) -> usize {
         .iter()
         .rposition(passes_limit)
         .map_or(0, |last| last + 1)
-}
-
-/// Thins these jobs, and frees all that nothing holds any more.
-fn thin_each(log: &Log, contents: &mut Contents, jobs: &[Candidate]) -> Result<(), Error> {
-    for job in jobs {
-        // One that is damaged must not keep the others whole.
-        thin_job(log, contents, &job.id).or_trace("thin a job");
-    }
-    contents.free_unused(&ProgressBar::hidden())?;
-    Ok(())
-}
-
-fn thin_job(log: &Log, contents: &mut Contents, job: &JobId) -> Result<(), Error> {
-    // An undo or an apply has this lease, and adds to what the job must keep.
-    if let Some(_lease) = log.lease(Leased::Stream(&StreamName::of(&job.files())))? {
-        let keep = keep(log, job, &contents.reading()?)?;
-        contents.thin(job, &keep)?;
-    }
-    Ok(())
 }
 
 /// The jobs that may be thinned, oldest first.

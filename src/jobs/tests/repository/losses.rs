@@ -1,6 +1,6 @@
 //! What raises the alarm, and in which words.
 
-use super::{GC, Story, words};
+use super::{GC, Story};
 
 const STASHED: &str = "echo an idea worth keeping >> a.txt; git stash push -qm idea";
 const STAGED: &str = "echo only in the index > a.txt; git add a.txt; seq 9 > a.txt";
@@ -76,11 +76,9 @@ fn each_loss_is_named_and_put_into_words() {
         let work = story
             .agent_runs(&format!("{command}; set +e; {GC}; true"))
             .ends();
-        assert_eq!(
-            (&work.lost_work[..], words(&work)),
-            (&[name.to_owned()][..], vec![said]),
-            "{command}"
-        );
+        let loss = (name.to_owned(), said.to_owned());
+        assert_eq!(work.lost_from_git, [loss], "{command}");
+        assert!(work.lost_work.contains(&name.to_owned()), "{command}");
         assert!(work.unprotected.is_empty(), "{command}");
     }
 }

@@ -39,7 +39,7 @@ fn a_repository_inside_the_target_comes_back() {
         (
             SUBMODULE,
             "lib",
-            "git submodule deinit -qf lib; rm -rf .git/modules",
+            "git submodule deinit -q -f lib; rm -rf .git/modules",
             &["lib/.git"],
         ),
         (

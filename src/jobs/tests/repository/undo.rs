@@ -17,7 +17,7 @@ const RICH: &str = "git tag -am notes v1; git remote add origin ../up; git notes
 #[test]
 fn the_repository_is_as_it_was() {
     let commands = [
-        "git branch -qD work; git tag -d v1; git notes remove",
+        "git branch -qD work; git tag -d v1; git update-ref -d refs/notes/commits",
         "git branch -f work main; git tag -fam other v1 v1^{}",
         "git stash drop -q stash@{1}",
         "git stash drop -q stash@{2}",

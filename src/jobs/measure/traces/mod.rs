@@ -3,17 +3,21 @@
 //!
 //! Of the other jobs it reads no stream, and only the parts of their snapshots that have the files.
 
+mod repository;
+
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use machine::JobId;
-use machine::files::{Direction, Presence, Undertaking};
+use machine::files::Presence;
 use store::{Job, Log};
 
 use super::words::Pieces;
 use crate::Error;
-use crate::files::{self, Content, Contents, Holder, Probe, Transaction, Tree, TreePath, lines};
+use crate::files::{
+    self, Content, Contents, GitDirs, Holder, Probe, Transaction, Tree, TreePath, lines,
+};
 use crate::jobs::record::{Record, Version};
 use crate::jobs::work;
 use crate::system::Environment;
@@ -50,14 +54,11 @@ impl Traces {
             let Some(work) = job.work() else {
                 continue;
             };
-            if work.changes.is_empty() && work.lost_work.is_empty() {
-                continue;
-            }
             let neighbours = others.iter().zip(&*targets);
             let neighbours =
                 neighbours.filter(|(_, target)| target.as_deref() == Some(job.target()));
             let neighbours = neighbours.map(|(holder, _)| holder);
-            let followed = traces.follow(log, job, neighbours, environment, &mut contents);
+            let followed = traces.follow(log, job, &ids, neighbours, environment, &mut contents);
             // A job that was pruned has nothing left to lose. One that is damaged may have.
             let is_pruned = own.iter().all(|holder| holder.job != job.id());
             if followed.or_trace("follow a job's text").is_none() && !is_pruned {
@@ -72,6 +73,7 @@ impl Traces {
         &mut self,
         log: &Log,
         job: &Job,
+        forgotten: &[JobId],
         neighbours: impl Iterator<Item = &'a Holder>,
         environment: &Environment,
         contents: &mut Contents,
@@ -106,14 +108,8 @@ impl Traces {
                 self.last_copies.insert(name.clone());
             }
         }
-        // These are no files of the snapshots, so only the log can tell of them.
-        if !was_last_undone(&record) {
-            let files: BTreeSet<_> = text.lost.values().collect();
-            let lost = record.work()?.lost_work.iter();
-            let others = lost.filter(|name| !files.contains(name));
-            self.last_copies.extend(others.cloned());
-        }
-        Ok(())
+        let git_dirs = GitDirs::new(log.dir(), job.target(), &job.id(), environment);
+        self.follow_repositories(&record, forgotten, &git_dirs, &transaction)
     }
 }
 
@@ -214,13 +210,4 @@ fn is_undone(record: &Record, path: &TreePath) -> bool {
     let edits = record.history().edits(&path.to_str_lossy()).iter();
     let mut own = edits.filter(|edit| record.is_agents(path, edit.snapshot));
     own.all(|edit| edit.presence == Presence::Out)
-}
-
-/// Whether the latest thing that was done about a job is an undo, and no kill has cut that short.
-fn was_last_undone(record: &Record) -> bool {
-    let history = record.history();
-    let latest = history.undertakings().last().map(|latest| &latest.value);
-    let mut edits = history.all_edits().flat_map(|(_, edits)| edits);
-    matches!(latest, Some(Undertaking::Writing(writing)) if writing.direction == Direction::Undo)
-        && edits.all(|edit| edit.presence != Presence::OnItsWay)
 }
