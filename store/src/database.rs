@@ -212,15 +212,12 @@ fn lock_out_writers(writer_lock: &Path, patience: &Patience) -> Result<File, Fau
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn sqlite_has_the_fix_for_commits_lost_in_a_wal_reset() {
         assert!(rusqlite::version_number() >= 3_051_003);
     }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
 
     /// `forget` relies on this, in the log and in the contents. Older versions of SQLite, such as
     /// 3.40, can leave a copy of a row behind when they even out two pages.

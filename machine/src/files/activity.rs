@@ -64,7 +64,12 @@ impl Activity {
             || unlogged.any(|(from, to)| overlap(from, to + REPORT_LAG, time))
     }
 
-    /// Whether that is so at any time.
+    /// Whether the agent is at work.
+    pub fn is_in_turn(&self) -> bool {
+        self.in_step_since.is_some()
+    }
+
+    /// Whether a command may have run at any time.
     pub fn may_have_run_commands(&self) -> bool {
         self.may_run_in(&(Millis(0)..=NO_END))
     }

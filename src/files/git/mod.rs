@@ -264,6 +264,8 @@ impl Git {
         }
         git.args(["--no-optional-locks", "-c", "core.fsmonitor=false"])
             .args(["-c", "core.hooksPath=/dev/null", "--no-replace-objects"])
+            // That cache can vouch for a commit that is gone.
+            .args(["-c", "core.commitGraph=false"])
             .arg(subcommand)
             .args(args)
             .current_dir(&self.root)

@@ -32,21 +32,22 @@ impl Git {
     /// Writes the objects of a range into `pack`. git inflates or checks each, so it refuses one
     /// that is damaged.
     pub(in crate::files) fn pack(&self, range: &Range<'_>, pack: &File) -> Result<(), GitError> {
-        self.pack_with(&[], range, pack)
+        self.pack_with(&[], &range.lines(), pack)
     }
 
-    /// The same for all that the repository leads to, less what `not` does.
+    /// The same for all that the repository leads to, less what the commits `not` do.
     pub(in crate::files) fn pack_all_but(
         &self,
         not: Vec<&ObjectId>,
         pack: &File,
     ) -> Result<(), GitError> {
-        let from = Vec::new();
+        // git would take the files of the index, even those that one of the commits has.
+        let lines = not.iter().map(|id| format!("^{id}\n^{id}^{{tree}}\n"));
         let all = ["--all", "--reflog", "--indexed-objects"];
-        self.pack_with(&all, &Range { from, not }, pack)
+        self.pack_with(&all, &String::from_iter(lines), pack)
     }
 
-    fn pack_with(&self, more: &[&str], range: &Range<'_>, pack: &File) -> Result<(), GitError> {
+    fn pack_with(&self, more: &[&str], revisions: &str, pack: &File) -> Result<(), GitError> {
         let args = [
             "--revs",
             "--stdout",
@@ -55,7 +56,7 @@ impl Git {
         ];
         let mut command = self.command("pack-objects", &[&args, more].concat());
         let mut run = || {
-            command.stdin(input_file(range.lines().as_bytes())?);
+            command.stdin(input_file(revisions.as_bytes())?);
             let status = command.stdout(pack.try_clone()?).status()?;
             super::check(status)?;
             Ok::<_, GitFault>((&*pack).rewind()?)

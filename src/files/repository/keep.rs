@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
+use std::{io, mem};
 
 use bstr::ByteSlice;
 use machine::files::{Kept, Repository, SnapshotId};
@@ -30,7 +31,7 @@ const ATTEMPTS: usize = 3;
 #[derive(Clone)]
 pub(super) struct Latest {
     pub(super) id: SnapshotId,
-    /// That of the survey which it was taken after.
+    /// That of the survey which it was taken after, if that was reliable.
     pub(super) digest: Option<Hash>,
 }
 
@@ -92,14 +93,9 @@ impl GitDirs {
         contents: &mut Contents,
         repositories: &[Repository],
     ) -> Result<Vec<Kept>> {
-        let paths = Vec::from_iter(
-            repositories
-                .iter()
-                .map(|repository| self.git_dir(repository)),
-        );
-        let survey = |path: &PathBuf| Ok((path.clone(), Walk::survey(path, &paths)?));
-        let surveys = paths.par_iter().map(survey).collect::<std::io::Result<_>>();
-        let mut surveys: BTreeMap<_, _> = surveys.map_err(Error::Unlistable)?;
+        let paths = self.paths(repositories);
+        let mut surveys = survey_all(&paths)?;
+        self.last_seen = digests(&surveys);
         surveys.retain(|path, survey| !self.latest.get(path).is_some_and(|old| old.shows(survey)));
 
         if !surveys.is_empty() {
@@ -118,6 +114,17 @@ impl GitDirs {
             is_linked: self.is_linked(repository),
         };
         Ok(repositories.iter().zip(&paths).map(kept).collect())
+    }
+
+    /// Whether a git directory has changed since this or a snapshot last looked.
+    pub(crate) fn look_for_change(&mut self, repositories: &[Repository]) -> Result<bool> {
+        let now = digests(&survey_all(&self.paths(repositories))?);
+        Ok(mem::replace(&mut self.last_seen, now) != self.last_seen)
+    }
+
+    fn paths(&self, repositories: &[Repository]) -> Vec<PathBuf> {
+        let git_dir = |repository| self.git_dir(repository);
+        repositories.iter().map(git_dir).collect()
     }
 
     fn take(
@@ -153,7 +160,7 @@ impl GitDirs {
         let previous = previous.as_ref().map(|(id, tree)| (id, tree));
         let latest = Latest {
             id: tree_of(entries).save(transaction, previous)?,
-            digest: survey.digest,
+            digest: survey.is_reliable.then_some(survey.digest),
         };
         pool.finish_snapshot(&begun, &latest.id)?;
         pool.set_latest(&latest)?;
@@ -185,8 +192,18 @@ impl GitDirs {
 
 impl Latest {
     fn shows(&self, survey: &Survey) -> bool {
-        self.digest.is_some() && self.digest == survey.digest
+        self.digest == Some(survey.digest)
     }
+}
+
+fn survey_all(git_dirs: &[PathBuf]) -> Result<BTreeMap<PathBuf, Survey>> {
+    let survey = |path: &PathBuf| Ok((path.clone(), Walk::survey(path, git_dirs)?));
+    let surveys: io::Result<_> = git_dirs.par_iter().map(survey).collect();
+    surveys.map_err(Error::Unlistable)
+}
+
+fn digests(surveys: &BTreeMap<PathBuf, Survey>) -> Vec<Hash> {
+    surveys.values().map(|survey| survey.digest).collect()
 }
 
 /// Stores all but the objects. A file that has vanished since the survey is left out.

@@ -44,6 +44,7 @@ use self::keep::Latest;
 use self::pool::Pool;
 pub(crate) use self::undo::{Hindrance, Outcome, Undo};
 pub(crate) use self::upkeep::Pools;
+use super::contents::Hash;
 use super::git::{Folders, State};
 use super::{Error, Node, Result, Tree, TreePath, TreePathBuf, canonical};
 use crate::system::Environment;
@@ -60,6 +61,8 @@ pub(crate) struct GitDirs {
     pub(crate) copy_budget: u64,
     /// By their paths: each one's latest snapshot, which the job holds.
     latest: BTreeMap<PathBuf, Latest>,
+    /// The digests of their latest surveys, in the same order.
+    last_seen: Vec<Hash>,
     /// By the repositories' places: what git read last, since the next change is compared with that.
     states: BTreeMap<usize, (Kept, State)>,
 }
@@ -78,6 +81,7 @@ impl GitDirs {
             holder: holder.clone(),
             copy_budget: COPY_BUDGET,
             latest: BTreeMap::new(),
+            last_seen: Vec::new(),
             states: BTreeMap::new(),
         }
     }

@@ -13,10 +13,11 @@ use rayon::prelude::*;
 use super::checksum::is_intact;
 use super::replica::{holds_refs, state_of};
 use super::undo::{Hindrance, Outcome, Undo};
+use super::walk::is_cache;
 use super::{head_of, own_part};
 use crate::files::git::{Folders, Git};
 use crate::files::path::{DRAFTS, remove_folder};
-use crate::files::{Error, Node, Result, Tree, TreePath};
+use crate::files::{Error, Node, Result, Tree, TreePath, canonical};
 use crate::system::platform;
 
 pub(super) struct Repair<'a, 'b> {
@@ -56,6 +57,10 @@ impl<'a, 'b> Repair<'a, 'b> {
         let repository = self.run.repository;
         let needs_pointer = !self.undo.git_dirs.is_linked(repository);
         if needs_files {
+            if !self.undo.is_dry_run {
+                self.drop_caches()
+                    .map_err(|source| self.partly_written(source))?;
+            }
             self.put_back_objects()?;
             if self.needs_files()? {
                 self.put_back_files(false)?;
@@ -100,6 +105,27 @@ impl<'a, 'b> Repair<'a, 'b> {
 
     fn git_for(&self, git_dir: &Path) -> Option<Git> {
         Git::bare(git_dir, &self.undo.git_dirs.environment)
+    }
+
+    /// They may be damaged too, or list objects that are gone.
+    fn drop_caches(&self) -> io::Result<()> {
+        let objects = self.undo.git_dir().join("objects");
+        let folders = ["info", "pack"].map(|name| objects.join(name));
+        // No link is followed, as it could lead to another repository.
+        let folders = folders
+            .iter()
+            .filter(|folder| canonical(folder) == **folder);
+        for entry in folders.flat_map(fs::read_dir).flatten() {
+            let entry = entry?;
+            if !is_cache(TreePath::new(&entry.file_name().to_string_lossy())) {
+                continue;
+            } else if entry.file_type()?.is_dir() {
+                remove_folder(&entry.path())?;
+            } else {
+                platform::remove(&entry.path())?;
+            }
+        }
+        Ok(())
     }
 
     /// An undo always has a dry run first, and that checks each file which is to go back.
@@ -162,10 +188,10 @@ impl<'a, 'b> Repair<'a, 'b> {
                 _ if is_ref && has_own_refs && !replaces_refs => false,
                 Some(_) => current.get(path).is_none() || is_as_left(path),
                 // A blank repository may keep its refs in another form than the old one did.
-                None => {
-                    let is_blank = self.damaged == Condition::Blank;
-                    is_blank && is_ref && current.held(path).is_some() && is_as_left(path)
+                None if replaces_refs || self.damaged == Condition::Blank => {
+                    is_ref && current.get(path) == self.left.get(path)
                 }
+                None => false,
             };
             if is_wanted && !heads.iter().any(|head| **head == *path) {
                 nodes.push((path.to_owned(), self.old.get(path)));

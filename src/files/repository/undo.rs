@@ -201,14 +201,10 @@ impl<'a> Undo<'a> {
 
     /// Gives each of these paths a node, or none. It says whether any had another.
     pub(super) fn replace(&mut self, nodes: Vec<(TreePathBuf, Option<Node>)>) -> Result<bool> {
-        let (mut files, mut folders) = (Vec::new(), Vec::new());
-        for (path, node) in &nodes {
-            match node {
-                Some(Node::Folder { .. }) => folders.push(path.clone()),
-                _ => files.push(path.clone()),
-            }
-        }
-        let plan = self.plan(Tree::default().with(nodes), None, files, folders)?;
+        // A file and a folder may be trading places.
+        let mut paths = Vec::from_iter(nodes.iter().map(|(path, _)| path.clone()));
+        paths.sort();
+        let plan = self.plan(Tree::default().with(nodes), None, paths.clone(), paths)?;
         self.write(&plan)
     }
 

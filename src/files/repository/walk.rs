@@ -34,24 +34,12 @@ const MOST_IN_OTHERS: Size = Size {
     bytes: 16 << 20,
 };
 
-/// What is never kept: what a running git has made, and what git makes again to be faster.
-const PASSING_STARTS: [&str; 6] = [
-    "tmp_",
-    ".tmp",
-    "commit-graph",
-    "multi-pack-index",
-    "fsmonitor--",
-    DRAFTS,
-];
-const PASSING_ENDS: [&str; 7] = [
-    ".lock",
-    ".bitmap",
-    ".rev",
-    "gc.pid",
-    "lfs/tmp",
-    "lfs/cache",
-    "lfs/incomplete",
-];
+/// What a running git has made is never kept.
+const PASSING_STARTS: [&str; 4] = ["tmp_", ".tmp", "fsmonitor--", DRAFTS];
+const PASSING_ENDS: [&str; 5] = [".lock", "gc.pid", "lfs/tmp", "lfs/cache", "lfs/incomplete"];
+/// Nor is what git makes again to be faster.
+const CACHE_STARTS: [&str; 2] = ["commit-graph", "multi-pack-index"];
+const CACHE_ENDS: [&str; 2] = [".bitmap", ".rev"];
 
 /// What is at a path of a git directory.
 #[derive(Clone, Copy)]
@@ -80,8 +68,8 @@ pub(super) struct Walk<'a> {
     lists_loose: bool,
     begun: SystemTime,
     found: Vec<(TreePathBuf, Seen)>,
-    /// Of all names and stamps. There is none once a stamp might not show the next change.
-    digest: Option<blake3::Hasher>,
+    digest: blake3::Hasher,
+    is_reliable: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -93,8 +81,10 @@ struct Size {
 /// A git directory without its loose objects.
 pub(super) struct Survey {
     pub(super) found: Vec<(TreePathBuf, Seen)>,
-    /// While it is the same, so is the directory.
-    pub(super) digest: Option<Hash>,
+    /// Of all names and stamps.
+    pub(super) digest: Hash,
+    /// Whether each later change is sure to give another digest.
+    pub(super) is_reliable: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -102,7 +92,8 @@ impl<'a> Walk<'a> {
         let walk = Self::run(git_dir, others, false)?;
         Ok(Survey {
             found: walk.found,
-            digest: walk.digest.map(|digest| digest.finalize().into()),
+            digest: walk.digest.finalize().into(),
+            is_reliable: walk.is_reliable,
         })
     }
 
@@ -127,7 +118,8 @@ impl<'a> Walk<'a> {
             lists_loose,
             begun: SystemTime::now(),
             found: Vec::new(),
-            digest: Some(blake3::Hasher::new()),
+            digest: blake3::Hasher::new(),
+            is_reliable: true,
         };
         if git_dir.symlink_metadata().is_ok_and(|dir| dir.is_dir()) {
             for entry in entries(&platform::literal(git_dir))? {
@@ -202,8 +194,10 @@ impl<'a> Walk<'a> {
             // A new link changes an object's stamp, and a lock changes its folder's.
             Seen::Object { size } => self.note(&path, &size.to_le_bytes()),
             Seen::Folder { mode } if !is_loose_folder => self.note(&path, &mode.to_le_bytes()),
-            _ if Stamp::is_reliable(&file, self.begun) => self.note(&path, &Stamp::of(&file).0),
-            _ => self.digest = None,
+            _ => {
+                self.is_reliable &= Stamp::is_reliable(&file, self.begun);
+                self.note(&path, &Stamp::of(&file).0);
+            }
         }
         self.found.push((path.clone(), seen));
         let is_entered = is_folder && (self.lists_loose || !is_loose_folder);
@@ -211,9 +205,10 @@ impl<'a> Walk<'a> {
     }
 
     fn note(&mut self, path: &TreePath, state: &[u8]) {
-        if let Some(digest) = &mut self.digest {
-            digest.update(path.as_bytes()).update(b"\0").update(state);
-        }
+        self.digest
+            .update(path.as_bytes())
+            .update(b"\0")
+            .update(state);
     }
 }
 
@@ -248,9 +243,18 @@ fn is_passing(path: &TreePath) -> bool {
     if is_in_refs(path) {
         return path.as_bytes().ends_with(b".lock");
     }
-    let starts = |start: &&str| path.name().starts_with_str(start);
-    let ends = |end: &&str| path.as_bytes().ends_with_str(end);
-    PASSING_STARTS.iter().any(starts) || PASSING_ENDS.iter().any(ends)
+    is_cache(path) || is_named(path, &PASSING_STARTS, &PASSING_ENDS)
+}
+
+pub(super) fn is_cache(path: &TreePath) -> bool {
+    is_named(path, &CACHE_STARTS, &CACHE_ENDS)
+}
+
+fn is_named(path: &TreePath, starts: &[&str], ends: &[&str]) -> bool {
+    starts
+        .iter()
+        .any(|start| path.name().starts_with_str(start))
+        || ends.iter().any(|end| path.as_bytes().ends_with_str(end))
 }
 
 fn is_in_refs(path: &TreePath) -> bool {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use machine::JobId;
 use machine::files::{Input, Occasion, Snapshot, Start, Work};
@@ -22,6 +22,11 @@ use crate::jobs::work::lease_record;
 use crate::system::Environment;
 use crate::system::recorder::Clock;
 use crate::trace::OrTrace;
+
+/// The pause between two looks at the git directories is at least this long, and so many times as
+/// long as a look.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(400);
+const PAUSE_PER_LOOK: u32 = 50;
 
 type Reply<T> = oneshot::Sender<Result<T, Error>>;
 
@@ -216,12 +221,7 @@ impl Thread {
 
     /// Waits for messages or for the machine's timer, and deals with them. It says whether to go on.
     fn serve_once(&self, observer: &mut Observer) -> bool {
-        let record = &observer.record;
-        let patience = record.next_wake().map(|wake| wake - record.now());
-        let first = match self
-            .receiver
-            .recv_timeout(patience.map_or(Duration::MAX, Into::into))
-        {
+        let first = match self.next_message(observer) {
             Ok(message) => Some(message),
             Err(RecvTimeoutError::Timeout) => None,
             Err(RecvTimeoutError::Disconnected) => return false,
@@ -270,5 +270,35 @@ impl Thread {
             None => drop(done.or_trace("take a snapshot")),
         }
         goes_on
+    }
+
+    /// It times out when the machine's timer does.
+    ///
+    /// During a turn it also looks at the git directories, so that a commit of the user's is kept and
+    /// dated as a save is. A watch would do less: they can be outside the Target, and on Windows it
+    /// would keep them from being deleted.
+    fn next_message(&self, observer: &mut Observer) -> Result<Message, RecvTimeoutError> {
+        let mut pause = SHORTEST_PAUSE;
+        loop {
+            let record = &observer.record;
+            let patience = record.next_wake().map(|wake| wake - record.now());
+            let patience = patience.map_or(Duration::MAX, Into::into);
+            let repositories = record.history().repositories().all();
+            let is_in_turn = record.history().activity().is_in_turn();
+            if patience <= pause || repositories.is_empty() || !is_in_turn {
+                return self.receiver.recv_timeout(patience);
+            }
+            match self.receiver.recv_timeout(pause) {
+                Err(RecvTimeoutError::Timeout) => {}
+                received => return received,
+            }
+
+            let begun = Instant::now();
+            let has_changed = observer.snapshotter.git_dirs.look_for_change(repositories);
+            if has_changed.or_trace("look at the git directories") == Some(true) {
+                return Ok(Message::Tell(Input::Saved));
+            }
+            pause = SHORTEST_PAUSE.max(begun.elapsed() * PAUSE_PER_LOOK);
+        }
     }
 }

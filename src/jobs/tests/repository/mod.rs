@@ -5,7 +5,7 @@ mod places;
 mod random;
 mod undo;
 
-use machine::files::{Direction, Work};
+use machine::files::{Direction, Input, Work};
 use store::PluginDir;
 
 use super::Session;
@@ -49,10 +49,11 @@ impl Story {
         self
     }
 
-    /// Between two steps that only look.
+    /// In a step that only looks. The host sees that, as it sees a save.
     fn user_runs(&mut self, script: &str) -> &mut Self {
         self.sh(script);
-        self.job.look();
+        self.job.observer.record.tell(Input::Saved);
+        self.job.wait(1000).look();
         self
     }
 

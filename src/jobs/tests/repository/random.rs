@@ -141,10 +141,12 @@ fn run(seed: u64) {
         Err(Error::Refused(refusal)) if refusal.code == Code::Conflict => undo(&[".git"]),
         undone => undone,
     };
-    match undone {
-        Err(Error::Refused(refusal)) if refusal.code == Code::BadPath => {}
-        undone => drop(undone.unwrap_or_else(|error| panic!("{error}\n{context}"))),
-    }
+    let context = match undone {
+        // The job has changed nothing in the repository.
+        Err(Error::Refused(refusal)) if refusal.code == Code::BadPath => context,
+        Err(error) => panic!("{error}\n{context}"),
+        Ok(applied) => format!("{context}\n{}", serde_json::json!(applied)),
+    };
 
     let complaints =
         story.sh("git fsck --no-dangling --no-progress 2>&1 | grep -v ^notice || true");
