@@ -159,13 +159,13 @@ fn text_that_the_same_chain_wrote_is_no_lost_work() {
 }
 
 #[test]
-fn ignored_files_come_back_unseen_and_ignored_folders_are_only_named() {
+fn ignored_files_come_back_unseen_and_a_tools_folders_are_only_named() {
     let scratch = commanded();
     scratch.write(
         ".gitignore",
-        "\u{feff}.env\r\n/build/\r\ncache/\r\ngone/\r\n",
+        "\u{feff}.env\r\n/.next/\r\n.venv/\r\n.tox/\r\n",
     );
-    for path in [".env", "build/deep/out", "cache/quiet", "gone/file"] {
+    for path in [".env", ".next/deep/out", ".venv/quiet", ".tox/file"] {
         scratch.write(path, "hunter2\n");
     }
     let result = scratch.run_command(|| {
@@ -175,12 +175,12 @@ fn ignored_files_come_back_unseen_and_ignored_folders_are_only_named() {
         )
         .unwrap();
         scratch.write(".env", "overwritten\n");
-        scratch.write("build/deep/out", "rebuilt\n");
-        fs::remove_dir_all(scratch.target().join("gone")).unwrap();
+        scratch.write(".next/deep/out", "rebuilt\n");
+        fs::remove_dir_all(scratch.target().join(".tox")).unwrap();
     });
     assert_has(
         &result,
-        json!({"lostWork": [], "unprotected": ["build", "gone"], "changedFiles": ["env.txt"]}),
+        json!({"lostWork": [], "unprotected": [".next", ".tox"], "changedFiles": ["env.txt"]}),
     );
     for command in [
         &["diff"][..],
@@ -196,7 +196,7 @@ fn ignored_files_come_back_unseen_and_ignored_folders_are_only_named() {
     assert_eq!(scratch.read("env.txt"), "hunter2\n");
     scratch.json(&["undo", "--", ".env", "env.txt"]);
     assert_eq!(
-        [".env", "env.txt", "build/deep/out"].map(|path| scratch.read(path)),
+        [".env", "env.txt", ".next/deep/out"].map(|path| scratch.read(path)),
         ["hunter2\n", "(missing)", "rebuilt\n"]
     );
 }
@@ -242,35 +242,28 @@ fn only_uncommitted_content_counts_as_lost() {
 
 #[cfg(unix)]
 #[test]
-fn what_became_of_the_repository_is_reported_and_left_to_the_user() {
+fn a_moved_head_is_reported_and_left_to_the_user() {
     let scratch = commanded();
     scratch.commit_all();
-    scratch.git(&["branch", "mine"]);
     let result = scratch.run_command(|| {
         scratch.write("new.txt", "new");
         for args in [
             &["checkout", "-qb", "theirs"][..],
             &["add", "."],
             &["commit", "-qm", "Theirs."],
-            &["branch", "-D", "mine"],
         ] {
             scratch.git(args);
         }
     });
     assert_has(
         &result,
-        json!({"unprotected": ["refs/heads/mine"], "head": {"before": {"branch": "main"}, "after": {"branch": "theirs"}}}),
+        json!({"unprotected": [], "head": {"before": {"branch": "main"}, "after": {"branch": "theirs"}}}),
     );
-    let commit = result["head"]["before"]["commit"].as_str().unwrap();
-    assert!(result["warnings"].to_string().contains(commit));
 
     let repository = files(&scratch.target().join(".git"));
     let advice = scratch.json(&["undo"])["gitCommands"].take();
     assert!(files(&scratch.target().join(".git")) == repository);
     assert_eq!(advice, json!(["git symbolic-ref HEAD refs/heads/main"]));
-
-    let result = scratch.run_command(|| fs::remove_dir_all(scratch.target().join(".git")).unwrap());
-    assert_has(&result, json!({"unprotected": [".git"], "changes": []}));
 }
 
 #[cfg(unix)]

@@ -105,14 +105,14 @@ fn no_planted_word_survives_a_redaction_or_a_forget() {
             json!({"forgotten": ids, "exit": 0}),
         );
         assert!(!scratch.path("plugin/search.db").exists() && found() == 0);
-        let status = scratch.json(&["status"]);
+        let status = without_disk(scratch.json(&["status"]));
         assert_has(
             &status,
             json!({"archive": {"count": 1, "newestId": id(&before)}, "copies": []}),
         );
         assert_eq!(status["halted"].is_object(), seed % 4 == 3);
         assert_has(&scratch.json(&["log", "rebuild"]), json!({"ok": true}));
-        assert_eq!(scratch.json(&["status"]), status);
+        assert_eq!(without_disk(scratch.json(&["status"])), status);
         for word in &words {
             assert_eq!(scratch.holders(word), [""; 0], "seed {seed}: {word}");
         }

@@ -177,8 +177,9 @@ fn forget_warns_only_of_the_last_copy_of_lost_work() {
     scratch.write("undone", "and is then changed");
 
     assert_says(
-        &scratch.json(&["forget", id(&task)])["error"],
-        "for good:\n  data\n  only here\n",
+        &scratch.json(&["forget", id(&task)])["message"],
+        "for good:\n  data\n  only here\nThis lost work is then only in the snapshots of other \
+         jobs, until those are thinned:\n  shared\n",
     );
     let text = scratch.text(&["forget", "--yes", id(&task)]);
     assert!(

@@ -89,7 +89,7 @@ fn rebuild_makes_the_same_bytes_and_prune_keeps_the_rest() {
         (
             files(&scratch.path("plugin/tasks")),
             fs::read(scratch.path("plugin/errors.jsonl")).ok(),
-            scratch.json(&["status"]),
+            without_disk(scratch.json(&["status"])),
             scratch.json(&["tasks"]),
         )
     };

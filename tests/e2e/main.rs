@@ -30,6 +30,7 @@ mod privacy;
 mod queue;
 mod refusals;
 mod replay;
+mod repository;
 mod reuse;
 mod run;
 mod slash;

@@ -455,6 +455,12 @@ pub(crate) fn finish(child: Child) -> Value {
     parse(&child.wait_with_output().unwrap())
 }
 
+/// A `status` less the sizes, which move with each write.
+pub(crate) fn without_disk(mut status: Value) -> Value {
+    status["disk"].take();
+    status
+}
+
 #[track_caller]
 pub(crate) fn parse(output: &Output) -> Value {
     let mut json: Value =

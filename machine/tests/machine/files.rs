@@ -2,9 +2,10 @@
 
 use insta::assert_snapshot;
 use machine::files::{
-    Candidate, Damage, Digest, Direction, Expectation, Files, Findings, Harm, Hindrance, Input,
-    Occasion, Reach, Remains, Request, Snapshot, SnapshotId, Source, Start, Step, Taken, ToolWrite,
-    Work, Writing,
+    Candidate, Damage, Digest, Direction, Expectation, Files, Findings, GitDamage, GitEdit,
+    GitHarm, Harm, Hindrance, Input, Kept, ObjectId, Occasion, Reach, Remains, Repository,
+    RepositoryChange, Request, Snapshot, SnapshotId, Source, Start, Step, Taken, ToolWrite, Work,
+    Writing,
 };
 use machine::{Machine, Millis};
 
@@ -19,6 +20,10 @@ fn names(paths: &[&str]) -> Vec<String> {
 }
 
 fn working(is_copy: bool) -> Story<Files> {
+    working_in(is_copy, Vec::new())
+}
+
+fn working_in(is_copy: bool, repositories: Vec<Repository>) -> Story<Files> {
     let start = Start {
         job: "task-1".parse().unwrap(),
         root: "/project".into(),
@@ -28,7 +33,7 @@ fn working(is_copy: bool) -> Story<Files> {
             occasion: Occasion::Paste,
             begun_at: Millis(0),
             refs: None,
-            repositories: Vec::new(),
+            repositories,
         },
     };
     let mut story = Story::new(&start, Input::Saved);
@@ -100,6 +105,15 @@ impl Story<Files> {
     }
 
     fn concludes(&mut self, last: Taken, damage: Vec<Damage>) -> &mut Self {
+        self.concludes_with(last, damage, Vec::new())
+    }
+
+    fn concludes_with(
+        &mut self,
+        last: Taken,
+        damage: Vec<Damage>,
+        git_damage: Vec<GitDamage>,
+    ) -> &mut Self {
         let work = Box::new(Work::between(&id(), &id()));
         self.input("the work is wanted", Input::Conclude)
             .input("the last snapshot", Input::Snapshot(Box::new(last)))
@@ -108,7 +122,7 @@ impl Story<Files> {
                 Input::Measured(Box::new(Findings {
                     work,
                     damage,
-                    git_damage: Vec::new(),
+                    git_damage,
                 })),
             )
     }
@@ -300,4 +314,81 @@ fn an_undo_that_was_killed_is_neither_done_nor_undone() {
         .plans(&["a"])
         .input("written", Input::Written(Vec::new()));
     assert_snapshot!(story.asks(Direction::Undo, false, &files).text);
+}
+
+fn branch(name: &str, before: Option<&str>, after: Option<&str>) -> GitEdit {
+    GitEdit::Ref {
+        name: format!("refs/heads/{name}"),
+        before: before.map(|id| ObjectId(id.to_owned())),
+        after: after.map(|id| ObjectId(id.to_owned())),
+        is_forward: false,
+    }
+}
+
+#[test]
+fn edits_to_a_repository_get_authors_as_files_do_and_only_some_are_losses() {
+    let kept = Kept {
+        snapshot: id(),
+        is_linked: true,
+    };
+    let repository = Repository {
+        folder: String::new(),
+        git_dir: ".git".to_owned(),
+        worktree: None,
+        pointer: None,
+        first: kept.clone(),
+    };
+    let mut story = working_in(false, vec![repository]);
+    let shows = |story: &mut Story<Files>, what, edits| {
+        let mut taken = story.taken(&[]);
+        taken.repositories.push(RepositoryChange {
+            repository: 0,
+            kept: kept.clone(),
+            edits,
+        });
+        story.input(what, Input::Snapshot(Box::new(taken)));
+    };
+    story
+        .wait(1000)
+        .input("git was used", Input::Saved)
+        .wait(200);
+    let mine = vec![branch("mine", Some("1"), None)];
+    shows(&mut story, "the branch mine is gone", mine);
+    story.wait(1000).step_ends("a look", Reach::Nothing, &[]);
+    story.snapshot_shows(&[]).wait(1000);
+    story.step_ends("a command has run", Reach::Step, &[]);
+    let edits = vec![
+        branch("work", Some("2"), None),
+        branch("rebased", Some("3"), Some("4")),
+    ];
+    shows(&mut story, "work is gone, and rebased has moved", edits);
+
+    let commits = |unmatched| GitHarm::Commits {
+        unreachable: 3,
+        unmatched,
+    };
+    let stash = |message: &str, gone| GitHarm::Stash {
+        message: message.to_owned(),
+        total: 10,
+        gone,
+    };
+    let keys = names(&["core.hookspath"]);
+    let damage = [
+        ("refs/heads/work", "the branch work", commits(3)),
+        ("refs/heads/rebased", "the branch rebased", commits(0)),
+        ("refs/stash", "the stash", stash("popped", 1)),
+        ("refs/stash", "the stash", stash("dropped", 9)),
+        (".git/config", ".git/config", GitHarm::Settings { keys }),
+    ];
+    let damage = damage.map(|(name, subject, harm)| GitDamage {
+        name: name.to_owned(),
+        subject: subject.to_owned(),
+        harm,
+    });
+    let last = story.taken(&[]);
+    story
+        .input("the turn ends", Input::TurnEnded)
+        .concludes_with(last, Vec::new(), damage.to_vec());
+    let lost = &story.machine.history().work().unwrap().lost_from_git;
+    assert_snapshot!(format!("{}\n{lost:#?}", story.text));
 }

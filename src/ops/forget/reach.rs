@@ -24,6 +24,9 @@ const LAST_DUMPS: Millis = Millis::secs(2);
 /// A screen shows a text if it has this much of its start. A shorter text could be there by chance.
 const TELLING_LENGTH: RangeInclusive<usize> = 9..=40;
 
+const HELD_ELSEWHERE: &str =
+    "This lost work is then only in the snapshots of other jobs, until those are thinned";
+
 /// Where any job's text may stay.
 const ALWAYS_BEYOND: [&str; 4] = [
     "Your own files, and what the snapshots of other Tasks hold of them",
@@ -262,6 +265,10 @@ impl fmt::Display for Reach {
         let lost = Vec::from_iter(self.traces.last_copies.iter().cloned());
         if let Some(loss) = view::lost_for_good(&lost, false) {
             write!(f, "\n{loss}")?;
+        }
+        let elsewhere = Vec::from_iter(self.traces.held_elsewhere.iter().cloned());
+        if !elsewhere.is_empty() {
+            write!(f, "\n{}", list(HELD_ELSEWHERE, &elsewhere))?;
         }
         for id in self.jobs.iter().filter(|job| job.is_waiting).map(Job::id) {
             write!(

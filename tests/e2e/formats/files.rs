@@ -149,6 +149,6 @@ fn forget_warns_of_the_lost_work_that_a_late_snapshot_found() {
     let thawed = FORMAT_2.thaw();
     let task = FORMAT_2.id("abandoned");
     let lost = thawed.json(&["show", &task])["lostWork"][0].take();
-    let warning = format!("gone for good:\n  {}", lost.as_str().unwrap());
+    let warning = format!("until those are thinned:\n  {}", lost.as_str().unwrap());
     assert_says(&thawed.json(&["forget", &task])["message"], &warning);
 }

@@ -75,7 +75,10 @@ fn the_halt_and_the_orphans_of_format_1_stand() {
 #[test]
 fn a_projection_that_another_release_wrote_is_made_again() {
     let scratch = FORMAT_1.thaw();
-    let before = (scratch.json(&["tasks"]), scratch.json(&["status"]));
+    let before = (
+        scratch.json(&["tasks"]),
+        without_disk(scratch.json(&["status"])),
+    );
     let kept_open = Log::open(&scratch.plugin).unwrap();
     let rewrite = "UPDATE facts SET view = json_remove(view, '$.version', '$.halt');
                    UPDATE streams SET view = json_set(view, '$.version', 99, '$.steps', 7)";
@@ -84,7 +87,12 @@ fn a_projection_that_another_release_wrote_is_made_again() {
     let done: TaskId = FORMAT_1.id("done").parse().unwrap();
     assert!(kept_open.facts().unwrap().halt.is_some());
     assert_eq!(kept_open.view(&done).unwrap().unwrap().steps, 3);
-    assert!((scratch.json(&["tasks"]), scratch.json(&["status"])) == before);
+    assert!(
+        (
+            scratch.json(&["tasks"]),
+            without_disk(scratch.json(&["status"]))
+        ) == before
+    );
 }
 
 #[test]

@@ -97,11 +97,11 @@ fn every_log_opens_whole_and_no_event_or_archive_is_rewritten() {
         );
         assert_kept(&thawed, &first_archives);
 
-        let status = thawed.json(&["status"]);
+        let status = without_disk(thawed.json(&["status"]));
         fs::remove_dir_all(thawed.plugin.archives()).unwrap();
         assert_has(&thawed.json(&["log", "rebuild"]), json!({"ok": true}));
         assert_kept(&thawed, &first_archives);
-        assert_eq!(thawed.json(&["status"]), status);
+        assert_eq!(without_disk(thawed.json(&["status"])), status);
 
         // Format 1 was frozen in a halt.
         Log::open(&thawed.plugin).unwrap().resume().unwrap();

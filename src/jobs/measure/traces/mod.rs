@@ -30,6 +30,8 @@ pub(crate) struct Traces {
     pub(crate) held_by: BTreeSet<JobId>,
     /// Those of their `lostWork` of which they have the last copy.
     pub(crate) last_copies: BTreeSet<String>,
+    /// The rest of their `lostWork` that is not back. Other jobs hold it, until they are thinned.
+    pub(crate) held_elsewhere: BTreeSet<String>,
 }
 
 impl Traces {
@@ -65,7 +67,16 @@ impl Traces {
                 traces.last_copies.extend(work.lost_work.iter().cloned());
             }
         }
+        traces.held_elsewhere = &traces.held_elsewhere - &traces.last_copies;
         Ok(traces)
+    }
+
+    fn add_loss(&mut self, name: &str, is_held_elsewhere: bool) {
+        if is_held_elsewhere {
+            self.held_elsewhere.insert(name.to_owned());
+        } else {
+            self.last_copies.insert(name.to_owned());
+        }
     }
 
     /// Adds one job, whose `neighbours` have worked on the same Target.
@@ -104,8 +115,8 @@ impl Traces {
                 let bytes = fs::read(path.under(job.target()));
                 bytes.is_ok_and(|bytes| Content::of(&bytes) == content)
             };
-            if !kept.contains(file) && !is_undone(&record, path) && !is_back() {
-                self.last_copies.insert(name.clone());
+            if !is_undone(&record, path) && !is_back() {
+                self.add_loss(name, kept.contains(file));
             }
         }
         let git_dirs = GitDirs::new(log.dir(), job.target(), &job.id(), environment);

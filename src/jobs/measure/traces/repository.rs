@@ -47,8 +47,9 @@ impl Traces {
                 let is_back = (runs.iter().filter(|(_, joined)| joined.name() == *name))
                     .flat_map(|(run, _)| run.edits)
                     .all(|edit| edit.presence == Presence::Out);
-                if !is_back && (holders.is_empty() || holders.iter().any(Vec::is_empty)) {
-                    self.last_copies.insert(name.clone());
+                if !is_back {
+                    let is_held = !holders.is_empty() && !holders.iter().any(Vec::is_empty);
+                    self.add_loss(name, is_held);
                 }
                 self.held_by.extend(holders.into_iter().flatten());
             }

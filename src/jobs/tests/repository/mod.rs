@@ -4,13 +4,16 @@ mod losses;
 mod places;
 mod random;
 mod undo;
+mod upkeep;
 
+use machine::JobId;
 use machine::files::{Direction, Input, Work};
 use store::PluginDir;
 
 use super::Session;
-use crate::files::Project;
-use crate::jobs::Applied;
+use crate::config::Keeping;
+use crate::files::{Contents, Project};
+use crate::jobs::{Applied, thinning};
 
 /// Leaves no object that no name leads to.
 const GC: &str = "git reflog expire --expire-unreachable=now --all; git gc -q --prune=now";
@@ -66,6 +69,31 @@ impl Story {
     fn undo(&self, paths: &[&str]) -> Applied {
         let applied = self.job.write_back(Direction::Undo, false, paths);
         applied.unwrap()
+    }
+
+    /// Another job in the same project, which does nothing.
+    fn later_job(&self) -> JobId {
+        let Project {
+            root, environment, ..
+        } = &self.project;
+        let mut job = Session::at(self.job.log.dir(), root, environment, |_| {});
+        job.wait(60_000).end();
+        job.id
+    }
+
+    /// Says whether the job is thinned. It isn't if that would free nothing.
+    fn thin(&self) -> bool {
+        self.later_job();
+        let dir = self.job.log.dir();
+        let keeping = Keeping {
+            whole_days: 0,
+            bytes: 0,
+        };
+        thinning::serve(dir, keeping, &self.project.environment).unwrap();
+        let holders = Contents::open(dir).unwrap().holders().unwrap();
+        holders
+            .iter()
+            .any(|holder| holder.job == self.job.id && !holder.is_thinnable)
     }
 
     #[track_caller]

@@ -133,6 +133,10 @@ fn run(seed: u64) {
     // Undoing the job takes out what it staged, but none of its commits.
     valuable.extend(lines(&story, "git rev-list --all"));
 
+    if dice.0.bool() && story.thin() {
+        scripts.push("(thinned)".to_owned());
+    }
+
     let context = format!("seed {seed}:\n{}", scripts.join("\n--\n"));
     let takes_all = dice.0.bool();
     let undo = |paths| story.job.write_back(Direction::Undo, takes_all, paths);
