@@ -96,9 +96,12 @@ impl GitDirs {
         let no_git = || self.pool(first.repository).failure(StorageError::NoGit);
         let git = replica.git().ok_or_else(no_git)?;
         let old = git.present(edits.iter().flat_map(|run| run.edit.old_objects()))?;
+        // A stash and a detached HEAD are soon gone.
+        let refs = staying.iter().flat_map(|state| &state.refs);
+        let lasting = refs.filter(|(name, _)| *name != "HEAD");
         let range = Range {
             from: old.iter().collect(),
-            not: staying.iter().flat_map(|state| state.tips()).collect(),
+            not: lasting.map(|(_, tip)| tip).collect(),
         };
         if git.is_empty(&range)? {
             return Ok(None);

@@ -69,7 +69,9 @@ impl Session {
             "files": {"target": root, "copy": null, "first": first},
         });
         let start = serde_json::from_value(start).unwrap();
-        Journal::open(log.clone(), worker, origin::<Worker>(store::now()), start).unwrap();
+        // Its virtual time must not run into the future.
+        let origin = origin::<Worker>(store::now() - Millis::days(1));
+        Journal::open(log.clone(), worker, origin, start).unwrap();
 
         let tree = snapshotter.tree(&first.id).unwrap();
         let start = Start {

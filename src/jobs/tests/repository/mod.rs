@@ -77,12 +77,12 @@ impl Story {
             root, environment, ..
         } = &self.project;
         let mut job = Session::at(self.job.log.dir(), root, environment, |_| {});
-        job.wait(60_000).end();
+        job.end();
         job.id
     }
 
-    /// Says whether the job is thinned. It isn't if that would free nothing.
-    fn thin(&self) -> bool {
+    #[track_caller]
+    fn thin(&self) {
         self.later_job();
         let dir = self.job.log.dir();
         let keeping = Keeping {
@@ -91,9 +91,8 @@ impl Story {
         };
         thinning::serve(dir, keeping, &self.project.environment).unwrap();
         let holders = Contents::open(dir).unwrap().holders().unwrap();
-        holders
-            .iter()
-            .any(|holder| holder.job == self.job.id && !holder.is_thinnable)
+        let own = holders.iter().find(|holder| holder.job == self.job.id);
+        assert!(!own.unwrap().is_thinnable);
     }
 
     #[track_caller]

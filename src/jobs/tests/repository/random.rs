@@ -133,7 +133,8 @@ fn run(seed: u64) {
     // Undoing the job takes out what it staged, but none of its commits.
     valuable.extend(lines(&story, "git rev-list --all"));
 
-    if dice.0.bool() && story.thin() {
+    if dice.0.bool() {
+        story.thin();
         scripts.push("(thinned)".to_owned());
     }
 
@@ -166,5 +167,10 @@ fn run(seed: u64) {
 
 #[test]
 fn an_undo_brings_back_every_commit_stash_and_staged_blob_and_loses_no_later_one() {
-    seeds("REPOSITORIES").into_par_iter().for_each(run);
+    let fails = |&seed: &u64| std::panic::catch_unwind(|| run(seed)).is_err();
+    let failed: Vec<_> = seeds("REPOSITORIES")
+        .into_par_iter()
+        .filter(fails)
+        .collect();
+    assert_eq!(failed, [0; 0]);
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use machine::{JobId, Millis};
+use machine::JobId;
 
 use super::{GC, STATE, Story};
 use crate::files::Usage;
@@ -49,13 +49,17 @@ fn a_thinned_job_keeps_what_it_lost_and_no_replaced_pack() {
     story.agent_runs(&format!("{damage}; {GC}")).ends();
     assert!(story.kept_bytes() > 300_000);
 
-    // The second time, its snapshots are no longer there to make a pack from.
+    story.thin();
+    assert!(story.kept_bytes() < 10_000);
+
+    // After an undo it is thinned again, and its snapshots are no longer there to make a pack from.
     for _ in 0..2 {
-        assert!(story.thin() && story.kept_bytes() < 10_000 && story.is_intact());
+        assert!(story.is_intact());
         story.undo(&[]);
         assert_eq!(story.sh(&state), before);
         story.assert_sound();
         story.sh(&format!("{damage}; {GC}"));
+        story.thin();
     }
 }
 
@@ -64,8 +68,7 @@ fn a_thinned_job_keeps_all_of_a_repository_that_it_deleted() {
     let mut story = Story::after(REPACKED);
     let before = story.sh(STATE);
     story.agent_runs("rm -rf .git").ends();
-    story.sh("echo later > b.txt");
-    assert!(story.thin());
+    story.thin();
     story.undo(&[]);
     assert_eq!(story.sh(STATE), before);
     story.assert_sound();
@@ -76,7 +79,7 @@ fn a_dry_run_of_prune_counts_only_the_objects_that_git_has_let_go_of() {
     for (command, range) in [("true", 0..100_000), ("rm -rf .git", 300_000..400_000)] {
         let mut story = Story::after(REPACKED);
         story.agent_runs(command).ends();
-        let cutoff = store::now() + Millis::days(1);
+        let cutoff = store::now();
         let prune = |is_dry_run| contents::prune(&story.job.log, cutoff, is_dry_run).unwrap();
         let foreseen = prune(true);
         assert!(range.contains(&foreseen), "{foreseen}");
