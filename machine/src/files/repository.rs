@@ -104,7 +104,7 @@ pub enum GitEdit {
         before: Vec<Stash>,
         after: Vec<Stash>,
     },
-    /// To a file's entry in the index, of which one side at least is staged.
+    /// To a file's entry in the index, which is staged on one side or was so earlier in the job.
     Index {
         path: String,
         before: IndexEntry,

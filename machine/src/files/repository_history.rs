@@ -59,6 +59,15 @@ impl RepositoryHistory {
         self.edits.contains_key(path)
     }
 
+    /// The files whose entries in a repository's index have edits.
+    pub fn index_paths(&self, index: usize) -> impl Iterator<Item = &String> {
+        let own = self.edits.values().filter(move |&&(of, _)| of == index);
+        own.filter_map(|(_, edits)| match edits.values().next()? {
+            GitEdit::Index { path, .. } => Some(path),
+            _ => None,
+        })
+    }
+
     /// Every edit by itself, whoever made it.
     pub fn single_edits(&self) -> impl Iterator<Item = GitRun<'_>> {
         self.edits.iter().flat_map(|(path, (_, edits))| {

@@ -67,7 +67,7 @@ impl GitDirs {
                 new,
                 files,
             };
-            let mut edits = self.state_edits(&transaction, &pair, history.condition(index))?;
+            let mut edits = self.state_edits(&transaction, &pair, history)?;
             edits.extend(self.settings_edits(&transaction, &pair)?);
             changes.push(RepositoryChange {
                 repository: index,
@@ -78,13 +78,13 @@ impl GitDirs {
         Ok(changes)
     }
 
-    /// `logged` is the condition that an earlier edit has left it in.
     fn state_edits(
         &mut self,
         transaction: &Transaction<'_>,
         pair: &Pair<'_>,
-        logged: Option<Condition>,
+        history: &RepositoryHistory,
     ) -> Result<Vec<GitEdit>> {
+        let logged = history.condition(pair.index);
         let differing = pair.old.differences(&pair.new);
         let had_object = |path: &&TreePath| pair.old.get(path).is_some_and(is_object_file);
         let has_lost_objects = differing.iter().any(had_object);
@@ -137,7 +137,7 @@ impl GitDirs {
                 after: after.stash.clone(),
             });
         }
-        let mut staged = Vec::from_iter(index_edits(&before, &after));
+        let mut staged = index_edits(&before, &after, history.index_paths(pair.index));
         if !staged.is_empty() {
             let earlier;
             let mut git = replica
@@ -247,19 +247,27 @@ fn ref_edits(
     Ok(edits)
 }
 
-/// A path that is staged on neither side has only followed HEAD.
-fn index_edits<'a>(before: &'a State, after: &'a State) -> impl Iterator<Item = GitEdit> + 'a {
+/// A path that is staged on neither side has only followed HEAD. But one that was `edited` earlier is
+/// followed on, since a commit that has taken what was staged may be thrown away later.
+fn index_edits<'a>(
+    before: &'a State,
+    after: &'a State,
+    edited: impl Iterator<Item = &'a String>,
+) -> Vec<GitEdit> {
     let staged = before.index.staged.union(&after.index.staged);
-    staged.filter_map(|path| {
+    let edit = |path: &String| {
         let old = before.index.entry(path)?;
         // Only an undo of the merge could take a conflict back.
         let new = (after.index.entry(path)).or_else(|| old.is_staged().then(Default::default))?;
-        (old.file != new.file).then(|| GitEdit::Index {
+        let is_committed = old.is_staged() && !new.is_staged();
+        (old.file != new.file || is_committed).then(|| GitEdit::Index {
             path: path.clone(),
             before: old,
             after: new,
         })
-    })
+    };
+    let paths = BTreeSet::from_iter(staged.chain(edited));
+    paths.into_iter().filter_map(edit).collect()
 }
 
 /// Marks the sides of `edits` whose blobs were not what the working files had at the time.

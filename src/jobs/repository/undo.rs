@@ -79,10 +79,10 @@ fn has_new_text(
 ) -> Result<bool, Error> {
     Ok(match &run.edit {
         edit if !edit.has_replaced() => false,
-        GitEdit::Index { after, .. } => match after.staging {
+        GitEdit::Index { before, after, .. } => match after.staging {
             Staging::Committed => false,
-            // It goes where its file goes.
-            Staging::AsInFile => is_file_doubtful,
+            // It goes where its file goes, unless it has taken the place of something staged.
+            Staging::AsInFile => is_file_doubtful && !before.is_staged(),
             Staging::OnlyInIndex => true,
         },
         GitEdit::Settings { .. } => {

@@ -126,6 +126,10 @@ fn run(seed: u64) {
         {
             scripts.push(format!("{}\n{GC}", dice.work(4)));
             story.sh(&scripts[scripts.len() - 1]);
+            // What the user destroys is not for an undo to bring back.
+            let destroyed = &left - &lines(&story, REACHABLE);
+            valuable = &valuable - &destroyed;
+            stashes = &stashes - &destroyed;
         }
     }
     valuable.extend(&lines(&story, VALUABLE) - &left);
