@@ -322,6 +322,8 @@ pub struct GitRun<'a> {
     pub repository: &'a Repository,
     /// From the first edit's `before` to the last one's `after`.
     pub edit: GitEdit,
+    /// Those edits.
+    pub steps: Vec<&'a GitEdit>,
     /// The repository before the run.
     pub before: &'a Kept,
     /// The repository after it.

@@ -79,12 +79,13 @@ impl RepositoryHistory {
     /// The edits of such a path that some `snapshots` show, as one edit.
     pub(super) fn joined(&self, path: &str, snapshots: RangeInclusive<u32>) -> Option<GitRun<'_>> {
         let &(index, ref edits) = self.edits.get(path)?;
-        let mut edits = edits.range(snapshots.clone()).map(|(_, edit)| edit);
-        let first = edits.next()?.clone();
+        let steps = Vec::from_iter(edits.range(snapshots.clone()).map(|(_, edit)| edit));
+        let (&first, rest) = steps.split_first()?;
         Some(GitRun {
             index,
             repository: &self.repositories[index],
-            edit: edits.fold(first, GitEdit::followed_by),
+            edit: (rest.iter().copied()).fold(first.clone(), GitEdit::followed_by),
+            steps,
             before: self.kept_in(index, snapshots.start() - 1),
             after: self.kept_in(index, *snapshots.end()),
         })

@@ -266,7 +266,10 @@ fn index_edits<'a>(
             after: new,
         })
     };
-    let paths = BTreeSet::from_iter(staged.chain(edited));
+    let mut paths = BTreeSet::from_iter(staged);
+    if after.condition == Condition::Sound {
+        paths.extend(edited);
+    }
     paths.into_iter().filter_map(edit).collect()
 }
 

@@ -1,7 +1,8 @@
 //! Works out which refs, stashes and staged files go back into a repository that git can use.
 //!
 //! What can't be put back under its own name gets a new branch, and so does what an old value takes
-//! the place of.
+//! the place of. A part counts as the job left it if it has any value that the job gave it, since a
+//! repair brings back the repository from the middle of the job.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -78,9 +79,8 @@ impl<'a> Parts<'a> {
             GitEdit::Ref {
                 name,
                 before: Some(before),
-                after,
                 ..
-            } if self.available.contains(before) => self.add_ref(run, name, before, after.as_ref()),
+            } if self.available.contains(before) => self.add_ref(run, name, before),
             GitEdit::Stash { before, after } => {
                 let wanted = stash::with_dropped(&self.stash, before, after, self.available);
                 if wanted != self.stash {
@@ -88,31 +88,26 @@ impl<'a> Parts<'a> {
                 }
                 self.stash = wanted;
             }
-            GitEdit::Index {
-                path,
-                before,
-                after,
-            } if run.edit.old_objects().all(|id| self.available.contains(id)) => {
-                self.add_entry(run, path, before, after);
+            GitEdit::Index { path, before, .. }
+                if run.edit.old_objects().all(|id| self.available.contains(id)) =>
+            {
+                self.add_entry(run, path, before);
             }
             _ => {}
         }
     }
 
-    fn add_ref(
-        &mut self,
-        run: &GitRun<'_>,
-        name: &'a str,
-        before: &ObjectId,
-        after: Option<&ObjectId>,
-    ) {
+    fn add_ref(&mut self, run: &GitRun<'_>, name: &'a str, before: &ObjectId) {
         let now = self.refs.get(name).cloned();
         if now.as_ref() == Some(before) {
             return;
         }
         // Moving what is checked out would change what the files are compared with.
         let is_head = name == "HEAD" || (now.is_some() && self.now.checked_out.contains(name));
-        if !is_head && now.as_ref() == after && (now.is_some() || self.is_free(name)) {
+        let has_left =
+            |step: &&GitEdit| matches!(step, GitEdit::Ref { after, .. } if *after == now);
+        let is_as_left = run.steps.iter().any(has_left);
+        if !is_head && is_as_left && (now.is_some() || self.is_free(name)) {
             self.refs.insert(name.to_owned(), before.clone());
             self.loose_tips.extend(now.map(|now| (name, now)));
             self.outcome.restore(run);
@@ -134,7 +129,7 @@ impl<'a> Parts<'a> {
             && !around.any(|folder| self.refs.contains_key(&*folder.to_str_lossy()))
     }
 
-    fn add_entry(&mut self, run: &GitRun<'_>, path: &str, before: &IndexEntry, after: &IndexEntry) {
+    fn add_entry(&mut self, run: &GitRun<'_>, path: &str, before: &IndexEntry) {
         let mut now = self.now.index.entry(path);
         if let (Some(now), Some(planned)) = (&mut now, self.index.get(path)) {
             now.file.clone_from(planned);
@@ -150,7 +145,11 @@ impl<'a> Parts<'a> {
         let is_going = |other: &String| self.index.get(other) == Some(&None);
         let has_room =
             before.file.is_none() || self.now.index.in_the_way_of(path).iter().all(is_going);
-        if has_room && now.is_some_and(|now| now.file == after.file) {
+        let has_left = |step: &&GitEdit| match (step, &now) {
+            (GitEdit::Index { after, .. }, Some(now)) => after.file == now.file,
+            _ => false,
+        };
+        if has_room && run.steps.iter().any(has_left) {
             self.index.insert(path.to_owned(), before.file.clone());
             self.outcome.restore(run);
         } else if before.staged_blob().is_some() {

@@ -64,6 +64,16 @@ fn the_repository_is_as_it_was() {
 }
 
 #[test]
+fn what_was_changed_before_the_repository_was_deleted_goes_back_too() {
+    let mut story = Story::after("echo staged > a.txt; git add a.txt; seq 9 > a.txt");
+    let before = story.sh(STATE);
+    story.agent_runs("git branch -f work main; echo other > a.txt; git add a.txt");
+    story.agent_runs("rm -rf .git").ends();
+    assert!(story.undo(&[]).left_alone.is_empty());
+    assert_eq!(story.sh(STATE), before);
+}
+
+#[test]
 fn a_dry_run_says_the_same_and_writes_nothing() {
     for command in [
         "git branch -qD work; git stash clear; git reset -q",
