@@ -26,13 +26,14 @@ mod stored;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod traffic;
+mod upkeep;
 
 fn main() {
     let wanted: Vec<_> = std::env::args()
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let rows: [(&str, fn()); 19] = [
+    let rows: [(&str, fn()); 21] = [
         ("latency", live::latency),
         ("large-latency", live::large_latency),
         ("cpu", live::cpu),
@@ -47,6 +48,8 @@ fn main() {
         ("writes", live::writes),
         ("snapshots", snapshots::snapshots),
         ("watching", snapshots::watching),
+        ("repository", snapshots::unchanged_repository),
+        ("upkeep", upkeep::upkeep),
         ("ignored", ignored::ignored),
         ("copy", snapshots::copy),
         ("merge", merge::merge),

@@ -83,12 +83,14 @@ pub(crate) fn snapshotter(scratch: &Scratch, name: &str) -> Snapshotter {
     .unwrap()
 }
 
-/// Takes a snapshot into an empty plugin directory, at each call.
+/// Takes a snapshot into an empty plugin directory and keeps the repository, at each call.
 pub(crate) fn taking_first(scratch: &Scratch, name: &str) -> impl FnMut() {
     let mut runs = 0..;
     move || {
         let folder = format!("{name}-{:?}", runs.next());
-        snapshotter(scratch, &folder).take().unwrap();
+        let mut first = snapshotter(scratch, &folder);
+        first.take().unwrap();
+        first.keep_repositories().unwrap();
     }
 }
 
@@ -170,6 +172,36 @@ fn beside_git_status(scratch: &Scratch, work: impl FnMut()) -> (f64, f64) {
         .current_dir(scratch.target())
         .stdout(Stdio::null());
     race(21, work, || assert!(status.status().unwrap().success()))
+}
+
+/// All that keeping its repository adds to a Task of two steps, which looks at that five times.
+pub(crate) fn unchanged_repository() {
+    const RUNS: usize = 21;
+
+    let scratch = repository(1);
+    let dir = PluginDir(scratch.path("kept"));
+    fs::create_dir(&dir.0).unwrap();
+    let begin = |number: usize| {
+        let job = format!("job-{number}").parse().unwrap();
+        let mut task = Snapshotter::new(&dir, &scratch.target(), &job, &scratch.env()).unwrap();
+        task.take().unwrap();
+        task
+    };
+    begin(RUNS).keep_repositories().unwrap();
+
+    let mut tasks = Vec::from_iter((0..RUNS).map(begin));
+    let mut unused = tasks.iter_mut();
+    let (ours, git) = beside_git_status(&scratch, || {
+        let task = unused.next().unwrap();
+        for _ in 0..5 {
+            assert_eq!(task.keep_repositories().unwrap().len(), 1);
+        }
+    });
+    note(
+        "keeping an unchanged repository, and git status, ms",
+        format_args!("{:.1?}", (ours, git)),
+    );
+    judge("the one over the other", ours / git, ..=1.0);
 }
 
 /// The share of a core, in percent, that this process uses while it does `work` 20 times a second.

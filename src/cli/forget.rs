@@ -8,7 +8,7 @@ use crate::ops::Context;
 use crate::{Error, view};
 
 const STILL_HELD: &str = "The snapshots of these still hold text that it wrote or removed. \
-                          Forget them too, once your files no longer have it";
+                          Forget them too, once your files and your repository no longer have it";
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {

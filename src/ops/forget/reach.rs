@@ -29,7 +29,7 @@ const HELD_ELSEWHERE: &str =
 
 /// Where any job's text may stay.
 const ALWAYS_BEYOND: [&str; 4] = [
-    "Your own files, and what the snapshots of other Tasks hold of them",
+    "Your own files and repository, and what the snapshots of other Tasks hold of them",
     "OMP's history of any session that started it or was shown it",
     "Exports that you have made, backups, and the disk's free blocks",
     "What the model's provider has received. Replace any key that was sent",
