@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::kills::{Aim, Kills, interrupt, track};
+use crate::support::kills::{Aim, Kills, interrupt, journal_size, track};
 use crate::support::*;
 
 const NO_LIMIT: u64 = u64::MAX;
@@ -232,10 +232,8 @@ fn thinning_that_is_killed_loses_nothing_and_is_finished_by_the_next() {
     }
 
     let scratch = commanded();
-    // SQLite has this file only while a transaction is open.
-    let journal = scratch.path("plugin/contents.db-journal");
-    let journal_size = || fs::metadata(&journal).map_or(0, |file| file.len());
-    let place = || match journal_size() {
+    let plugin = scratch.config().plugin_dir;
+    let place = || match journal_size(&plugin) {
         0 => None,
         1..500_000 => Some(Place::Counting),
         _ => Some(Place::Freeing),

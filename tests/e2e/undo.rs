@@ -6,7 +6,7 @@ use std::{fs, thread};
 
 use serde_json::json;
 
-use crate::support::kills::{Aim, Kills, interrupt, track};
+use crate::support::kills::{Aim, Kills, interrupt, journal_size, track};
 use crate::support::*;
 
 const UNDO_ALL: &[&str] = &["undo", "--all"];
@@ -266,8 +266,8 @@ fn a_kill_tears_no_file_and_a_second_try_finishes() {
     let whole_undo = started.elapsed();
     let undone = files(&scratch.target());
 
-    // SQLite has this file only while a transaction is open.
-    let journal = scratch.path("plugin/contents.db-journal");
+    let plugin = scratch.config().plugin_dir;
+    let has_journal = || journal_size(&plugin) > 0;
     let drafts = scratch.target().join(".pi-freebuff-drafts");
     let first_file = scratch.target().join("0").join("0.txt");
     let mut is_applied = false;
@@ -288,7 +288,7 @@ fn a_kill_tears_no_file_and_a_second_try_finishes() {
             assert_has(&scratch.json(opposite), json!({"exit": 0}));
         }
         // An earlier kill can leave an empty one behind.
-        let had_journal = journal.exists();
+        let had_journal = has_journal();
         let earlier_starts = scratch.started().len();
         let old_size = listed_size(&first_file);
 
@@ -306,7 +306,7 @@ fn a_kill_tears_no_file_and_a_second_try_finishes() {
             Aim::Anywhere => thread::sleep(whole_undo.mul_f64(rng.f64() * 1.1)),
             // A Task that has got as far as freebuff would wait there for ever.
             Aim::At(Snapshot) => track(&mut process, || {
-                journal.exists() || scratch.started().len() > earlier_starts
+                has_journal() || scratch.started().len() > earlier_starts
             }),
             Aim::At(Drafts) => track(&mut process, || drafts.exists()),
             Aim::At(HalfUndone | HalfApplied) => {
@@ -331,7 +331,7 @@ fn a_kill_tears_no_file_and_a_second_try_finishes() {
         } else if drafts.exists() && now != *wanted {
             Some(Drafts)
         } else {
-            (journal.exists() && !had_journal).then_some(Snapshot)
+            (has_journal() && !had_journal).then_some(Snapshot)
         });
 
         assert_has(&scratch.json(command), json!({"exit": 0}));

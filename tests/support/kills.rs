@@ -5,6 +5,8 @@ use std::fmt::Debug;
 use std::process::Child;
 use std::time::Duration;
 
+use store::PluginDir;
+
 use super::patiently;
 
 /// How many rounds a test may add, to hit the places that it has missed.
@@ -82,6 +84,12 @@ impl<Place: Copy + Debug + Ord> Kills<Place> {
 pub(crate) fn track(process: &mut Child, mut has_arrived: impl FnMut() -> bool) {
     let is_over = || (has_arrived() || process.try_wait().unwrap().is_some()).then_some(());
     patiently(Duration::from_micros(100), is_over).expect("the process is stuck");
+}
+
+/// The size of the snapshots' journal, which is empty unless a transaction is open or was cut short.
+pub(crate) fn journal_size(dir: &PluginDir) -> u64 {
+    let journal = dir.contents().with_extension("db-journal");
+    journal.metadata().map_or(0, |file| file.len())
 }
 
 /// Kills a process that would have succeeded, and says whether it was still running.

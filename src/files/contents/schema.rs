@@ -58,6 +58,9 @@ impl Contents {
         // This zeroes what is deleted from a page. A page that is freed needs no zeroes, since
         // `auto_vacuum` overwrites it or cuts it off in the same commit.
         reading.execute_batch("PRAGMA secure_delete = FAST")?;
+        // A journal that is deleted can linger, while another program has it open, or come back
+        // after a power cut. It lacks the pages that were cut off, so its rollback would zero them.
+        reading.execute_batch("PRAGMA journal_mode = TRUNCATE")?;
         if reading.known_format()? == FORMAT {
             return Ok(());
         }

@@ -462,3 +462,24 @@ fn upkeep_lets_a_snapshot_in_however_much_it_has_left_to_do() {
         assert!(store.has(b"text"));
     }
 }
+
+#[test]
+fn a_journal_that_lingers_after_its_commit_is_not_rolled_back() {
+    let mut store = Store::new();
+    let [dropped, kept] = [1, 2].map(|seed| noise(seed, 200_000));
+    store.snapshot("a", &[&dropped]);
+    store.snapshot("b", &[&kept]);
+
+    // The link stands for another program that has the journal open.
+    let journal = store.contents.dir.contents().with_extension("db-journal");
+    let link = journal.with_extension("link");
+    let transaction = store.contents.writing().unwrap();
+    let delete = "DELETE FROM pieces WHERE hash = ?";
+    transaction.execute(delete, [hash(&dropped)]).unwrap();
+    fs::hard_link(&journal, &link).unwrap();
+    transaction.commit().unwrap();
+    fs::copy(&link, journal.with_extension("copy")).unwrap();
+    fs::rename(journal.with_extension("copy"), &journal).unwrap();
+
+    assert!(store.has(&kept) && !store.has(&dropped));
+}

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::files::repeat;
 use super::frozen::{FORMAT_2, Thawed};
-use crate::support::kills::{Aim, Kills, interrupt, track};
+use crate::support::kills::{Aim, Kills, interrupt, journal_size, track};
 use crate::support::*;
 
 fn number(thawed: &Thawed, query: &str) -> u64 {
@@ -53,12 +53,10 @@ fn a_migration_of_the_contents_that_is_killed_loses_nothing() {
         let contents = Connection::open(thawed.plugin.contents()).unwrap();
         contents.execute_batch(more).unwrap();
 
-        let journal = thawed.plugin.contents().with_extension("db-journal");
+        let is_migrating = || journal_size(&thawed.plugin) > 0;
         let mut verify = thawed.start(&["log", "verify"]);
-        track(&mut verify, || {
-            fs::metadata(&journal).is_ok_and(|file| file.len() > 0)
-        });
-        kills.count((interrupt(&mut verify) && journal.exists()).then_some(Migrating));
+        track(&mut verify, is_migrating);
+        kills.count((interrupt(&mut verify) && is_migrating()).then_some(Migrating));
 
         assert_has(&thawed.json(&["log", "verify"]), json!({"ok": true}));
         assert_eq!(number(&thawed, "PRAGMA user_version"), 2);
