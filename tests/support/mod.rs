@@ -231,10 +231,15 @@ impl Scratch {
 
     /// Starts a Task, and waits for its Ack.
     pub(crate) fn start_working(&self, prompt: &str) -> Child {
-        let child = self.start(&["run", prompt]);
-        until("the Ack", || {
-            self.json(&["status"])["activeTask"]["phase"] == "working"
-        });
+        let mut child = self.start(&["run", prompt]);
+        let is_working = || self.json(&["status"])["activeTask"]["phase"] == "working";
+        if patiently(POLL, || is_working().then_some(())).is_none() {
+            child.kill().unwrap();
+            panic!(
+                "gave up waiting for the Ack: {:?}",
+                child.wait_with_output()
+            );
+        }
         child
     }
 
