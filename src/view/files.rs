@@ -131,7 +131,7 @@ pub(super) fn lost_work(
     let loss = match (from_git.is_empty(), files.is_empty()) {
         (true, _) => "These files had content that was not committed, and it is gone from them",
         (false, true) => "This is gone from git",
-        (false, false) => "This is gone from git, and from these files what was not committed",
+        (false, false) => "This is gone from git, and from these files what git doesn't have",
     };
     let items = from_git.iter().map(|(_, words)| words).chain(files);
     Some(Fact {

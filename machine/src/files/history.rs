@@ -212,6 +212,22 @@ impl History {
         })
     }
 
+    /// The runs of all such paths that are `wanted`, by their repository's place among the job's.
+    pub fn git_runs_by_repository(
+        &self,
+        wanted: impl Fn(&str, &Run<'_>, &GitRun<'_>) -> bool,
+    ) -> BTreeMap<usize, Vec<GitRun<'_>>> {
+        let mut by_repository = BTreeMap::<_, Vec<_>>::new();
+        for path in self.repositories.paths() {
+            for (run, joined) in self.git_runs(path) {
+                if wanted(path, &run, &joined) {
+                    by_repository.entry(joined.index).or_default().push(joined);
+                }
+            }
+        }
+        by_repository
+    }
+
     /// The author that a file's change is listed with: the surest of the agent's that it has.
     pub fn author(&self, path: &str) -> Author {
         let authors = self.runs(path).map(|run| run.by);

@@ -1,6 +1,6 @@
 //! Finds what the agent's edits have taken from the repositories, and looks for it elsewhere.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use machine::files::{
     Author, Condition, GitDamage, GitEdit, GitHarm, GitRun, History, ObjectId, Refs, Staging,
@@ -47,14 +47,9 @@ struct Left<'a> {
 
 impl<'a> GitAssessor<'a> {
     pub(super) fn assess(mut self) -> Result<GitFindings> {
-        let history = self.history;
-        let mut by_repository = BTreeMap::<_, Vec<_>>::new();
-        let paths = history.repositories().paths();
-        for (run, joined) in paths.flat_map(|path| history.git_runs(path)) {
-            if run.by != Author::Other && joined.edit.has_replaced() {
-                by_repository.entry(joined.index).or_default().push(joined);
-            }
-        }
+        let by_repository = self.history.git_runs_by_repository(|_, run, joined| {
+            run.by != Author::Other && joined.edit.has_replaced()
+        });
         for (index, runs) in by_repository {
             self.assess_repository(index, &runs)?;
         }

@@ -1,6 +1,6 @@
 //! Offers the edits to the repositories to the files machine, and undoes those that it chooses.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use machine::files::{
     Author, Candidate, Condition, GitEdit, GitRun, History, Reason, Remains, Staging,
@@ -115,24 +115,23 @@ pub(in crate::jobs) fn undo(
     snapshotter: &mut Snapshotter,
     is_dry_run: bool,
 ) -> Result<Outcome, Error> {
-    let mut by_repository = BTreeMap::<_, Vec<_>>::new();
-    for (path, taken) in &history.choice().taken {
-        let runs = history.git_runs(path).filter(|(run, joined)| {
-            taken.contains(run.snapshots().start()) && joined.edit.has_replaced()
-        });
-        for (_, run) in Vec::from_iter(runs).into_iter().rev() {
-            by_repository.entry(run.index).or_default().push(run);
-        }
-    }
+    let taken = &history.choice().taken;
+    let by_repository = history.git_runs_by_repository(|path, run, joined| {
+        let is_taken = |snapshots: &BTreeSet<u32>| snapshots.contains(run.snapshots().start());
+        taken.get(path).is_some_and(is_taken) && joined.edit.has_replaced()
+    });
 
     let mut outcome = Outcome::default();
-    for (&index, runs) in &by_repository {
+    for (index, mut runs) in by_repository {
+        // The sort is stable, so each path's newest stays first.
+        runs.reverse();
+        runs.sort_by_cached_key(|run| run.edit.path(run.repository));
         let undo = Undo {
             git_dirs: &mut snapshotter.git_dirs,
             contents: &mut snapshotter.contents,
             history: history.repositories(),
             index,
-            runs,
+            runs: &runs,
             is_dry_run,
         };
         undo.run(&mut outcome)?;

@@ -1,9 +1,7 @@
 //! The same for what a job has committed, stashed or staged, and for the history that it has lost.
 
-use std::collections::BTreeMap;
-
 use machine::JobId;
-use machine::files::{Author, GitEdit, GitRun, ObjectId, Presence, Run};
+use machine::files::{Author, GitEdit, GitRun, ObjectId, Presence};
 
 use super::Traces;
 use crate::Error;
@@ -20,21 +18,17 @@ impl Traces {
         transaction: &Transaction<'_>,
     ) -> Result<(), Error> {
         let history = record.history();
-        let mut by_repository = BTreeMap::<_, Vec<_>>::new();
-        let paths = history.repositories().paths();
-        for (run, joined) in paths.flat_map(|path| history.git_runs(path)) {
-            if run.by != Author::Other {
-                let runs = by_repository.entry(joined.index).or_default();
-                runs.push((run, joined));
-            }
-        }
+        let by_repository = history.git_runs_by_repository(|_, run, _| run.by != Author::Other);
+        let not_undone = history.git_runs_by_repository(|_, run, _| {
+            run.by != Author::Other && run.edits.iter().any(|edit| edit.presence != Presence::Out)
+        });
 
         let losses = &record.work()?.lost_from_git;
-        for runs in by_repository.values() {
-            let edits = || runs.iter().map(|(_, joined)| &joined.edit);
+        for (index, runs) in &by_repository {
+            let edits = || runs.iter().map(|run| &run.edit);
             let new = || edits().flat_map(GitEdit::new_objects);
             let all = new().chain(edits().flat_map(GitEdit::old_objects));
-            let found = git_dirs.whereabouts(transaction, runs[0].1.repository, all)?;
+            let found = git_dirs.whereabouts(transaction, runs[0].repository, all)?;
             let others = |id: &ObjectId| {
                 let jobs = found.get(id).into_iter().flat_map(|found| &found.jobs);
                 Vec::from_iter(jobs.filter(|job| !forgotten.contains(job)).cloned())
@@ -44,10 +38,8 @@ impl Traces {
             self.held_by.extend(written.flat_map(others));
             for (name, _) in losses {
                 let holders = Vec::from_iter(lost_objects(runs, name).map(others));
-                let is_back = (runs.iter().filter(|(_, joined)| joined.name() == *name))
-                    .flat_map(|(run, _)| run.edits)
-                    .all(|edit| edit.presence == Presence::Out);
-                if !is_back {
+                let mut standing = not_undone.get(index).into_iter().flatten();
+                if standing.any(|run| run.name() == *name) {
                     let is_held = !holders.is_empty() && !holders.iter().any(Vec::is_empty);
                     self.add_loss(name, is_held);
                 }
@@ -59,11 +51,7 @@ impl Traces {
 }
 
 /// The objects that the loss with this `name` stands for. For a whole repository, that is all.
-fn lost_objects<'a>(
-    runs: &'a [(Run<'_>, GitRun<'_>)],
-    name: &'a str,
-) -> impl Iterator<Item = &'a ObjectId> {
-    let runs = runs.iter().map(|(_, joined)| joined);
-    let lost = runs.filter(move |run| run.name() == name || run.repository.path() == name);
+fn lost_objects<'a>(runs: &'a [GitRun<'_>], name: &'a str) -> impl Iterator<Item = &'a ObjectId> {
+    let lost = (runs.iter()).filter(move |run| run.name() == name || run.repository.path() == name);
     lost.flat_map(|run| run.edit.old_objects())
 }
