@@ -84,6 +84,8 @@ fn a_running_task_and_work_that_waits_stay_whole() {
     let running = scratch.run_command(|| {
         // Another job has a later snapshot, as a Worker in the same Target may.
         let contents = rusqlite::Connection::open(scratch.path("plugin/contents.db")).unwrap();
+        // Windows doesn't let the journal be deleted while the Task has it open.
+        (contents.execute_batch("PRAGMA journal_mode = TRUNCATE")).unwrap();
         let update = "UPDATE holders SET held_at = held_at * 2 WHERE holder = ?";
         contents.execute(update, [id(&newest)]).unwrap();
         scratch.thin(0, 0);
