@@ -46,11 +46,11 @@ impl Applied {
         };
         let [brought, kept] = match self.is_dry_run {
             false => [
-                "Brought back",
+                "Put back as it was",
                 "Kept under a new name, as the old place is taken",
             ],
             true => [
-                "Would bring back",
+                "Would put back as it was",
                 "Would keep under a new name, as the old place is taken",
             ],
         };
@@ -59,15 +59,8 @@ impl Applied {
         add(kept, &Vec::from_iter(self.kept_as.iter().map(renamed)));
         add(INCOMPLETE, &self.incomplete);
         add("Merged, with the other edits kept", &self.merged);
-        let mut left_alone = BTreeMap::<_, Vec<_>>::new();
-        for (path, &why) in &self.left_alone {
-            left_alone
-                .entry(heading_for(why))
-                .or_default()
-                .push(path.clone());
-        }
-        for (heading, paths) in &left_alone {
-            add(heading, paths);
+        for (heading, items) in self.left_alone_lists() {
+            add(&heading, &items);
         }
         add(
             "Left as they are, as no snapshot holds them",
@@ -95,6 +88,26 @@ impl Applied {
         let target = label(self.target.display());
         let doubts = self.doubts_text(&UNSURE.replace("the user's", "yours"), true);
         format!("Undo of {} in {target}.\n{doubts}", self.job.with_noun())
+    }
+
+    /// What is left alone, under a heading for each reason. A crowd of files takes one line.
+    fn left_alone_lists(&self) -> BTreeMap<String, Vec<String>> {
+        let mut lists = BTreeMap::<_, Vec<_>>::new();
+        let mut crowds = BTreeMap::<_, usize>::new();
+        for (path, &why) in &self.left_alone {
+            match self.crowded.get(path) {
+                Some(folder) => *crowds.entry((heading_for(why), folder)).or_default() += 1,
+                None => lists
+                    .entry(heading_for(why))
+                    .or_default()
+                    .push(path.clone()),
+            }
+        }
+        for ((heading, folder), files) in crowds {
+            let line = format!("{} in {folder}", count(files, "file"));
+            lists.entry(heading).or_default().push(line);
+        }
+        lists
     }
 
     fn headline(&self) -> String {

@@ -66,6 +66,19 @@ fn a_deleted_ignored_folder_has_a_short_result_and_comes_back() {
 }
 
 #[test]
+fn an_undo_gives_one_line_to_what_a_dev_server_wrote() {
+    let scratch = commanded();
+    scratch.write(".gitignore", "logs/\n");
+    scratch.write("logs/first", "");
+    scratch.run_command(|| fill(&scratch, "logs", 40));
+    let said = scratch.text(&["undo"]);
+    assert!(
+        said.ends_with("include it:\n  40 files in logs\n"),
+        "{said}"
+    );
+}
+
+#[test]
 fn a_copy_has_no_ignored_folder_unless_it_is_named_and_none_is_applied() {
     let write = |path| json!({"write": {"path": path, "text": "new"}});
     let turn = json!([write("data/made"), write("kept/0"), write("code"), {"answer": "Done."}]);

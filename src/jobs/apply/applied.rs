@@ -13,7 +13,7 @@ use super::ApplyOptions;
 use super::part::Part;
 use crate::Error;
 use crate::files::{
-    self, Hindrance, Outcome, Plan, Snapshotter, Spared, TreePath, TreePathBuf, lines,
+    self, Hindrance, Outcome, Plan, Snapshotter, Spared, TreePath, TreePathBuf, crowds, lines,
 };
 use crate::jobs::measure::describe;
 use crate::jobs::record::{Record, Version};
@@ -48,6 +48,9 @@ pub(crate) struct Applied {
     /// The files with any other edits that stay.
     #[serde(serialize_with = "paths_alone")]
     pub(crate) left_alone: BTreeMap<String, LeftAlone>,
+    /// For those of them that are one of many in an ignored folder, that folder.
+    #[serde(skip)]
+    pub(crate) crowded: BTreeMap<String, String>,
     /// The files that stay as they are, because no snapshot holds them.
     pub(crate) unprotected: Vec<String>,
     /// What it brings back in the repositories, each by its name and in plain words.
@@ -153,6 +156,12 @@ impl Applied {
         let spared = plan.spared.iter();
         left_alone.extend(spared.map(|(path, &why)| (path.to_string(), LeftAlone::Unsafe(why))));
 
+        let ignored = choice
+            .spared_as(Reason::Ignored)
+            .map(|name| TreePath::new(name));
+        let crowded = crowds(&record.versions.first, ignored).into_iter();
+        let crowded = crowded.map(|(path, folder)| (path.to_string(), folder.to_string()));
+
         let written = plan.paths();
         let mut merged: BTreeSet<_> = plan.merged().into_iter().map(|(path, _)| path).collect();
         let has_others = choice.spared_as(Reason::BesideTheAgents);
@@ -174,6 +183,7 @@ impl Applied {
             unsure,
             doubts,
             left_alone,
+            crowded: crowded.collect(),
             unprotected,
             repository: BTreeMap::new(),
             kept_as: BTreeMap::new(),
