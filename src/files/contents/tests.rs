@@ -478,8 +478,7 @@ fn a_journal_that_lingers_after_its_commit_is_not_rolled_back() {
     transaction.execute(delete, [hash(&dropped)]).unwrap();
     fs::hard_link(&journal, &link).unwrap();
     transaction.commit().unwrap();
-    fs::copy(&link, journal.with_extension("copy")).unwrap();
-    fs::rename(journal.with_extension("copy"), &journal).unwrap();
+    fs::write(&journal, fs::read(&link).unwrap()).unwrap();
 
     assert!(store.has(&kept) && !store.has(&dropped));
 }
