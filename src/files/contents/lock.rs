@@ -16,12 +16,13 @@ use crate::trace::OrTrace;
 
 /// A turn ends once it has touched about so many bytes. Long ones get more done, since each commit
 /// writes much of the indexes, but whoever comes meanwhile waits longer.
-const SHORT_TURN: u64 = 4 << 20;
+const SHORT_TURN: u64 = 2 << 20;
 pub(super) const LONG_TURN: u64 = 96 << 20;
 /// What it costs to touch one row.
 pub(super) const PAGE: u64 = 4096;
 /// How long upkeep stands back. Whoever has waited for one transaction mostly has more to come.
-const COURTESY: Duration = Duration::from_millis(300);
+/// With much longer, Tasks that follow each other closely store more than thinning frees.
+const COURTESY: Duration = Duration::from_millis(30);
 
 #[derive(Clone, Copy)]
 pub(super) enum Access {
