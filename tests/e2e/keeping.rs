@@ -244,7 +244,8 @@ fn thinning_that_is_killed_loses_nothing_and_is_finished_by_the_next() {
     while let Some((round, aim)) = kills.next_round() {
         let text = format!("Round {round}.\n");
         scratch.write("notes", &text);
-        scratch.write("noise", noise(3 << 20));
+        // Freeing it takes several turns, so that a kill which is slow to land still finds one.
+        scratch.write("noise", noise(16 << 20));
         let task = scratch.run_command(|| remove(&scratch, "notes"));
         run_beside_noise(&scratch, 100_000);
 
