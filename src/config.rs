@@ -35,6 +35,10 @@ pub struct Config {
     pub isolate: bool,
     /// The names or paths of the ignored folders that a copy needs.
     pub copy_ignored: Vec<String>,
+    /// Whether an Instance is confined, where that can be done.
+    pub confine: bool,
+    /// Where else a confined Instance may write.
+    pub writable: Vec<PathBuf>,
     /// How long snapshots stay whole.
     pub keep: Keeping,
     /// What the machines go by.
@@ -93,6 +97,8 @@ struct Keys {
     snapshots: Option<bool>,
     isolate: bool,
     copy_ignored: Vec<String>,
+    confine: Option<bool>,
+    writable: Vec<PathBuf>,
     keep: Keeping,
     timings: Timings,
     watchdog: Watchdog,
@@ -141,11 +147,21 @@ impl Config {
         }
     }
 
+    /// The caller's variables, with those that the settings add for freebuff.
+    pub(crate) fn for_freebuff(&self) -> Environment {
+        let inherited = self.environment.clone().with("TERM", "xterm-256color");
+        let add = |environment: Environment, (name, value)| environment.with(name, value);
+        self.added.iter().fold(inherited, add)
+    }
+
     /// Whether a job is isolated, given what its caller `asked`.
     pub fn isolates(&self, asked: Option<bool>) -> Result<bool, Refusal> {
         let is_isolated = asked.unwrap_or(self.isolate);
         if is_isolated && !self.policy.snapshots {
-            return Err(bad("snapshots", "it is false, and isolation needs them"));
+            return Err(bad(
+                "snapshots",
+                "it is false, and a private copy needs them",
+            ));
         }
         Ok(is_isolated)
     }
@@ -174,6 +190,8 @@ impl Config {
             snapshots: keys.snapshots.unwrap_or(true),
             conpty: cfg!(windows),
         };
+        let writable = keys.writable.into_iter();
+        let writable = writable.map(|path| writable_path(path, environment));
         Ok(Self {
             plugin_dir,
             freebuff_dir,
@@ -183,6 +201,8 @@ impl Config {
             cli: None,
             isolate: keys.isolate,
             copy_ignored: keys.copy_ignored,
+            confine: keys.confine.unwrap_or(true),
+            writable: writable.collect::<Result<_, _>>()?,
             keep: keys.keep,
             policy,
         })
@@ -212,7 +232,22 @@ fn freebuff_dir(given: Option<Absolute>, environment: &Environment) -> Result<Pa
     let home = environment
         .home()
         .ok_or_else(|| no_home("freebuffConfigDir"))?;
-    Ok(home.join(".config").join("manicode"))
+    Ok(default_freebuff_dir(&home))
+}
+
+/// freebuff's folder, unless a variable or a setting names another.
+pub(crate) fn default_freebuff_dir(home: &Path) -> PathBuf {
+    home.join(".config").join("manicode")
+}
+
+/// A path of the setting `writable`, which may start with `~`.
+fn writable_path(path: PathBuf, environment: &Environment) -> Result<PathBuf, Refusal> {
+    let path = match path.strip_prefix("~").ok().zip(environment.home()) {
+        Some((inside, home)) => home.join(inside),
+        None => path,
+    };
+    let checked = Absolute::try_from(path).map_err(|cause| bad("writable", cause))?;
+    Ok(checked.0)
 }
 
 fn no_home(key: &str) -> Refusal {

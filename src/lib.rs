@@ -14,6 +14,7 @@
 //! | [`jobs`] | What Tasks and Workers share: what became of the files, undo, apply and copies |
 //! | [`log`] | Opening the log, and migrating an older release's |
 //! | `error` | What the modules above can fail with |
+//! | `confinement` | Where an Instance may write |
 //! | [`freebuff`], [`files`] | freebuff's folders, chat log and launch; snapshots, diff and undo |
 //! | [`config`] | The settings |
 //! | [`system`] | Terminals, processes and the clock |
@@ -35,6 +36,7 @@ pub mod trace;
 pub mod view;
 pub mod workers;
 
+mod confinement;
 mod error;
 mod progress;
 mod text;

@@ -16,7 +16,7 @@ use crate::view::Failure;
 #[derive(Default)]
 pub(super) struct Reply {
     /// For standard error, before all else and even with `--json`.
-    pub(super) notice: Option<&'static str>,
+    pub(super) notice: Option<String>,
     /// For standard output.
     pub(super) text: String,
     /// A Task's answer, in place of `text` and as a field of `json`. A pipe gets it exactly as it
@@ -69,7 +69,7 @@ impl Reply {
     }
 
     pub(super) fn print(&self, is_json: bool) -> io::Result<()> {
-        say(self.notice.unwrap_or_default());
+        say(self.notice.as_deref().unwrap_or_default());
         let mut out = BufWriter::new(io::stdout().lock());
         if is_json && !self.json.is_null() {
             self.write_json(&mut out)?;
@@ -93,7 +93,7 @@ impl Reply {
 
     /// All that a terminal would show, as one text.
     pub(super) fn as_shown(&self) -> String {
-        let notice = self.notice.unwrap_or_default();
+        let notice = self.notice.as_deref().unwrap_or_default();
         let mut parts = vec![notice, self.main_text().trim_end(), self.aside.trim_end()];
         parts.retain(|part| !part.is_empty());
         inert(&parts.join("\n"))

@@ -41,7 +41,7 @@ pub(super) fn run(arguments: Arguments, front: &Front) -> Result<Reply, Error> {
     }
 
     let to_its_end = |task: Approved| {
-        say(task.take_notice().unwrap_or_default());
+        say(&task.take_notice().unwrap_or_default());
         drive(task, Progress::new(front))
     };
     match front.context.approve(options).and_then(to_its_end) {

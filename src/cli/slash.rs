@@ -90,7 +90,7 @@ fn shown(reply: &Reply, is_json: bool) -> String {
     let mut json = Vec::new();
     let written = reply.write_json(&mut json);
     written.expect("memory takes every write");
-    let notice = reply.notice.map(|notice| format!("{notice}\n"));
+    let notice = reply.notice.as_ref().map(|notice| format!("{notice}\n"));
     notice.unwrap_or_default() + &String::from_utf8_lossy(&json)
 }
 

@@ -10,7 +10,7 @@ mod stand_in_setup;
 mod windows;
 
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use machine::screen::{Level, Reading, Signatures};
 use machine::{Key, Prompt, RunIn};
@@ -24,9 +24,9 @@ pub use self::stand_in_setup::StandInSetup;
 use crate::config::Config;
 use crate::files::{canonical, git_problem, git_root};
 use crate::freebuff::{Coverage, Freebuff, corpus};
-use crate::keeper;
 use crate::tasks::running_instance;
-use crate::text::count;
+use crate::text::{count, label};
+use crate::{confinement, keeper};
 
 const OLD_KEEPER: &str = "the scheduled task still runs the old scripts\\keeper.ts, which sends \
     prompts even through a halt.\n\
@@ -44,6 +44,7 @@ pub fn examine(config: &Config, log: &Log, cwd: &Path) -> Result<Vec<Check>, rep
         dumps(config),
         chat_log::check(config, log)?,
         git(config, cwd),
+        confinement(config),
     ];
     if let Some(instance) = running_instance::find(log)? {
         let reading = signatures.read(running_instance::screen(log, &instance)?);
@@ -196,4 +197,17 @@ fn git(config: &Config, cwd: &Path) -> Check {
     let finding = problem.map(|problem| Finding::new(Level::Degraded, problem));
     let fine = "git can read this folder's repository, or there is none";
     Check::of("git", fine, Vec::from_iter(finding))
+}
+
+/// A system that can't confine has nothing to repair, so that passes too.
+fn confinement(config: &Config) -> Check {
+    let is_confined = confinement::obstacle(config).is_none();
+    let missing = (config.writable.iter()).filter(|path| is_confined && !path.exists());
+    let finding = |path: &PathBuf| {
+        let path = label(path.display());
+        let text = format!("{path} is in the setting writable, and must exist to be written to");
+        Finding::new(Level::Degraded, text)
+    };
+    let findings = missing.map(finding).collect();
+    Check::of("confinement", confinement::describe(config), findings)
 }

@@ -22,7 +22,12 @@ pub struct StandInSetup {
 impl StandInSetup {
     /// `program` is a `pi-freebuff` binary, which holds the stand-in.
     pub fn new(inherited: &Environment, program: &Path) -> io::Result<Self> {
-        let root = tempfile::Builder::new().prefix("pi-freebuff-").tempdir()?;
+        Self::new_in(&std::env::temp_dir(), inherited, program)
+    }
+
+    /// The same, in a new folder in `parent`.
+    pub fn new_in(parent: &Path, inherited: &Environment, program: &Path) -> io::Result<Self> {
+        let root = (tempfile::Builder::new().prefix("pi-freebuff-")).tempdir_in(parent)?;
         let setup = Self {
             root,
             program: std::path::absolute(program)?,
@@ -56,7 +61,13 @@ impl StandInSetup {
             "pluginDir": self.path("plugin"),
             "freebuffConfigDir": self.path("freebuff"),
             "command": {"application": self.program, "args": ["stand-in"]},
-            "env": {SCRIPT_VAR: script.to_string(), NOTES_VAR: self.path("notes.jsonl")},
+            "env": {
+                SCRIPT_VAR: script.to_string(),
+                NOTES_VAR: self.path("notes.jsonl"),
+                // A confined Task makes the caches that are missing there.
+                "HOME": self.path("home"),
+            },
+            "writable": [self.root.path()],
         });
         merge(&mut config, settings);
         let git_stays_inside = self

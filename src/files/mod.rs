@@ -34,7 +34,8 @@ pub use self::error::{Error, GitError, StorageError};
 #[cfg(all(test, unix))]
 pub(crate) use self::git::tests::Project;
 pub(crate) use self::git::{
-    Baseline, ChangedBlob, Commit, Committed, Git, Objects, Range, State, git_problem, git_root,
+    Baseline, ChangedBlob, Commit, Committed, Git, Objects, Range, State, git_folders, git_problem,
+    git_root,
 };
 pub(crate) use self::merge::{
     Changes, EarlierAttempts, Merged, Plan, Spared, may_be_database, merge_nodes, named_database,

@@ -57,6 +57,8 @@ pub(crate) struct Launch {
     pub(crate) target: PathBuf,
     pub(crate) cwd: PathBuf,
     pub(crate) freebuff: Freebuff,
+    /// All that it can write to, if it is confined.
+    pub(crate) writable: Option<Vec<PathBuf>>,
     plugin_dir: PluginDir,
     command: Command,
     added: BTreeMap<String, String>,
@@ -65,7 +67,7 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    pub(crate) fn new(config: &Config, target: &Path) -> Self {
+    pub(crate) fn new(config: &Config, target: &Path, writable: Option<Vec<PathBuf>>) -> Self {
         let mut command = config.command.clone();
         if config.policy.trust_agents {
             command.args.push("--trust-agents".to_owned());
@@ -77,6 +79,7 @@ impl Launch {
                 RunIn::Workspace => config.plugin_dir.workspace(),
             },
             freebuff: Freebuff::of(config),
+            writable,
             plugin_dir: config.plugin_dir.clone(),
             command,
             added: config.added.clone(),
@@ -88,10 +91,13 @@ impl Launch {
     /// Makes the working directory ready, and returns the command to run in it.
     pub(crate) fn prepare(
         &self,
-        inherited: &Environment,
+        environment: Environment,
         continues: Option<&ChatId>,
     ) -> Result<CommandBuilder, LaunchError> {
-        let environment = self.environment(inherited);
+        // These come last, so that freebuff writes its chat log where we read it.
+        let environment = environment
+            .with("PWD", &self.cwd)
+            .with("FREEBUFF_CONFIG_DIR", &self.freebuff.0);
         let found = find(&self.command, &environment)?;
         let (program, script) = batch_file::behind_npms_shim(found, &environment);
         let mut args = self.command.args.clone();
@@ -121,25 +127,11 @@ impl Launch {
         }
         Ok(command)
     }
-
-    fn environment(&self, inherited: &Environment) -> Environment {
-        let mut environment = inherited
-            .clone()
-            .with("TERM", "xterm-256color")
-            .with("PWD", &self.cwd);
-        for (name, value) in &self.added {
-            environment = environment.with(name, value);
-        }
-        // This comes last, so that freebuff writes its chat log where we read it.
-        environment.with("FREEBUFF_CONFIG_DIR", &self.freebuff.0)
-    }
 }
 
 /// The path of the freebuff that Tasks would run.
 pub fn find_freebuff(config: &Config) -> Result<PathBuf, LaunchError> {
-    // The configuration can change PATH. The Target has no part in the search.
-    let environment = Launch::new(config, Path::new("")).environment(&config.environment);
-    find(&config.command, &environment)
+    find(&config.command, &config.for_freebuff())
 }
 
 fn find(command: &Command, environment: &Environment) -> Result<PathBuf, LaunchError> {

@@ -60,14 +60,16 @@ pub fn open(
     Ok((!made.lacking.is_empty()).then(|| list(LACKING, &made.lacking)))
 }
 
-/// The snapshot from which to make the copy at `path` again, for a follow-up to `earlier`. There
-/// is none if the Target has all the earlier work, so that the follow-up can go on from there.
+/// The snapshot from which to make a copy for a follow-up to `earlier`. There is none if the Target
+/// has all the earlier work, so that the follow-up can go on from there.
 pub(crate) fn snapshot_to_follow(
     log: &Log,
     earlier: &Job,
-    path: &Path,
     environment: &Environment,
 ) -> Result<Option<SnapshotId>, Error> {
+    let Some(path) = earlier.copy() else {
+        return Ok(None);
+    };
     let is_waiting = !waiting_in(log, path)?.is_empty();
     if !is_waiting && earlier.was_applied {
         return Ok(None);

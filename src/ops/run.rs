@@ -60,8 +60,8 @@ impl Context {
 
 impl Approved {
     /// The notice on freebuff's terms, if nobody has seen it yet. The caller must show it.
-    pub(crate) fn take_notice(&self) -> Option<&'static str> {
-        terms::take_notice(&self.log)
+    pub(crate) fn take_notice(&self) -> Option<String> {
+        terms::take_notice(&self.config, &self.log)
     }
 
     /// Queues the Task, for [`drive`] to run in this process.

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::error::Error;
 use std::io::{self, ErrorKind, Read, Write};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -34,6 +35,9 @@ pub enum SpawnError {
     /// The child could not be told from other processes.
     #[error("the child has no pid")]
     NoPid,
+    /// The kernel did not take the rules.
+    #[error("it could not be confined: {0}")]
+    Confinement(#[source] io::Error),
     /// The system gave no thread, or no Job Object.
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -44,6 +48,7 @@ impl Cause for SpawnError {
         match self {
             Self::Library(_) => "pty_library".to_owned(),
             Self::NoPid => "no_pid".to_owned(),
+            Self::Confinement(_) => "confinement".to_owned(),
             Self::Io(cause) => Cause::kind(cause),
         }
     }
@@ -111,17 +116,20 @@ pub(crate) struct Pty {
 
 impl Pty {
     /// The size is in columns and rows. With a `mark`, even descendants that leave the child's tree
-    /// end with it.
+    /// end with it. With `writable` paths, none of them can write anywhere else.
     pub(crate) fn spawn(
         mut command: CommandBuilder,
         size: (u16, u16),
         mark: Option<Mark>,
+        writable: Option<&[PathBuf]>,
     ) -> Result<Self, SpawnError> {
         if let Some(Mark { name, value }) = &mark {
             command.env(name, value);
         }
-        let (group, child, terminal) = ProcessGroup::around(mark.is_some(), || {
-            Terminal::open(command, pty_size(size)).map_err(SpawnError::Library)
+        let open = || Terminal::open(command, pty_size(size)).map_err(SpawnError::Library);
+        let (group, child, terminal) = ProcessGroup::around(mark.is_some(), || match writable {
+            Some(paths) => platform::confined(paths, open).map_err(SpawnError::Confinement)?,
+            None => open(),
         })?;
         let Terminal {
             master,

@@ -19,6 +19,7 @@ use super::run::Run;
 use super::task::HostedTask;
 use crate::Error;
 use crate::config::Config;
+use crate::confinement::{self, Access};
 use crate::freebuff::{Freebuff, Launch};
 use crate::jobs::target;
 use crate::system::console::Console;
@@ -139,7 +140,9 @@ async fn start(
     directory: &Path,
     user: impl FnOnce() -> Result<User<'static>, Error>,
 ) -> Result<Driver, Error> {
-    let launch = Launch::new(config, &target::resolve(directory, config)?);
+    let target = target::resolve(directory, config)?;
+    let writable = confinement::writable(config, &target, Access::Write);
+    let launch = Launch::new(config, &target, writable);
     let mut driver = Driver::new(kind);
     driver.claim(log, config.policy.timings.claim_ms).await?;
     driver.clear_machine(log)?;
@@ -177,7 +180,7 @@ async fn record(
             }
         }
         if has_turn_begun {
-            let task = super::task::capture(log, config, instance.launch.target.clone())?;
+            let task = super::task::capture(log, config, &instance.launch)?;
             record_turn(driver, config, task, captured).await;
         }
     }

@@ -10,6 +10,7 @@ use store::{Log, OpenStream};
 use super::lock::Lock;
 use super::{instance, stop_requests};
 use crate::files::overlap;
+use crate::jobs::copies;
 use crate::system::{orphans, processes};
 
 /// Logs the end of each Task whose process is gone.
@@ -17,7 +18,10 @@ pub fn abandon_orphaned_tasks(log: &Log) -> store::Result<()> {
     for task in log.open_streams::<Task>()? {
         if orphans::is_orphan(log, &task)? {
             stop_requests::forget_cancel(log.dir(), &task.id);
-            orphans::adopt(log, task.id);
+            orphans::adopt(log, task.id.clone());
+            if task.view.read_only {
+                copies::close(log, &task.id.into())?;
+            }
         }
     }
     Ok(())

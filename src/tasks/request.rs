@@ -12,8 +12,9 @@ use store::{Halt, Log, TaskView};
 use super::abandon_orphaned_tasks;
 use crate::Error;
 use crate::config::Config;
+use crate::confinement::{self, Access};
 use crate::freebuff::{Coverage, Freebuff};
-use crate::jobs::{Lookup, copies, target};
+use crate::jobs::{Lookup, copies, last_writer, target};
 use crate::system::recorder::new_id;
 
 /// The options of `pi-freebuff run`, of `/freebuff run` and of `freebuff_run`.
@@ -43,6 +44,12 @@ pub struct RunOptions {
                        Nothing changes here until freebuff_apply."
     )]
     pub isolate: Option<bool>,
+
+    /// Only ask a question: nothing in the project can change
+    #[arg(long, value_name = "BOOL", num_args = 0..=1)]
+    #[arg(require_equals = true, default_missing_value = "true")]
+    #[schemars(description = "Only ask a question: no file here can change. Works in plan mode.")]
+    pub read_only: Option<bool>,
 }
 
 impl From<&str> for RunOptions {
@@ -84,15 +91,23 @@ impl Request {
         let id = new_id::<Task>(&log, "")?;
         let earlier = self.earlier_task(&log)?;
         let follow_up = (earlier.as_ref())
-            .map(|earlier| self.follow(earlier, &target))
+            .map(|earlier| follow(earlier, &target))
             .transpose()?;
-        let copy = match earlier {
-            // A follow-up works wherever its chat began.
-            Some(earlier) => earlier.copy,
-            None if config.isolates(self.options.isolate)? => {
-                Some(copies::place(log.dir(), &id.clone().into(), &target))
-            }
+        let was_read_only = earlier.as_ref().is_some_and(|earlier| earlier.read_only);
+        let read_only = self.options.read_only.unwrap_or(was_read_only);
+        let own_copy = copies::place(log.dir(), &id.clone().into(), &target);
+        let writer = match &earlier {
+            Some(earlier) => last_writer(&log, &earlier.id)?,
             None => None,
+        };
+        let copy = if read_only {
+            let asks_about_copy = writer.is_some_and(|writer| writer.copy.is_some());
+            let needs_copy = asks_about_copy || !confinement::can_guard(config, &target);
+            // The model remembers the paths of the copy that it was last asked in.
+            let last_copy = earlier.and_then(|earlier| earlier.copy.filter(|_| was_read_only));
+            needs_copy.then(|| last_copy.unwrap_or(own_copy))
+        } else {
+            self.copy_to_work_in(writer, own_copy, config)?
         };
         if let Some(copy) = &copy {
             config.isolates(Some(true))?;
@@ -100,15 +115,39 @@ impl Request {
             prompt = Prompt::new(&relocate(prompt.as_str(), &target, copy))?;
         }
 
+        let access = match &copy {
+            Some(copy) => Access::Copy(copy),
+            None if read_only => Access::Read,
+            None => Access::Write,
+        };
         let mut start = Start {
+            writable: confinement::writable(config, &target, access),
             copy,
+            read_only,
             follow_up,
             session: self.session,
             ..plain_start(id, prompt, target, config)
         };
+        start.policy.snapshots &= !read_only;
         start.policy.own_key = Freebuff::of(config).uses_own_key();
         let warning = Coverage::of(config, &log)?.warning();
         Ok((NewTask { start, warning }, log))
+    }
+
+    /// A follow-up works where the `writer` before it did.
+    fn copy_to_work_in(
+        &self,
+        writer: Option<TaskView>,
+        own_copy: PathBuf,
+        config: &Config,
+    ) -> Result<Option<PathBuf>, Refusal> {
+        match writer {
+            Some(writer) if self.options.isolate == Some(true) && writer.copy.is_none() => {
+                Err(cannot_follow(&writer.id, "was not isolated"))
+            }
+            Some(writer) => Ok(writer.copy),
+            None => Ok(config.isolates(self.options.isolate)?.then_some(own_copy)),
+        }
     }
 
     fn earlier_task(&self, log: &Log) -> Result<Option<TaskView>, Error> {
@@ -120,30 +159,28 @@ impl Request {
         let earlier = log.view(&id)?;
         Ok(Some(earlier.ok_or_else(|| cannot_follow(&id, "is gone"))?))
     }
+}
 
-    /// What a follow-up to `earlier` goes on from.
-    fn follow(&self, earlier: &TaskView, target: &Path) -> Result<FollowUp, Refusal> {
-        let refuse = |why: &str| Err(cannot_follow(&earlier.id, why));
-        let Some(ending) = earlier.ending.as_ref().map(|ending| &ending.value) else {
-            return refuse("has not ended yet");
-        };
-        if earlier.target != target {
-            let elsewhere = earlier.target.display();
-            return refuse(&format!("ran in {elsewhere}, which is not this Target"));
-        } else if self.options.isolate == Some(true) && earlier.copy.is_none() {
-            return refuse("was not isolated");
-        } else if ending.outcome == Outcome::Abandoned {
-            return refuse("was abandoned");
-        }
-        let Some(chat) = ending.chat.clone() else {
-            return refuse("never reached a chat");
-        };
-        Ok(FollowUp {
-            task: earlier.id.clone(),
-            chat,
-            question: ending.question.clone(),
-        })
+/// What a follow-up to `earlier` goes on from.
+fn follow(earlier: &TaskView, target: &Path) -> Result<FollowUp, Refusal> {
+    let refuse = |why: &str| Err(cannot_follow(&earlier.id, why));
+    let Some(ending) = earlier.ending.as_ref().map(|ending| &ending.value) else {
+        return refuse("has not ended yet");
+    };
+    if earlier.target != target {
+        let elsewhere = earlier.target.display();
+        return refuse(&format!("ran in {elsewhere}, which is not this Target"));
+    } else if ending.outcome == Outcome::Abandoned {
+        return refuse("was abandoned");
     }
+    let Some(chat) = ending.chat.clone() else {
+        return refuse("never reached a chat");
+    };
+    Ok(FollowUp {
+        task: earlier.id.clone(),
+        chat,
+        question: ending.question.clone(),
+    })
 }
 
 /// The start of a Task with no option set.
@@ -153,6 +190,8 @@ pub(super) fn plain_start(id: TaskId, prompt: Prompt, target: PathBuf, config: &
         prompt,
         target,
         copy: None,
+        read_only: false,
+        writable: None,
         follow_up: None,
         captured: false,
         session: None,

@@ -43,13 +43,17 @@ struct Place {
 impl Snapshots {
     pub(super) fn new(task: &HostedTask) -> Self {
         let view = task.recorder.journal.view();
-        let place = Place {
+        let mut place = Place {
             log: task.log().clone(),
             job: view.id.clone().into(),
             target: view.target.clone(),
             copy: view.copy.clone(),
             config: task.config.clone(),
         };
+        // A question needs no dependencies.
+        if view.read_only {
+            place.config.copy_ignored.clear();
+        }
         let host = FilesHost::spawn(Hosted {
             log: place.log.clone(),
             job: place.job.clone(),
@@ -95,26 +99,25 @@ impl Place {
     }
 
     fn prepare(&self, earlier: Option<TaskId>) -> Result<Option<String>, Error> {
-        let Self { log, config, .. } = self;
+        let Self {
+            log,
+            config,
+            job,
+            target,
+            ..
+        } = self;
         jobs::complete_all_in(log, self.root(), &config.environment)?;
         let Some(copy) = &self.copy else {
             return Ok(None);
         };
-        let snapshot = match earlier {
-            Some(earlier) => {
-                let earlier = jobs::read(log, &earlier.into())?;
-                copies::snapshot_to_follow(log, &earlier, copy, &config.environment)?
+        let writer = earlier.map(|earlier| jobs::last_writer(log, &earlier));
+        let snapshot = match writer.transpose()?.flatten() {
+            Some(writer) => {
+                copies::snapshot_to_follow(log, &log.job_of(writer)?, &config.environment)?
             }
             None => None,
         };
-        copies::open(
-            log,
-            config,
-            &self.job,
-            &self.target,
-            copy,
-            snapshot.as_ref(),
-        )
+        copies::open(log, config, job, target, copy, snapshot.as_ref())
     }
 
     /// Waits for an undo in the Target or around it. One that begins from now on sees that this Task

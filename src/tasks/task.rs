@@ -1,7 +1,6 @@
 //! A Task in the process that runs it: its host's end, and its caller's.
 
 use std::fs::File;
-use std::path::PathBuf;
 use std::time::SystemTime;
 
 use machine::task::{FollowUp, Input, Released, Start, Task, TaskId};
@@ -90,9 +89,10 @@ impl NewTask {
 }
 
 /// Opens the Task that records a person's turn.
-pub(super) fn capture(log: &Log, config: &Config, target: PathBuf) -> Result<HostedTask, Error> {
+pub(super) fn capture(log: &Log, config: &Config, launch: &Launch) -> Result<HostedTask, Error> {
     let prompt = Prompt::new("(typed by a person)")?;
-    let mut start = plain_start(new_id(log, "")?, prompt, target, config);
+    let mut start = plain_start(new_id(log, "")?, prompt, launch.target.clone(), config);
+    start.writable.clone_from(&launch.writable);
     start.captured = true;
     start.policy.snapshots = false;
     Ok(open(log, config.clone(), start)?.0)
@@ -102,7 +102,8 @@ fn open(log: &Log, mut config: Config, start: Start) -> store::Result<(HostedTas
     // The host goes by the policy that the stream records, even if the settings have changed since.
     config.policy = start.policy.clone();
     let id = start.id.clone();
-    let launch = Launch::new(&config, start.copy.as_ref().unwrap_or(&start.target));
+    let root = start.copy.as_ref().unwrap_or(&start.target);
+    let launch = Launch::new(&config, root, start.writable.clone());
     let follow_up = start.follow_up.clone();
     let steps = TaskSteps::new(&start, log.dir());
     let mut recorder = Recorder::open_as(log, id.clone(), start)?;

@@ -32,6 +32,11 @@ impl Permissions {
     /// commands.
     pub(super) fn check_delegating(&self, tool: &str) -> Result<(), Refusal> {
         self.check_editing(tool)?;
+        self.check_running(tool)
+    }
+
+    /// Refuses `tool`, which has commands run, unless the session may run them.
+    pub(super) fn check_running(&self, tool: &str) -> Result<(), Refusal> {
         if self.may_run_commands() {
             Ok(())
         } else {

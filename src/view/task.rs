@@ -52,6 +52,9 @@ pub struct TaskResult {
     pub last_tool_result: Option<String>,
     pub changed_files: Option<Vec<String>>,
     pub copy: Option<PathBuf>,
+    pub read_only: bool,
+    #[serde_with(skip_apply)]
+    pub confined: bool,
     #[serde(flatten)]
     pub(crate) files: Option<Files>,
     pub commands: Option<Vec<String>>,
@@ -93,6 +96,8 @@ impl TaskResult {
         let filled = |text: String| Some(text).filter(|text| !text.is_empty());
         let step = task.last_step.as_ref();
         let are_commands_known = task.work.is_some() || !task.commands.is_empty();
+        // A read-only Task's copy holds no work.
+        let copy = task.copy.clone().filter(|_| !task.read_only);
         let mut result = Self {
             task_id: Some(task.id.clone()),
             phase: task.phase.phase,
@@ -104,12 +109,14 @@ impl TaskResult {
             last_tool_call: step.and_then(|step| filled(step.tool_calls.join(", "))),
             last_tool_result: step.and_then(|step| filled(step.tool_results.join(", "))),
             changed_files: task.changed_files.clone(),
-            copy: task.copy.clone(),
+            copy: copy.clone(),
+            read_only: task.read_only,
+            confined: task.confined,
             files: (task.work.as_ref()).map(|work| Files::new(work, task.copy.as_deref())),
             commands: are_commands_known.then(|| task.commands.clone()),
             warnings: task.warnings.clone(),
             freebuff_version: task.freebuff_version.clone(),
-            is_waiting: task.copy.is_some(),
+            is_waiting: copy.is_some(),
             acked: task.was_acked(),
             ..Self::default()
         };
@@ -149,6 +156,8 @@ impl TaskResult {
         let version = self.freebuff_version.as_deref();
         let version = version.unwrap_or("version unknown");
         facts.push(Fact::new(Rank::Background, "freebuff", version));
+        let confined = if self.confined { "yes" } else { "no" };
+        facts.push(Fact::new(Rank::Background, "Confined", confined));
         let model = |model| Fact::new(Rank::Outcome, "Model", label(model));
         facts.extend(self.model.iter().map(model));
         facts
@@ -179,7 +188,10 @@ impl TaskResult {
 
     fn file_facts(&self, reader: Reader) -> Vec<Fact> {
         let mut facts = Vec::new();
-        if let Some((files, id)) = self.files.as_ref().zip(self.job_id()) {
+        if self.read_only {
+            let text = "It was only asked a question, and no edit of its was kept.";
+            facts.push(Fact::new(Rank::Outcome, "Read-only", text));
+        } else if let Some((files, id)) = self.files.as_ref().zip(self.job_id()) {
             if self.copy.is_some() {
                 let text = "It worked in a private copy, and by itself changed none of your files.";
                 facts.push(Fact::new(Rank::Outcome, "Isolated", text));

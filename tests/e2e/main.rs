@@ -6,6 +6,8 @@
 mod authors;
 #[cfg(unix)]
 mod capture;
+#[cfg(target_os = "linux")]
+mod confinement;
 mod doctor;
 mod endings;
 mod files;
@@ -28,6 +30,7 @@ mod package;
 mod person;
 mod privacy;
 mod queue;
+mod read_only;
 mod refusals;
 mod replay;
 mod repository;

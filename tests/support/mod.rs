@@ -145,6 +145,19 @@ impl Scratch {
         }
     }
 
+    /// One outside the temporary folder, so that a confined Task can't write to all of it.
+    pub(crate) fn guarded(script: Value) -> Self {
+        let parent = Path::new(env!("CARGO_TARGET_TMPDIR"));
+        let setup = StandInSetup::new_in(parent, &Environment::current(), Path::new(BINARY));
+        let setup = setup.unwrap();
+        let notes = setup.path("notes.jsonl");
+        fs::write(&notes, "").unwrap();
+        Self {
+            setup,
+            ..Self::new(script).with(json!({"writable": [notes]}))
+        }
+    }
+
     pub(crate) fn with(mut self, settings: Value) -> Self {
         self.settings = settings;
         self

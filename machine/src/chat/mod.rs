@@ -2,6 +2,7 @@
 
 mod account;
 mod cause;
+mod denied;
 mod line;
 mod question;
 mod reader;

@@ -1,7 +1,11 @@
-//! The arguments of a step's tools, as far as they say what became of the files.
+//! The arguments and results of a step's tools, as far as they say what became of the files.
 
+use super::denied::denied_paths;
 use super::line::{Object, path_of};
 use crate::file_call::{Effect, FileCall, Replacement};
+
+/// A shell's exit status for a program that it may not run.
+const NOT_EXECUTABLE: i32 = 126;
 
 /// What a line says beyond the [`ChatLine`](super::ChatLine) that is kept of it. It is for the host
 /// alone, and is never logged.
@@ -11,6 +15,8 @@ pub struct ToolUse {
     pub calls: Vec<(String, FileCall)>,
     /// Whether a command was started as a job that outlives its step.
     pub starts_job: bool,
+    /// The paths for which a tool or a command was denied permission.
+    pub denied: Vec<String>,
 }
 
 impl ToolUse {
@@ -35,6 +41,7 @@ impl ToolUse {
             let values = values_of(call);
             let has_field = |name| values.iter().any(|value| value.text(name).is_some());
             used.starts_job |= is_background(&input) || has_field("backgroundProcessStatus");
+            used.denied.extend(values.iter().flat_map(denied_in));
             if let Some((tool, path)) = path_of(call)
                 && !has_field("errorMessage")
             {
@@ -44,6 +51,21 @@ impl ToolUse {
         }
         used
     }
+}
+
+fn denied_in(result: &Object<'_>) -> Vec<String> {
+    let mut paths = Vec::new();
+    if result.get("exitCode") == Some(NOT_EXECUTABLE) {
+        return paths;
+    }
+    for field in ["errorMessage", "stderr", "stdout"] {
+        let output = result.text(field).unwrap_or_default();
+        // Errors are often sent to the output. So are the matches of a search, under relative paths.
+        let counts = |path: &&str| field != "stdout" || path.starts_with('/');
+        let found = denied_paths(&output).into_iter().filter(counts);
+        paths.extend(found.map(str::to_owned));
+    }
+    paths
 }
 
 /// A subagent that runs commands gets the same arguments as the tool does.
@@ -147,6 +169,15 @@ mod tests {
     fn a_call_that_failed_wrote_nothing() {
         let input = json!({"path": "a", "content": "new"});
         assert_eq!(read(input, json!({"errorMessage": "No."})).calls, []);
+    }
+
+    #[test]
+    fn a_search_and_a_program_that_cant_be_run_were_denied_no_write() {
+        let denied = |value| read(json!({}), value).denied;
+        let error = "sh: 1: cannot create a: Permission denied";
+        assert_eq!(denied(json!({"stderr": error, "exitCode": 2})), ["a"]);
+        assert!(denied(json!({"stdout": error, "exitCode": 0})).is_empty());
+        assert!(denied(json!({"stderr": error, "exitCode": 126})).is_empty());
     }
 
     #[test]

@@ -84,7 +84,7 @@ pub struct Request {
     pub open_chat: Option<ChatId>,
     /// Whether the Instance's process is alive.
     pub is_running: bool,
-    /// Whether a new Instance would get the same folder, command, variables and settings.
+    /// Whether a new Instance would get the same folder, command, variables, settings and confinement.
     pub has_same_launch: bool,
 }
 

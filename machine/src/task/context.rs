@@ -110,7 +110,7 @@ pub(super) struct Context {
     /// Whether a person typed the turn, so that it is only watched.
     pub(super) captured: bool,
     pub(super) protection: Protection,
-    target: PathBuf,
+    pub(super) target: PathBuf,
     /// The copy of the Target that an isolated Task works in.
     copy: Option<PathBuf>,
 }

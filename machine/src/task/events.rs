@@ -26,6 +26,11 @@ pub struct Start {
     pub target: PathBuf,
     /// The private copy of that in which it is done instead, if it is isolated.
     pub copy: Option<PathBuf>,
+    /// Whether it only asks a question. Its copy, if it has one, is dropped when it ends.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
+    /// All that its Instance can write to besides devices, if that is confined.
+    pub writable: Option<Vec<PathBuf>>,
     /// The chat to go on in.
     #[serialize_always]
     pub follow_up: Option<FollowUp>,
@@ -99,6 +104,8 @@ pub enum Input {
     /// The lines of its running commands. freebuff only logs them when their step ends, which it
     /// may never do.
     Running(Vec<String>),
+    /// The confinement has refused writes to these paths.
+    WritesRefused(Vec<PathBuf>),
     /// The Instance's process ended with this status.
     Exited(u32),
     /// The caller wants the Task stopped.

@@ -1,9 +1,12 @@
 //! From a failure to its Verdict, and to a message: what happened, freebuff's own words, and what
 //! to do.
 
+use std::path::PathBuf;
+
 use super::context::Context;
 use super::failure::Failure;
 use crate::chat::{Cause, LoggedError};
+use crate::files::list;
 use crate::screen::{Offer, Screen};
 use crate::wording::{halt_message, says};
 use crate::{Crash, DriverError, NoAnswer, Outcome, Phase, Policy, Verdict, text};
@@ -192,7 +195,25 @@ pub(super) fn warnings(cx: &Context, outcome: &Outcome) -> Vec<String> {
             "freebuff used the model {used}, and not your saved model, {saved}."
         ));
     }
+    warnings.extend(refused_writes(cx));
     warnings
+}
+
+/// The Target itself is out of reach only for a read-only or an isolated Task, and is meant to be.
+fn refused_writes(cx: &Context) -> impl Iterator<Item = String> {
+    const IN_TARGET: &str =
+        "freebuff tried to change the project itself, which this Task may not do";
+    const OUTSIDE: &str = "freebuff was refused writes outside the project. To allow one, the user \
+                           can add a folder around it to the setting writable";
+
+    let refused = cx.turn.refused_writes.iter();
+    let (inside, outside) = refused.partition(|path| path.starts_with(&cx.target));
+    let warning = |(heading, paths): (&str, Vec<&PathBuf>)| {
+        let paths = Vec::from_iter(paths.iter().map(|path| path.display()));
+        (!paths.is_empty()).then(|| list(heading, &paths))
+    };
+    let groups = [(IN_TARGET, inside), (OUTSIDE, outside)];
+    groups.into_iter().filter_map(warning)
 }
 
 /// What the screen tells the user.

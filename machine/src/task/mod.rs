@@ -274,6 +274,7 @@ impl Machine for Task {
                 self.cx.turn.questions.clone_from(questions);
                 self.signal(Signal::Input(input));
             }
+            Input::WritesRefused(paths) => self.cx.turn.refused_writes.extend(paths.clone()),
             Input::Paused(pause) => self.cx.skip(*pause),
             Input::Command(running) => {
                 self.cx.command_running = *running;

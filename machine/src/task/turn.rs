@@ -1,5 +1,7 @@
 //! What the chat log has said about one turn.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::answer::{Answer, StepKind, append};
@@ -28,6 +30,7 @@ pub(super) struct Turn {
     /// The error and the questions in freebuff's save of the chat.
     pub(super) user_error: Option<String>,
     pub(super) questions: Vec<Question>,
+    pub(super) refused_writes: BTreeSet<PathBuf>,
 }
 
 impl Turn {

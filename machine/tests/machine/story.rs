@@ -92,6 +92,8 @@ pub(crate) fn start(policy: Policy) -> Start {
         prompt: Prompt::new("Fix the bug.").unwrap(),
         target: "/project".into(),
         copy: None,
+        read_only: false,
+        writable: None,
         follow_up: None,
         captured: false,
         session: None,

@@ -19,6 +19,10 @@ pub(super) fn path(mask: &Mask, path: &Path) -> PathBuf {
     mask.text(&path.to_string_lossy()).into()
 }
 
+pub(super) fn paths(mask: &Mask, paths: &[PathBuf]) -> Vec<PathBuf> {
+    paths.iter().map(|each| path(mask, each)).collect()
+}
+
 pub(super) fn refusal(mask: &Mask, Refusal { code, message }: Refusal) -> Refusal {
     code.because(mask.text(&message))
 }

@@ -96,9 +96,7 @@ fn masked_body(mask: &Mask, body: Body) -> Body {
         Body::Send(kind, message) => Body::Send(kind, mask.text(&message)),
         Body::Ready(model) => Body::Ready(masked_model(mask, model)),
         Body::Model(model) => Body::Model(masked_model(mask, model)),
-        Body::Wrote(paths) => {
-            Body::Wrote(paths.iter().map(|path| files::path(mask, path)).collect())
-        }
+        Body::Wrote(paths) => Body::Wrote(files::paths(mask, &paths)),
         Body::Approval(call) => Body::Approval(call.map(|call| mask.text(&call))),
         Body::Report(report) => Body::Report(masked_report(mask, report)),
         Body::Stop

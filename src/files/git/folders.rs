@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use machine::files::Head;
 
+use crate::files::canonical;
 use crate::system::platform;
 
 const LONGEST_FILE: u64 = 8 << 20;
@@ -54,6 +55,18 @@ impl Folders {
         let commit = packed.lines().find_map(|line| line.strip_suffix(&name));
         commit.map(str::to_owned)
     }
+}
+
+/// The canonical folders in which the repository at `root` keeps its files. A `.git` can lead
+/// anywhere, so only a folder that has a repository's own entries counts.
+pub(crate) fn git_folders(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_repository = |Folders { own, common }: &Folders| {
+        own.join("HEAD").is_file()
+            && common.join("objects").is_dir()
+            && common.join("refs").is_dir()
+    };
+    let folders = Folders::of(root).ok().filter(is_repository).into_iter();
+    folders.flat_map(|Folders { own, common }| [canonical(&own), canonical(&common)])
 }
 
 /// There is nothing unless it is a plain file. Most of these files don't exist, and git too goes on

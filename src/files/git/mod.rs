@@ -48,6 +48,7 @@ use bytes::Bytes;
 pub(crate) use self::baseline::Baseline;
 pub(super) use self::clone::clone_repository;
 pub(crate) use self::committed::Committed;
+pub(crate) use self::folders::git_folders;
 pub(super) use self::folders::{Folders, read_if_present};
 pub(crate) use self::graph::{ChangedBlob, Commit, Range};
 pub(crate) use self::objects::Objects;

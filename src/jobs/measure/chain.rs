@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use machine::JobId;
 use machine::files::Author;
-use machine::task::TaskId;
-use machine::{Event, JobId};
 use store::Log;
 
 use crate::Error;
 use crate::files::{Content, Transaction, Tree, TreePath};
+use crate::jobs::follow_ups::followed_by;
 
 /// A file's content before one of those Tasks, and after it.
 pub(super) type Rewrite = (Option<Content>, Option<Content>);
@@ -52,13 +52,4 @@ impl Chain {
     pub(super) fn rewrites(&self, path: &TreePath) -> &[Rewrite] {
         self.0.get(&*path.to_str_lossy()).map_or(&[], Vec::as_slice)
     }
-}
-
-/// The Task that this one follows up.
-fn followed_by(log: &Log, task: &TaskId) -> store::Result<Option<TaskId>> {
-    let start = log.events(task).next().transpose()?;
-    Ok(match start.map(|start| start.value) {
-        Some(Event::Start(_, start)) => start.follow_up.map(|earlier| earlier.task),
-        _ => None,
-    })
 }

@@ -167,7 +167,7 @@ impl Record {
 
 pub(super) fn no_snapshots(job: &JobId) -> Refusal {
     Code::NoSnapshot.because(format!(
-        "{} has no snapshots: it never got its prompt, or it ran without them.",
+        "{} has no snapshots: it was read-only, never got its prompt, or ran without them.",
         job.with_noun()
     ))
 }

@@ -1,5 +1,8 @@
 //! What differs between Unix and Windows. Both offer the same items.
 
+#[cfg_attr(target_os = "linux", path = "linux_confinement.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "no_confinement.rs")]
+mod confinement;
 #[cfg_attr(unix, path = "unix_files.rs")]
 #[cfg_attr(windows, path = "windows_files.rs")]
 mod files;
@@ -11,6 +14,7 @@ mod unix_writers;
 #[cfg(windows)]
 mod windows_job;
 
+pub(crate) use self::confinement::{confined, could_write, obstacle as confinement_obstacle};
 #[cfg(windows)]
 pub(crate) use self::files::open_for_writing;
 pub(crate) use self::files::{

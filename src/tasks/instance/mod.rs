@@ -21,6 +21,7 @@ use super::dumps::Dumps;
 use super::hour::Hour;
 use crate::Error;
 use crate::config::Config;
+use crate::confinement::{self, Identities};
 use crate::freebuff::{ChatDir, ChatTail, Launch, LaunchError, Logged, modified};
 use crate::system::console::Console;
 use crate::system::processes;
@@ -49,6 +50,8 @@ impl From<NoInstance> for Error {
 /// One running freebuff. Dropping it kills the process.
 pub(crate) struct HostedInstance {
     pub(crate) launch: Launch,
+    /// The files and folders that its launch's writable paths led to when it started.
+    allowed: Option<Identities>,
     /// The chat of its last turn.
     chat: Option<ChatId>,
     pub(super) dumps: Dumps,
@@ -86,7 +89,11 @@ impl HostedInstance {
     ) -> Result<Self, NoInstance> {
         let start = user.start(config, &launch);
         let continues = start.continues.clone();
-        let command = launch.prepare(&config.environment, continues.as_ref())?;
+        let environment = match launch.writable {
+            Some(_) => confinement::environment(config),
+            None => config.for_freebuff(),
+        };
+        let command = launch.prepare(environment, continues.as_ref())?;
         let first_input = user.first_input();
         let console = user.into_console();
         let size = console.as_ref().map_or((COLUMNS, ROWS), Console::size);
@@ -95,6 +102,7 @@ impl HostedInstance {
             tail: ChatTail::new(launch.freebuff.chats(&launch.cwd), continues.as_ref()),
             dumps: Dumps::new(config, &launch),
             hour: Hour::before_start(config),
+            allowed: launch.writable.as_deref().map(confinement::identities),
             launch,
             chat: None,
             pty: None,
@@ -113,7 +121,8 @@ impl HostedInstance {
             instance.dumps.note_use();
         }
         instance.tell(first_input)?;
-        match Pty::spawn(command, size, Some(mark(instance.id()))) {
+        let writable = instance.launch.writable.as_deref();
+        match Pty::spawn(command, size, Some(mark(instance.id())), writable) {
             Ok(pty) => {
                 let process = pty.known[0].clone();
                 instance.pty = Some(pty);
@@ -172,12 +181,13 @@ impl HostedInstance {
         if continues.is_none() {
             self.tail.retire();
         }
+        let allowed = launch.writable.as_deref().map(confinement::identities);
         self.tell(Input::Requested(Request {
             task: task.clone(),
             continues: continues.cloned(),
             open_chat: self.chat.clone(),
             is_running: self.is_running(),
-            has_same_launch: self.launch == *launch,
+            has_same_launch: self.launch == *launch && self.allowed == allowed,
         }))
     }
 

@@ -7,12 +7,13 @@ use machine::files::{Occasion, Snapshot};
 use machine::task::{Action, Input, Released};
 
 use super::Run;
-use crate::Error;
-use crate::files::Baseline;
+use crate::files::{Baseline, canonical};
+use crate::freebuff::Launch;
 use crate::jobs::commands_of;
 use crate::tasks::snapshots;
 use crate::tasks::stop_requests::Stop;
 use crate::trace::OrTrace;
+use crate::{Error, confinement};
 
 /// How long the last snapshot may hold up a process that is exiting. After that, whoever looks next
 /// takes it.
@@ -23,7 +24,12 @@ const HURRIED_GIT: Duration = Duration::from_millis(300);
 impl Run<'_> {
     /// Does the slow part of knowing the files, before freebuff is started.
     pub(super) async fn record_files(&mut self) -> store::Result<()> {
-        if !self.task.config.policy.snapshots {
+        let view = self.task.recorder.journal.view();
+        let is_read_only = view.read_only;
+        if is_read_only && view.copy.is_none() {
+            return Ok(());
+        }
+        if !is_read_only && !self.task.config.policy.snapshots {
             let target = self.task.launch.target.clone();
             let environment = self.task.config.environment.clone();
             self.baseline = self
@@ -42,6 +48,8 @@ impl Run<'_> {
             prepared = self.snapshots.prepare(earlier) => prepared,
         };
         match prepared {
+            // Nobody will ask what has changed in its copy.
+            Ok(_) if is_read_only => return Ok(()),
             Ok(warning) => {
                 if let Some(warning) = warning {
                     self.input(Input::Warning(warning))?;
@@ -104,6 +112,20 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Tells the machine of those `denied` paths that the confinement has kept from being written.
+    pub(super) fn pass_on_refusals(&mut self, denied: &[String]) -> store::Result<()> {
+        let Launch { cwd, writable, .. } = &self.task.launch;
+        let Some(writable) = writable else {
+            return Ok(());
+        };
+        let paths = denied.iter().map(|path| canonical(&cwd.join(path)));
+        let refused = Vec::from_iter(paths.filter(|path| confinement::forbids(writable, path)));
+        if refused.is_empty() {
+            return Ok(());
+        }
+        self.input(Input::WritesRefused(refused))
+    }
+
     /// What became of the files.
     pub(super) async fn survey_files(&mut self) -> store::Result<Released> {
         let stop_requests = self.task.stop_requests.clone();
@@ -124,8 +146,8 @@ impl Run<'_> {
             };
         } else if let Some(baseline) = self.baseline.take() {
             released.changed_files = self.ask_git(move || baseline.changes()).await;
-        } else if self.task.config.policy.snapshots {
-            // freebuff never had the prompt.
+        } else if self.task.config.policy.snapshots || journal.view().read_only {
+            // freebuff never had the prompt, or had no way to the files.
             released.changed_files = Some(Vec::new());
         }
         Ok(released)

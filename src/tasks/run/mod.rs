@@ -146,6 +146,7 @@ impl<'a> Run<'a> {
                 self.input(Input::Exited(status))
             }
             Happening::Logged(Logged::Line(chat, line, used)) => {
+                self.pass_on_refusals(&used.denied)?;
                 let earlier = self.task.recorder.actions.len();
                 self.input(Input::Chat(chat, line))?;
                 self.pass_on_step(earlier, used)

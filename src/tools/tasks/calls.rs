@@ -54,11 +54,19 @@ impl Call<'_> {
     }
 
     async fn run(&self, options: RunOptions) -> Result<Message, Error> {
-        self.caller.permissions.check_delegating("freebuff_run")?;
+        const TOOL: &str = "freebuff_run";
+
+        let permissions = &self.caller.permissions;
+        permissions.check_running(TOOL)?;
+        if options.read_only != Some(true) {
+            permissions.check_editing(TOOL).map_err(|refusal| {
+                (refusal.code).because(format!("{refusal} With readOnly, it can ask a question."))
+            })?;
+        }
         let context = self.context();
         let task = blocking(move || context.approve(options)).await?;
         if let Some(notice) = task.take_notice() {
-            (self.emit)(Interim::Notice(notice));
+            (self.emit)(Interim::Notice(&notice));
         }
         let watch = task.queue_in(&self.extension.runner)?;
 

@@ -120,7 +120,7 @@ impl Host {
         }
         let pty = self
             .pty
-            .insert(Pty::spawn(assignment.command(), size, None)?);
+            .insert(Pty::spawn(assignment.command(), size, None, None)?);
         Ok(pty.known[0].clone())
     }
 

@@ -114,6 +114,12 @@ fn describe(task: &TaskView, start: &Start, origin: &Origin) -> Value {
         "warnings": task.warnings,
         "changedFiles": task.changed_files,
     });
+    if start.read_only {
+        meta["readOnly"] = json!(true);
+    }
+    if let Some(writable) = &start.writable {
+        meta["writable"] = json!(writable);
+    }
     if let Some(work) = &task.work {
         meta["changes"] = json!(work.changes);
         meta["lostWork"] = json!(work.lost_work);

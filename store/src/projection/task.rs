@@ -52,6 +52,12 @@ pub struct TaskView {
     pub changed_files: Option<Vec<String>>,
     /// The private copy that it works in, if it is isolated.
     pub copy: Option<PathBuf>,
+    /// Whether it only asks a question. Its copy, if it has one, is dropped when it ends.
+    #[serde(default)]
+    pub read_only: bool,
+    /// Whether the kernel keeps its Instance from writing elsewhere.
+    #[serde(default)]
+    pub confined: bool,
     /// The snapshot before the paste.
     pub first_snapshot: Option<SnapshotId>,
     /// What became of the files since then.
@@ -215,6 +221,8 @@ impl Projected for Task {
             warnings: Vec::new(),
             changed_files: None,
             copy: start.copy.clone(),
+            read_only: start.read_only,
+            confined: start.writable.is_some(),
             first_snapshot: None,
             work: None,
             commands: Vec::new(),
