@@ -147,7 +147,7 @@ export function toolResult({ text, details, isError }: Message): ToolResult {
 }
 
 /** A tool's `execute`, which forwards the call as `operation`. It never throws. */
-export function forward(host: Host, operation: (args: object) => object) {
+export function forward(host: Host, operation: (args: object, ctx: Context) => object | Promise<object>) {
   return async (
     _id: string,
     args: object,
@@ -163,7 +163,8 @@ export function forward(host: Host, operation: (args: object) => object) {
     try {
       const caller = { ...callerOf(ctx), permissions: permissionsOf(host, ctx) };
       const addon = await load(host, (line) => update({ text: [line], details: {}, isError: false }), signal);
-      return toolResult(await call<Message>(host, addon, caller, operation(args), { signal, onInterim, asks: ctx }));
+      const asked = await operation(args, ctx);
+      return toolResult(await call<Message>(host, addon, caller, asked, { signal, onInterim, asks: ctx }));
     } catch (error) {
       const message = error instanceof Error ? error.message : String(error);
       return toolResult({

@@ -33,6 +33,7 @@ export interface Context {
   mode?: string;
   model: { provider: string; id: string } | undefined;
   isIdle(): boolean;
+  isProjectTrusted?(): boolean;
   abort(): void;
   shutdown(): void;
   sessionManager: { getSessionId(): string; getEntries(): Entry[]; getBranch(): Entry[] };
@@ -61,9 +62,21 @@ export interface HostEvent {
   isError?: boolean;
 }
 
+/** OMP's settings, by their dotted paths. */
+export interface Settings {
+  get(path: string): unknown;
+  override(path: string, value: unknown): void;
+  getGlobalSettings(): object;
+  getProjectSettings(): object;
+}
+
 export interface Host {
-  /** Only OMP has it. */
+  /** Only OMP has these two. */
   zod?: unknown;
+  pi?: {
+    settings: Settings;
+    discoverSessionExtensionPaths(options: object, cwd: string, settings: Settings): Promise<string[]>;
+  };
   on(event: string, handler: (event: HostEvent, ctx: Context) => unknown): void;
   registerTool(tool: object): void;
   registerCommand(name: string, command: object): void;

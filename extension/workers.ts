@@ -1,14 +1,12 @@
 /** The Workers extension. Outside a Worker, loading it registers tools and commands, and does nothing else. */
 
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { call, callerOf, forward, load } from "./addon.ts";
 import { serveController } from "./agent.ts";
 import { EVENT, followWorkers } from "./controller.ts";
 import { type Context, type Host, isTurnedOff, show } from "./host.ts";
 import { approvalDetails } from "./permissions.ts";
 import { renderCall, renderOutput, renderPush, renderResult } from "./render.ts";
+import { agentCommand, obeyController } from "./rules.ts";
 import tools from "./worker-tools.json" with { type: "json" };
 
 const OUTPUT = "pi-terminal-worker:output";
@@ -23,9 +21,10 @@ export default function workers(host: Host): void {
 
   /** `around` wraps the call. */
   function register(tool: { name: string; label: string }, around: (execute: Execute) => Execute, more = {}): void {
-    const operation = (args: object) => ({
-      worker_tool: { tool: { name: tool.name, arguments: args }, agent: agentCommand() },
-    });
+    const operation = async (args: { role?: unknown }, ctx: Context) => {
+      const agent = tool.name === "worker_start" ? await agentCommand(host, ctx, args.role === "lead") : undefined;
+      return { worker_tool: { tool: { name: tool.name, arguments: args }, agent } };
+    };
     host.registerTool({
       ...tool,
       ...more,
@@ -55,6 +54,8 @@ export default function workers(host: Host): void {
     host.registerMessageRenderer(EVENT, renderPush("Worker"));
   }
   if (role) {
+    // If this throws, the Worker is never ready, and so never gets its task.
+    obeyController(host);
     const reporting = serveController(host);
     // Every turn of a Worker ends in this tool, and no other agent has it.
     for (const tool of tools.worker) {
@@ -77,26 +78,6 @@ export default function workers(host: Host): void {
     });
   }
   host.registerMessageRenderer(OUTPUT, renderOutput);
-}
-
-/** What starts another agent like this one, with this extension. A compiled agent has no script on disk. */
-function agentCommand(): string[] {
-  const script = process.argv.slice(1, 2).filter((path) => !/\$bunfs|~BUN/.test(path) && existsSync(path));
-  const extension = fileURLToPath(new URL("./load-workers.ts", import.meta.url));
-  return [process.execPath, ...script, ...approvalOptions(), "-e", extension];
-}
-
-/** This agent's options that can decide what needs approval. Without them, a Worker might never ask. */
-function approvalOptions(): string[] {
-  // An import would load all that this module can reach, at every start of OMP.
-  const { parseArgs } = process.getBuiltinModule("node:util");
-  const each = { type: "string", multiple: true } as const;
-  const options = { "approval-mode": each, profile: each, config: each };
-  return parseArgs({ args: process.argv.slice(2), options, strict: false, tokens: true }).tokens.flatMap((token) => {
-    if (token.kind !== "option" || !Object.hasOwn(options, token.name) || !token.value) return [];
-    const isRelative = token.name === "config" && !token.value.startsWith("~");
-    return [token.rawName, isRelative ? resolve(token.value) : token.value];
-  });
 }
 
 async function command(host: Host, ctx: Context, name: string, line: string): Promise<void> {

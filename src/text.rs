@@ -1,5 +1,6 @@
 //! Text on its way in from a user's file, and out to a terminal.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -11,6 +12,11 @@ use serde::{Deserialize, Deserializer};
 /// Reads UTF-8, or whatever a byte order mark announces.
 pub(crate) fn read(bytes: impl Read) -> io::Result<String> {
     io::read_to_string(DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes))
+}
+
+/// The same for a file that is only searched. What is not text in that encoding is replaced.
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
 /// Reads a file that need not exist.

@@ -10,6 +10,7 @@ pub mod instance;
 pub mod mask;
 pub mod queue;
 pub mod screen;
+pub mod secrets;
 pub mod task;
 pub mod text;
 pub mod worker;

@@ -11,8 +11,8 @@ pub const ROWS: u16 = 48;
 /// The width of every Instance.
 pub const COLUMNS: u16 = 160;
 
-const FRAME_START: &str = "\x1b[?2026h";
-const FRAME_END: &str = "\x1b[?2026l";
+pub(crate) const FRAME_START: &str = "\x1b[?2026h";
+pub(crate) const FRAME_END: &str = "\x1b[?2026l";
 const ENTER_ALTERNATE: &str = "\x1b[?1049h";
 const LEAVE_ALTERNATE: &str = "\x1b[?1049l";
 /// A frame that grows past this is drawn as it stands.
@@ -110,6 +110,31 @@ impl Terminal {
         self.draw(self.held.len());
     }
 
+    /// Draws `output`, whatever frame it is in.
+    pub(crate) fn draw_at_once(&mut self, output: &str) {
+        self.held.push_str(output);
+        self.flush();
+    }
+
+    /// Another that shows the same.
+    pub(crate) fn twin(&self) -> Self {
+        let mut twin = Self::default();
+        *twin.parser.screen_mut() = self.cells().clone();
+        twin
+    }
+
+    /// Output that draws its screen over an `earlier` one, or else over any.
+    pub(crate) fn redraw_over(&self, earlier: Option<&vt100::Screen>) -> String {
+        let screen = self.cells();
+        match earlier {
+            Some(earlier) if earlier.alternate_screen() == screen.alternate_screen() => {
+                screen.state_diff(earlier)
+            }
+            _ if screen.alternate_screen() => redraw(screen),
+            _ => LEAVE_ALTERNATE.to_owned() + &redraw(screen),
+        }
+    }
+
     /// Follows a person's window, which may be smaller than an Instance's terminal.
     pub(crate) fn resize(&mut self, columns: u16, rows: u16) {
         if let Some((rows, columns)) =
@@ -172,8 +197,7 @@ impl Terminal {
 
     /// What was printed outside the alternate screen, which is where a crash reports itself.
     pub(crate) fn printed(&self) -> String {
-        let mut parser = parser();
-        *parser.screen_mut() = self.cells().clone();
+        let mut parser = self.twin().parser;
         parser.process(LEAVE_ALTERNATE.as_bytes());
 
         let screen = parser.screen_mut();
@@ -246,19 +270,18 @@ fn whole_frames(output: &str) -> usize {
         .rfind(FRAME_END)
         .map_or(0, |start| start + FRAME_END.len());
     let rest = &output[closed..];
-    let half_sequence = || {
-        let start = rest.rfind('\x1b')?;
-        let tail = &rest[start + 1..];
-        let unfinished = tail.strip_prefix('[').map_or(tail.is_empty(), |csi| {
-            csi.chars().all(|c| matches!(c, ' '..='?'))
-        });
-        unfinished.then_some(start)
-    };
-    closed
-        + rest
-            .find(FRAME_START)
-            .or_else(half_sequence)
-            .unwrap_or(rest.len())
+    let open = rest.find(FRAME_START).or_else(|| half_sequence(rest));
+    closed + open.unwrap_or(rest.len())
+}
+
+/// Where a control sequence starts that `output` has only half of.
+pub(crate) fn half_sequence(output: &str) -> Option<usize> {
+    let start = output.rfind('\x1b')?;
+    let tail = &output[start + 1..];
+    let unfinished = tail.strip_prefix('[').map_or(tail.is_empty(), |csi| {
+        csi.chars().all(|c| matches!(c, ' '..='?'))
+    });
+    unfinished.then_some(start)
 }
 
 /// Answers the queries that a program may wait on. ConPTY prints nothing until it has the cursor's.

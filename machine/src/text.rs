@@ -8,6 +8,17 @@ pub fn is_active(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// White space, box drawing and block elements.
+pub(crate) fn is_structure(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\u{2500}'..='\u{259f}')
+}
+
+/// Where in `text` its slice `part` is.
+pub(crate) fn span(text: &str, part: &str) -> std::ops::Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
+}
+
 /// `text` with its lines and tabs, and with nothing else that is active.
 pub fn inert(text: &str) -> String {
     let is_layout = |place: usize, c| c == '\n' || c == '\t' || text[place..].starts_with("\r\n");

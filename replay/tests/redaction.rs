@@ -4,7 +4,8 @@
 use std::fs;
 use std::io::Cursor;
 
-use machine::chat::{Account, ChatLine};
+use machine::chat::ChatLine;
+use machine::secrets::Secrets;
 use machine::task::{Action, Input, Task};
 use machine::worker::Worker;
 use machine::{Action as _, Event, Machine, Millis, Origin, Policy, Stimulus};
@@ -168,7 +169,7 @@ impl<M: Projected + machine::HasTerminal> Stream<M> {
 impl Stream<Task> {
     fn log(&mut self, msg: &str, data: Value) {
         let raw = json!({"pid": 7, "level": "DEBUG", "msg": msg, "data": data}).to_string();
-        let line = ChatLine::reduce(raw.as_bytes(), &mut Account::default()).unwrap();
+        let line = ChatLine::reduce(raw.as_bytes(), &mut Secrets::default()).unwrap();
         self.input(json!(Input::Chat("chat".parse().unwrap(), Box::new(line))));
     }
 }

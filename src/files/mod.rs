@@ -11,6 +11,7 @@
 //! | `write/` | Carries out a plan, or writes a snapshot as a new folder or a private copy |
 //! | `git/` | Asks git. No diff or undo of files needs it |
 //! | `repository/` | Keeps each git directory, and brings back what a job took from it |
+//! | `secrets.rs` | Finds the project's secrets, and the contents that hold one |
 
 mod contents;
 mod diff;
@@ -19,6 +20,7 @@ mod git;
 mod merge;
 mod path;
 mod repository;
+mod secrets;
 mod snapshot;
 mod usage;
 mod write;
@@ -34,8 +36,8 @@ pub use self::error::{Error, GitError, StorageError};
 #[cfg(all(test, unix))]
 pub(crate) use self::git::tests::Project;
 pub(crate) use self::git::{
-    Baseline, ChangedBlob, Commit, Committed, Git, Objects, Range, State, git_folders, git_problem,
-    git_root,
+    Baseline, ChangedBlob, Commit, Committed, CommittedValues, Git, Objects, Range, State,
+    git_folders, git_problem, git_root, repositories_around,
 };
 pub(crate) use self::merge::{
     Changes, EarlierAttempts, Merged, Plan, Spared, may_be_database, merge_nodes, named_database,
@@ -45,6 +47,7 @@ pub use self::merge::{MergedText, merge_text};
 pub use self::path::{TreePath, TreePathBuf};
 pub(crate) use self::path::{canonical, inside, overlap, remove_folder};
 pub(crate) use self::repository::{GitDirs, Hindrance, Outcome, Pools, Undo};
+pub(crate) use self::secrets::{ContentSearch, SecretFiles, SecretsByFile, secrets_of};
 pub(crate) use self::snapshot::{Node, PastBudget, Probe, Tree};
 pub use self::snapshot::{Snapshotter, Taken};
 pub(crate) use self::usage::Usage;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use machine::chat::{Account, ChatLine, LINE_LIMIT, ToolUse};
+use machine::chat::{ChatLine, LINE_LIMIT, ToolUse};
 use machine::{ChatId, Pid};
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
@@ -29,8 +29,6 @@ pub(crate) enum Logged {
 }
 
 pub(crate) struct ChatTail {
-    /// The user's account, as far as the lines have named it.
-    pub(crate) account: Account,
     dir: PathBuf,
     /// Every chat that has been seen.
     seen: BTreeSet<OsString>,
@@ -75,7 +73,6 @@ impl ChatTail {
 
         let seen = names(&dir).collect();
         let mut tail = Self {
-            account: Account::default(),
             dir,
             seen,
             listed: None,
@@ -118,20 +115,22 @@ impl ChatTail {
         self.forget(|_| true);
     }
 
-    /// The next whole line that a process of the Instance has written.
-    pub(crate) fn next(&mut self, mut is_ours: impl FnMut(Pid) -> bool) -> Option<Logged> {
-        let mut logged = self.read(&mut is_ours);
+    /// The next whole line that a process of the Instance has written, as `reduce` reads it.
+    pub(crate) fn next(
+        &mut self,
+        mut is_ours: impl FnMut(Pid) -> bool,
+        mut reduce: impl FnMut(&[u8]) -> Option<ChatLine>,
+    ) -> Option<Logged> {
+        let mut read = |followed: &mut [Followed]| {
+            let mut chats = followed.iter_mut();
+            chats.find_map(|chat| chat.next(&mut is_ours, &mut reduce))
+        };
+        let mut logged = read(&mut self.followed);
         if logged.is_none() && self.discover() {
-            logged = self.read(&mut is_ours);
+            logged = read(&mut self.followed);
         }
         self.forget(|chat| chat.owner == Owner::Another);
         logged
-    }
-
-    fn read(&mut self, is_ours: &mut impl FnMut(Pid) -> bool) -> Option<Logged> {
-        self.followed
-            .iter_mut()
-            .find_map(|chat| chat.next(is_ours, &mut self.account))
     }
 
     /// Follows the chats that are new, and says whether there were any.
@@ -193,7 +192,7 @@ impl Followed {
     fn next(
         &mut self,
         is_ours: &mut impl FnMut(Pid) -> bool,
-        account: &mut Account,
+        reduce: &mut impl FnMut(&[u8]) -> Option<ChatLine>,
     ) -> Option<Logged> {
         while self.owner != Owner::Another {
             self.reader()?;
@@ -219,7 +218,7 @@ impl Followed {
                 if self.owner == Owner::Ours {
                     return Some(Logged::TooLong);
                 }
-            } else if let Some(line) = ChatLine::reduce(&raw, account) {
+            } else if let Some(line) = reduce(&raw) {
                 match line.pid.map(&mut *is_ours) {
                     Some(true) => {
                         self.owner = Owner::Ours;
@@ -285,7 +284,8 @@ mod tests {
             Logged::Line(chat, line, _) => format!("{chat} {}", line.msg),
             Logged::TooLong => "too long".to_owned(),
         };
-        std::iter::from_fn(|| tail.next(|pid| pid == Pid(1)))
+        let reduce = |raw: &[u8]| ChatLine::reduce(raw, &mut Default::default());
+        std::iter::from_fn(|| tail.next(|pid| pid == Pid(1), reduce))
             .map(describe)
             .collect()
     }

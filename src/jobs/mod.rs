@@ -21,6 +21,7 @@ pub(crate) mod ticket;
 
 mod agent_steps;
 mod apply;
+mod censorship;
 mod diff;
 mod follow_ups;
 mod lookup;
@@ -45,6 +46,7 @@ use store::{Agent, Job, Log};
 
 pub(crate) use self::agent_steps::{AgentStep, TaskSteps, commands_of};
 pub(crate) use self::apply::{Applied, ApplyOptions, Doubt, LeftAlone, apply};
+pub(crate) use self::censorship::Censorship;
 pub(crate) use self::copies::discard;
 pub(crate) use self::diff::{Diff, diff};
 pub(crate) use self::follow_ups::last_writer;

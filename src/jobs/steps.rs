@@ -52,7 +52,7 @@ fn edits_by_step(
     let mut contents = Contents::open(log.dir())?;
     let record = Record::read(log, job, &mut contents)?;
     let last = Tree::load(&contents.reading()?, &record.work()?.last)?;
-    let secrets = secrets(&record.versions.first, &last);
+    let ignored_texts = ignored_texts(&record.versions.first, &last);
 
     let mut files: Vec<_> = (0..steps).map(|_| Vec::new()).collect();
     let mut room = if with_patches { LONGEST_IN_ALL } else { 0 };
@@ -64,7 +64,7 @@ fn edits_by_step(
             .content_before()
             .into_iter()
             .chain(edit.content_after());
-        if sides.any(|side| secrets.contains(&side)) {
+        if sides.any(|side| ignored_texts.contains(&side)) {
             change.private = true;
             change.lines = None;
         }
@@ -90,7 +90,7 @@ fn edits_by_step(
 }
 
 /// The contents that ignored files had before the job or after it, less the copies of a build.
-fn secrets(first: &Tree, last: &Tree) -> BTreeSet<Content> {
+fn ignored_texts(first: &Tree, last: &Tree) -> BTreeSet<Content> {
     let is_output = |path: &TreePath| {
         last.ignored_folder_around(path).is_some() && is_disposable(&path.to_str_lossy(), true)
     };
@@ -98,9 +98,9 @@ fn secrets(first: &Tree, last: &Tree) -> BTreeSet<Content> {
         entry.is_ignored && first.entry(&entry.path) != Some(entry) && !is_output(&entry.path)
     });
     let new = new.filter_map(|entry| entry.node.content());
-    let mut secrets = first.ignored_contents();
-    secrets.extend(new.filter(|content| content.size > 0));
-    secrets
+    let mut ignored_texts = first.ignored_contents();
+    ignored_texts.extend(new.filter(|content| content.size > 0));
+    ignored_texts
 }
 
 /// Each file's edits in a row by one author in one step, as one. They are in the order of the steps.

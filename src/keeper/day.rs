@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use jiff::civil::time;
 use jiff::tz::TimeZone;
 use machine::Phase;
-use machine::chat::{Account, ChatLine};
+use machine::chat::ChatLine;
 use machine::screen::Signatures;
+use machine::secrets::Secrets;
 use machine::task::Task;
 use serde::Deserialize;
 use store::Log;
@@ -68,7 +69,7 @@ fn sent_in(chat_log: &Path, since: Timestamp, signatures: &Signatures) -> Option
         .split(b'\n')
         .map_while(Result::ok);
     let sends = lines.filter(|raw| {
-        ChatLine::reduce(raw, &mut Account::default())
+        ChatLine::reduce(raw, &mut Secrets::default())
             .is_some_and(|line| line.begins_turn(signatures))
     });
     sends

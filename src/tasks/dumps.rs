@@ -3,11 +3,11 @@
 use std::io;
 use std::path::PathBuf;
 
-use machine::Prompt;
 use machine::mask::{Mask, Stage};
 
 use crate::config::Config;
 use crate::freebuff::{Freebuff, Launch};
+use crate::system::typing::Typing;
 
 const BACKSPACES: [char; 2] = ['\x08', '\x7f'];
 
@@ -17,6 +17,7 @@ pub(super) struct Dumps {
     stage: Stage,
     /// What a person has typed. It is never stored, and is only kept to be hidden.
     typed: String,
+    typing: Typing,
 }
 
 impl Dumps {
@@ -30,6 +31,7 @@ impl Dumps {
             mask,
             stage: Stage::Fresh,
             typed: String::new(),
+            typing: Typing::default(),
         }
     }
 
@@ -43,7 +45,7 @@ impl Dumps {
     }
 
     pub(super) fn note_typing(&mut self, keys: &[u8]) {
-        for key in String::from_utf8_lossy(keys).chars() {
+        for key in self.typing.read(keys).unwrap_or_default().chars() {
             if BACKSPACES.contains(&key) {
                 self.typed.pop();
             } else {
@@ -54,10 +56,7 @@ impl Dumps {
 
     /// Returns the dump's path.
     pub(super) fn write(&mut self, screen: &str, is_in_turn: bool) -> io::Result<PathBuf> {
-        // As a prompt, it loses the escape sequences of arrow keys and the like.
-        if let Ok(typed) = Prompt::new(&self.typed) {
-            self.mask.hide(typed.as_str());
-        }
+        self.mask.hide(&self.typed);
         let masked = if is_in_turn {
             self.mask.screen(screen, &mut Stage::InTurn)
         } else {

@@ -20,6 +20,7 @@ use super::task::HostedTask;
 use crate::Error;
 use crate::config::Config;
 use crate::confinement::{self, Access};
+use crate::files::SecretFiles;
 use crate::freebuff::{Freebuff, Launch};
 use crate::jobs::target;
 use crate::system::console::Console;
@@ -146,7 +147,8 @@ async fn start(
     let mut driver = Driver::new(kind);
     driver.claim(log, config.policy.timings.claim_ms).await?;
     driver.clear_machine(log)?;
-    let instance = HostedInstance::spawn(log, config, launch, user()?)?;
+    let secret_files = SecretFiles::new(&config.environment).search(&target);
+    let instance = HostedInstance::spawn(log, config, launch, user()?, secret_files)?;
     if let (Some(lock), Some(pid)) = (&mut driver.lock, instance.pid()) {
         lock.show_instance(pid)?;
     }

@@ -20,7 +20,7 @@ const INCOMPLETE: &str = "Too large to keep whole on another drive. `git fetch -
 pub(crate) fn omissions(diff: &Diff) -> Vec<String> {
     let kinds = [
         (
-            "Not shown, as git ignores them or no snapshot holds them",
+            "Not shown, as git ignores them, they hold a secret, or no snapshot holds them",
             diff.unshown(),
         ),
         (

@@ -3,14 +3,15 @@
 use std::time::Instant;
 
 use machine::Code;
-use machine::worker::{Activity, Body, HEARTBEAT, Lifecycle, Model, Order, WorkerId};
+use machine::worker::{Activity, Body, HEARTBEAT, Lifecycle, Model, Order, Report, WorkerId};
 use serde::Deserialize;
-use store::{Log, WorkerView};
+use store::{Job, Log, WorkerView};
 
 use super::host::ID_VAR;
 use super::tool_calls::ToolCall;
 use super::{Controller, Spool, post};
 use crate::Error;
+use crate::jobs::Censorship;
 use crate::system::{Environment, processes};
 use crate::trace::OrTrace;
 
@@ -69,6 +70,21 @@ pub(crate) fn own(environment: &Environment, log: &Log) -> Result<WorkerView, Er
     Err(refusal.into())
 }
 
+/// Stars the secrets out of a report's commands. The rest is the Worker's answer.
+pub(crate) fn hide_secrets(report: &mut Report, worker: &WorkerView, environment: &Environment) {
+    if !report.tests.is_empty() {
+        let mut censorship = censorship(worker, environment);
+        for test in &mut report.tests {
+            test.command = censorship.secrets().remove_from(test.command.clone());
+        }
+    }
+}
+
+/// A letter goes straight into the log, so the host can't do this. Few letters need it.
+fn censorship(worker: &WorkerView, environment: &Environment) -> Censorship {
+    Censorship::of(Job::from_stream(worker.clone()).root(), environment)
+}
+
 /// Posts what has changed, and returns the order to carry out now. An order is given out once.
 ///
 /// `posted` follows each letter as it is posted, so that a failed post is tried again.
@@ -110,7 +126,12 @@ pub(crate) fn pulse(
     }
     let (call_id, call_in_words) = pulse.approval.unzip();
     if posted.approval != call_id {
-        say(Body::Approval(call_in_words))?;
+        let hide = |words| {
+            censorship(&worker, environment)
+                .secrets()
+                .remove_from(words)
+        };
+        say(Body::Approval(call_in_words.map(hide)))?;
         posted.approval = call_id;
     }
     if !pulse.busy {

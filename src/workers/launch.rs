@@ -9,7 +9,7 @@ use machine::{Code, JobId, Refusal};
 use store::{Note, WorkerView};
 
 use super::host::{Assignment, Opener, ROLE_VAR};
-use super::{Controller, NewWorker, until};
+use super::{AgentCommand, Controller, NewWorker, until};
 use crate::config::Config;
 use crate::jobs::copies;
 use crate::jobs::ticket::{self, HandOver, Ticket};
@@ -27,8 +27,7 @@ pub(crate) struct Launcher<'a> {
     pub(crate) env: &'a BTreeMap<String, String>,
     /// The `pi-freebuff` binary.
     pub(crate) cli: &'a Path,
-    /// The program and arguments that start an agent with this extension.
-    pub(crate) agent: &'a [String],
+    pub(crate) agent: &'a AgentCommand,
 }
 
 impl Controller<'_> {
@@ -63,10 +62,15 @@ impl Controller<'_> {
         let started = Note::WorkerStarted(id.clone(), self.session.to_owned());
         self.log.note(&started)?;
         let assignment = Assignment {
-            start,
+            agent: launcher.agent.arguments(launcher.cwd, &start.agent_cwd()),
+            env: launcher
+                .env
+                .clone()
+                .into_iter()
+                .chain(launcher.agent.env.clone())
+                .collect(),
             plugin_dir: self.log.dir().0.clone(),
-            agent: launcher.agent.to_vec(),
-            env: launcher.env.clone(),
+            start,
         };
         let job = id.clone().into();
         let open = |ticket: &Ticket| opener.open(&environment, &assignment.start.title, ticket);

@@ -7,6 +7,7 @@ pub mod agent;
 
 pub(crate) mod host;
 
+mod agent_command;
 mod controller;
 mod launch;
 mod new_worker;
@@ -19,6 +20,7 @@ use machine::Code;
 use machine::worker::{Body, Letter, Worker, WorkerId};
 use store::{Log, WorkerView};
 
+pub(crate) use self::agent_command::AgentCommand;
 pub(crate) use self::controller::{Controller, SupervisedWorker};
 pub(crate) use self::launch::Launcher;
 pub(crate) use self::new_worker::NewWorker;

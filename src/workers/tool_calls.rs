@@ -3,6 +3,7 @@
 use machine::Millis;
 use machine::file_call::FileCall;
 use machine::files::{Reach, Step};
+use machine::secrets::Secrets;
 use serde::{Deserialize, Serialize};
 
 use crate::jobs::AgentStep;
@@ -53,7 +54,7 @@ pub(super) struct ToolCall {
 
 impl ToolCall {
     /// `now` is the time on the Worker's own clock.
-    pub(super) fn into_step(self, now: Millis) -> AgentStep {
+    pub(super) fn into_step(self, now: Millis, secrets: &Secrets) -> AgentStep {
         let on_own_clock = |at: Millis| now - (store::now() - at);
         let reach = if self.is_background {
             Reach::Job
@@ -62,12 +63,13 @@ impl ToolCall {
         } else {
             Reach::Step
         };
+        let command = self.command.map(|line| secrets.remove_from(line));
         let step = Step {
             is_main: true,
             began: on_own_clock(self.began_at),
             next_began: on_own_clock(self.next_began_at),
             reach,
-            commands: Vec::from_iter(self.command.map(|line| machine::text::one_line(&line, 300))),
+            commands: Vec::from_iter(command.map(|line| machine::text::one_line(&line, 300))),
             ..Step::default()
         };
         AgentStep {

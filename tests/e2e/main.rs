@@ -36,6 +36,7 @@ mod replay;
 mod repository;
 mod reuse;
 mod run;
+mod secrets;
 mod slash;
 mod stress;
 #[path = "../support/mod.rs"]

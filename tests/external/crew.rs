@@ -51,7 +51,17 @@ impl Crew {
 
     /// With `windows`, the controller is in a tmux server of its own.
     pub(crate) fn on(host: &Path, args: &[&str], windows: bool) -> Self {
+        Self::with(Scratch::new(json!({})), host, args, windows)
+    }
+
+    /// The controller starts once `prepare` has written the project's files.
+    pub(crate) fn in_project(host: &Path, args: &[&str], prepare: impl Fn(&Scratch)) -> Self {
         let scratch = Scratch::new(json!({}));
+        prepare(&scratch);
+        Self::with(scratch, host, args, false)
+    }
+
+    fn with(scratch: Scratch, host: &Path, args: &[&str], windows: bool) -> Self {
         let model = Model::start();
         scratch.git(&["init", "--quiet"]);
         let tmux = windows.then(|| scratch.path("tmux"));

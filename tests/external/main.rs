@@ -15,6 +15,7 @@ mod omp;
 mod packages;
 mod permissions;
 mod review;
+mod rules;
 mod sharing;
 #[path = "../support/mod.rs"]
 mod support;
@@ -66,9 +67,17 @@ fn main() {
         a_session_with_fewer_tools_is_refused,
         the_read_only_subagent_is_refused,
         plan_mode_is_refused_until_it_ends,
+        plan_mode_can_ask_a_question,
         the_first_task_waits_for_a_yes_unless_nobody_answers,
         an_approval_shows_the_target_and_the_prompt,
         a_worker_is_redacted_and_forgotten,
+    ));
+    tests.extend(trials!(has_npm && cfg!(unix), rules:
+        a_worker_in_a_subfolder_or_a_copy_asks_as_the_project_says,
+        a_subfolder_can_add_rules,
+        the_projects_hooks_are_loaded_once_in_each_worker,
+        a_worker_lacks_the_tools_that_its_controller_lacks,
+        a_secret_is_in_nothing_that_is_recorded_of_a_worker,
     ));
     tests.extend(trials!(has_npm, sharing:
         two_omps_and_a_shell_take_turns_and_get_their_own_results,

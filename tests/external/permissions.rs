@@ -7,7 +7,7 @@ use crate::crew::{Crew, completes, writes};
 use crate::model::{Model, calls};
 use crate::omp::{Omp, PACKAGE, bun};
 use crate::packages::{BUN, OMP};
-use crate::support::{Scratch, Seat, assert_has, assert_says, eventually};
+use crate::support::{Scratch, Seat, assert_has, assert_says, eventually, steps};
 
 /// A call of each tool that edits or runs commands.
 fn forbidden() -> [(&'static str, Value); 6] {
@@ -124,6 +124,27 @@ pub(crate) fn plan_mode_is_refused_until_it_ends() {
     assert_eq!(scratch.started(), []);
     person.types("\r");
     person.sees("The stand-in received: Task: Now.");
+}
+
+pub(crate) fn plan_mode_can_ask_a_question() {
+    let edit = json!({"write": {"path": "README.md", "text": "Changed."}});
+    let scratch = Scratch::new(steps(json!([edit, {"answer": "It is a demo."}])));
+    scratch.accept_terms();
+    let model = Model::start();
+    let arguments = ["--plan-yolo", "--plan-yolo-into", "mock/m"];
+    let mut omp = Omp::launch(&mut bun(&scratch, &model), &OMP, &arguments);
+    omp.prompt(&calls(&json!([
+        [["freebuff_run", {"prompt": "What is it?"}]],
+        [["freebuff_run", {"prompt": "What is it?", "readOnly": true}]],
+        [["freebuff_wait", {}]],
+    ])));
+    assert_says(&omp.result()["text"], "With readOnly");
+    assert_has(&omp.result(), json!({"isError": false}));
+    assert_has(
+        &omp.result(),
+        json!({"answer": "It is a demo.", "readOnly": true}),
+    );
+    assert_eq!(scratch.read("README.md"), "# This is a demo\n");
 }
 
 pub(crate) fn the_first_task_waits_for_a_yes_unless_nobody_answers() {

@@ -7,7 +7,9 @@ use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use super::account::Account;
+use crate::screen::Signatures;
+use crate::secrets::Secrets;
+use crate::task::answer_text;
 use crate::{Pid, text};
 
 /// The longest line that is read, in bytes. A longer one is skipped.
@@ -62,9 +64,9 @@ pub struct LoggedError {
 }
 
 impl ChatLine {
-    /// Reduces a raw line, and adds what it names to `account`. Anything but a JSON object with a
+    /// Reduces a raw line, and adds what it names of the account to `secrets`. Anything but a JSON object with a
     /// `msg` gives nothing.
-    pub fn reduce(raw: &[u8], account: &mut Account) -> Option<Self> {
+    pub fn reduce(raw: &[u8], secrets: &mut Secrets) -> Option<Self> {
         let raw = String::from_utf8_lossy(raw);
         let line = Object::parse(raw.trim_start_matches('\u{feff}'));
         let data = line.object("data");
@@ -77,12 +79,12 @@ impl ChatLine {
         .into_iter()
         .flatten()
         {
-            account.learn(&name, false);
+            secrets.learn_account(&name, false);
         }
         if let Some(token) = data.text("apiKey") {
-            account.learn(&token, true);
+            secrets.learn_account(&token, true);
         }
-        let redact = |text| account.remove_from(text);
+        let redact = |text| secrets.remove_from(text);
         let clean = |text, limit| text::one_line(&redact(text), limit);
         let names = |tools: &[Object<'_>]| {
             tools
@@ -114,7 +116,7 @@ impl ChatLine {
             should_end_turn: data.get("shouldEndTurn"),
             full_response: data
                 .text("fullResponse")
-                .map(|text| account.remove_tokens_from(text)),
+                .map(|text| secrets.remove_tokens_from(text)),
             tool_calls: names(&calls),
             tool_results: names(&data.objects("toolResults")),
             commands: commands.collect(),
@@ -129,6 +131,30 @@ impl ChatLine {
                     response_body: error.text("responseBody").map(|body| clean(body, 2000)),
                 }),
         })
+    }
+
+    /// Stars the project's secrets out of what a model has written, unless that is its answer. What
+    /// was `pasted` stays too, since the turn is known by it.
+    pub fn hide_outside_answer(
+        &mut self,
+        secrets: &Secrets,
+        signatures: &Signatures,
+        pasted: &str,
+    ) {
+        if let Some(prompt) = &mut self.prompt
+            && (pasted.is_empty() || !prompt.trim_end().ends_with(pasted.trim_end()))
+            && let Some(hidden) = secrets.without_projects(prompt)
+        {
+            *prompt = hidden;
+        }
+        if let Some(response) = &self.full_response
+            && let Some(hidden) = secrets.without_projects(response)
+        {
+            // One that it only thought of is no part of the answer.
+            let answer = answer_text(self, &signatures.log);
+            let answer = answer.filter(|answer| secrets.without_projects(answer).is_some());
+            self.full_response = answer.or(Some(hidden));
+        }
     }
 }
 
@@ -256,7 +282,7 @@ mod tests {
     fn reduced(line: serde_json::Value) -> serde_json::Value {
         json!(ChatLine::reduce(
             line.to_string().as_bytes(),
-            &mut Account::default()
+            &mut Secrets::default()
         ))
     }
 
@@ -323,7 +349,7 @@ mod tests {
     fn half_an_emoji_does_not_lose_the_answer() {
         let line = ChatLine::reduce(
             br#"{"msg":"End agent \ud83d","data":{"fullResponse":"ok \ud83d"}}"#,
-            &mut Account::default(),
+            &mut Secrets::default(),
         )
         .unwrap();
         assert!(line.full_response.unwrap().starts_with("ok \u{fffd}"));
@@ -338,7 +364,7 @@ mod tests {
             let length = raw.len();
             raw[at % length] = byte;
             for raw in [&raw[..cut.min(length)], &raw] {
-                let leaked = format!("{:?}", ChatLine::reduce(raw, &mut Account::default())).contains("example.com");
+                let leaked = format!("{:?}", ChatLine::reduce(raw, &mut Secrets::default())).contains("example.com");
                 prop_assert!(!leaked);
             }
         }

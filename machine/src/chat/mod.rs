@@ -1,6 +1,5 @@
 //! What freebuff writes about a chat: its log, line by line, and the questions in its save.
 
-mod account;
 mod cause;
 mod denied;
 mod line;
@@ -9,7 +8,6 @@ mod reader;
 mod tools;
 mod wording;
 
-pub use self::account::Account;
 pub(crate) use self::cause::{Cause, Causes};
 pub(crate) use self::line::UNDISCLOSED;
 pub use self::line::{ChatLine, LINE_LIMIT, LoggedError};

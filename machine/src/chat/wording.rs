@@ -14,7 +14,7 @@ pub(crate) struct LogWording {
     pub(super) retrying: Patterns,
     pub(super) turn_ended: Patterns,
     pub(super) run_failed: Patterns,
-    pub(super) main_agent: Patterns,
+    pub(crate) main_agent: Patterns,
     pub(super) answered: Patterns,
     pub(super) failed: Patterns,
     pub(super) error_level: Patterns,

@@ -29,6 +29,7 @@ mod repository;
 mod repository_history;
 mod repository_losses;
 mod schedule;
+mod settings;
 mod undo;
 mod work;
 
@@ -49,6 +50,7 @@ pub use self::repository::{
 pub use self::repository_history::RepositoryHistory;
 pub use self::repository_losses::{GitDamage, GitHarm};
 use self::schedule::Schedule;
+pub use self::settings::{Setting, settings};
 pub use self::undo::{Candidate, Choice, Hindrance, Reason, Remains, Request, Span};
 pub use self::work::{
     Author, Change, ChangeKind, Filtered, Head, HeadMove, Nested, Occasion, Refs, Scope, Snapshot,

@@ -156,6 +156,9 @@ pub struct Work {
     /// Those that are of a repository, each with its loss in plain words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost_from_git: Vec<(String, String)>,
+    /// The edited files that have held a secret, in order. Their text is never shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub with_secrets: Vec<String>,
     /// What changed or vanished, and can't be brought back.
     pub unprotected: Vec<String>,
     /// How the repository's HEAD moved, if it did.
@@ -177,9 +180,11 @@ pub struct Change {
     pub by: Author,
     /// How many lines were added and removed, if it is text that may be shown.
     pub lines: Option<(u32, u32)>,
-    /// Whether it was ignored in any snapshot, or has the text of an ignored file. Such a file's
-    /// text is never shown.
+    /// Whether it was ignored in any snapshot, has the text of an ignored file, or holds a secret.
+    /// Such a file's text is never shown.
     pub private: bool,
+    /// Whether a secret is the only reason for that.
+    pub secret: bool,
 }
 
 /// How a file differs.
@@ -222,10 +227,18 @@ impl Work {
             lost_work: Vec::new(),
             to_restore: Vec::new(),
             lost_from_git: Vec::new(),
+            with_secrets: Vec::new(),
             unprotected: Vec::new(),
             head: None,
             warnings: Vec::new(),
         }
+    }
+
+    /// Whether the file at `path` is among those [`with_secrets`](Self::with_secrets).
+    pub fn has_secret_in(&self, path: &str) -> bool {
+        self.with_secrets
+            .iter()
+            .any(|with_secret| with_secret == path)
     }
 }
 
@@ -245,6 +258,7 @@ impl Change {
     pub fn summary(&self) -> String {
         let extent = match self.lines {
             Some((added, removed)) => &format!("+{added} -{removed}"),
+            None if self.secret => "holds a secret",
             None if self.private => "ignored by git",
             None => "binary or large",
         };

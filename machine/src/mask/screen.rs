@@ -7,9 +7,10 @@
 //! | The status row            | If it can't be a transcript's last row    | The same, without names   |
 //! | The composer              | While the cursor stands before its text   | The same, without names   |
 
-use super::text::{MASKED_LETTER, Mask, apply};
-use super::words::{Words, span};
+use super::text::{MASKED_LETTER, Mask, apply, timers};
+use super::words::Words;
 use crate::screen::Screen;
+use crate::text::span;
 
 /// The status row has a part at the far right, and no row of a transcript has.
 const STATUS_GAP: &str = "        ";
@@ -46,7 +47,12 @@ impl Mask {
         let is_at_left = |row: &str| !text[..span(text, row).start].ends_with("  ");
         let is_status =
             |row: &&str| is_at_left(row) && (*stage == Stage::Fresh || row.contains(STATUS_GAP));
-        let mut own = vec![regions.status.iter().copied().filter(is_status).collect()];
+        let status = Vec::from_iter(regions.status.iter().copied().filter(is_status));
+        let mut kept = self.known(text);
+        for timer in status.iter().flat_map(|row| timers(row)) {
+            kept[span(text, timer)].fill(true);
+        }
+        let mut own = vec![status];
         if let [row] = regions.composer[..] {
             let is_behind_a_gap =
                 self.knows_all_typing && text[..span(text, row).start].ends_with("│   ");
@@ -67,7 +73,6 @@ impl Mask {
             }
         }
 
-        let mut kept = self.known(text);
         let words = if *stage == Stage::InTurn {
             Words::Ordinary
         } else {

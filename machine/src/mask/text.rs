@@ -1,13 +1,15 @@
 //! The mask itself, and what it leaves of any text.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
 
-use super::words::{PrivateWords, Words, is_structure, span};
+use super::pictures;
+use super::words::{PrivateWords, Words};
 use crate::screen::{Signatures, is_timer};
 use crate::task;
+use crate::text::{is_structure, span};
 
 /// What a letter or a digit becomes.
 pub(super) const MASKED_LETTER: char = 'x';
@@ -134,22 +136,37 @@ impl Mask {
                 kept[start..end].fill(true);
             }
         }
-        for timer in text
-            .split_whitespace()
-            .filter(|word| word.len() <= LONGEST_TIMER && is_timer(word))
-        {
-            kept[span(text, timer)].fill(true);
-        }
         kept
     }
 }
 
+/// The words of `text` that may be timers, and may as well be somebody's numbers.
+pub(super) fn timers(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split_whitespace();
+    words.filter(|word| word.len() <= LONGEST_TIMER && is_timer(word))
+}
+
 /// One character for each of `text`. `letter` says what a letter at some place becomes.
 pub(super) fn apply(text: &str, kept: &[bool], letter: impl Fn(usize) -> char) -> String {
-    let masked = |(place, c): (usize, char)| match c {
+    let mut in_timers = BTreeMap::new();
+    for timer in timers(text) {
+        in_timers.extend(span(text, timer).zip(zero(timer).chars()));
+    }
+    let masked = |(place, c): (usize, char)| match in_timers.get(&place) {
         _ if kept[place] => c,
-        _ if c.is_alphanumeric() => letter(place),
-        _ => MASKED_SYMBOL,
+        Some(&zeroed) => zeroed,
+        None if c.is_alphanumeric() => letter(place),
+        None => MASKED_SYMBOL,
     };
-    text.char_indices().map(masked).collect()
+    let mut masked = Vec::from_iter(text.char_indices().map(masked));
+    pictures::fill(&Vec::from_iter(text.chars()), &mut masked);
+    masked.into_iter().collect()
+}
+
+/// The watchdog must still take it for a timer, and see that its seconds tick.
+fn zero(timer: &str) -> String {
+    match timer.strip_suffix('s').map(str::parse::<u8>) {
+        Some(Ok(seconds @ ..60)) => format!("{:01$}s", seconds % 2, timer.len() - 1),
+        _ => timer.replace(|c: char| c.is_ascii_digit(), "0"),
+    }
 }

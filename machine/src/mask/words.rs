@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::text::{is_structure, span};
+
 const LONGEST_WORD: usize = 16;
 /// Such as `DeepSeek`. A longer mix of cases or digits may be a key.
 const LONGEST_NAME: usize = 8;
@@ -126,15 +128,4 @@ fn is_path(token: &str) -> bool {
         .any(|rest| rest.starts_with(char::is_alphabetic));
     has_extension
         || token.contains(['/', '\\', '~', '@']) && words_of(token).any(|word| word.len() > 2)
-}
-
-/// White space, box drawing and block elements.
-pub(super) fn is_structure(c: char) -> bool {
-    c.is_whitespace() || matches!(c, '\u{2500}'..='\u{259f}')
-}
-
-/// Where in `text` its slice `part` is.
-pub(super) fn span(text: &str, part: &str) -> std::ops::Range<usize> {
-    let start = part.as_ptr().addr() - text.as_ptr().addr();
-    start..start + part.len()
 }

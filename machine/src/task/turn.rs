@@ -98,6 +98,14 @@ impl Turn {
     }
 }
 
+/// A step's text without its thinking, unless the step is a subagent's or works on. The text of one
+/// that works on only becomes the answer if no later step has any.
+pub(crate) fn answer_text(line: &ChatLine, wording: &LogWording) -> Option<String> {
+    let is_main = wording.main_agent.matches(line.agent_id.as_deref()?);
+    let is_answer = is_main && kind_of(line, false, wording) != StepKind::Worked;
+    is_answer.then(|| without_thinking(line.full_response.as_deref().unwrap_or_default()))
+}
+
 fn kind_of(line: &ChatLine, is_fragment: bool, wording: &LogWording) -> StepKind {
     let mut tools = line
         .tool_calls

@@ -129,3 +129,26 @@ fn an_errors_code_is_kept_and_a_sentence_in_its_place_is_not() {
         assert_eq!(body, json!({"error": masked, "message": null}).to_string());
     }
 }
+
+#[test]
+fn a_number_that_looks_like_a_time_is_kept_only_in_the_status_row() {
+    let mut mask = Mask::new(Arc::default());
+    let screen = working_below("  PIN 4821: at 12:37 in 937s or 45s");
+    let status = screen.lines().find(|row| row.contains("Esc")).unwrap();
+    let masked = mask.screen(&screen, &mut Stage::InTurn);
+    assert!(
+        masked.contains("xxx 0000: xx 00:00 xx 000s xx 01s"),
+        "{masked}"
+    );
+    assert!(masked.contains(status), "{masked}");
+    assert_eq!(mask.text("Use 4821: now"), "xxx 0000: xxx");
+}
+
+#[test]
+fn a_qr_code_is_filled_in_and_a_cursor_is_not() {
+    let mask = Mask::new(Arc::default());
+    assert_eq!(
+        mask.text("a █▀▀█ ▄ ▀█\n  ##  ## #  b ▌ c"),
+        "x █████████\n  --------  x ▌ x"
+    );
+}

@@ -44,6 +44,7 @@ pub(super) fn work(mask: &Mask, work: &Work) -> Box<Work> {
         by: change.by,
         lines: change.lines,
         private: change.private,
+        secret: change.secret,
     };
     Box::new(Work {
         first: no_id(),
@@ -53,6 +54,7 @@ pub(super) fn work(mask: &Mask, work: &Work) -> Box<Work> {
         lost_work: all(mask, &work.lost_work),
         to_restore: to_restore(mask, &work.to_restore),
         lost_from_git: lost_from_git(mask, &work.lost_from_git),
+        with_secrets: all(mask, &work.with_secrets),
         unprotected: all(mask, &work.unprotected),
         head: None,
         warnings: all(mask, &work.warnings),

@@ -12,6 +12,8 @@ use machine::{COLUMNS, Keyframe, ROWS, Terminal};
 const COMPOSED: char = 'ÿ';
 /// What one masked letter becomes, to show the freeze watchdog a change that the mask would hide.
 const CHANGED_LETTER: char = 'y';
+/// How many stretches of background a row keeps.
+const MOST_BACKGROUNDS: usize = 7;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Style {
@@ -140,6 +142,7 @@ impl MaskedScreen {
             }
         }
         self.original = original;
+        cells.chunks_mut(COLUMNS.into()).for_each(flatten_picture);
         cells
     }
 
@@ -189,6 +192,14 @@ impl MaskedScreen {
             });
         }
         *masked = with(self.changed);
+    }
+}
+
+/// A QR code can be drawn with nothing but colours. No row of text changes its background as often.
+fn flatten_picture(row: &mut [Cell]) {
+    let ground = |cell: &Cell| (cell.style.background, cell.style.inverse);
+    if row.chunk_by(|a, b| ground(a) == ground(b)).count() > MOST_BACKGROUNDS {
+        row.iter_mut().for_each(|cell| cell.style = BLANK.style);
     }
 }
 

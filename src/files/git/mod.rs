@@ -12,6 +12,7 @@
 //! | `committed.rs` | Whether a content is committed. It has a `reader.rs` for each repository |
 //! | `objects.rs`, `blob.rs` | Finding a committed file, and comparing it |
 //! | `conversion.rs`, `filtered.rs` | Why a file can differ from its blob, and still be clean |
+//! | `values.rs` | Whether what looks like a secret is committed |
 //! | `problem.rs` | Why git can't be used |
 //! | `baseline.rs`, `clone.rs` | Changes where there are no snapshots, and a copy's repository |
 
@@ -30,6 +31,7 @@ mod reader;
 mod refs;
 mod state;
 mod update;
+mod values;
 
 // These need git, which Wine lacks.
 #[cfg(all(test, unix))]
@@ -56,6 +58,7 @@ pub(crate) use self::problem::git_problem;
 pub(super) use self::refs::{paths_named, read_refs};
 pub(crate) use self::state::State;
 pub(super) use self::update::{IndexUpdate, RefUpdate};
+pub(crate) use self::values::CommittedValues;
 use super::error::{GitError, GitFault};
 use super::{Node, Tree, TreePath, TreePathBuf};
 use crate::system::{Environment, platform};
@@ -91,7 +94,10 @@ fn is_repository(dir: &Path) -> bool {
 }
 
 /// The folders of the nested repositories that hold `path`, from the nearest to the farthest.
-fn repositories_around<'a>(tree: &Tree, path: &'a TreePath) -> impl Iterator<Item = &'a TreePath> {
+pub(crate) fn repositories_around<'a>(
+    tree: &Tree,
+    path: &'a TreePath,
+) -> impl Iterator<Item = &'a TreePath> {
     path.parents()
         .filter(|folder| tree.get(&folder.join(b".git")) == Some(Node::Repository))
 }
@@ -182,6 +188,11 @@ impl Git {
     /// There is none before the first commit.
     fn head_commit(&self) -> Result<Option<String>, GitError> {
         self.query("rev-parse", &["--quiet", "--verify", "HEAD"])
+    }
+
+    /// Whether it takes names that differ only in case for the same.
+    pub(super) fn ignores_case(&self) -> Result<bool, GitError> {
+        Ok(conversion::Settings::read(self)?.ignores_case)
     }
 
     /// The files and submodules in the index, in order.

@@ -11,14 +11,8 @@ use gix_ignore::glob::pattern::Case;
 
 use super::stamps::Stamp;
 use crate::files::git::{Folders, Git, read_if_present, unless_broken, users_file};
-use crate::files::{Error, Result, TreePath, TreePathBuf, inside};
+use crate::files::{Error, GitError, Result, TreePath, TreePathBuf, inside};
 use crate::system::{Environment, platform};
-
-const CASE: Case = if platform::FOLDS_CASE {
-    Case::Fold
-} else {
-    Case::Sensitive
-};
 
 /// What is remembered from one walk to the next, so that git is only asked when an index changes.
 pub(super) struct Repositories {
@@ -101,6 +95,7 @@ impl Repositories {
             git: Git::at(dir, &self.environment),
             index,
             tracked: OnceLock::new(),
+            ignores_case: OnceLock::new(),
             shortage: self.shortage.clone(),
         });
         known.insert(dir.to_owned(), Arc::clone(&repository));
@@ -116,6 +111,7 @@ struct Repository {
     /// The stamp of the index that `tracked` is from.
     index: Stamp,
     tracked: OnceLock<Vec<TreePathBuf>>,
+    ignores_case: OnceLock<bool>,
     shortage: Shortage,
 }
 
@@ -123,11 +119,23 @@ impl Repository {
     /// The paths that git tracks, in order. It is only asked once a rule has matched.
     fn tracked(&self) -> &[TreePathBuf] {
         // Where git is broken, the rules alone decide.
-        let ask = || {
-            let tracked = unless_broken(self.git.as_ref()?.tracked());
-            self.shortage.note(tracked.map_err(io::Error::from))?
-        };
-        self.tracked.get_or_init(|| ask().unwrap_or_default())
+        self.tracked
+            .get_or_init(|| self.ask(Git::tracked).unwrap_or_default())
+    }
+
+    /// git goes by `core.ignoreCase`, and not by the system.
+    fn case(&self) -> Case {
+        let ask = || self.ask(Git::ignores_case).unwrap_or(platform::FOLDS_CASE);
+        if *self.ignores_case.get_or_init(ask) {
+            Case::Fold
+        } else {
+            Case::Sensitive
+        }
+    }
+
+    fn ask<T>(&self, question: fn(&Git) -> std::result::Result<T, GitError>) -> Option<T> {
+        let answer = unless_broken(question(self.git.as_ref()?));
+        self.shortage.note(answer.map_err(io::Error::from))?
     }
 
     fn own_part<'a>(&self, path: &'a TreePath) -> &'a TreePath {
@@ -162,10 +170,11 @@ impl Rules {
 
     /// Whether a rule ignores `path` itself. The folders that lead to it are not looked at.
     fn ignore(&self, path: &TreePath, is_folder: bool) -> bool {
+        let case = self.repository.case();
         let mut outwards = std::iter::successors(Some(self), |rules| rules.outer.as_deref());
         let innermost = outwards.find_map(|Self { own, offset, .. }| {
             let path = path.as_bytes()[*offset..].as_bstr();
-            own.pattern_matching_relative_path(path, Some(is_folder), CASE)
+            own.pattern_matching_relative_path(path, Some(is_folder), case)
         });
         innermost.is_some_and(|rule| !rule.pattern.is_negative())
     }

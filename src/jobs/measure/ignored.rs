@@ -32,6 +32,7 @@ pub(super) fn sum_up_changes(record: &Record, last: &Tree, changes: &mut Vec<Cha
             by: change.by,
             lines: None,
             private: true,
+            secret: false,
         });
         of_folder.by = of_folder.by.min(change.by);
     }

@@ -8,12 +8,14 @@ mod missing;
 mod present;
 mod remains;
 mod repository;
+mod secrets;
 mod settings;
 mod traces;
 mod words;
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use machine::Millis;
@@ -28,7 +30,8 @@ use super::repository::{head_move, report_in_copy};
 use crate::Error;
 use crate::files::unprotected::{self, is_newer};
 use crate::files::{
-    self, Committed, Node, Snapshotter, Transaction, Tree, TreePath, date, git_problem, lines,
+    self, Committed, Node, SecretsByFile, Snapshotter, Transaction, Tree, TreePath, date,
+    git_problem, lines,
 };
 
 /// When the first snapshot was begun. A file that was written just before must not count as newer,
@@ -39,7 +42,11 @@ pub(super) fn begun(record: &Record) -> SystemTime {
 
 /// What the edits come to. The files must still be as the latest snapshot has them, since their
 /// times are read too.
-pub(super) fn findings(record: &Record, snapshotter: &mut Snapshotter) -> Result<Findings, Error> {
+pub(super) fn findings(
+    record: &Record,
+    snapshotter: &mut Snapshotter,
+    searched: &OnceLock<SecretsByFile>,
+) -> Result<Findings, Error> {
     let history = record.history();
     let start = history.start();
     let latest = history
@@ -51,6 +58,7 @@ pub(super) fn findings(record: &Record, snapshotter: &mut Snapshotter) -> Result
     let environment = snapshotter.environment.clone();
 
     let mut work = Work::between(&start.first.id, latest);
+    work.with_secrets = secrets::files_with_secrets(record, snapshotter, searched)?;
     add_changes(record, snapshotter, &last, &mut work)?;
     ignored::sum_up_changes(record, &last, &mut work.changes);
     add_unprotected(record, &root, &last, &mut work);
@@ -121,12 +129,14 @@ fn add_changes(
             Some(Node::UnreadFile { .. }) => ChangeKind::Modified,
             _ => kind_of(whole),
         };
+        let secret = work.has_secret_in(&name);
         let mut change = Change {
             path: name.into_owned(),
             change: kind,
             by,
             lines: None,
-            private: versions.is_private(path),
+            private: secret || versions.is_private(path),
+            secret,
         };
         if is_readable && !change.private {
             // Each file has a transaction of its own, so that no snapshot waits for them all.
@@ -164,7 +174,9 @@ pub(super) fn describe(
     edit: Version,
     by: Author,
 ) -> Result<Change, files::Error> {
-    let private = record.versions.is_private(path);
+    let work = record.history().work();
+    let secret = work.is_some_and(|work| work.has_secret_in(&path.to_str_lossy()));
+    let private = secret || record.versions.is_private(path);
     Ok(Change {
         path: path.to_string(),
         change: kind_of(edit),
@@ -175,6 +187,7 @@ pub(super) fn describe(
             count_lines(transaction, edit)?
         },
         private,
+        secret,
     })
 }
 

@@ -1,32 +1,22 @@
 //! The values in a file of settings, such as `.env`. One lost key matters more than many kept lines.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
+use machine::files::{Setting, settings};
 
 /// Whether a value that `before` has is gone from `after`. If it only gave way to another, that was
 /// a targeted replacement, unless the whole file `is_reset` to another one, such as its example.
 pub(super) fn has_lost_value(before: &[u8], after: &[u8], is_reset: bool) -> bool {
-    let now: BTreeMap<_, _> = settings(after).collect();
-    settings(before)
-        .any(|(name, value)| !after.contains_str(value) && (is_reset || !now.contains_key(name)))
+    let after = after.to_str_lossy();
+    let names = BTreeSet::from_iter(with_values(&after).map(|setting| setting.name));
+    with_values(&before.to_str_lossy())
+        .any(|was| !after.contains(was.value) && (is_reset || !names.contains(was.name)))
 }
 
-/// Each name that has a value, in lines such as `export A=1`, `a: 1` and `"a": "1",`.
-fn settings(text: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
-    fn bare(text: &[u8]) -> &[u8] {
-        text.trim_with(|c| c.is_whitespace() || "\"',;\u{feff}".contains(c))
-    }
-
-    text.lines().filter_map(|line| {
-        let (name, value) = line.split_at(line.find_byteset("=:")?);
-        let name = bare(name);
-        let name = name.strip_prefix(b"export ").unwrap_or(name);
-        let value = bare(&value[1..]);
-        let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-./".contains(byte);
-        let has_value = value.iter().any(|byte| !byte.is_ascii_punctuation());
-        (!name.is_empty() && name.iter().all(is_name) && has_value).then_some((name, value))
-    })
+fn with_values(text: &str) -> impl Iterator<Item = Setting<'_>> {
+    let is_given = |value: &str| value.contains(|c: char| !c.is_ascii_punctuation());
+    settings(text).filter(move |setting| setting.starts_line && is_given(setting.value))
 }
 
 #[cfg(test)]

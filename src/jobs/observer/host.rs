@@ -2,9 +2,9 @@
 //! watchdog and no window.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use machine::JobId;
@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 
 use super::Observer;
 use crate::Error;
-use crate::files::Snapshotter;
+use crate::files::{SecretFiles, SecretsByFile, Snapshotter};
 use crate::jobs::agent_steps::AgentStep;
 use crate::jobs::record::{Record, no_snapshots};
 use crate::jobs::snapshot::take_snapshot;
@@ -45,6 +45,7 @@ enum Message {
 pub(crate) struct FilesHost {
     sender: Sender<Message>,
     is_unwanted: Arc<AtomicBool>,
+    searched: Arc<OnceLock<SecretsByFile>>,
 }
 
 /// Whose files are hosted.
@@ -64,14 +65,17 @@ impl FilesHost {
         let host = Self {
             sender: sender.clone(),
             is_unwanted: Arc::default(),
+            searched: Arc::default(),
         };
         let is_unwanted = Arc::clone(&host.is_unwanted);
+        let searched = Arc::clone(&host.searched);
         let serve = move || {
             let thread = Thread {
                 hosted,
                 sender,
                 receiver,
                 is_unwanted,
+                searched,
             };
             thread.serve();
         };
@@ -94,6 +98,11 @@ impl FilesHost {
     /// From now on, edits are recorded. Anything that it is told before this is dropped.
     pub(crate) fn begin(&self, first: Snapshot) {
         self.send(Message::Begin(first));
+    }
+
+    /// Spares it a search of its own.
+    pub(crate) fn tell_secrets(&self, files: &SecretFiles) {
+        self.searched.get_or_init(|| files.by_file());
     }
 
     pub(crate) fn tell(&self, input: Input) {
@@ -137,6 +146,7 @@ struct Thread {
     sender: Sender<Message>,
     receiver: Receiver<Message>,
     is_unwanted: Arc<AtomicBool>,
+    searched: Arc<OnceLock<SecretsByFile>>,
 }
 
 impl Thread {
@@ -216,7 +226,10 @@ impl Thread {
             record.tell(Input::Saved);
         }
         record.commit()?;
-        Ok(Observer::new(record, snapshotter))
+        Ok(Observer {
+            searched: Arc::clone(&self.searched),
+            ..Observer::new(record, snapshotter)
+        })
     }
 
     /// Waits for messages or for the machine's timer, and deals with them. It says whether to go on.

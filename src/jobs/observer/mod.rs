@@ -4,6 +4,7 @@ mod calls;
 mod host;
 mod neighbours;
 
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use machine::files::{Action, Input, Scope, SnapshotId, Taken};
@@ -16,7 +17,7 @@ use super::measure;
 use super::record::{Differences, Record};
 use crate::Error;
 use crate::files::unprotected::is_newer;
-use crate::files::{Node, Snapshotter, TreePath, TreePathBuf};
+use crate::files::{Node, SecretsByFile, Snapshotter, TreePath, TreePathBuf};
 
 /// A record, and the means to do what its machine asks.
 pub(super) struct Observer {
@@ -25,6 +26,8 @@ pub(super) struct Observer {
     pub(super) snapshotter: Snapshotter,
     /// If the job is over: the time after which no write can be its agent's.
     pub(super) over: Option<SystemTime>,
+    /// The secrets that the job's host has found, if it has looked.
+    searched: Arc<OnceLock<SecretsByFile>>,
     calls: Calls,
     neighbours: Neighbours,
 }
@@ -35,6 +38,7 @@ impl Observer {
             record,
             snapshotter,
             over: None,
+            searched: Arc::default(),
             calls: Calls::default(),
             neighbours: Neighbours::default(),
         }
@@ -68,7 +72,8 @@ impl Observer {
                 }
                 Action::Measure => {
                     before_each(&mut self.record)?;
-                    let findings = measure::findings(&self.record, &mut self.snapshotter)?;
+                    let findings =
+                        measure::findings(&self.record, &mut self.snapshotter, &self.searched)?;
                     self.record.tell(Input::Measured(Box::new(findings)));
                 }
                 _ => {}

@@ -56,7 +56,7 @@ pub(in crate::jobs) struct Versions {
     /// The paths that any snapshot had as ignored, among those near a change.
     ignored: BTreeSet<TreePathBuf>,
     /// The contents of the files that were ignored at first, and of no others.
-    secrets: BTreeSet<Content>,
+    ignored_texts: BTreeSet<Content>,
     /// The files that were held once, and that the latest snapshot could not read.
     unreadable: BTreeSet<TreePathBuf>,
 }
@@ -64,7 +64,7 @@ pub(in crate::jobs) struct Versions {
 impl Versions {
     pub(super) fn new(id: SnapshotId, first: Arc<Tree>) -> Self {
         Self {
-            secrets: first.ignored_contents(),
+            ignored_texts: first.ignored_contents(),
             first,
             latest: (0, id),
             by_path: BTreeMap::new(),
@@ -253,7 +253,7 @@ impl Versions {
             .iter()
             .filter_map(|version| version.content_after());
         self.was_ignored(path)
-            || texts.any(|text| Some(text) != original && self.secrets.contains(&text))
+            || texts.any(|text| Some(text) != original && self.ignored_texts.contains(&text))
     }
 }
 

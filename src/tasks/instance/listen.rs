@@ -8,7 +8,7 @@ use super::HostedInstance;
 use crate::freebuff::Logged;
 use crate::system::console::Typed;
 use crate::system::platform;
-use crate::system::pty::{Arrival, Pty, PtyEvent};
+use crate::system::pty::{Arrival, Pty};
 
 /// How often the chat logs are read unprompted: with a watcher that reports in time, and without.
 const POLL_WATCHED: Duration = Duration::from_millis(if cfg!(windows) { 20 } else { 250 });
@@ -96,11 +96,8 @@ impl HostedInstance {
                 console.echo(event);
             }
         }
-        let blotted = new.into_iter().map(|(at, event)| match event {
-            PtyEvent::Output(output) => (at, PtyEvent::Output(self.tail.account.blot(output))),
-            exit => (at, exit),
-        });
-        self.backlog.drain(..).chain(blotted).collect()
+        let passed = self.censorship.pass(new);
+        self.backlog.drain(..).chain(passed).collect()
     }
 
     /// The next line that is on disk now.
@@ -109,9 +106,10 @@ impl HostedInstance {
             return Ok(None);
         };
         let looked_at = platform::awake_time();
-        let logged = self.tail.next(|pid| {
-            pty.knows(pid) || pty.survey().members.iter().any(|member| member.pid == pid)
-        });
+        let is_ours =
+            |pid| pty.knows(pid) || pty.survey().members.iter().any(|member| member.pid == pid);
+        let reduce = |raw: &[u8]| self.lines.reduce(raw, &mut self.censorship);
+        let logged = self.tail.next(is_ours, reduce);
         self.drained_at = logged.is_none().then(platform::awake_time);
         if logged.is_none() {
             self.caught_up_at = looked_at;
@@ -122,7 +120,9 @@ impl HostedInstance {
 
     /// The errors that it logged last, and that were still unread when it was killed.
     pub(crate) fn unread_errors(&mut self) -> Vec<Logged> {
-        let lines = std::iter::from_fn(|| self.tail.next(|pid| self.killed.contains(&pid)));
+        let is_ours = |pid| self.killed.contains(&pid);
+        let mut reduce = |raw: &[u8]| self.lines.reduce(raw, &mut self.censorship);
+        let lines = std::iter::from_fn(|| self.tail.next(is_ours, &mut reduce));
         lines
             .filter(|logged| matches!(logged, Logged::Line(_, line, _) if line.error.is_some()))
             .collect()

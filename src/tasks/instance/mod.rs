@@ -1,5 +1,6 @@
 //! Hosts an Instance: its process, its chat logs and its own stream.
 
+mod lines;
 mod listen;
 mod tree;
 mod user;
@@ -7,13 +8,13 @@ mod user;
 use std::collections::{BTreeSet, VecDeque};
 use std::time::{Duration, SystemTime};
 
-use machine::chat::Account;
 use machine::instance::{Action, Input, Instance, InstanceId, Memory, Request, Why};
 use machine::screen::Screen;
 use machine::task::{Attached, TaskId};
 use machine::{COLUMNS, ChatId, Key, Keyframe, Machine, Pid, ROWS, Stimulus};
 use store::Log;
 
+use self::lines::Lines;
 pub(crate) use self::listen::Happening;
 pub(super) use self::tree::mark;
 pub(crate) use self::user::User;
@@ -22,7 +23,9 @@ use super::hour::Hour;
 use crate::Error;
 use crate::config::Config;
 use crate::confinement::{self, Identities};
+use crate::files::SecretFiles;
 use crate::freebuff::{ChatDir, ChatTail, Launch, LaunchError, Logged, modified};
+use crate::jobs::Censorship;
 use crate::system::console::Console;
 use crate::system::processes;
 use crate::system::pty::{Arrival, Pty, PtyEvent};
@@ -62,6 +65,8 @@ pub(crate) struct HostedInstance {
     killed: BTreeSet<Pid>,
     console: Option<Console>,
     tail: ChatTail,
+    lines: Lines,
+    pub(super) censorship: Censorship,
     /// The rest of the current wake-up's output.
     backlog: VecDeque<Arrival>,
     /// Whether that wake-up is still being served.
@@ -86,6 +91,7 @@ impl HostedInstance {
         config: &Config,
         launch: Launch,
         user: User<'_>,
+        secret_files: SecretFiles,
     ) -> Result<Self, NoInstance> {
         let start = user.start(config, &launch);
         let continues = start.continues.clone();
@@ -100,6 +106,11 @@ impl HostedInstance {
         let mut instance = Self {
             recorder: Recorder::open(log, |_| start)?,
             tail: ChatTail::new(launch.freebuff.chats(&launch.cwd), continues.as_ref()),
+            lines: Lines {
+                signatures: config.policy.signatures.clone(),
+                pasted: String::new(),
+            },
+            censorship: Censorship::default(),
             dumps: Dumps::new(config, &launch),
             hour: Hour::before_start(config),
             allowed: launch.writable.as_deref().map(confinement::identities),
@@ -117,6 +128,7 @@ impl HostedInstance {
             observed: Vec::new(),
         };
 
+        instance.censorship.go_by(secret_files);
         if continues.is_some() {
             instance.dumps.note_use();
         }
@@ -225,7 +237,11 @@ impl HostedInstance {
             .or_trace("record an Instance's end");
     }
 
-    pub(crate) fn send(&self, key: &Key) {
+    pub(crate) fn send(&mut self, key: &Key) {
+        if let Key::Paste(paste) = key {
+            self.dumps.hide(paste.as_str());
+            paste.as_str().clone_into(&mut self.lines.pasted);
+        }
         if let Some(pty) = &self.pty {
             pty.send(key);
         }
@@ -233,11 +249,6 @@ impl HostedInstance {
 
     pub(crate) fn chat_dir(&self, chat: &ChatId) -> ChatDir {
         self.tail.chat_dir(chat)
-    }
-
-    /// What its chat logs have given away.
-    pub(crate) fn account(&self) -> &Account {
-        &self.tail.account
     }
 
     /// Serves the Instance's own stream for one happening. Nothing is lost if it is cancelled.

@@ -29,14 +29,14 @@ impl HostedInstance {
     }
 
     /// Looks at the process tree. If commands are running in it, returns those of their lines that
-    /// can be read, without the account's secrets.
+    /// can be read, without secrets.
     pub(crate) fn running_commands(&mut self) -> store::Result<Option<Vec<String>>> {
         let running = self
             .pty
             .as_mut()
             .and_then(|pty| pty.survey().commands_under(COMMAND_BROKER));
         self.log_processes()?;
-        let redact = |line| self.account().remove_from(line);
+        let redact = |line| self.censorship.secrets().remove_from(line);
         Ok(running.map(|lines| lines.into_iter().map(redact).collect()))
     }
 

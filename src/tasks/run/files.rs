@@ -96,7 +96,7 @@ impl Run<'_> {
                 Action::Step(step) => Some(step),
                 _ => None,
             });
-        let (Some(step), Some(instance)) = (step, &self.driver.instance) else {
+        let (Some(step), Some(instance)) = (step, &mut self.driver.instance) else {
             return Ok(());
         };
         let starts_job = used.starts_job;
@@ -104,6 +104,7 @@ impl Run<'_> {
             .task
             .steps
             .logged(step, used, recorder.clock.at(instance.caught_up_at));
+        instance.censorship.note_writes(&step.calls);
         self.snapshots.host.tell_step(step);
         // Until a command is seen to have ended, any edit may be that command's.
         if starts_job || self.running_commands.is_some() {

@@ -23,7 +23,7 @@ impl Run<'_> {
 
     /// Reads freebuff's save of the chat, while that could say why the turn has stopped.
     fn read_saved_chat(&mut self) -> store::Result<()> {
-        let Some(instance) = &self.driver.instance else {
+        let Some(instance) = &mut self.driver.instance else {
             return Ok(());
         };
         let recorder = &mut self.task.recorder;
@@ -34,7 +34,8 @@ impl Run<'_> {
             && self.save_read.replace(saved_at) != Some(saved_at)
             && let Some(message) = chat.last_message()
         {
-            let redact = |text| instance.account().remove_from(text);
+            let secrets = &*instance.censorship.secrets();
+            let redact = |text| secrets.remove_from(text);
             if let Some(questions) = message.questions() {
                 let redacted = questions.into_iter().map(|question| question.map(redact));
                 recorder.input(Input::Questions(redacted.collect()))?;

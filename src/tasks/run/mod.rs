@@ -12,13 +12,14 @@ use machine::files::Occasion;
 use machine::instance::Why;
 use machine::task::{Action, Input, Release, Released};
 use machine::{HasTerminal, Key, Machine, Millis, Stimulus};
+use tokio::task::JoinHandle;
 
 use super::instance::{Happening, HostedInstance};
 use super::snapshots::Snapshots;
 use super::stop_requests::Stop;
 use super::{Driver, HostedTask};
 use crate::Error;
-use crate::files::Baseline;
+use crate::files::{Baseline, SecretFiles};
 use crate::freebuff::Logged;
 use crate::system::pty::PtyEvent;
 use crate::trace::OrTrace;
@@ -32,6 +33,8 @@ pub(super) struct Run<'a> {
     driver: &'a mut Driver,
     task: &'a mut HostedTask,
     snapshots: Snapshots,
+    /// The search of the Target for secrets, until the Instance has its result.
+    secret_search: Option<JoinHandle<SecretFiles>>,
     /// What git said of the files at the start, for a Task that takes no snapshots.
     baseline: Option<Baseline>,
     /// When the Instance's tree was last searched for commands.
@@ -51,6 +54,7 @@ impl<'a> Run<'a> {
             driver,
             task,
             snapshots,
+            secret_search: None,
             baseline: None,
             searched_at: Millis(0),
             running_commands: None,
@@ -64,6 +68,7 @@ impl<'a> Run<'a> {
             Ok(Input::Claimed) => {
                 self.input(Input::Claimed)?;
                 self.task.publish();
+                self.secret_search = Some(self.search_for_secrets());
                 self.record_files().await?;
                 if !self.task.recorder.machine().is_finished() {
                     self.attach().await?;
@@ -197,9 +202,6 @@ impl<'a> Run<'a> {
                     self.pass_on_enter();
                 }
                 if let Some(instance) = &mut self.driver.instance {
-                    if let Key::Paste(paste) = &key {
-                        instance.dumps.hide(paste.as_str());
-                    }
                     instance.send(&key);
                 }
             }

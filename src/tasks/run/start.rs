@@ -5,9 +5,11 @@ use std::time::Duration;
 use machine::ChatId;
 use machine::instance::Why;
 use machine::task::{Attached, Input};
+use tokio::task::{JoinError, JoinHandle, spawn_blocking};
 
 use super::Run;
 use crate::Error;
+use crate::files::SecretFiles;
 use crate::freebuff::ChatDir;
 use crate::system::wait::Wait;
 use crate::tasks::instance::{HostedInstance, NoInstance, User};
@@ -50,7 +52,20 @@ impl Run<'_> {
             .follow_up
             .as_ref()
             .map(|earlier| earlier.chat.clone());
-        if let Some(loan) = self.borrow_idle_instance(chat.as_ref()).await? {
+        let stop_requests = self.task.stop_requests.clone();
+        let secret_files = tokio::select! {
+            biased;
+            () = stop_requests.arrived() => return self.obey_stop(),
+            found = self.secret_files() => match found {
+                Ok(found) => found,
+                Err(panic) => return self.input(Input::SpawnFailed(panic.to_string())),
+            },
+        };
+        self.snapshots.host.tell_secrets(&secret_files);
+        if let Some(loan) = self.borrow_idle_instance(chat.as_ref()).await?
+            && let Some(instance) = &mut self.driver.instance
+        {
+            instance.censorship.go_by(secret_files);
             return self.lend(loan);
         }
         // It has ended itself, unless the Task was stopped in the middle of a `/new`.
@@ -65,7 +80,24 @@ impl Run<'_> {
         if self.task.stop_requests.check() {
             return self.obey_stop();
         }
-        self.spawn(chat.as_ref())
+        self.spawn(chat.as_ref(), secret_files)
+    }
+
+    /// It runs beside the first snapshot.
+    pub(super) fn search_for_secrets(&self) -> JoinHandle<SecretFiles> {
+        let files = SecretFiles::new(&self.task.config.environment);
+        let target = self.task.recorder.journal.view().target.clone();
+        spawn_blocking(move || files.search(&target))
+    }
+
+    /// Those of the Target, which an Instance in a copy can still read, and those of that copy.
+    async fn secret_files(&mut self) -> Result<SecretFiles, JoinError> {
+        let search = self.secret_search.take();
+        let files = search.unwrap_or_else(|| self.search_for_secrets()).await?;
+        match self.task.recorder.journal.view().copy.clone() {
+            Some(copy) => spawn_blocking(move || files.search(&copy)).await,
+            None => Ok(files),
+        }
     }
 
     /// Asks for the idle Instance, and waits until that has lent or ended itself.
@@ -94,7 +126,11 @@ impl Run<'_> {
         Ok(None)
     }
 
-    fn spawn(&mut self, continues: Option<&ChatId>) -> store::Result<()> {
+    fn spawn(
+        &mut self,
+        continues: Option<&ChatId>,
+        secret_files: SecretFiles,
+    ) -> store::Result<()> {
         let view = self.task.recorder.journal.view();
         let user = User::Task {
             id: &view.id,
@@ -102,7 +138,8 @@ impl Run<'_> {
             is_isolated: view.copy.is_some(),
         };
         let launch = self.task.launch.clone();
-        match HostedInstance::spawn(self.task.log(), &self.task.config, launch, user) {
+        let config = &self.task.config;
+        match HostedInstance::spawn(self.task.log(), config, launch, user, secret_files) {
             Ok(instance) => match self.driver.instance.insert(instance).take_loan() {
                 Some(loan) => self.lend(loan),
                 None => Ok(()),

@@ -12,15 +12,16 @@ use super::tool::{Tool, WAIT_BOUNDS, WAIT_DEFAULT};
 use crate::Error;
 use crate::ops::Ops;
 use crate::tools::{Call, Message, blocking};
-use crate::workers::{self, Launcher, NewWorker, agent};
+use crate::workers::{self, AgentCommand, Launcher, NewWorker, agent};
 
 /// A call as the binding passes it on.
 #[derive(Deserialize)]
 pub struct ToolCall {
     /// It is read later, so that bad arguments get a refusal.
     tool: Value,
-    /// The program and arguments that start another agent.
-    agent: Vec<String>,
+    /// Only `worker_start` has one.
+    #[serde(default)]
+    agent: AgentCommand,
 }
 
 impl Call<'_> {
@@ -83,9 +84,10 @@ impl Call<'_> {
                 worker_id,
                 disposition,
             } => close(&ops, &ops.find_worker(&worker_id)?, disposition).await?,
-            Tool::Report(report) => {
+            Tool::Report(mut report) => {
                 let is_progress = report.status == Status::Progress;
                 let own = agent::own(&ops.context.environment, &ops.log)?;
+                agent::hide_secrets(&mut report, &own, &ops.context.environment);
                 let worker = workers::ask(&ops.log, &own.id, Body::Report(report)).await?;
                 messages::reported(&worker, is_progress)
             }
@@ -104,7 +106,12 @@ impl Call<'_> {
         }
     }
 
-    async fn start(&self, ops: &Ops, new: &NewWorker, agent: &[String]) -> Result<Message, Error> {
+    async fn start(
+        &self,
+        ops: &Ops,
+        new: &NewWorker,
+        agent: &AgentCommand,
+    ) -> Result<Message, Error> {
         let launcher = Launcher {
             cwd: &self.caller.cwd,
             env: &self.caller.env,

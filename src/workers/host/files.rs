@@ -10,11 +10,10 @@ use tokio::task::spawn_blocking;
 
 use crate::Error;
 use crate::files::{Baseline, git_root};
-use crate::jobs::{self, ApplyOptions, FilesHost, Hosted};
+use crate::jobs::{self, AgentStep, ApplyOptions, FilesHost, Hosted};
 use crate::system::recorder::Clock;
 use crate::system::{Environment, processes};
 use crate::trace::OrTrace;
-use crate::workers::tool_calls::ToolCall;
 
 const REVISE: &str = "The Worker stays open. Where a text conflicts, its copy now has both sides \
                       between conflict markers. Send it a revision to resolve them, and then \
@@ -56,7 +55,7 @@ impl HostedFiles {
         let host = FilesHost::spawn(Hosted {
             log: log.clone(),
             job: hosted.job.clone(),
-            root: files.copy.as_ref().unwrap_or(&files.target).clone(),
+            root: start.root().to_owned(),
             is_copy: files.copy.is_some(),
             environment: hosted.environment.clone(),
             clock,
@@ -72,11 +71,9 @@ impl HostedFiles {
         }
     }
 
-    pub(super) fn tell_calls(&self, calls: Vec<ToolCall>) {
+    pub(super) fn tell_step(&self, step: AgentStep) {
         if let Some(host) = &self.host {
-            for call in calls {
-                host.tell_step(call.into_step(self.clock.now()));
-            }
+            host.tell_step(step);
         }
     }
 

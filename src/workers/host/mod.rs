@@ -5,7 +5,6 @@
 
 mod assignment;
 mod files;
-mod typing;
 mod window;
 
 use std::collections::VecDeque;
@@ -19,15 +18,16 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 
 pub(crate) use self::assignment::{Assignment, ID_VAR, ROLE_VAR};
 use self::files::{FileWork, HostedFiles};
-use self::typing::Typing;
 pub(crate) use self::window::{Opener, SUBCOMMAND, in_background};
 use super::Spool;
 use crate::Error;
+use crate::jobs::Censorship;
 use crate::jobs::ticket::Ticket;
 use crate::system::ConsoleError;
 use crate::system::console::{Console, Typed};
 use crate::system::pty::{Pty, PtyEvent, SpawnError};
 use crate::system::recorder::Recorder;
+use crate::system::typing::Typing;
 use crate::system::{platform, processes};
 
 const READ_MAIL: Duration = Duration::from_millis(50);
@@ -47,6 +47,7 @@ pub(crate) async fn host(ticket: &Ticket) -> Result<(), Error> {
     let mut host = Host {
         mailbox: log.mailbox(&start.id),
         files: HostedFiles::new(&log, start, assignment.environment(), recorder.clock),
+        censorship: Censorship::of(start.root(), &assignment.environment()),
         recorder,
         file_work: None,
         backlog: VecDeque::new(),
@@ -88,6 +89,7 @@ struct Host {
     recorder: Recorder<Worker>,
     mailbox: Mailbox,
     files: HostedFiles,
+    censorship: Censorship,
     file_work: Option<FileWork>,
     /// The inputs that the machine has yet to get. They wait only while there is work on the files.
     backlog: VecDeque<Input>,
@@ -112,7 +114,7 @@ impl Host {
         if start.window != Window::None {
             let console = self.console.insert(Console::open()?.titled(&start.title));
             size = console.size();
-            self.recorder.input(Input::Resized(size.0, size.1))?;
+            self.resize(size)?;
         }
         // The PTY library would silently use the home directory instead.
         if !start.agent_cwd().is_dir() {
@@ -153,6 +155,11 @@ impl Host {
         self.recorder.journal.seal()
     }
 
+    fn resize(&mut self, (columns, rows): (u16, u16)) -> store::Result<()> {
+        self.censorship.censor.resize(columns, rows);
+        self.recorder.input(Input::Resized(columns, rows))
+    }
+
     fn hang_up(&mut self) {
         self.is_hung_up = true;
         self.backlog.push_back(Input::HungUp);
@@ -162,12 +169,14 @@ impl Host {
         if let Some(console) = &self.console {
             console.echo(&event);
         }
-        match event {
-            PtyEvent::Output(output) => self.recorder.feed(Stimulus::Output(&output))?,
-            PtyEvent::Exited(status) => {
-                // Whoever learns of the exit may count on the whole tree being gone.
-                self.pty = None;
-                self.backlog.push_back(Input::Exited(status));
+        for ((), event) in self.censorship.pass(vec![((), event)]) {
+            match event {
+                PtyEvent::Output(output) => self.recorder.feed(Stimulus::Output(&output))?,
+                PtyEvent::Exited(status) => {
+                    // Whoever learns of the exit may count on the whole tree being gone.
+                    self.pty = None;
+                    self.backlog.push_back(Input::Exited(status));
+                }
             }
         }
         Ok(())
@@ -207,8 +216,16 @@ impl Host {
             self.backlog.push_back(Input::Letter(letter));
         }
         // These are read second, so that no letter gets ahead of the calls that came before it.
-        self.files.tell_calls(self.spool.take_calls());
+        self.pass_on_calls();
         Ok(())
+    }
+
+    fn pass_on_calls(&mut self) {
+        for call in self.spool.take_calls() {
+            let step = call.into_step(self.recorder.now(), self.censorship.secrets());
+            self.censorship.note_writes(&step.calls);
+            self.files.tell_step(step);
+        }
     }
 
     fn on_typed(&mut self, typed: Option<Typed>) -> store::Result<()> {
@@ -218,7 +235,7 @@ impl Host {
         };
         match &typed {
             Typed::Keys(keys) => {
-                if self.typing.is_person(keys) {
+                if self.typing.read(keys).is_some() {
                     // A turn that settled before the key keeps its report, and one made before it
                     // is voided.
                     self.read_mail()?;
@@ -226,9 +243,7 @@ impl Host {
                     self.advance()?;
                 }
             }
-            Typed::Resized((columns, rows)) => {
-                self.recorder.input(Input::Resized(*columns, *rows))?
-            }
+            Typed::Resized(size) => self.resize(*size)?,
         }
         if let Some(pty) = &self.pty {
             typed.pass_to(pty);
@@ -277,7 +292,7 @@ impl Host {
     /// Kills what is left of the agent, and records the files as it has left them.
     fn end_agent(&mut self, end: Input) {
         self.pty = None;
-        self.files.tell_calls(self.spool.take_calls());
+        self.pass_on_calls();
         self.file_work = Some(self.files.work_and(end));
     }
 

@@ -1,4 +1,4 @@
-//! Tells a person's keys from what a terminal sends by itself.
+//! Tells a person's keys from what a terminal sends by itself, and what they have typed.
 
 use vte::{Params, Parser, Perform};
 
@@ -7,7 +7,7 @@ const ESC: u8 = 0x1b;
 /// Reads a terminal's input. A reply to a query, a focus report or a mouse report is not typing,
 /// even when it is split between two reads.
 #[derive(Default)]
-pub(super) struct Typing {
+pub(crate) struct Typing {
     parser: Parser,
     keys: Keys,
 }
@@ -15,25 +15,38 @@ pub(super) struct Typing {
 #[derive(Default)]
 struct Keys {
     seen: bool,
+    text: String,
     /// How many characters of an old-style mouse report are still to come.
     coordinates: u8,
 }
 
 impl Typing {
-    /// Whether this read holds a key or a paste.
-    pub(super) fn is_person(&mut self, read: &[u8]) -> bool {
+    /// The characters in this read, if it holds a key or a paste. A key such as an arrow has none.
+    pub(crate) fn read(&mut self, read: &[u8]) -> Option<String> {
         // Esc, or Alt with a key, would otherwise open a sequence that swallows the next keys.
         if matches!(read, [ESC] | [ESC, b' '..=b'Z' | b']'..=0x7f]) {
-            return true;
+            return Some(String::new());
         }
         self.parser.advance(&mut self.keys, read);
-        std::mem::take(&mut self.keys.seen)
+        let text = std::mem::take(&mut self.keys.text);
+        std::mem::take(&mut self.keys.seen).then_some(text)
+    }
+}
+
+impl Keys {
+    /// A key that came as a number. One that writes nothing has 0.
+    fn press(&mut self, character: u16) {
+        self.seen = true;
+        (self.text).extend(char::from_u32(character.into()).filter(|&c| c != '\0'));
     }
 }
 
 impl Perform for Keys {
-    fn print(&mut self, _: char) {
-        self.seen |= self.coordinates == 0;
+    fn print(&mut self, c: char) {
+        if self.coordinates == 0 {
+            self.seen = true;
+            self.text.push(c);
+        }
         self.coordinates = self.coordinates.saturating_sub(1);
     }
 
@@ -46,9 +59,16 @@ impl Perform for Keys {
     }
 
     fn csi_dispatch(&mut self, params: &Params, markers: &[u8], _: bool, action: char) {
+        let field = |place| params.iter().nth(place).map_or(0, |param| param[0]);
         match (markers, action) {
             ([], 'M') if params.iter().all(|param| param == [0]) => self.coordinates = 3,
-            ([], '_') => self.seen |= is_windows_key(params),
+            // ConPTY has a terminal report each key's way down and up, as its virtual key, scan code,
+            // character and direction.
+            ([], '_') if field(3) == 1 && !is_modifier(field(0)) => self.press(field(2)),
+            ([], '_') => {}
+            // kitty's way and xterm's, for programs that ask to be told of modifiers.
+            ([], 'u') => self.press(field(0)),
+            ([], '~') if field(0) == 27 => self.press(field(2)),
             // The cursor, the status, the window, the focus and the mouse.
             ([], 'R' | 'n' | 't' | 'I' | 'O' | 'M') | ([_, ..], _) => {}
             ([], _) => self.seen = true,
@@ -56,15 +76,11 @@ impl Perform for Keys {
     }
 }
 
-/// ConPTY has a terminal report each key's way down and up, as its virtual key, scan code,
-/// character and direction. A modifier alone is how Alt-Tab starts.
-fn is_windows_key(params: &Params) -> bool {
+/// Whether a virtual key of Windows' is a modifier. One alone is how Alt-Tab starts.
+fn is_modifier(key: u16) -> bool {
     // Shift, Ctrl and Alt; Caps Lock; the Windows keys; the other locks; the left and right
     // modifiers.
-    let is_modifier =
-        |key| matches!(key, 0x10..=0x12 | 0x14 | 0x5b | 0x5c | 0x90 | 0x91 | 0xa0..=0xa5);
-    let field = |place| params.iter().nth(place).map_or(0, |param| param[0]);
-    field(3) == 1 && !is_modifier(field(0))
+    matches!(key, 0x10..=0x12 | 0x14 | 0x5b | 0x5c | 0x90 | 0x91 | 0xa0..=0xa5)
 }
 
 #[cfg(test)]
@@ -93,8 +109,21 @@ mod tests {
             "\x1b[M !!x",
         ];
         for key in keys {
-            assert!(typing.is_person(key.as_bytes()), "{key:?}");
+            assert!(typing.read(key.as_bytes()).is_some(), "{key:?}");
         }
+    }
+
+    #[test]
+    fn each_encoding_gives_its_characters() {
+        let mut typing = Typing::default();
+        let reads = [
+            "a\x1b[D\x1b[200~é\x1b[201~\x7f",
+            "\x1b[16;42;0;1;16;1_\x1b[66;48;66;1;16;1_\x1b[66;48;6",
+            "6;0;16;1_\x1b[37;75;0;1;0;1_\x1b[8;14;8;1;0;1_",
+            "\x1b[99;1u\x1b[27;2;68~",
+        ];
+        let typed = reads.map(|read| typing.read(read.as_bytes()).unwrap());
+        assert_eq!(typed, ["aé\x7f", "B", "\x08", "cD"]);
     }
 
     #[test]
@@ -127,7 +156,7 @@ mod tests {
             "1;1R",
         ];
         for read in reads {
-            assert!(!typing.is_person(read.as_bytes()), "{read:?}");
+            assert_eq!(typing.read(read.as_bytes()), None, "{read:?}");
         }
     }
 }
