@@ -38,14 +38,23 @@ export interface AgentCommand {
   env: Record<string, string>;
 }
 
+/** The arguments of `worker_start` that matter here. */
+export interface NewWorker {
+  role?: unknown;
+  cwd?: unknown;
+}
+
 /** What starts another agent like this one, with this extension and under the same rules. */
-export async function agentCommand(host: Host, ctx: Context, isLead: boolean): Promise<AgentCommand> {
+export async function agentCommand(host: Host, ctx: Context, worker: NewWorker): Promise<AgentCommand> {
   // A compiled agent has no script on disk.
   const script = process.argv.slice(1, 2).filter((path) => !/\$bunfs|~BUN/.test(path) && existsSync(path));
   const extension = fileURLToPath(new URL("./load-workers.ts", import.meta.url));
   const args = process.argv.slice(2).flatMap((arg) => /^(--[a-z-]+)=(.*)$/s.exec(arg)?.slice(1) ?? [arg]);
   const discovers = !args.some((arg) => WITHOUT_DISCOVERY.includes(arg));
-  const options = [...(discovers ? [] : ["--no-extensions"]), ...ownOptions(args, ctx, isLead)];
+  const options = ownOptions(args, ctx, worker.role === "lead");
+  if (!discovers) options.push("--no-extensions");
+  // Pi would ask again whether to trust the project, if it is in a copy.
+  if (!host.pi && !worker.cwd) options.push(ctx.isProjectTrusted?.() ? "--approve" : "--no-approve");
   return {
     command: [process.execPath, ...script, ...options, "-e", extension],
     extensions: discovers ? await discoveredExtensions(host, ctx) : [],

@@ -6,7 +6,7 @@ import { EVENT, followWorkers } from "./controller.ts";
 import { type Context, type Host, isTurnedOff, show } from "./host.ts";
 import { approvalDetails } from "./permissions.ts";
 import { renderCall, renderOutput, renderPush, renderResult } from "./render.ts";
-import { agentCommand, obeyController } from "./rules.ts";
+import { agentCommand, type NewWorker, obeyController } from "./rules.ts";
 import tools from "./worker-tools.json" with { type: "json" };
 
 const OUTPUT = "pi-terminal-worker:output";
@@ -21,8 +21,8 @@ export default function workers(host: Host): void {
 
   /** `around` wraps the call. */
   function register(tool: { name: string; label: string }, around: (execute: Execute) => Execute, more = {}): void {
-    const operation = async (args: { role?: unknown }, ctx: Context) => {
-      const agent = tool.name === "worker_start" ? await agentCommand(host, ctx, args.role === "lead") : undefined;
+    const operation = async (args: NewWorker, ctx: Context) => {
+      const agent = tool.name === "worker_start" ? await agentCommand(host, ctx, args) : undefined;
       return { worker_tool: { tool: { name: tool.name, arguments: args }, agent } };
     };
     host.registerTool({

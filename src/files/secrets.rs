@@ -52,18 +52,20 @@ struct Read {
 }
 
 impl SecretFiles {
-    /// With nothing found yet.
-    pub(crate) fn new(environment: &Environment) -> Self {
-        Self {
+    /// Searches a project, and the copy of it that an agent works in. From there the agent can still
+    /// read the project, and the ignored folders that the copy lacks.
+    pub(crate) fn of(target: &Path, copy: Option<&Path>, environment: &Environment) -> Self {
+        let none = Self {
             environment: environment.clone(),
             roots: Vec::new(),
             watched: BTreeMap::new(),
             found: Vec::new(),
             unlearned: Vec::new(),
-        }
+        };
+        [target].into_iter().chain(copy).fold(none, Self::search)
     }
 
-    /// Searches a project or a copy of it, from its root downwards. What tools make is left out.
+    /// Searches one more folder, from its root downwards. What tools make is left out.
     pub(crate) fn search(mut self, root: &Path) -> Self {
         self.roots.push(root.to_owned());
         self.watched.insert(root.to_owned(), stamp(root));

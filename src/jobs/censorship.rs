@@ -18,10 +18,10 @@ pub(crate) struct Censorship {
 }
 
 impl Censorship {
-    /// For an agent that works in `root`. It blocks while that is searched.
-    pub(crate) fn of(root: &Path, environment: &Environment) -> Self {
+    /// For an agent that works on `target`, or in a copy of it. It blocks while those are searched.
+    pub(crate) fn of(target: &Path, copy: Option<&Path>, environment: &Environment) -> Self {
         Self {
-            files: Some(SecretFiles::new(environment).search(root)),
+            files: Some(SecretFiles::of(target, copy, environment)),
             ..Self::default()
         }
     }

@@ -147,7 +147,7 @@ async fn start(
     let mut driver = Driver::new(kind);
     driver.claim(log, config.policy.timings.claim_ms).await?;
     driver.clear_machine(log)?;
-    let secret_files = SecretFiles::new(&config.environment).search(&target);
+    let secret_files = SecretFiles::of(&target, None, &config.environment);
     let instance = HostedInstance::spawn(log, config, launch, user()?, secret_files)?;
     if let (Some(lock), Some(pid)) = (&mut driver.lock, instance.pid()) {
         lock.show_instance(pid)?;

@@ -35,8 +35,22 @@ impl Permissions {
         self.check_running(tool)
     }
 
-    /// Refuses `tool`, which has commands run, unless the session may run them.
-    pub(super) fn check_running(&self, tool: &str) -> Result<(), Refusal> {
+    /// The same for a Task. A read-only one edits nothing, and still runs commands.
+    pub(super) fn check_task(&self, is_read_only: bool) -> Result<(), Refusal> {
+        const TOOL: &str = "freebuff_run";
+
+        if is_read_only {
+            return self.check_running(TOOL);
+        }
+        self.check_delegating(TOOL).map_err(|mut refusal| {
+            if self.may_run_commands() {
+                refusal.message += " With readOnly, it can ask a question.";
+            }
+            refusal
+        })
+    }
+
+    fn check_running(&self, tool: &str) -> Result<(), Refusal> {
         if self.may_run_commands() {
             Ok(())
         } else {

@@ -82,7 +82,8 @@ pub(crate) fn hide_secrets(report: &mut Report, worker: &WorkerView, environment
 
 /// A letter goes straight into the log, so the host can't do this. Few letters need it.
 fn censorship(worker: &WorkerView, environment: &Environment) -> Censorship {
-    Censorship::of(Job::from_stream(worker.clone()).root(), environment)
+    let job = Job::from_stream(worker.clone());
+    Censorship::of(job.target(), job.copy(), environment)
 }
 
 /// Posts what has changed, and returns the order to carry out now. An order is given out once.

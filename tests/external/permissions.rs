@@ -7,7 +7,7 @@ use crate::crew::{Crew, completes, writes};
 use crate::model::{Model, calls};
 use crate::omp::{Omp, PACKAGE, bun};
 use crate::packages::{BUN, OMP};
-use crate::support::{Scratch, Seat, assert_has, assert_says, eventually, steps};
+use crate::support::{Scratch, Seat, assert_has, assert_says, eventually, steps, until};
 
 /// A call of each tool that edits or runs commands.
 fn forbidden() -> [(&'static str, Value); 6] {
@@ -140,10 +140,12 @@ pub(crate) fn plan_mode_can_ask_a_question() {
     ])));
     assert_says(&omp.result()["text"], "With readOnly");
     assert_has(&omp.result(), json!({"isError": false}));
-    assert_has(
-        &omp.result(),
-        json!({"answer": "It is a demo.", "readOnly": true}),
-    );
+    // It comes as the result of the wait, or before that as a push.
+    until("the model to have the answer", || {
+        json!(model.requests())
+            .to_string()
+            .contains("It is a demo.")
+    });
     assert_eq!(scratch.read("README.md"), "# This is a demo\n");
 }
 

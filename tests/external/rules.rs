@@ -92,28 +92,29 @@ pub(crate) fn the_projects_hooks_are_loaded_once_in_each_worker() {
 }
 
 pub(crate) fn a_worker_lacks_the_tools_that_its_controller_lacks() {
-    let mut crew = Crew::in_project(
-        &OMP,
-        &["--tools", "read,edit,write,bash,glob,worker_start"],
-        |scratch| {
-            scratch.write(".omp/config.yml", r#"{"glob": {"enabled": false}}"#);
+    for (options, settings) in [
+        (&["--tools", "read,edit,write,bash,worker_start"][..], "{}"),
+        (&[], r#"{"glob": {"enabled": false}}"#),
+    ] {
+        let mut crew = Crew::in_project(&OMP, options, |scratch| {
+            scratch.write(".omp/config.yml", settings);
             scratch.write("web/index.html", "");
-        },
-    );
-    let id = crew.start(json!([completes("Done.")]), json!({"cwd": "web"}));
-    crew.push(&id, 1);
-    let requests = crew.model.requests();
-    let tools = requests.iter().map(|request| request["tools"].to_string());
-    let tools = tools
-        .rev()
-        .find(|tools| tools.contains(r#""name":"worker_report""#));
-    let has = |tool| {
-        tools
-            .as_ref()
-            .unwrap()
-            .contains(&format!(r#""name":"{tool}""#))
-    };
-    assert_eq!(["bash", "glob", "grep"].map(has), [true, false, false]);
+        });
+        let id = crew.start(json!([completes("Done.")]), json!({"cwd": "web"}));
+        crew.push(&id, 1);
+        let has = |request: &Value, tool: &str| {
+            let mut tools = request["tools"].as_array().into_iter().flatten();
+            tools.any(|offered| offered["function"]["name"] == tool)
+        };
+        let mut requests = crew.model.requests().into_iter();
+        let workers = requests
+            .find(|request| has(request, "worker_report"))
+            .unwrap();
+        assert_eq!(
+            ["bash", "glob"].map(|tool| has(&workers, tool)),
+            [true, false]
+        );
+    }
 }
 
 pub(crate) fn a_secret_is_in_nothing_that_is_recorded_of_a_worker() {

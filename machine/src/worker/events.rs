@@ -61,14 +61,6 @@ impl Start {
         Some((copy.as_ref()?, target))
     }
 
-    /// The folder whose files it changes: its copy, or else its Target.
-    pub fn root(&self) -> &Path {
-        match &self.files {
-            Some(files) => files.copy.as_ref().unwrap_or(&files.target),
-            None => &self.cwd,
-        }
-    }
-
     /// The directory that its agent runs in.
     pub fn agent_cwd(&self) -> PathBuf {
         let inside = self

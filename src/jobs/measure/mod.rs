@@ -15,7 +15,6 @@ mod words;
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use machine::Millis;
@@ -45,7 +44,7 @@ pub(super) fn begun(record: &Record) -> SystemTime {
 pub(super) fn findings(
     record: &Record,
     snapshotter: &mut Snapshotter,
-    searched: &OnceLock<SecretsByFile>,
+    searched: Option<&SecretsByFile>,
 ) -> Result<Findings, Error> {
     let history = record.history();
     let start = history.start();

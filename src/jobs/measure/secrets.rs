@@ -1,7 +1,6 @@
 //! Which of a job's edited files hold a secret of the project's, in any of their versions.
 
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
 
 use bstr::ByteSlice;
 use machine::secrets::{LARGEST_FILE, may_hold_secrets};
@@ -11,8 +10,6 @@ use crate::files::{
     TreePathBuf, repositories_around, secrets_of,
 };
 use crate::jobs::record::Record;
-use crate::system::Environment;
-use crate::trace::OrTrace;
 use crate::{Error, jobs};
 
 /// The paths, in order. Those whose text is never shown anyway are left out.
@@ -21,7 +18,7 @@ use crate::{Error, jobs};
 pub(super) fn files_with_secrets(
     record: &Record,
     snapshotter: &mut Snapshotter,
-    searched: &OnceLock<SecretsByFile>,
+    searched: Option<&SecretsByFile>,
 ) -> Result<Vec<String>, Error> {
     let versions = &record.versions;
     let mut shown = versions
@@ -31,8 +28,13 @@ pub(super) fn files_with_secrets(
     if shown.peek().is_none() {
         return Ok(Vec::new());
     }
-    let search_now = || search(record, &snapshotter.environment);
-    let mut by_file = searched.get_or_init(search_now).clone();
+    let mut by_file = match searched {
+        Some(found) => found.clone(),
+        None => {
+            let job = jobs::read(record.log(), &record.history().start().job)?;
+            SecretFiles::of(job.target(), job.copy(), &snapshotter.environment).by_file()
+        }
+    };
     add_from_snapshots(record, snapshotter, &mut by_file)?;
     let source = |(path, values): (TreePathBuf, BTreeSet<String>)| {
         let (folder, commit) = first_commit(record, &path);
@@ -66,18 +68,6 @@ pub(super) fn files_with_secrets(
         }
     }
     Ok(paths)
-}
-
-/// A copy lacks the Target's ignored folders, and its agent can still read them.
-fn search(record: &Record, environment: &Environment) -> SecretsByFile {
-    let start = record.history().start();
-    let mut files = SecretFiles::new(environment).search(&start.root);
-    if start.is_copy
-        && let Some(job) = jobs::read(record.log(), &start.job).or_trace("find a copy's Target")
-    {
-        files = files.search(job.target());
-    }
-    files.by_file()
 }
 
 /// Adds those that the edited settings and key files have had at any time.

@@ -72,8 +72,11 @@ impl Observer {
                 }
                 Action::Measure => {
                     before_each(&mut self.record)?;
-                    let findings =
-                        measure::findings(&self.record, &mut self.snapshotter, &self.searched)?;
+                    let findings = measure::findings(
+                        &self.record,
+                        &mut self.snapshotter,
+                        self.searched.get(),
+                    )?;
                     self.record.tell(Input::Measured(Box::new(findings)));
                 }
                 _ => {}

@@ -85,12 +85,12 @@ impl Run<'_> {
 
     /// It runs beside the first snapshot.
     pub(super) fn search_for_secrets(&self) -> JoinHandle<SecretFiles> {
-        let files = SecretFiles::new(&self.task.config.environment);
+        let environment = self.task.config.environment.clone();
         let target = self.task.recorder.journal.view().target.clone();
-        spawn_blocking(move || files.search(&target))
+        spawn_blocking(move || SecretFiles::of(&target, None, &environment))
     }
 
-    /// Those of the Target, which an Instance in a copy can still read, and those of that copy.
+    /// A copy is searched only now, since it did not exist before.
     async fn secret_files(&mut self) -> Result<SecretFiles, JoinError> {
         let search = self.secret_search.take();
         let files = search.unwrap_or_else(|| self.search_for_secrets()).await?;

@@ -54,15 +54,8 @@ impl Call<'_> {
     }
 
     async fn run(&self, options: RunOptions) -> Result<Message, Error> {
-        const TOOL: &str = "freebuff_run";
-
-        let permissions = &self.caller.permissions;
-        permissions.check_running(TOOL)?;
-        if options.read_only != Some(true) {
-            permissions.check_editing(TOOL).map_err(|refusal| {
-                (refusal.code).because(format!("{refusal} With readOnly, it can ask a question."))
-            })?;
-        }
+        let is_read_only = options.read_only == Some(true);
+        self.caller.permissions.check_task(is_read_only)?;
         let context = self.context();
         let task = blocking(move || context.approve(options)).await?;
         if let Some(notice) = task.take_notice() {

@@ -55,7 +55,7 @@ impl HostedFiles {
         let host = FilesHost::spawn(Hosted {
             log: log.clone(),
             job: hosted.job.clone(),
-            root: start.root().to_owned(),
+            root: files.copy.as_ref().unwrap_or(&files.target).clone(),
             is_copy: files.copy.is_some(),
             environment: hosted.environment.clone(),
             clock,

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use machine::worker::{Action, Activity, Body, Heartbeats, Input, Letter, Window, Worker};
 use machine::{COLUMNS, Machine, Millis, Process, ROWS, Stimulus};
-use store::{Mailbox, PluginDir};
+use store::{Job, Mailbox, PluginDir};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 pub(crate) use self::assignment::{Assignment, ID_VAR, ROLE_VAR};
@@ -44,10 +44,11 @@ pub(crate) async fn host(ticket: &Ticket) -> Result<(), Error> {
     let spool = Spool::of(log.dir(), &start.id);
     spool.create()?;
     let recorder = Recorder::open_as(&log, start.id.clone(), start.clone())?;
+    let job = Job::from_stream(recorder.journal.view().clone());
     let mut host = Host {
         mailbox: log.mailbox(&start.id),
         files: HostedFiles::new(&log, start, assignment.environment(), recorder.clock),
-        censorship: Censorship::of(start.root(), &assignment.environment()),
+        censorship: Censorship::of(job.target(), job.copy(), &assignment.environment()),
         recorder,
         file_work: None,
         backlog: VecDeque::new(),
