@@ -242,10 +242,7 @@ pub(crate) fn default_freebuff_dir(home: &Path) -> PathBuf {
 
 /// A path of the setting `writable`, which may start with `~`.
 fn writable_path(path: PathBuf, environment: &Environment) -> Result<PathBuf, Refusal> {
-    let path = match path.strip_prefix("~").ok().zip(environment.home()) {
-        Some((inside, home)) => home.join(inside),
-        None => path,
-    };
+    let path = environment.expand_home(path);
     let checked = Absolute::try_from(path).map_err(|cause| bad("writable", cause))?;
     Ok(checked.0)
 }

@@ -8,10 +8,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use machine::files::settings;
 use serde::Deserialize;
 
 use crate::files::canonical;
 use crate::system::Environment;
+use crate::text;
 use crate::trace::OrTrace;
 
 /// WSL2 has Windows' drives here, and their programs on PATH. They are slow to look for, and keep
@@ -33,6 +35,7 @@ struct Entry {
     at: Vec<String>,
     folders: Vec<String>,
     files: Vec<String>,
+    is_pnpm_store: bool,
 }
 
 static LISTS: LazyLock<Lists> =
@@ -49,7 +52,7 @@ pub(super) struct Cache {
 pub(super) fn all(environment: &Environment) -> Vec<Cache> {
     let mut caches = Vec::new();
     for entry in &LISTS.caches {
-        let Some(place) = entry.at.iter().find_map(|at| locate(at, environment)) else {
+        let Some(place) = entry.place(environment) else {
             continue;
         };
         let cache = |path: &Path, is_file| Cache {
@@ -57,7 +60,7 @@ pub(super) fn all(environment: &Environment) -> Vec<Cache> {
             is_file,
             signs: &entry.signs,
         };
-        if entry.folders.is_empty() {
+        if entry.folders.is_empty() && entry.files.is_empty() {
             caches.push(cache(&place, false));
         }
         caches.extend((entry.folders.iter()).map(|name| cache(&place.join(name), false)));
@@ -66,21 +69,47 @@ pub(super) fn all(environment: &Environment) -> Vec<Cache> {
     caches
 }
 
-/// The path that one of the list's places stands for. A relative one is in the project anyway.
+pub(super) fn pnpm_store(environment: &Environment) -> Option<PathBuf> {
+    let entry = LISTS.caches.iter().find(|entry| entry.is_pnpm_store)?;
+    entry.place(environment)
+}
+
+impl Entry {
+    /// A relative path is passed over, as it is in the project anyway.
+    fn place(&self, environment: &Environment) -> Option<PathBuf> {
+        let places = self.at.iter().filter_map(|at| locate(at, environment));
+        let mut places = places.map(|place| environment.expand_home(place));
+        places.find(|place| place.is_absolute())
+    }
+}
+
+/// The path that one of the list's places stands for.
 fn locate(place: &str, environment: &Environment) -> Option<PathBuf> {
-    let (start, rest) = place.split_once('/').unwrap_or((place, ""));
-    let start = match start.strip_prefix('$') {
-        None => environment.home()?,
-        Some(variable) => match variable.split_once(' ') {
+    match (place.strip_prefix('$'), place.split_once(' ')) {
+        (None, None) => Some(place.into()),
+        (None, Some((file, name))) => {
+            setting_in(&environment.expand_home(file.into()), name).map(PathBuf::from)
+        }
+        (Some(place), None) => {
+            let (variable, rest) = place.split_once('/').unwrap_or((place, ""));
             // `GOPATH` is a list, and only its first folder is written to.
-            None => split_paths(environment.get(variable)?).next()?,
-            Some((variable, option)) => {
-                let mut words = environment.get(variable)?.to_str()?.split_whitespace();
-                words.find_map(|word| word.strip_prefix(option))?.into()
-            }
-        },
-    };
-    start.is_absolute().then(|| start.join(rest))
+            Some(split_paths(environment.get(variable)?).next()?.join(rest))
+        }
+        (Some(_), Some((variable, option))) => {
+            let mut words = environment
+                .get(&variable[1..])?
+                .to_str()?
+                .split_whitespace();
+            words.find_map(|word| word.strip_prefix(option).map(PathBuf::from))
+        }
+    }
+}
+
+/// The value of a tool's setting.
+pub(super) fn setting_in(file: &Path, name: &str) -> Option<String> {
+    let text = text::read_optional(file).ok()??;
+    let setting = settings(&text).find(|setting| setting.starts_line && setting.name == name)?;
+    Some(setting.value.to_owned())
 }
 
 impl Cache {

@@ -4,6 +4,7 @@
 //! before the Instance's first instruction, and can't be changed afterwards.
 
 mod caches;
+mod pnpm;
 
 // These need Landlock.
 #[cfg(all(test, target_os = "linux"))]
@@ -100,8 +101,8 @@ pub(crate) fn forbids(writable: &[PathBuf], path: &Path) -> bool {
     !is_within(path, writable) && !is_device && platform::could_write(path)
 }
 
-/// A confined Instance's variables.
-pub(crate) fn environment(config: &Config) -> Environment {
+/// The variables of a confined Instance in `project`.
+pub(crate) fn environment(config: &Config, project: &Path) -> Environment {
     let guarded = Guarded::new(config);
     let mut environment = caches::without_daemons(config.for_freebuff());
     for (name, folder) in temporary_folders(config) {
@@ -109,7 +110,7 @@ pub(crate) fn environment(config: &Config) -> Environment {
             environment = environment.with(name, TEMPORARY_FOLDERS[0]);
         }
     }
-    environment
+    pnpm::with_store(environment, project)
 }
 
 /// The files and folders that some paths lead to. A rule stays with its folder, and says nothing of a

@@ -60,6 +60,10 @@ impl Machine {
         writable(&self.config(), &self.path("home/project"), access).unwrap()
     }
 
+    fn environment(&self) -> Environment {
+        environment(&self.config(), &self.path("home/project"))
+    }
+
     /// Those in the scratch folder, less the two that are always there.
     fn listed(&self, access: Access<'_>) -> Vec<String> {
         let inside = |path: PathBuf| Some(path.strip_prefix(self.path("")).ok()?.to_owned());
@@ -105,6 +109,35 @@ fn variables_move_the_caches() {
 }
 
 #[test]
+fn pnpm_is_told_its_store_and_the_project_cant_open_another() {
+    let machine = Machine::new();
+    let told = |name| machine.environment().get(name).map(PathBuf::from);
+    assert_eq!(told("npm_config_store_dir"), None);
+
+    machine.make(&["home/bin/pnpm", "home/project/node_modules/", "other/v10/"]);
+    let settings = "; store-dir=/old\r\nstore-dir = ~/packages\r\n";
+    fs::write(machine.path("home/.npmrc"), settings).unwrap();
+    assert!(
+        machine
+            .listed(Access::Read)
+            .contains(&"home/packages".to_owned())
+    );
+    assert_eq!(
+        told("npm_config_store_dir"),
+        Some(machine.path("home/packages"))
+    );
+
+    let record = format!("storeDir: {}\n", machine.path("other/v10").display());
+    fs::write(
+        machine.path("home/project/node_modules/.modules.yaml"),
+        record,
+    )
+    .unwrap();
+    assert_eq!(told("pnpm_config_store_dir"), Some(machine.path("other")));
+    assert!(!machine.listed(Access::Read).concat().contains("other"));
+}
+
+#[test]
 fn no_variable_opens_the_home_a_folder_of_programs_or_the_plugin_directory() {
     let mut machine = Machine::new();
     machine.make(&["home/plugin/", "data/env/bin/", "data/env/lib/", "data/a/"]);
@@ -121,10 +154,7 @@ fn no_variable_opens_the_home_a_folder_of_programs_or_the_plugin_directory() {
         machine.set(name, value);
     }
     assert_eq!(machine.listed(Access::Read), ["data/a", "data/env/lib"]);
-    assert_eq!(
-        environment(&machine.config()).get("TMPDIR").unwrap(),
-        "/tmp"
-    );
+    assert_eq!(machine.environment().get("TMPDIR").unwrap(), "/tmp");
 }
 
 #[test]
@@ -162,7 +192,7 @@ fn a_target_is_guarded_unless_it_is_in_a_writable_folder() {
 fn a_daemons_options_come_after_the_users() {
     let mut machine = Machine::new();
     machine.set("GRADLE_OPTS", "-Dorg.gradle.daemon=true");
-    let environment = environment(&machine.config());
+    let environment = machine.environment();
     let options = environment.get("GRADLE_OPTS").unwrap().to_str().unwrap();
     assert!(options.starts_with("-Dorg.gradle.daemon=true -Dorg.gradle.daemon=false"));
 }

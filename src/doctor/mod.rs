@@ -209,5 +209,5 @@ fn confinement(config: &Config) -> Check {
         Finding::new(Level::Degraded, text)
     };
     let findings = missing.map(finding).collect();
-    Check::of("confinement", confinement::describe(config), findings)
+    Check::of("confined", confinement::describe(config), findings)
 }

@@ -58,6 +58,14 @@ impl Environment {
             .or_else(dirs::home_dir)
     }
 
+    /// `path`, with the home directory in the place of a `~` at its start.
+    pub fn expand_home(&self, path: PathBuf) -> PathBuf {
+        match path.strip_prefix("~").ok().zip(self.home()) {
+            Some((inside, home)) => home.join(inside),
+            None => path,
+        }
+    }
+
     /// Where programs keep the user's data on this machine.
     pub fn local_data(&self) -> Option<PathBuf> {
         match self.get("LOCALAPPDATA") {

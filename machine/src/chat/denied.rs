@@ -53,8 +53,14 @@ fn is_denial(text: &str) -> bool {
 
 /// The texts in quotes, or else what the line names last.
 fn paths_in(line: &str) -> Vec<&str> {
-    let mut paths = quoted(line);
-    paths.retain(|path| !is_denial(path));
+    let all = quoted(line);
+    // git names a ref, and then its file.
+    let is_ref = |name: &str| {
+        all.iter()
+            .any(|path| path.ends_with(&format!("/{name}.lock")))
+    };
+    let mut paths = all.clone();
+    paths.retain(|path| !is_denial(path) && !is_ref(path));
     if paths.is_empty() {
         paths.extend(unquoted(line));
     }
@@ -115,6 +121,12 @@ mod tests {
         assert_eq!(
             denied_paths("sh: 1: cannot create new.txt: Permission denied"),
             ["new.txt"]
+        );
+        assert_eq!(
+            denied_paths(
+                "cannot lock ref 'a/b': Unable to create '/h/a/b.lock': Permission denied"
+            ),
+            ["/h/a/b.lock"]
         );
         assert_eq!(
             denied_paths("mv: cannot move 'é' to '../é': Permission denied"),

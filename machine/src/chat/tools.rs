@@ -15,7 +15,7 @@ pub struct ToolUse {
     pub calls: Vec<(String, FileCall)>,
     /// Whether a command was started as a job that outlives its step.
     pub starts_job: bool,
-    /// The paths for which a tool or a command was denied permission.
+    /// The paths that a tool failed to write, or for which a command was denied permission.
     pub denied: Vec<String>,
 }
 
@@ -42,11 +42,16 @@ impl ToolUse {
             let has_field = |name| values.iter().any(|value| value.text(name).is_some());
             used.starts_job |= is_background(&input) || has_field("backgroundProcessStatus");
             used.denied.extend(values.iter().flat_map(denied_in));
-            if let Some((tool, path)) = path_of(call)
-                && !has_field("errorMessage")
-            {
-                let effect = effect_of(&input);
-                used.calls.push((tool, FileCall { path, effect }));
+            let Some((tool, path)) = path_of(call) else {
+                continue;
+            };
+            match effect_of(&input) {
+                effect if !has_field("errorMessage") => {
+                    used.calls.push((tool, FileCall { path, effect }));
+                }
+                Effect::Unknown => {}
+                // A file tool doesn't say why it could not write.
+                _ => used.denied.push(path),
             }
         }
         used
@@ -168,7 +173,8 @@ mod tests {
     #[test]
     fn a_call_that_failed_wrote_nothing() {
         let input = json!({"path": "a", "content": "new"});
-        assert_eq!(read(input, json!({"errorMessage": "No."})).calls, []);
+        let used = read(input, json!({"errorMessage": "No."}));
+        assert_eq!((used.calls, used.denied), (vec![], vec!["a".to_owned()]));
     }
 
     #[test]

@@ -96,7 +96,7 @@ impl HostedInstance {
         let start = user.start(config, &launch);
         let continues = start.continues.clone();
         let environment = match launch.writable {
-            Some(_) => confinement::environment(config),
+            Some(_) => confinement::environment(config, &launch.target),
             None => config.for_freebuff(),
         };
         let command = launch.prepare(environment, continues.as_ref())?;
