@@ -1,8 +1,10 @@
 //! Logs too long to wait for, written through the journal in virtual time.
 
 use std::hint::black_box;
+use std::sync::Arc;
 use std::time::Instant;
 
+use machine::secrets::{Censor, Secrets};
 use machine::task::{Input, Task, TaskId};
 use machine::{COLUMNS, Event, Frame, Millis, Phase, ROWS, Stamped, Stimulus, vt100};
 use pi_freebuff::tasks::Watch;
@@ -15,6 +17,15 @@ use crate::support::{Scratch, files};
 use crate::traffic::{enters, frames, recorded, write_cast};
 
 const SECONDS: u64 = 1200;
+
+/// Those of a project with twenty keys, none of which is shown.
+fn secrets() -> Secrets {
+    let mut random = fastrand::Rng::with_seed(1);
+    let keys = (0..20).map(|_| (0..40).map(|_| random.alphanumeric()).collect());
+    let mut secrets = Secrets::default();
+    secrets.learn([(keys.collect(), Arc::new(|_: &str| false) as _)]);
+    secrets
+}
 
 /// Records the streaming fixture again, with `seconds` of output in place of its own.
 pub(crate) fn record(
@@ -48,8 +59,12 @@ pub(crate) fn record(
         .flat_map(Stamped::stimuli)
         .for_each(|(at, stimulus)| feed(at, stimulus));
     if seconds > 0 {
-        frames(seconds)
-            .for_each(|Frame(at, text)| feed(recorded[ack].at + at, Stimulus::Output(&text)));
+        let secrets = secrets();
+        let mut censor = Censor::default();
+        for Frame(at, text) in frames(seconds) {
+            let text = censor.pass(&text, &secrets);
+            feed(recorded[ack].at + at, Stimulus::Output(&text));
+        }
     }
     let rest = recorded[ack..]
         .iter()

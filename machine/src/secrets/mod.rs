@@ -31,6 +31,7 @@ const LONGEST: usize = 4096;
 /// This bounds the memory. The account's come on top.
 const MOST_IN_PROJECT: usize = 20_000;
 const MOST_OF_ACCOUNT: usize = 64;
+const SIEVE_BITS: u32 = 15;
 
 /// Says whether a value is committed, and so no secret after all. That is slow to find out, so it is
 /// only asked once the value has turned up.
@@ -45,6 +46,31 @@ pub struct Secrets {
     /// The runs that start at every fourth character of a secret, and its last, in order. Any piece
     /// that counts has one of them.
     runs: Vec<Run>,
+    /// Nearly all of a text is ruled out by this alone.
+    sieve: Sieve,
+}
+
+/// Holds keys, and is now and then wrong in saying that it has one.
+struct Sieve(Box<[bool; 1 << SIEVE_BITS]>);
+
+impl Default for Sieve {
+    fn default() -> Self {
+        Self(Box::new([false; _]))
+    }
+}
+
+impl Sieve {
+    fn slot(key: u64) -> usize {
+        (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SIEVE_BITS)) as usize
+    }
+
+    fn add(&mut self, key: u64) {
+        self.0[Self::slot(key)] = true;
+    }
+
+    fn may_have(&self, key: u64) -> bool {
+        self.0[Self::slot(key)]
+    }
 }
 
 struct Secret {
@@ -107,12 +133,15 @@ impl Secrets {
             return false;
         }
         let ends = (RUN..characters.len()).step_by(RUN);
-        self.runs
-            .extend(ends.chain([characters.len()]).map(|end| Run {
-                key: characters[end - RUN..end].iter().copied().fold(0, roll),
+        for end in ends.chain([characters.len()]) {
+            let key = characters[end - RUN..end].iter().copied().fold(0, roll);
+            self.sieve.add(key);
+            self.runs.push(Run {
+                key,
                 secret: self.all.len() as u32,
                 end: end as u32,
-            }));
+            });
+        }
         self.all.push(Secret { characters, kind });
         true
     }
@@ -161,7 +190,7 @@ impl Secrets {
         let mut key = 0;
         for (place, c) in significant(text) {
             key = roll(key, c);
-            if found.last().is_some_and(|(last, _)| place < last.end) {
+            if !self.sieve.may_have(key) || found.last().is_some_and(|(last, _)| place < last.end) {
                 continue;
             }
             let runs = &self.runs[self.runs.partition_point(|run| run.key < key)..];

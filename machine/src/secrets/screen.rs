@@ -107,11 +107,8 @@ impl Censor {
         }
 
         let has_secret = |text: &str| !secrets.search(text, Medium::Screen, |_| true).is_empty();
-        // A secret may go on in the row above or below.
-        let is_near = |&row: &u16| {
-            let around = usize::from(row.saturating_sub(1))..usize::from(ROWS.min(row + 2));
-            is_drawn_on[around].contains(&true)
-        };
+        // A secret may have begun in the row above one that was drawn on.
+        let is_near = |&row: &u16| is_drawn_on.iter().skip(row.into()).take(2).any(|&is| is);
         !secrets.all.is_empty()
             && (has_secret(&all_text) || has_secret(&self.text_in(ALL_ROWS.filter(is_near))))
     }

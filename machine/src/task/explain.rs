@@ -203,8 +203,8 @@ pub(super) fn warnings(cx: &Context, outcome: &Outcome) -> Vec<String> {
 fn refused_writes(cx: &Context) -> impl Iterator<Item = String> {
     const IN_TARGET: &str =
         "freebuff tried to change the project itself, which this Task may not do";
-    const OUTSIDE: &str = "freebuff was refused writes outside the project. To allow one, the user \
-                           can add a folder around it to the setting writable";
+    const OUTSIDE: &str = "freebuff was refused writes outside the project. If one is meant, the \
+                           user can add a folder around it to the setting writable";
 
     let refused = cx.turn.refused_writes.iter();
     let (inside, outside) = refused.partition(|path| path.starts_with(&cx.target));
