@@ -17,8 +17,8 @@ use crate::text;
 
 /// A search goes no deeper once it has seen this many files and folders.
 const MOST_ENTRIES: usize = 200_000;
-/// How many places are looked at again before each text is recorded.
-const MOST_WATCHED: usize = 32;
+/// How many places are looked at again before each text is recorded. A search may take up half.
+const MOST_WATCHED: usize = 64;
 
 /// The secrets that a search has found, and the places where more are likely to appear.
 pub(crate) struct SecretFiles {
@@ -48,6 +48,8 @@ struct Listing {
 struct Read {
     path: PathBuf,
     stamp: Option<Stamp>,
+    /// If so, it may be about to be written.
+    is_empty: bool,
     secrets: Vec<String>,
 }
 
@@ -74,13 +76,14 @@ impl SecretFiles {
         while !level.is_empty() && entries < MOST_ENTRIES {
             let listings = level.par_iter().map(|folder| list(folder, folder == root));
             let listings: Vec<_> = listings.collect();
-            entries += listings
-                .iter()
-                .map(|listing| listing.entries)
-                .sum::<usize>();
+            for listing in &listings {
+                entries += listing.entries;
+            }
             let files = listings.par_iter().flat_map(|listing| &listing.files);
             let files: Vec<_> = files.map(|file| read(file)).collect();
-            files.into_iter().for_each(|file| self.note(file));
+            for file in files {
+                self.note(file, MOST_WATCHED / 2);
+            }
             level = Vec::from_iter(listings.into_iter().flat_map(|listing| listing.folders));
         }
         self
@@ -102,7 +105,7 @@ impl SecretFiles {
     pub(crate) fn add(&mut self, file: &Path) {
         let is_in_root = self.roots.iter().any(|root| file.parent() == Some(root));
         if may_hold_secrets(&name_of(file), is_in_root) {
-            self.note(read(file));
+            self.note(read(file), MOST_WATCHED);
         }
     }
 
@@ -119,7 +122,7 @@ impl SecretFiles {
             let mut files = list(&path, self.roots.contains(&path)).files;
             files.retain(|file| !self.watched.contains_key(file));
             for file in files.iter().chain([&path]) {
-                self.note(read(file));
+                self.note(read(file), MOST_WATCHED);
             }
         }
         if !self.unlearned.is_empty() {
@@ -127,10 +130,11 @@ impl SecretFiles {
         }
     }
 
-    fn note(&mut self, file: Read) {
+    fn note(&mut self, file: Read, most_watched: usize) {
         let folder = file.path.parent().unwrap_or(&file.path);
-        let is_likely = !file.secrets.is_empty() || name_of(&file.path).starts_with(".env");
-        if is_likely && self.watched.len() < MOST_WATCHED {
+        let is_likely =
+            !file.secrets.is_empty() || file.is_empty || name_of(&file.path).starts_with(".env");
+        if is_likely && self.watched.len() < most_watched {
             (self.watched.entry(folder.to_owned())).or_insert_with(|| stamp(folder));
             self.watched.insert(file.path.clone(), file.stamp);
         }
@@ -158,9 +162,9 @@ fn list(folder: &Path, is_root: bool) -> Listing {
     for (name, entry) in &entries {
         let name = name.to_string_lossy();
         if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            listing
-                .files
-                .extend(may_hold_secrets(&name, is_root).then(|| entry.path()));
+            if may_hold_secrets(&name, is_root) {
+                listing.files.push(entry.path());
+            }
         } else if name != ".git" && !is_version_control(&name) && !is_tool_folder(&name) {
             listing.folders.push(entry.path());
         }
@@ -177,6 +181,7 @@ fn read(path: &Path) -> Read {
     Read {
         path: path.to_owned(),
         stamp: file.as_ref().map(Stamp::of),
+        is_empty: bytes.as_ref().is_some_and(Vec::is_empty),
         secrets: secrets_of(&name_of(path), &bytes.unwrap_or_default()),
     }
 }
@@ -218,15 +223,12 @@ impl ContentSearch {
         content: Content,
         mut counts: impl FnMut(usize) -> bool,
     ) -> Result<bool> {
+        let longest = self.spellings.max_pattern_len();
         let mut has_found = false;
         let mut window = Vec::new();
         transaction.stream(content, |piece| {
             // A value may begin in one piece and end in the next.
-            window.drain(
-                ..window
-                    .len()
-                    .saturating_sub(self.spellings.max_pattern_len()),
-            );
+            window.drain(..window.len().saturating_sub(longest));
             window.extend_from_slice(piece);
             let mut found = self.spellings.find_overlapping_iter(&window);
             has_found = has_found || found.any(|found| counts(found.pattern().as_usize() / 2));

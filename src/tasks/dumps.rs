@@ -66,3 +66,25 @@ impl Dumps {
             .dump(self.mask.signatures().freeze_key(screen), &masked)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::system::Environment;
+
+    #[test]
+    fn what_is_typed_in_a_windows_console_is_masked() {
+        let scratch = tempfile::tempdir().unwrap();
+        let settings = json!({"pluginDir": scratch.path(), "freebuffConfigDir": scratch.path()});
+        let config = Config::with_overrides(&Environment::default(), settings).unwrap();
+        let mut dumps = Dumps::new(&config, &Launch::new(&config, "/app".as_ref(), None));
+        for key in "quokkx\x08a".bytes() {
+            dumps.note_typing(format!("\x1b[0;0;{key};1;0;1_\x1b[0;0;{key};0;0;1_").as_bytes());
+        }
+        let dump = dumps.write("Search for quokka now", false).unwrap();
+        let masked = std::fs::read_to_string(dump).unwrap();
+        assert_eq!(masked, "Search for xxxxxx now\n");
+    }
+}

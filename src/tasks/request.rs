@@ -96,18 +96,20 @@ impl Request {
         let was_read_only = earlier.as_ref().is_some_and(|earlier| earlier.read_only);
         let read_only = self.options.read_only.unwrap_or(was_read_only);
         let own_copy = copies::place(log.dir(), &id.clone().into(), &target);
-        let writer = match &earlier {
-            Some(earlier) => last_writer(&log, &earlier.id)?,
-            None => None,
-        };
-        let copy = if read_only {
-            let asks_about_copy = writer.is_some_and(|writer| writer.copy.is_some());
-            let needs_copy = asks_about_copy || !confinement::can_guard(config, &target);
-            // The model remembers the paths of the copy that it was last asked in.
-            let last_copy = earlier.and_then(|earlier| earlier.copy.filter(|_| was_read_only));
-            needs_copy.then(|| last_copy.unwrap_or(own_copy))
-        } else {
+        let writer = earlier
+            .as_ref()
+            .map(|earlier| last_writer(&log, &earlier.id));
+        let writer = writer.transpose()?.flatten();
+        let copy = if !read_only {
             self.copy_to_work_in(writer, own_copy, config)?
+        } else if is_asked_in_copy(writer, &target, config) {
+            // The model remembers the paths of the copy that it was last asked in.
+            let question = earlier.filter(|earlier| earlier.read_only);
+            question
+                .and_then(|question| question.copy)
+                .or(Some(own_copy))
+        } else {
+            None
         };
         if let Some(copy) = &copy {
             config.isolates(Some(true))?;
@@ -159,6 +161,12 @@ impl Request {
         let earlier = log.view(&id)?;
         Ok(Some(earlier.ok_or_else(|| cannot_follow(&id, "is gone"))?))
     }
+}
+
+/// Whether a read-only Task needs a copy: to see the work of an isolated `writer` before it, or since
+/// nothing else keeps it from the Target.
+fn is_asked_in_copy(writer: Option<TaskView>, target: &Path, config: &Config) -> bool {
+    writer.is_some_and(|writer| writer.copy.is_some()) || !confinement::can_guard(config, target)
 }
 
 /// What a follow-up to `earlier` goes on from.

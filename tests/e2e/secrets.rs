@@ -194,10 +194,18 @@ fn a_prompt_with_one_is_still_known_as_ours() {
 
 #[test]
 fn one_that_is_saved_during_the_task_is_hidden_too() {
-    let scratch = gated(json!({"error": {"message": format!("{KEY} was refused")}}));
-    let owner = scratch.start_working("A slow one.");
-    scratch.write(".env.production", format!("API_KEY={KEY}"));
-    scratch.release();
+    let mut scratch = Scratch::new(json!({}));
+    let error = json!({"error": {"message": format!("{KEY} was refused")}});
+    let instructions =
+        json!([scratch.gate("made"), {"tool": "glob"}, scratch.gate("saved"), error]);
+    scratch.script["turns"] = json!([{"steps": instructions}]);
+    let owner = scratch.start_working("Go.");
+    // A shell makes the file before the command has written anything.
+    scratch.write("secrets.yml", "");
+    scratch.open("made");
+    scratch.until_shown("glob");
+    scratch.write("secrets.yml", format!("api_key: {KEY}"));
+    scratch.open("saved");
     let result = finish(owner);
     assert_says(&result["message"], "******** was refused");
     assert_nowhere(&record(&scratch, &result), KEY);

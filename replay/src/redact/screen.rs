@@ -272,3 +272,21 @@ fn colour(layer: u8, colour: Color) -> String {
         Color::Rgb(red, green, blue) => format!(";{layer};2;{red};{green};{blue}"),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_picture_in_colours_is_not_copied_and_a_highlight_is() {
+        let copy_of = |row: &str| {
+            let mut terminal = Terminal::default();
+            terminal.feed(row);
+            let mut mask = Mask::new(Default::default());
+            MaskedScreen::default().follow(&terminal, &mut mask, &mut Stage::Foreign)
+        };
+        let module = "\x1b[47m  \x1b[m  ";
+        assert!(copy_of(module).contains("48;5;7"));
+        assert!(!copy_of(&module.repeat(5)).contains("48;5;7"));
+    }
+}
