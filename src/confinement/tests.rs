@@ -14,9 +14,9 @@ struct Machine {
 
 impl Machine {
     fn new() -> Self {
-        let beside_tests = std::env::current_exe().unwrap().with_file_name("");
+        let parent = Environment::current().home().unwrap();
         let machine = Self {
-            root: tempfile::tempdir_in(beside_tests).unwrap(),
+            root: tempfile::tempdir_in(parent).unwrap(),
             variables: Vec::new(),
             settings: json!({}),
         };

@@ -145,11 +145,12 @@ impl Scratch {
         }
     }
 
-    /// One outside the temporary folder, so that a confined Task can't write to all of it.
+    /// One in a new folder of the home directory. A confined Task could write to all of one in the
+    /// temporary folder or in `CARGO_TARGET_DIR`.
     pub(crate) fn guarded(script: Value) -> Self {
-        let parent = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let setup = StandInSetup::new_in(parent, &Environment::current(), Path::new(BINARY));
-        let setup = setup.unwrap();
+        let environment = Environment::current();
+        let parent = environment.home().unwrap();
+        let setup = StandInSetup::new_in(&parent, &environment, Path::new(BINARY)).unwrap();
         let notes = setup.path("notes.jsonl");
         fs::write(&notes, "").unwrap();
         Self {
