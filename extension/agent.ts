@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { call, callerOf, load, toolResult } from "./addon.ts";
 import { type Calls, followCalls } from "./calls.ts";
 import { ENTERING } from "./delivery.ts";
-import { type Context, guarded, type Host, isOmp, shared, type ToolResult } from "./host.ts";
+import { type Context, guarded, type Host, type HostEvent, isOmp, shared, type ToolResult } from "./host.ts";
 
 const PULSE_MS = 250;
 
@@ -19,6 +19,10 @@ interface Agent {
   unsettled: boolean;
   pulses: Promise<void>;
   calls: Calls;
+  /** Of all its sessions together. */
+  usage: { inputTokens: number; cachedTokens: number; outputTokens: number; cost: number };
+  /** The error that the main session's last model call ended in. */
+  error?: string | undefined;
 }
 
 const agent: Agent = shared("agent", () => ({
@@ -26,6 +30,7 @@ const agent: Agent = shared("agent", () => ({
   unsettled: false,
   pulses: Promise.resolve(),
   calls: { running: new Map(), asking: new Map(), ended: [] },
+  usage: { inputTokens: 0, cachedTokens: 0, outputTokens: 0, cost: 0 },
 }));
 
 /** Returns what `worker_report` must be run through. */
@@ -43,7 +48,9 @@ export function serveController(host: Host) {
     if (!ctx.hasUI || agent.unsettled) return;
     agent.turns++;
     agent.unsettled = true;
+    agent.error = undefined;
   });
+  host.on("message_end", noteModelCall);
   host.on(isOmp(host) ? "agent_end" : "agent_settled", ({ willContinue }, ctx) => {
     if (ctx.hasUI && !willContinue) agent.unsettled = false;
   });
@@ -60,6 +67,19 @@ export function serveController(host: Host) {
     await pulse();
     return report();
   };
+}
+
+function noteModelCall({ message }: HostEvent, ctx: Context): void {
+  if (message?.role !== "assistant") return;
+  const { input, cacheWrite, cacheRead, output, cost } = message.usage ?? {};
+  // A pulse with a count that the addon can't read would be lost whole.
+  const count = (tokens = 0): number => Math.max(0, Math.round(tokens) || 0);
+  agent.usage.inputTokens += count(input) + count(cacheWrite);
+  agent.usage.cachedTokens += count(cacheRead);
+  agent.usage.outputTokens += count(output);
+  agent.usage.cost += cost?.total || 0;
+  if (!ctx.hasUI) return;
+  agent.error = message.stopReason === "error" ? (message.errorMessage ?? "No cause was given.") : undefined;
 }
 
 async function beat(): Promise<never> {
@@ -80,7 +100,9 @@ async function exchange(): Promise<void> {
   const addon = await load(host, () => {});
   const model = { provider: ctx.model?.provider, modelId: ctx.model?.id, thinkingLevel: host.getThinkingLevel() };
   const [calls, [approval]] = [agent.calls.ended.splice(0), agent.calls.asking];
-  const pulse = { turns: agent.turns, busy: agent.unsettled || !ctx.isIdle(), model, calls, approval };
+  const { turns, usage } = agent;
+  const busy = agent.unsettled || !ctx.isIdle();
+  const pulse = { turns, busy, model, calls, approval, usage, error: agent.error?.toWellFormed() };
   const order = await call<Order>(host, addon, callerOf(ctx), { pulse });
 
   if (order === "abort" || order === "exit") {

@@ -1,7 +1,7 @@
 /** Inside a Worker: follows the agent's calls of tools, for what they do to files and the approvals that they need. */
 
 import { type FileCall, fileCalls } from "./edits.ts";
-import { type Host, isOmp } from "./host.ts";
+import { type Host, type HostEvent, isOmp } from "./host.ts";
 
 /** A call that has ended, as `ToolCall` in the addon takes it. */
 interface ToolCall {
@@ -11,7 +11,18 @@ interface ToolCall {
   command: string | undefined;
   isBackground: boolean;
   files: FileCall[];
+  ending: ShellEnding | undefined;
 }
+
+interface ShellEnding {
+  isError: boolean;
+  exitCode: number | undefined;
+  text: string;
+}
+
+const SHELLS = ["bash", "powershell"];
+/** More than the addon reads, so that it is the one to cut a line. */
+const LONGEST_OUTPUT = 65_536;
 
 /** What the host has yet to hear of. */
 export interface Calls {
@@ -40,6 +51,7 @@ export function followCalls(host: Host, calls: Calls): void {
       command: typeof command === "string" ? command.toWellFormed() : undefined,
       isBackground: job?.state === "running",
       files: isError ? [] : fileCalls(toolName, args, result?.details, ctx.cwd),
+      ending: SHELLS.includes(toolName) ? shellEnding(result, isError) : undefined,
     });
   });
   if (!isOmp(host)) return;
@@ -49,4 +61,17 @@ export function followCalls(host: Host, calls: Calls): void {
     if (ctx.hasUI) calls.asking.set(toolCallId, `${toolName} ${args.slice(0, 2000)}`);
   });
   host.on("tool_approval_resolved", ({ toolCallId = "" }) => void calls.asking.delete(toolCallId));
+}
+
+/** OMP has a failure's exit code in the details, and Pi beside them. Both also end the text with it. */
+function shellEnding(result: HostEvent["result"], hasThrown?: boolean): ShellEnding {
+  const isError = Boolean(hasThrown || result?.isError);
+  const blocks = isError ? (result?.content ?? []) : [];
+  const text = blocks.map((block) => block.text ?? "").join("\n").slice(-LONGEST_OUTPUT).toWellFormed();
+  const { exitCode } = (result?.details ?? {}) as { exitCode?: unknown };
+  const { exit_code: pisCode } = (result?.structuredContent ?? {}) as { exit_code?: unknown };
+  const said = Number(/Command exited with code (-?\d+)\s*$/.exec(text)?.[1]);
+  const code = [exitCode, pisCode, said].find((it): it is number => Number.isInteger(it));
+  // Windows has codes past the largest signed one.
+  return { isError, exitCode: code === undefined ? undefined : code | 0, text };
 }

@@ -58,7 +58,13 @@ export interface HostEvent {
   toolCallId?: string;
   toolName?: string;
   args?: unknown;
-  result?: { details?: unknown };
+  result?: { details?: unknown; content?: { text?: string }[]; structuredContent?: unknown; isError?: boolean };
+  message?: {
+    role?: string;
+    stopReason?: string;
+    errorMessage?: string;
+    usage?: { input?: number; output?: number; cacheRead?: number; cacheWrite?: number; cost?: { total?: number } };
+  };
   isError?: boolean;
 }
 

@@ -30,7 +30,9 @@ export function approvalDetails(host: Host): (args: Record<string, unknown> | un
 
   return (args = {}) => {
     const cwd = resolve(session?.cwd ?? "", typeof args.cwd === "string" ? args.cwd : "");
-    return Object.entries({ Target: gitRoot(cwd) ?? cwd, ...args }).map(([name, value]) => {
+    // A check is run as it stands, so no long prompt may push it out of sight.
+    const check = args.check ? { check: args.check } : {};
+    return Object.entries({ Target: gitRoot(cwd) ?? cwd, ...check, ...args }).map(([name, value]) => {
       const text = typeof value === "string" ? value : JSON.stringify(value);
       const rest = text.length > LONGEST_ARGUMENT ? `… and ${text.length - LONGEST_ARGUMENT} more characters` : "";
       return inert(`${name}: ${text.slice(0, LONGEST_ARGUMENT)}${rest}`).replaceAll("\n", "\n  ");

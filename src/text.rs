@@ -4,8 +4,11 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::time::Duration;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use jiff::SignedDuration;
+use machine::Millis;
 pub(crate) use machine::text::{excerpt, inert, label};
 use serde::{Deserialize, Deserializer};
 
@@ -72,6 +75,22 @@ pub(crate) fn blank_as_none<'de, D: Deserializer<'de>>(
     Ok(Option::<String>::deserialize(argument)?.and_then(|text| given(&text)))
 }
 
+/// Seconds, or a duration such as `1m30s` or `250ms`.
+pub(crate) fn parse_time(text: &str) -> Result<Millis, &'static str> {
+    let parse = |text: &str| Duration::try_from(text.parse::<SignedDuration>()?);
+    let duration = parse(text).or_else(|_| parse(&format!("{text}s")));
+    let usage = "give seconds or a duration, such as 12.5 or 1m30s";
+    duration.map(Millis::from).map_err(|_| usage)
+}
+
+/// The same, for a time in which something must be able to happen.
+pub(crate) fn parse_limit(text: &str) -> Result<Millis, &'static str> {
+    match parse_time(text)? {
+        Millis(0) => Err("that leaves no time"),
+        limit => Ok(limit),
+    }
+}
+
 /// The first word of a line that a person typed in OMP, and the rest of it.
 pub(crate) fn first_word(line: &str) -> (&str, &str) {
     let line = line.trim();
@@ -79,13 +98,24 @@ pub(crate) fn first_word(line: &str) -> (&str, &str) {
     (word, rest.trim_start())
 }
 
-/// All of its words. Double quotes keep a word with spaces together. A backslash is text, as in a
-/// Windows path.
+/// The same, where quotes keep a word with spaces together. A backslash is text, as in a Windows path.
+pub(crate) fn first_argument(line: &str) -> (&str, &str) {
+    let line = line.trim_start();
+    let between = |quote| line.strip_prefix(quote)?.split_once(quote);
+    let quoted = between('"').or_else(|| between('\''));
+    quoted.map_or_else(
+        || first_word(line),
+        |(word, rest)| (word, rest.trim_start()),
+    )
+}
+
+/// All of a line's arguments.
 pub(crate) fn words(mut line: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        line = line.trim_start();
-        let quoted = line.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-        let (word, rest) = quoted.or((!line.is_empty()).then(|| first_word(line)))?;
+        if line.trim().is_empty() {
+            return None;
+        }
+        let (word, rest) = first_argument(line);
         line = rest;
         Some(word)
     })

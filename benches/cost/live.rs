@@ -233,6 +233,18 @@ pub(crate) fn memory() {
             ..50.0,
         );
     }
+
+    let output: String = (0..2000)
+        .map(|test| format!("{test:>9}) it does not add\n"))
+        .collect();
+    let result = json!({"stdout": output, "exitCode": 1});
+    let call = json!({"tool": "run_terminal_command", "input": {"command": "npm test"}, "result": result, "times": 100});
+    let scratch = Scratch::new(steps(json!([{"call": call}, {"answer": "Done."}])));
+    judge(
+        "a step with a hundred failed commands of 50 KB each, peak MB",
+        usage(scratch.start(&["run", "Go."])).peak_megabytes,
+        ..50.0,
+    );
 }
 
 pub(crate) fn idle() {

@@ -4,6 +4,7 @@
 //! carries out its decisions; replay feeds it the same inputs from the log. Start with [`task`].
 
 pub mod chat;
+pub mod evidence;
 pub mod file_call;
 pub mod files;
 pub mod instance;

@@ -181,6 +181,8 @@ pub enum Code {
     TargetBusy,
     /// The prompt is blank or too long.
     BadPrompt,
+    /// The check can't be run.
+    BadCheck,
     /// The configuration can't be read.
     BadConfig,
     /// The earlier Task's chat can't be continued.

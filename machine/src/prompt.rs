@@ -2,7 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::task::FollowUp;
+use crate::text::{label, plain};
 use crate::{Code, Refusal, RunIn};
+
+const IN_WORKSPACE: &str = "The project is the folder repo/. Search, edit and run commands there, and \
+                            read repo/AGENTS.md first if it exists.";
 
 /// Text for freebuff: not blank, not huge, and with nothing in it that a terminal would act on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,7 +25,7 @@ impl Prompt {
 
     /// Strips escape sequences and control characters, apart from newlines and tabs.
     pub fn new(text: &str) -> Result<Self, Refusal> {
-        let prompt = strip(text.trim_start_matches('\u{feff}'));
+        let prompt = plain(text.trim_start_matches('\u{feff}'));
         if prompt.trim().is_empty() {
             Err(Code::BadPrompt.because("The prompt is blank. Say what freebuff should do."))
         } else if prompt.len() > Self::LIMIT {
@@ -45,22 +50,36 @@ impl Prompt {
 
     /// The plain word in front keeps freebuff from running `!…`, `/…` or `exit`, or attaching a
     /// path. The space behind keeps a final `@name` from taking the Enter.
-    pub fn paste(&self, run_in: RunIn, question: Option<&str>) -> Paste {
-        let place = match run_in {
-            RunIn::Target => "",
-            RunIn::Workspace => {
-                "(The project is the folder repo/. Search, edit and run commands there, and read \
-                 repo/AGENTS.md first if it exists.)\n\n"
+    ///
+    /// `folder` is the caller's, from the project's root.
+    pub fn paste(&self, run_in: RunIn, folder: &str, earlier: Option<&FollowUp>) -> Paste {
+        let mut notes = Vec::new();
+        let mut folder = label(folder);
+        if run_in == RunIn::Workspace {
+            notes.push(IN_WORKSPACE.to_owned());
+            if !folder.is_empty() {
+                folder.insert_str(0, "repo/");
             }
-        };
+        }
+        if !folder.is_empty() {
+            notes.push(format!(
+                "I am in the folder {folder}/. That is what I mean by \"here\" or \"this package\", \
+                 and my relative paths start there."
+            ));
+        }
         // freebuff saves a question only once it has been answered, so a continued chat lacks it.
-        let asked = question
-            .map(|question| format!("(You asked:\n{}\nMy reply follows.)\n\n", strip(question)));
-        Paste(format!(
-            "Task: {place}{}{} ",
-            asked.unwrap_or_default(),
-            self.0.trim_end()
-        ))
+        if let Some(question) = earlier.and_then(|earlier| earlier.question.as_ref()) {
+            notes.push(format!("You asked:\n{question}\nMy reply follows."));
+        }
+        if let Some(check) = earlier.and_then(|earlier| earlier.failed_check.as_ref()) {
+            notes.push(format!(
+                "After your last turn I ran a check. {} The end of its output:\n{}\n",
+                check.as_run().sentence(),
+                check.output
+            ));
+        }
+        let notes = String::from_iter(notes.iter().map(|note| format!("({})\n\n", plain(note))));
+        Paste(format!("Task: {notes}{} ", self.0.trim_end()))
     }
 }
 
@@ -69,46 +88,6 @@ impl Paste {
     pub fn as_str(&self) -> &str {
         &self.0
     }
-}
-
-fn strip(mut rest: &str) -> String {
-    let mut kept = String::with_capacity(rest.len());
-    while let Some(c) = rest.chars().next() {
-        rest = &rest[c.len_utf8()..];
-        match c {
-            '\x1b' => rest = after_escape(rest).unwrap_or(rest),
-            '\u{9b}' => rest = after_csi(rest).unwrap_or(rest),
-            '\r' if rest.starts_with('\n') => {}
-            '\r' | '\n' => kept.push('\n'),
-            c if c == '\t' || !c.is_control() => kept.push(c),
-            _ => {}
-        }
-    }
-    kept
-}
-
-/// What follows the sequence that an ESC opens. One that never ends takes no text with it.
-fn after_escape(rest: &str) -> Option<&str> {
-    let mut chars = rest.chars();
-    match chars.next()? {
-        '[' => after_csi(chars.as_str()),
-        ']' | 'P' | '_' | '^' => {
-            let end = &rest[rest.find(char::is_control)?..];
-            end.strip_prefix('\x07')
-                .or_else(|| end.strip_prefix("\x1b\\"))
-        }
-        '(' | ')' => chars
-            .as_str()
-            .strip_prefix(|c: char| c.is_ascii_alphanumeric()),
-        '7' | '8' | '=' | '>' => Some(chars.as_str()),
-        _ => None,
-    }
-}
-
-fn after_csi(rest: &str) -> Option<&str> {
-    rest.trim_start_matches(|c| matches!(c, '0'..='?'))
-        .trim_start_matches(|c| matches!(c, ' '..='/'))
-        .strip_prefix(|c| matches!(c, '@'..='~'))
 }
 
 #[cfg(test)]
@@ -141,15 +120,27 @@ mod tests {
 
     #[test]
     fn a_paste_is_never_a_command_or_an_open_mention() {
-        let paste = Prompt::new("!rm @x\n").unwrap().paste(RunIn::Target, None);
+        let paste = Prompt::new("!rm @x\n")
+            .unwrap()
+            .paste(RunIn::Target, "", None);
         assert_eq!(paste.as_str(), "Task: !rm @x ");
     }
 
     #[test]
     fn a_paste_says_where_to_work_and_what_was_asked() {
-        let paste = Prompt::new("Red")
-            .unwrap()
-            .paste(RunIn::Workspace, Some("Which\x1b[201~ color?"));
+        let earlier = FollowUp {
+            task: "1".parse().unwrap(),
+            chat: None,
+            question: Some("Which\x1b[201~ color?".to_owned()),
+            failed_check: None,
+        };
+        let paste = Prompt::new("Red").unwrap();
+        let paste = paste.paste(RunIn::Workspace, "apps/web", Some(&earlier));
+        assert!(
+            paste
+                .as_str()
+                .contains("(I am in the folder repo/apps/web/.")
+        );
         assert!(
             paste
                 .as_str()
@@ -167,7 +158,7 @@ mod tests {
 
         #[test]
         fn no_control_character_gets_through(text in "[\x00-\x20\x7f-\u{9f}\\[\\]0-9;~a-c\\\\]{0,40}") {
-            prop_assert!(strip(&text).chars().all(|c| !c.is_control() || c == '\n' || c == '\t'));
+            prop_assert!(plain(&text).chars().all(|c| !c.is_control() || c == '\n' || c == '\t'));
         }
     }
 }

@@ -32,6 +32,47 @@ pub fn inert(text: &str) -> String {
     text.char_indices().map(shown).collect()
 }
 
+/// A text without escape sequences and control characters, apart from newlines and tabs.
+pub(crate) fn plain(mut rest: &str) -> String {
+    let mut kept = String::with_capacity(rest.len());
+    while let Some(c) = rest.chars().next() {
+        rest = &rest[c.len_utf8()..];
+        match c {
+            '\x1b' => rest = after_escape(rest).unwrap_or(rest),
+            '\u{9b}' => rest = after_csi(rest).unwrap_or(rest),
+            '\r' if rest.starts_with('\n') => {}
+            '\r' | '\n' => kept.push('\n'),
+            c if c == '\t' || !c.is_control() => kept.push(c),
+            _ => {}
+        }
+    }
+    kept
+}
+
+/// What follows the sequence that an ESC opens. One that never ends takes no text with it.
+fn after_escape(rest: &str) -> Option<&str> {
+    let mut chars = rest.chars();
+    match chars.next()? {
+        '[' => after_csi(chars.as_str()),
+        ']' | 'P' | '_' | '^' => {
+            let end = &rest[rest.find(char::is_control)?..];
+            end.strip_prefix('\x07')
+                .or_else(|| end.strip_prefix("\x1b\\"))
+        }
+        '(' | ')' => chars
+            .as_str()
+            .strip_prefix(|c: char| c.is_ascii_alphanumeric()),
+        '7' | '8' | '=' | '>' => Some(chars.as_str()),
+        _ => None,
+    }
+}
+
+fn after_csi(rest: &str) -> Option<&str> {
+    rest.trim_start_matches(|c| matches!(c, '0'..='?'))
+        .trim_start_matches(|c| matches!(c, ' '..='/'))
+        .strip_prefix(|c| matches!(c, '@'..='~'))
+}
+
 /// A name, such as a path, that can't add a line to the message that it is in.
 pub fn label(name: impl Display) -> String {
     name.to_string().replace(is_active, "\u{fffd}")

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use machine::evidence::CheckExit;
 use machine::files::Occasion;
 use machine::task::{self, Task};
 use machine::{Decision, Event, HasTerminal, Key, Millis, Stamped, text};
@@ -149,6 +150,13 @@ pub(crate) fn marked_conflicts(paths: &[String]) -> String {
     format!("marked conflicts in its copy: {}", paths.join(", "))
 }
 
+pub(crate) fn checked(exit: &CheckExit) -> String {
+    match exit.exit_code {
+        Some(code) => format!("the check exited with code {code}"),
+        None => "the check ended with no exit code".to_owned(),
+    }
+}
+
 /// The line for the files that a job has changed, if there are any.
 pub(crate) fn changed(paths: &[String]) -> Option<String> {
     (!paths.is_empty()).then(|| format!("changed: {}", paths.join(", ")))
@@ -187,6 +195,7 @@ impl Narrated for Task {
             }
             Input::Command(true) => "a command is running".to_owned(),
             Input::Command(false) => "the command has ended".to_owned(),
+            Input::Checked(exit) => checked(exit),
             Input::Exited(status) => format!("freebuff exited with status {status}"),
             Input::Cancel => "the caller cancelled".to_owned(),
             Input::Shutdown => "the owner is shutting down".to_owned(),

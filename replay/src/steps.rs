@@ -1,5 +1,6 @@
 //! A Task's steps as a person reads them.
 
+use machine::evidence::Run;
 use machine::task::Step;
 use machine::{Millis, text};
 
@@ -15,8 +16,10 @@ pub struct StepSummary {
     pub text: String,
     /// The tools that were called.
     pub tools: Vec<String>,
-    /// The command lines that were run.
-    pub commands: Vec<String>,
+    /// The commands that were run.
+    pub runs: Vec<Run>,
+    /// The paths that a file tool was given, and failed to change.
+    pub missed: Vec<String>,
     /// The files that changed. Without the snapshots, these are the paths that its file tools were
     /// given.
     pub files: Vec<ChangedFile>,
@@ -38,7 +41,8 @@ pub struct ChangedFile {
 /// Adds a logged step to the one of `steps` that has not ended.
 pub(crate) fn add_step(steps: &mut Vec<StepSummary>, at: Millis, step: &Step) {
     let mut summary = steps.pop_if(|last| last.at.is_none()).unwrap_or_default();
-    summary.commands.extend(step.commands.iter().cloned());
+    summary.runs.extend_from_slice(&step.runs);
+    summary.missed.extend_from_slice(&step.missed);
     summary
         .files
         .extend(step.paths.iter().map(|path| ChangedFile {

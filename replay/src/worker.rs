@@ -4,7 +4,7 @@ use machine::Key;
 use machine::text::one_line;
 use machine::worker::{Action, Body, Input, Worker};
 
-use crate::narrate::{Narrated, changed};
+use crate::narrate::{Narrated, changed, checked};
 
 impl Narrated for Worker {
     fn describe(input: &Input) -> Option<String> {
@@ -18,6 +18,7 @@ impl Narrated for Worker {
                 Body::Close(disposition) => {
                     format!("the controller asked to close as {}", disposition)
                 }
+                Body::ProviderFailed(error) => format!("the model failed: {error}"),
                 Body::Kill => "a person asked for a kill".to_owned(),
                 Body::Report(report) => {
                     format!("the agent reported {}: {}", report.status, report.summary)
@@ -25,13 +26,15 @@ impl Narrated for Worker {
                 _ => return None,
             },
             Input::Changes(paths) => changed(paths.as_ref()?)?,
+            Input::Ran(run) => format!("$ {run}"),
+            Input::Checked(exit) => checked(exit),
             Input::Exited(status) => format!("the agent exited with status {status}"),
             Input::HungUp => "the host was hung up on".to_owned(),
             Input::LeadDied => "the lead was found dead".to_owned(),
             Input::OwnerDied => "the host was found dead".to_owned(),
             Input::Applied(None) => "its changes are in the Target".to_owned(),
             Input::Silent => "the heartbeats have stopped".to_owned(),
-            Input::Applied(_) | Input::Work(_) | Input::Heard => return None,
+            Input::Applied(_) | Input::Work(_) | Input::Edited | Input::Heard => return None,
             Input::SpawnFailed(_) | Input::Resized(..) | Input::Typed(_) | Input::Killed => {
                 return None;
             }

@@ -1,5 +1,7 @@
 //! The commands, and their help.
 
+use std::ffi::OsString;
+
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use machine::Millis;
 
@@ -58,7 +60,10 @@ pub(super) enum Command {
     /// Have freebuff work on a prompt in this project, and print its answer
     #[command(after_help = examples(&[
         "run \"Add a test for the parser.\"",
+        "run --check \"npm test\" \"Fix the parser.\"",
         "run --isolate \"Rewrite the parser.\"",
+        "run -c \"Also mention it in the README.\"",
+        "run \"Explain this failure.\" -",
         "run --follow-up ab12 \"Now do the same for the lexer.\"",
     ]))]
     Run(run::Arguments),
@@ -74,7 +79,7 @@ pub(super) enum Command {
         /// Default: the newest
         task: Option<String>,
         /// Give up after this long, such as 30 or 5m, with exit status 3
-        #[arg(long, value_name = "TIME", value_parser = show::parse_time)]
+        #[arg(long, value_name = "TIME", value_parser = crate::text::parse_time)]
         timeout: Option<Millis>,
     },
     /// Stop a Task, whoever started it
@@ -124,7 +129,7 @@ pub(super) enum Command {
         /// A Task, or an exported one. Default: the newest
         task: Option<String>,
         /// The time since its start, such as 12.5 or 1m30s
-        #[arg(long, value_name = "TIME", value_parser = show::parse_time)]
+        #[arg(long, value_name = "TIME", value_parser = crate::text::parse_time)]
         at: Option<Millis>,
     },
     /// Count how Tasks have ended and how long they took, for each version of freebuff
@@ -173,12 +178,33 @@ pub(super) enum Command {
 }
 
 impl Arguments {
+    /// A prompt may start with a dash, as a Markdown list does. One that could be a mistyped
+    /// option is an error still.
+    fn from_words(words: &[impl Into<OsString> + Clone]) -> Result<Self, clap::Error> {
+        let parse = |command: clap::Command| {
+            Self::from_arg_matches(&command.try_get_matches_from(words.iter().cloned())?)
+        };
+        parse(with_grouped_help()).or_else(|error| {
+            let allow_dash = |run: clap::Command| {
+                run.mut_args(|argument| match argument.get_id().as_str() {
+                    "prompt" => argument.allow_hyphen_values(true),
+                    _ => argument,
+                })
+            };
+            match parse(Self::command().mut_subcommand("run", allow_dash)) {
+                Ok(arguments) if arguments.has_prose_for_prompt() => Ok(arguments),
+                _ => Err(error),
+            }
+        })
+    }
+
+    fn has_prose_for_prompt(&self) -> bool {
+        matches!(&self.command, Command::Run(run) if !could_be_option(&run.options.prompt))
+    }
+
     /// Reads this process's arguments, or prints the help or the error and exits.
     pub(super) fn from_process() -> Self {
-        let parsed = with_grouped_help()
-            .try_get_matches()
-            .and_then(|matches| Self::from_arg_matches(&matches));
-        parsed.unwrap_or_else(|error| {
+        Self::from_words(&Vec::from_iter(std::env::args_os())).unwrap_or_else(|error| {
             // clap's own message would not say which argument it is.
             match std::env::args_os()
                 .skip(1)
@@ -193,6 +219,12 @@ impl Arguments {
             }
         })
     }
+}
+
+/// No option has white space in its name.
+fn could_be_option(word: &str) -> bool {
+    let name = word.split('=').next().unwrap_or_default();
+    !name.contains(char::is_whitespace)
 }
 
 pub(super) fn completions(shell: clap_complete::Shell) -> String {
@@ -275,6 +307,35 @@ mod tests {
         for example in examples {
             let arguments = words(example).take_while(|word| !word.starts_with('>'));
             assert!(Arguments::try_parse_from(arguments).is_ok(), "{example}");
+        }
+    }
+
+    #[test]
+    fn a_prompt_may_start_with_a_dash_unless_it_could_be_an_option() {
+        let prompt = |words: &[&str]| {
+            let words = [&["pi-freebuff", "run"], words].concat();
+            match Arguments::from_words(&words).map(|arguments| arguments.command) {
+                Ok(Command::Run(run)) => Some(run.options.prompt),
+                _ => None,
+            }
+        };
+        for text in [
+            "- [ ] Fix it.",
+            "--help is wrong",
+            "-h too",
+            "---\ntitle: a",
+        ] {
+            assert_eq!(prompt(&[text]).as_deref(), Some(text));
+            assert_eq!(prompt(&["-c", text, "-", "--json"]).as_deref(), Some(text));
+        }
+        for words in [
+            &["--isolat"][..],
+            &["--isolat", "Do it."],
+            &["--chek=npm test"],
+            &["Do", "it."],
+            &["--timeout", "0", "Do it."],
+        ] {
+            assert_eq!(prompt(words), None, "{words:?}");
         }
     }
 

@@ -11,7 +11,7 @@ use machine::{JobId, Millis};
 use serde_json::json;
 
 use super::reply::Exit;
-use super::{Front, Reply, show};
+use super::{Front, Reply};
 use crate::jobs::{Diff, PatchStyle};
 use crate::ops::{Context, Ops, Wanted};
 use crate::text::count;
@@ -63,7 +63,7 @@ pub(super) struct RestoreArguments {
     #[arg(long, value_name = "DIR")]
     to: PathBuf,
     /// As they were at this time since the Task's start, such as 12.5 or 1m30s
-    #[arg(long, value_name = "TIME", value_parser = show::parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = crate::text::parse_time)]
     at: Option<Millis>,
 }
 

@@ -16,7 +16,7 @@ pub(super) struct Filter {
     /// any letter case
     #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
     search: Option<String>,
-    /// Only those that ended without an answer
+    /// Only those that ended without an answer, or whose check failed
     #[arg(long)]
     failed: bool,
     /// Only those of the project that you are in

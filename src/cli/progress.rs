@@ -50,6 +50,9 @@ impl Progress {
 
     pub(super) fn show(&mut self, result: &TaskResult) {
         if !self.line.is_hidden() {
+            if result.phase == Phase::Queued {
+                self.line.reset_elapsed();
+            }
             self.line.set_message(inert(&describe(result)));
             self.line.tick();
         } else if let Some(place) = &result.place
@@ -68,7 +71,12 @@ fn describe(result: &TaskResult) -> String {
     if result.phase == Phase::Working {
         parts.push(format!("step {}", result.steps + 1));
     }
-    let tools = result.last_tool_call.as_ref();
-    parts.extend(tools.map(|tools| one_line(tools, 60)));
+    parts.extend(
+        result
+            .running
+            .iter()
+            .map(|running| format!("running {running}")),
+    );
+    parts.extend(result.last_tools().map(|tools| one_line(tools, 60)));
     parts.join(" · ")
 }

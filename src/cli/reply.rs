@@ -17,6 +17,8 @@ use crate::view::Failure;
 pub(super) struct Reply {
     /// For standard error, before all else and even with `--json`.
     pub(super) notice: Option<String>,
+    /// For standard error, before the answer that it speaks against.
+    pub(super) failures: Option<String>,
     /// For standard output.
     pub(super) text: String,
     /// A Task's answer, in place of `text` and as a field of `json`. A pipe gets it exactly as it
@@ -76,6 +78,7 @@ impl Reply {
             writeln!(out)?;
             return out.flush();
         }
+        say(self.failures.as_deref().unwrap_or_default());
         let text = self.main_text().trim_end_matches('\n');
         if self.answer.is_some() && !out.get_ref().is_terminal() {
             writeln!(out, "{text}")?;
@@ -94,7 +97,13 @@ impl Reply {
     /// All that a terminal would show, as one text.
     pub(super) fn as_shown(&self) -> String {
         let notice = self.notice.as_deref().unwrap_or_default();
-        let mut parts = vec![notice, self.main_text().trim_end(), self.aside.trim_end()];
+        let failures = self.failures.as_deref().unwrap_or_default();
+        let mut parts = vec![
+            notice,
+            failures,
+            self.main_text().trim_end(),
+            self.aside.trim_end(),
+        ];
         parts.retain(|part| !part.is_empty());
         inert(&parts.join("\n"))
     }

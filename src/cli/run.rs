@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::time::Duration;
 
-use machine::{Code, Phase, Prompt, Refusal};
+use machine::{Code, Prompt, Refusal};
 
 use super::progress::Progress;
 use super::signals::{self, Forwarding};
@@ -15,10 +15,20 @@ use crate::tasks::RunOptions;
 use crate::view::{Reader, TaskResult};
 use crate::{Error, text};
 
+/// It is not read unasked, since a shell's loop may own it.
+const UNREAD_INPUT: &str = "Text was waiting on standard input, and freebuff did not get it. To add it \
+                            to a prompt, end the command with a lone -.";
+
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     #[command(flatten)]
     pub(super) options: RunOptions,
+    /// Add standard input to the prompt
+    #[arg(value_name = "-", value_parser = ["-"], hide_possible_values = true)]
+    input: Option<String>,
+    /// Go on from this project's newest Task, as --follow-up does
+    #[arg(short, long = "continue", conflicts_with = "follow_up")]
+    continues: bool,
     /// Return once the Task is queued or has begun, and leave it running in the background
     #[arg(long)]
     detach: bool,
@@ -32,8 +42,18 @@ pub(super) struct Afterwards {
 
 pub(super) fn run(arguments: Arguments, front: &Front) -> Result<Reply, Error> {
     let mut options = arguments.options;
-    if options.prompt == "-" && front.owns_terminal {
-        options.prompt = read_prompt()?;
+    let is_input_wanted = options.prompt == "-" || arguments.input.is_some();
+    let is_input_unread = front.owns_terminal && !is_input_wanted;
+    if front.owns_terminal && is_input_wanted {
+        options.prompt = match options.prompt.as_str() {
+            "-" => read_input()?,
+            prompt => format!("{prompt}\n\n{}", read_input()?),
+        };
+    } else if is_input_unread && platform::has_waiting_input() {
+        say(UNREAD_INPUT);
+    }
+    if arguments.continues {
+        options.follow_up = Some(front.context.open()?.task_to_continue()?.to_string());
     }
     // A command inside OMP must not hold the person up, nor end with OMP.
     if arguments.detach || !front.owns_terminal {
@@ -45,10 +65,16 @@ pub(super) fn run(arguments: Arguments, front: &Front) -> Result<Reply, Error> {
         drive(task, Progress::new(front))
     };
     match front.context.approve(options).and_then(to_its_end) {
-        Ok((result, afterwards)) => Ok(Reply {
-            _afterwards: Some(afterwards),
-            ..ending(&result)?
-        }),
+        Ok((mut result, afterwards)) => {
+            // A slow program in front of the pipe may have written only by now.
+            if is_input_unread && platform::has_waiting_input() {
+                result.warnings.push(UNREAD_INPUT.to_owned());
+            }
+            Ok(Reply {
+                _afterwards: Some(afterwards),
+                ..ending(&result)?
+            })
+        }
         // Callers get a Verdict for this, however early it comes.
         Err(Error::Log(error)) => ending(&TaskResult::log_failed(&error)),
         Err(error) => Err(error),
@@ -82,8 +108,13 @@ pub(super) fn ending(result: &TaskResult) -> Result<Reply, Error> {
     // The answer can be huge, so it is kept out of the JSON value and written from where it is.
     let mut rest = result.clone();
     let answer = rest.answer.take();
-    let reply = Reply::new(rest, "").with_aside(result.brief(Reader::Person));
-    Ok(Reply { answer, ..reply }.passed(result.phase == Phase::Done))
+    let mut brief = result.brief(Reader::Person);
+    let reply = Reply {
+        answer,
+        failures: brief.failures.take(),
+        ..Reply::new(rest, "").with_aside(brief)
+    };
+    Ok(reply.passed(result.has_succeeded()))
 }
 
 /// Starts the Task's process, and returns at the Task's Ack or once it has to wait.
@@ -127,7 +158,7 @@ async fn interrupted(front: &Front) -> Option<()> {
 }
 
 /// An endless input is refused as soon as it is too long in any encoding.
-fn read_prompt() -> Result<String, Refusal> {
+fn read_input() -> Result<String, Refusal> {
     let mut input = io::stdin().lock().take(8 * Prompt::LIMIT as u64);
     let prompt = text::read(&mut input);
     if input.limit() == 0 {

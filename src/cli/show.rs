@@ -1,6 +1,5 @@
 //! `show` and `screen`.
 
-use jiff::SignedDuration;
 use machine::Millis;
 
 use super::Reply;
@@ -35,12 +34,4 @@ pub(super) fn screen(
         Terminal::Worker { .. } => format!("At {}.", shot.at_ms),
     };
     Ok(Reply::new(&shot, &shot.text).with_aside(caption))
-}
-
-/// Seconds, or a duration such as `1m30s` or `250ms`.
-pub(super) fn parse_time(text: &str) -> Result<Millis, &'static str> {
-    let parse = |text: &str| std::time::Duration::try_from(text.parse::<SignedDuration>()?);
-    let duration = parse(text).or_else(|_| parse(&format!("{text}s")));
-    let usage = "give the time since the Task's start, such as 12.5 or 1m30s";
-    duration.map(Millis::from).map_err(|_| usage)
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Arguments, Front, Reply};
 use crate::ops::Context;
-use crate::text::{first_word, words};
+use crate::text::{first_argument, first_word, words};
 
 /// Those that need no terminal, and drive no freebuff in OMP's own process.
 const OFFERED: [&str; 18] = [
@@ -56,16 +56,19 @@ fn parse(line: &str) -> Result<Arguments, String> {
 /// The options that `line` starts with, and then the rest of it as it was typed, quotes and all.
 fn run_arguments(mut line: &str) -> Vec<&str> {
     let mut arguments = Vec::new();
-    while line.starts_with("--") {
+    while line.starts_with("--") && !line.starts_with("---") || first_word(line).0 == "-c" {
         let (option, rest) = first_word(line);
-        line = rest;
+        let name = option.split('=').next().unwrap_or(option);
         if option == "--" {
+            line = rest;
             break;
-        }
-        arguments.push(option);
-        if takes_next_word(option) {
-            let (value, rest) = first_word(line);
-            arguments.push(value);
+        } else if takes_a_value(name) {
+            let after_name = &line[name.len()..];
+            let (value, rest) = first_argument(after_name.strip_prefix('=').unwrap_or(after_name));
+            arguments.extend([name, value]);
+            line = rest;
+        } else {
+            arguments.push(option);
             line = rest;
         }
     }
@@ -73,7 +76,7 @@ fn run_arguments(mut line: &str) -> Vec<&str> {
     arguments
 }
 
-fn takes_next_word(option: &str) -> bool {
+fn takes_a_value(option: &str) -> bool {
     let commands = Arguments::command();
     let run = commands.find_subcommand("run").expect("it is a command");
     run.get_arguments().any(|argument| {
@@ -113,6 +116,22 @@ mod tests {
         assert_eq!(run("--isolate --follow-up 20 go  on"), expected);
         assert_eq!(run("--follow-up=20 --isolate=true go  on"), expected);
         assert_eq!(run("--isolate=false go").unwrap().1, Some(false));
+    }
+
+    #[test]
+    fn a_check_in_quotes_is_one_value() {
+        for options in [
+            "--check \"npm test\" -c",
+            "-c --check=\"npm test\"",
+            "--check 'npm test'",
+        ] {
+            let Command::Run(arguments) = parse(&format!("run {options} Go on.")).unwrap().command
+            else {
+                panic!("{options}");
+            };
+            assert_eq!(arguments.options.check.as_deref(), Some("npm test"));
+            assert_eq!(arguments.options.prompt, "Go on.");
+        }
     }
 
     #[test]

@@ -22,6 +22,8 @@ struct Stats<'a> {
     total: usize,
     by_ending: BTreeMap<&'a str, usize>,
     by_reason: BTreeMap<&'a str, usize>,
+    /// How many of those that are `done` have a check that failed.
+    failed_checks: usize,
     times: Times,
     /// Each ending with its reason.
     #[serde(skip)]
@@ -84,9 +86,19 @@ impl<'a> Stats<'a> {
         let mut by_ending = BTreeMap::new();
         let mut by_reason = BTreeMap::new();
         let mut endings = BTreeMap::new();
-        for Indexed { ending, .. } in tasks {
+        for Indexed {
+            ending,
+            has_failed_check,
+            ..
+        } in tasks
+        {
+            let but = if *has_failed_check {
+                ", but its check failed"
+            } else {
+                ""
+            };
             *by_ending.entry(ending.name()).or_default() += 1;
-            *endings.entry(ending.to_string()).or_default() += 1;
+            *endings.entry(format!("{ending}{but}")).or_default() += 1;
             if let Some(reason) = ending.reason() {
                 *by_reason.entry(reason).or_default() += 1;
             }
@@ -102,6 +114,7 @@ impl<'a> Stats<'a> {
             total: tasks.len(),
             by_ending,
             by_reason,
+            failed_checks: tasks.iter().filter(|task| task.has_failed_check).count(),
             times,
             endings,
         }

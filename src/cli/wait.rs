@@ -44,7 +44,10 @@ pub(super) fn cancel(name: Option<&str>, context: &Context) -> Result<Reply, Err
 
     let result = block_on(ops.watch(id).cancel())?;
     let mut text = result.brief(Reader::Person).to_string();
-    if result.is_over() && result.verdict != Some(Verdict::Cancelled) {
+    let was_cancelled = result.verdict == Some(Verdict::Cancelled)
+        || (result.check.as_ref())
+            .is_some_and(|check| !check.passed && !check.has_failed_by_itself());
+    if result.is_over() && !was_cancelled {
         text += &format!("\nIt had ended already: {}.", result.state());
     }
     Ok(Reply::new(&result, text))

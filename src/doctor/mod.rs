@@ -90,7 +90,7 @@ fn is_pasted_as_text(prompt: &str) -> bool {
     let Ok(prompt) = Prompt::new(prompt) else {
         return false;
     };
-    let key = Key::Paste(prompt.paste(RunIn::Target, None));
+    let key = Key::Paste(prompt.paste(RunIn::Target, "", None));
     key.text()
         .strip_prefix("\x1b[200~Task: ")
         .and_then(|text| text.strip_suffix(" \x1b[201~"))

@@ -7,9 +7,9 @@ use machine::chat::ToolUse;
 use machine::file_call::{Effect, FileCall};
 use machine::files::{Input, Reach, Step, ToolWrite};
 use machine::screen::Signatures;
-use machine::task::{self, TaskId};
-use machine::{Event, Millis, RunIn};
-use store::{Log, PluginDir};
+use machine::task;
+use machine::{Millis, RunIn};
+use store::PluginDir;
 
 use crate::files::{TreePathBuf, canonical};
 
@@ -71,18 +71,18 @@ impl TaskSteps {
         Input::TurnBegan(at)
     }
 
-    /// A step that had not been logged yet at the time `unlogged_at`.
+    /// A step that had not been logged yet at the time `unlogged_at`. It takes the calls in `used`.
     pub(crate) fn logged(
         &mut self,
         step: &task::Step,
-        used: ToolUse,
+        used: &mut ToolUse,
         unlogged_at: Millis,
     ) -> AgentStep {
-        let calls = used.calls.into_iter();
+        let calls = used.calls.drain(..);
         let calls = calls.filter(|(tool, _)| self.signatures.is_file_tool(tool));
         let calls = calls.map(|(_, call)| call).collect();
         let mut logged = self.step(step, calls, unlogged_at);
-        if used.starts_job {
+        if !used.jobs.is_empty() {
             logged.step.reach = logged.step.reach.max(Reach::Background);
         }
         logged
@@ -132,7 +132,7 @@ impl TaskSteps {
             began,
             next_began: self.began,
             reach: reaches.max().unwrap_or_default(),
-            commands: step.commands.clone(),
+            commands: step.runs.iter().map(|run| run.command.clone()).collect(),
             ..Step::default()
         };
         AgentStep { step, calls }
@@ -150,29 +150,4 @@ impl TaskSteps {
             Err(_) => path,
         }
     }
-}
-
-/// The command lines that a Task's agents ran, in order.
-pub(crate) fn commands_of(log: &Log, task: &TaskId) -> store::Result<Vec<String>> {
-    let mut commands = Vec::new();
-    // Those that were seen running in the step that has not ended.
-    let mut seen = Vec::new();
-    for event in log.events(task) {
-        match event?.value {
-            // A shell that has become its last command must not hide its whole line.
-            Event::Input(task::Input::Running(lines)) if seen.is_empty() => seen = lines,
-            Event::Decision(decision) => match decision.action {
-                // The chat log's word replaces what was seen. If it has none, that stands.
-                task::Action::Step(step) if !step.commands.is_empty() => {
-                    seen.clear();
-                    commands.extend(step.commands);
-                }
-                task::Action::Step(step) if step.main => commands.append(&mut seen),
-                _ => {}
-            },
-            _ => {}
-        }
-    }
-    commands.append(&mut seen);
-    Ok(commands)
 }

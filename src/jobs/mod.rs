@@ -13,6 +13,7 @@
 
 pub mod copies;
 
+pub(crate) mod check;
 pub(crate) mod contents;
 pub(crate) mod steps;
 pub(crate) mod target;
@@ -44,7 +45,7 @@ use machine::worker::Worker;
 use machine::{Code, JobId};
 use store::{Agent, Job, Log};
 
-pub(crate) use self::agent_steps::{AgentStep, TaskSteps, commands_of};
+pub(crate) use self::agent_steps::{AgentStep, TaskSteps};
 pub(crate) use self::apply::{Applied, ApplyOptions, Doubt, LeftAlone, apply};
 pub(crate) use self::censorship::Censorship;
 pub(crate) use self::copies::discard;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
+use machine::evidence::Run;
 use machine::files::{Author, is_disposable};
 use replay::{ChangedFile, StepSummary};
 use store::{Job, Log};
@@ -31,15 +32,18 @@ pub(crate) fn complete(log: &Log, job: &Job, steps: &mut Vec<StepSummary>, with_
             step.files = files;
         }
     }
-    steps.pop_if(|step| step.commands.is_empty() && step.files.is_empty());
+    steps.pop_if(|step| step.runs.is_empty() && step.missed.is_empty() && step.files.is_empty());
 }
 
 /// Ends the steps with one that was never logged. It has the `commands` that no other step has.
 fn add_unfinished_step(steps: &mut Vec<StepSummary>, commands: &[String]) {
     let mut unlogged = commands.to_vec();
-    unlogged.retain(|command| steps.iter().all(|step| !step.commands.contains(command)));
+    let logged = || steps.iter().flat_map(|step| &step.runs);
+    unlogged.retain(|command| logged().all(|run| run.command != *command));
     let mut unfinished = steps.pop_if(|step| step.at.is_none()).unwrap_or_default();
-    unfinished.commands.extend(unlogged);
+    unfinished
+        .runs
+        .extend(unlogged.into_iter().map(Run::unknown));
     steps.push(unfinished);
 }
 

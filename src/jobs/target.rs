@@ -1,5 +1,6 @@
 //! Which folder a job works on, and where none may run.
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -37,6 +38,12 @@ pub(crate) fn resolve(directory: &Path, config: &Config) -> Result<PathBuf, Refu
     };
     let target = target.display();
     Err(refuse(format!("The Target {target}{aside} {objection}.")))
+}
+
+/// The way from `target` to a canonical `directory` in it, with `/`. It is empty for `target` itself.
+pub(crate) fn folder_in(target: &Path, directory: &Path) -> String {
+    let inside = directory.strip_prefix(target).unwrap_or(Path::new(""));
+    Vec::from_iter(inside.iter().map(OsStr::to_string_lossy)).join("/")
 }
 
 fn canonical_folder(path: &Path) -> io::Result<PathBuf> {

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use machine::files::{Input, Work};
 use machine::{Code, JobId, Millis};
-use store::{Job, Lease, Leased, Log, StreamName};
+use store::{Job, Lease, Leased, Log, StreamName, TaskView};
 
-use super::agent_steps::commands_of;
 use super::observer::Observer;
 use super::record::Record;
 use crate::Error;
@@ -89,7 +88,7 @@ pub(super) fn concluded(
     if job.has_ended() {
         let ended_at = job.started_at() + log.last_event_at(&job.stream())?;
         observer.over = Some(date(ended_at + LATEST_WRITE));
-        input = Input::Late(commands(log, job)?);
+        input = Input::Late(commands(job));
     }
     observer.record.tell(input);
     observer.work_off(|_| Ok(()))?;
@@ -139,7 +138,7 @@ fn try_to_complete(log: &Log, job: &mut Job, environment: &Environment) -> Resul
     if has_instance(log, job)? {
         job.warn(STILL_RUNS.to_owned());
     }
-    job.settle(work, commands(log, job)?);
+    job.settle(work, commands(job));
     Ok(())
 }
 
@@ -160,9 +159,8 @@ pub(crate) fn complete_all_in(
     Ok(())
 }
 
-fn commands(log: &Log, job: &Job) -> store::Result<Vec<String>> {
-    job.task()
-        .map_or(Ok(Vec::new()), |task| commands_of(log, &task.id))
+fn commands(job: &Job) -> Vec<String> {
+    job.task().map(TaskView::command_lines).unwrap_or_default()
 }
 
 /// Whether the job's freebuff still runs.

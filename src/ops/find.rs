@@ -64,6 +64,15 @@ impl Ops {
         Ok(newest.into())
     }
 
+    /// The newest Task of the caller's project, less those that ended before freebuff had them.
+    pub(crate) fn task_to_continue(&self) -> Result<TaskId, Error> {
+        let target = jobs::target::resolve(&self.context.directory, &self.config)?;
+        let has_turn = |task: &TaskView| task.was_acked() || task.ending.is_none();
+        let newest = self.newest_task(|task| task.target == target && has_turn(task))?;
+        let none = "No Task has run in this project lately, so there is none to go on from.";
+        Ok(newest.ok_or_else(|| Code::BadFollowUp.because(none))?)
+    }
+
     /// The Task that has the Lock, whoever's it is.
     pub(crate) fn active_task(&self) -> Result<Option<TaskId>, Error> {
         Ok(Queue::read(&self.log)?.active.map(|task| task.id))

@@ -89,6 +89,7 @@ impl Ops {
             partial_answer: None,
             screen_excerpt: None,
             commands: None,
+            runs: None,
             ..TaskResult::new(task, Some(self.log.dir()))
         };
         if is_orphan {

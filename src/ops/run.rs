@@ -66,7 +66,7 @@ impl Approved {
 
     /// Queues the Task, for [`drive`] to run in this process.
     pub(crate) fn queue(self) -> Result<(HostedTask, Handle), Error> {
-        self.task.queue(&self.log, self.config)
+        self.task.queue(&self.log, &self.config)
     }
 
     /// Queues the Task, and leaves it to the runner of this OMP.

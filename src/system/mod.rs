@@ -8,6 +8,7 @@ pub(crate) mod orphans;
 pub(crate) mod platform;
 pub(crate) mod pty;
 pub(crate) mod recorder;
+pub(crate) mod shell;
 pub(crate) mod typing;
 pub(crate) mod wait;
 

@@ -126,10 +126,11 @@ impl Tree {
         Self { members, table }
     }
 
-    /// The command lines of the children of those that were started with this argument. There is no
-    /// list if none was.
-    pub(crate) fn commands_under(&mut self, argument: &str) -> Option<Vec<String>> {
-        let system = self.table.0.as_mut()?;
+    /// The commands that run under those members which were started with this argument.
+    pub(crate) fn commands_under(&mut self, argument: &str) -> Vec<Brokered> {
+        let Some(system) = &mut self.table.0 else {
+            return Vec::new();
+        };
         let pids: Vec<_> = self
             .members
             .iter()
@@ -141,19 +142,24 @@ impl Tree {
             basics().with_cmd(UpdateKind::Always),
         );
         let members = || pids.iter().filter_map(|&pid| system.process(pid));
-        let parents: Vec<sysinfo::Pid> = members()
-            .filter(|member| member.cmd().iter().any(|arg| arg == argument))
-            .map(sysinfo::Process::pid)
-            .collect();
-        if parents.is_empty() {
-            return None;
-        }
-        let commands = members()
-            .filter(|member| member.parent().is_some_and(|pid| parents.contains(&pid)))
-            .map(command_line)
-            .filter(|line| !line.is_empty());
-        Some(commands.collect())
+        let brokered = |broker: &Process| {
+            let pid = native(broker.pid);
+            let is_broker = system.process(pid)?.cmd().iter().any(|arg| arg == argument);
+            let children = members().filter(|member| member.parent() == Some(pid));
+            is_broker.then(|| Brokered {
+                broker: broker.clone(),
+                line: children.map(command_line).find(|line| !line.is_empty()),
+            })
+        };
+        self.members.iter().filter_map(brokered).collect()
     }
+}
+
+/// A command that runs under a process of its own.
+pub(crate) struct Brokered {
+    pub(crate) broker: Process,
+    /// There is none if it can't be read.
+    pub(crate) line: Option<String>,
 }
 
 /// What a process was asked to run, without the shell that runs it.

@@ -5,6 +5,7 @@
 
 mod driver;
 mod dumps;
+mod follow_up;
 mod hour;
 mod instance;
 mod lock;

@@ -20,7 +20,7 @@ use super::task::HostedTask;
 use crate::Error;
 use crate::config::Config;
 use crate::confinement::{self, Access};
-use crate::files::SecretFiles;
+use crate::files::{SecretFiles, canonical};
 use crate::freebuff::{Freebuff, Launch};
 use crate::jobs::target;
 use crate::system::console::Console;
@@ -142,6 +142,7 @@ async fn start(
     user: impl FnOnce() -> Result<User<'static>, Error>,
 ) -> Result<Driver, Error> {
     let target = target::resolve(directory, config)?;
+    let config = &config.for_project(&target, &canonical(directory));
     let writable = confinement::writable(config, &target, Access::Write);
     let launch = Launch::new(config, &target, writable);
     let mut driver = Driver::new(kind);

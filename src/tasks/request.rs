@@ -2,19 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use machine::task::{FollowUp, Start, Task, TaskId};
+use machine::evidence::CheckPlan;
+use machine::task::{Start, Task, TaskId};
 use machine::text::relocate;
-use machine::{Code, Outcome, Prompt, Refusal};
+use machine::{Code, Millis, Prompt, Refusal};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use store::{Halt, Log, TaskView};
 
 use super::abandon_orphaned_tasks;
+use super::follow_up::{cannot_follow, follow};
 use crate::Error;
 use crate::config::Config;
 use crate::confinement::{self, Access};
+use crate::files::canonical;
 use crate::freebuff::{Coverage, Freebuff};
-use crate::jobs::{Lookup, copies, last_writer, target};
+use crate::jobs::{Lookup, check, copies, last_writer, target};
 use crate::system::recorder::new_id;
 
 /// The options of `pi-freebuff run`, of `/freebuff run` and of `freebuff_run`.
@@ -31,10 +34,24 @@ pub struct RunOptions {
     #[arg(long, value_name = "TASK")]
     #[serde(default, deserialize_with = "crate::text::blank_as_none")]
     #[schemars(
-        description = "The taskId of an ended Task whose chat this one goes on in, such as to \
-                       answer its question."
+        description = "The taskId of a Task whose chat this one goes on in, such as to answer or \
+                       correct it. It waits for that to end."
     )]
     pub follow_up: Option<String>,
+
+    /// Once freebuff has answered, run this in bash, and exit with 1 if it fails
+    #[arg(long, value_name = "COMMAND")]
+    #[serde(default, deserialize_with = "crate::text::blank_as_none")]
+    #[schemars(
+        description = "A bash command that verifies the work, such as the tests. It is \
+                              run after the answer, and the result says whether it passed."
+    )]
+    pub check: Option<String>,
+
+    /// Give up on freebuff after this long, such as 90 or 20m. The wait in the queue doesn't count
+    #[arg(long, value_name = "TIME", value_parser = crate::text::parse_limit)]
+    #[serde(skip)]
+    pub timeout: Option<Millis>,
 
     /// Work in a private copy, and change nothing here until `apply`
     #[arg(long, value_name = "BOOL", num_args = 0..=1)]
@@ -84,6 +101,8 @@ impl Request {
     pub(crate) fn check(self, config: &Config) -> Result<(NewTask, Log), Error> {
         let mut prompt = Prompt::new(&self.options.prompt)?;
         let target = target::resolve(&self.directory, config)?;
+        let directory = canonical(&self.directory);
+        let config = &config.for_project(&target, &directory);
         let log = crate::log::open(&config.plugin_dir)?;
         abandon_orphaned_tasks(&log)?;
         check_halt(&log)?;
@@ -100,6 +119,11 @@ impl Request {
             .as_ref()
             .map(|earlier| last_writer(&log, &earlier.id));
         let writer = writer.transpose()?.flatten();
+        let check = match &self.options.check {
+            Some(command) => check::plan(config, &target, Some((command, &directory)))?,
+            None if read_only => None,
+            None => inherited_check(writer.as_ref(), &target, config)?,
+        };
         let copy = if !read_only {
             self.copy_to_work_in(writer, own_copy, config)?
         } else if is_asked_in_copy(writer, &target, config) {
@@ -124,12 +148,17 @@ impl Request {
         };
         let mut start = Start {
             writable: confinement::writable(config, &target, access),
+            folder: target::folder_in(&target, &directory),
+            check: check,
             copy,
             read_only,
             follow_up,
             session: self.session,
             ..plain_start(id, prompt, target, config)
         };
+        if let Some(timeout) = self.options.timeout {
+            start.policy.watchdog.deadline_ms = timeout;
+        }
         start.policy.snapshots &= !read_only;
         start.policy.own_key = Freebuff::of(config).uses_own_key();
         let warning = Coverage::of(config, &log)?.warning();
@@ -163,32 +192,26 @@ impl Request {
     }
 }
 
+/// A follow-up has the check of the `writer` before it. Any other Task has its project's.
+fn inherited_check(
+    writer: Option<&TaskView>,
+    target: &Path,
+    config: &Config,
+) -> Result<Option<CheckPlan>, Refusal> {
+    match writer.and_then(|writer| writer.check.as_ref()) {
+        Some(plan) => check::plan(
+            config,
+            target,
+            Some((&plan.command, &target.join(&plan.folder))),
+        ),
+        None => check::plan(config, target, None),
+    }
+}
+
 /// Whether a read-only Task needs a copy: to see the work of an isolated `writer` before it, or since
 /// nothing else keeps it from the Target.
 fn is_asked_in_copy(writer: Option<TaskView>, target: &Path, config: &Config) -> bool {
     writer.is_some_and(|writer| writer.copy.is_some()) || !confinement::can_guard(config, target)
-}
-
-/// What a follow-up to `earlier` goes on from.
-fn follow(earlier: &TaskView, target: &Path) -> Result<FollowUp, Refusal> {
-    let refuse = |why: &str| Err(cannot_follow(&earlier.id, why));
-    let Some(ending) = earlier.ending.as_ref().map(|ending| &ending.value) else {
-        return refuse("has not ended yet");
-    };
-    if earlier.target != target {
-        let elsewhere = earlier.target.display();
-        return refuse(&format!("ran in {elsewhere}, which is not this Target"));
-    } else if ending.outcome == Outcome::Abandoned {
-        return refuse("was abandoned");
-    }
-    let Some(chat) = ending.chat.clone() else {
-        return refuse("never reached a chat");
-    };
-    Ok(FollowUp {
-        task: earlier.id.clone(),
-        chat,
-        question: ending.question.clone(),
-    })
 }
 
 /// The start of a Task with no option set.
@@ -197,6 +220,8 @@ pub(super) fn plain_start(id: TaskId, prompt: Prompt, target: PathBuf, config: &
         id,
         prompt,
         target,
+        folder: String::new(),
+        check: None,
         copy: None,
         read_only: false,
         writable: None,
@@ -219,11 +244,4 @@ pub fn check_halt(log: &Log) -> Result<(), Error> {
          `/freebuff resume`, after reading freebuff's terms."
     );
     Err(Code::Halted.because(message).into())
-}
-
-pub(super) fn cannot_follow(earlier: &TaskId, why: &str) -> Refusal {
-    Code::BadFollowUp.because(format!(
-        "Task {earlier} {why}, so it can't be followed up. Nothing was sent. A new Task needs all \
-         the context in its prompt."
-    ))
 }

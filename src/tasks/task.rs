@@ -73,12 +73,12 @@ impl Handle {
 /// Checks a request, and queues it as a Task.
 pub fn submit(config: Config, request: Request) -> Result<(HostedTask, Handle), Error> {
     let (task, log) = request.check(&config)?;
-    task.queue(&log, config)
+    task.queue(&log, &config)
 }
 
 impl NewTask {
     /// Opens the Task's stream, which puts it into the queue.
-    pub(crate) fn queue(self, log: &Log, config: Config) -> Result<(HostedTask, Handle), Error> {
+    pub(crate) fn queue(self, log: &Log, config: &Config) -> Result<(HostedTask, Handle), Error> {
         let (mut task, handle) = open(log, config, self.start)?;
         if let Some(warning) = self.warning {
             task.recorder.input(Input::Warning(warning))?;
@@ -95,10 +95,11 @@ pub(super) fn capture(log: &Log, config: &Config, launch: &Launch) -> Result<Hos
     start.writable.clone_from(&launch.writable);
     start.captured = true;
     start.policy.snapshots = false;
-    Ok(open(log, config.clone(), start)?.0)
+    Ok(open(log, config, start)?.0)
 }
 
-fn open(log: &Log, mut config: Config, start: Start) -> store::Result<(HostedTask, Handle)> {
+fn open(log: &Log, config: &Config, start: Start) -> store::Result<(HostedTask, Handle)> {
+    let mut config = config.for_project(&start.target, &start.target.join(&start.folder));
     // The host goes by the policy that the stream records, even if the settings have changed since.
     config.policy = start.policy.clone();
     let id = start.id.clone();

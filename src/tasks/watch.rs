@@ -113,8 +113,11 @@ impl Watch {
         let is_orphan = Queue::read(log)?.orphans.contains(id);
         let is_sealed = !self.is_being_written()?;
         let mut job = jobs::read(log, &id.clone().into())?;
-        if let Some(task) = job.task().filter(|task| task.is_answer_cut) {
-            job = log.job_of(log.with_whole_answer(task.clone())?)?;
+        if let Some(task) = job
+            .task()
+            .filter(|task| task.is_cut && task.ending.is_some())
+        {
+            job = log.job_of(log.uncut(task.clone())?)?;
         }
         if is_sealed {
             job = jobs::complete(log, job, &Environment::current());

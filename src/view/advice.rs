@@ -98,6 +98,20 @@ pub(super) fn review(task: &JobId, is_isolated: bool, reader: Reader) -> String 
     }
 }
 
+/// The follow-up that hands a failed check's output to freebuff, and runs the check again.
+pub(super) fn mend(task: &JobId, reader: Reader) -> String {
+    const PROMPT: &str = "Make the check pass.";
+
+    let call = match reader {
+        Reader::Person => format!("pi-freebuff run --follow-up {task} \"{PROMPT}\""),
+        Reader::Model => {
+            let arguments = json!({"followUp": task, "prompt": PROMPT});
+            format!("call freebuff_run with {arguments}")
+        }
+    };
+    format!("To hand the check's output to freebuff: {call}")
+}
+
 pub(super) fn show(task: &JobId) -> String {
     format!("See what happened: pi-freebuff show {task}")
 }

@@ -1,21 +1,25 @@
 //! One thing that a result has to say, before it is laid out.
 
 /// A labelled text, a labelled list, or a text that introduces a list.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Fact {
     pub(super) rank: Rank,
     pub(super) label: &'static str,
     pub(super) text: String,
     /// Each is other people's text, so a layout must keep it on one line.
     pub(super) items: Vec<String>,
+    /// What a command printed. A layout must set it apart, so that it can't pass for our words.
+    pub(super) quote: String,
     /// What the reader can do about it.
     pub(super) advice: Option<String>,
 }
 
 /// Where a fact goes, from the most urgent down.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Rank {
-    /// Before all else, even before the answer.
+    /// It speaks against the answer, so every front has it before that.
+    Failure,
+    /// It must not be missed. A model reads it before the answer, and a person after.
     Alarm,
     /// Where it is hard to miss.
     Warning,
@@ -34,8 +38,13 @@ impl Fact {
             label,
             text: text.to_string(),
             items: Vec::new(),
+            quote: String::new(),
             advice: None,
         }
+    }
+
+    pub(super) fn quoting(self, quote: String) -> Self {
+        Self { quote, ..self }
     }
 
     /// The same fact with a list under its text. An empty list is no fact at all.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use machine::evidence::{Check, Run};
 use machine::text::label;
 use machine::{JobId, Prompt, task, worker};
 use replay::{Entry, FilesTimeline, StepSummary};
@@ -49,6 +50,9 @@ enum Subject {
         result: Box<WorkerResult>,
         task: String,
         allowed_paths: Vec<String>,
+        runs: Vec<Run>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        check: Option<Check>,
         #[serde(flatten)]
         files: Option<Box<Files>>,
     },
@@ -79,6 +83,8 @@ impl FullResult {
             result,
             task: start.task,
             allowed_paths: start.allowed_paths,
+            runs: worker.runs.all().to_vec(),
+            check: worker.checked.clone(),
         };
         Self::new(job, subject, &worker.cwd, allowed)
     }
@@ -136,7 +142,7 @@ impl FullResult {
     pub(super) fn state(&self) -> String {
         match &self.result {
             Subject::Task { result, .. } if result.is_over() => {
-                format!("{}, after {}", result.state(), result.elapsed_ms)
+                format!("{}, after {}", result.state(), result.working_time())
             }
             Subject::Task { result, .. } => result.state(),
             Subject::Worker { result, .. } => result.state(),
@@ -146,6 +152,12 @@ impl FullResult {
     /// Why it failed.
     pub(super) fn cause(&self) -> Option<&str> {
         self.task()?.message.as_deref()
+    }
+
+    /// Whether it failed, or the evidence speaks against its answer.
+    pub(super) fn has_gone_wrong(&self) -> bool {
+        let (urgent, _) = self.facts();
+        self.cause().is_some() || urgent.iter().any(|fact| fact.rank == Rank::Failure)
     }
 
     pub(crate) fn answer(&self) -> Option<&Arc<String>> {

@@ -9,10 +9,12 @@
 //! | A `FullResult`, with the steps | `show` | `text.rs` |
 //! | The same, with the terminal | `export --html` | `page/` |
 //!
-//! So a new field is one edit, in `task.rs`, `worker.rs` or `files.rs`, and every front shows it.
+//! So a new field is one edit, in `task.rs`, `worker.rs`, `files.rs` or `evidence.rs`,
+//! and every front shows it.
 
 mod advice;
 mod applied;
+mod evidence;
 mod fact;
 mod failure;
 mod files;

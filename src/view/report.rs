@@ -5,10 +5,14 @@ use machine::text::one_line;
 use machine::worker::{Committed, Notice, Test, WorkerId};
 
 use super::advice::Reader;
+use super::evidence;
+use super::fact::Fact;
 use super::files::lost_work;
 use crate::text::count;
 
-/// A controller reads this a page at a time, so nothing is cut, and what must not be missed comes
+const LONGEST_OBSTACLES: usize = 400;
+
+/// A controller reads this a page at a time, so none of its report is cut, and what must not be missed comes
 /// before the parts that can be long.
 pub(crate) fn event_text(worker: &WorkerId, notice: &Notice) -> String {
     let Some(committed) = &notice.report else {
@@ -24,10 +28,18 @@ pub(crate) fn event_text(worker: &WorkerId, notice: &Notice) -> String {
         Reader::Model,
     );
 
-    let mut parts = Vec::from_iter(loss.map(|fact| fact.to_string()));
+    let check = committed.check.as_ref();
+    let mut facts = Vec::from_iter(check.map(evidence::check));
+    facts.extend(evidence::failing(&committed.failing, check));
+    facts.extend(loss);
+    facts.sort_by_key(|fact| fact.rank);
+
+    let mut parts = Vec::from_iter(facts.iter().map(Fact::to_string));
     parts.push(notice.summary.clone());
-    if !report.obstacles().is_empty() {
-        parts.push("Failed tests or open problems block its acceptance.".to_owned());
+    let obstacles = committed.obstacles();
+    if !obstacles.is_empty() {
+        let obstacles = one_line(&obstacles.join("; "), LONGEST_OBSTACLES);
+        parts.push(format!("These block its acceptance: {obstacles}"));
     }
     if !outside.is_empty() {
         let files = count(outside.len(), "file");
@@ -38,7 +50,11 @@ pub(crate) fn event_text(worker: &WorkerId, notice: &Notice) -> String {
         parts.push(report.summary.clone());
     }
 
-    let tests: Vec<_> = report.tests.iter().map(test_line).collect();
+    let tests: Vec<_> = report
+        .tests
+        .iter()
+        .map(|test| test_line(test, committed))
+        .collect();
     parts.push(whole_list("Tests", &tests).unwrap_or("No tests were reported.".to_owned()));
     parts.extend(whole_list("Open problems", &report.open_problems));
     parts.extend(whole_list("Outside allowedPaths", outside));
@@ -49,11 +65,20 @@ pub(crate) fn event_text(worker: &WorkerId, notice: &Notice) -> String {
     });
     let others = "Also changed since it started, by someone else";
     parts.extend(whole_list(others, &committed.other_changes));
+    parts.extend(evidence::listed(&committed.runs).map(|fact| fact.to_string()));
     parts.join("\n")
 }
 
-fn test_line(test: &Test) -> String {
-    let result = if test.passed { "passed" } else { "FAILED" };
+fn test_line(test: &Test, committed: &Committed) -> String {
+    let result = if !test.passed {
+        "FAILED"
+    } else if committed.contradicted.contains(&test.command) {
+        "said to pass, but its last run FAILED"
+    } else if committed.unseen.contains(&test.command) {
+        "said to pass, but no run of it was seen"
+    } else {
+        "passed"
+    };
     format!("{result}: {}", test.command)
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use machine::evidence::{Check, Run};
 use machine::queue::Place;
 use machine::task::TaskId;
 use machine::text::{excerpt, label};
@@ -13,6 +14,7 @@ use serde::Serialize;
 use store::{PluginDir, TaskView};
 
 use super::advice::{self, Reader};
+use super::evidence::{self, RunningCommand};
 use super::fact::{Fact, Rank};
 use super::files::Files;
 use crate::text::{count, last_part};
@@ -58,6 +60,9 @@ pub struct TaskResult {
     #[serde(flatten)]
     pub(crate) files: Option<Files>,
     pub commands: Option<Vec<String>>,
+    pub runs: Option<Vec<Run>>,
+    pub check: Option<Check>,
+    pub(crate) running: Option<RunningCommand>,
     pub warnings: Vec<String>,
     pub model: Option<String>,
     pub freebuff_version: Option<String>,
@@ -68,6 +73,14 @@ pub struct TaskResult {
     /// Whether freebuff has taken its prompt.
     #[serde(skip)]
     pub acked: bool,
+    /// How long it waited in the queue, once it has left that.
+    #[serde(skip)]
+    pub(crate) queued_for: Option<Millis>,
+    /// The last runs that failed, once it has ended: after the last edit, and before.
+    #[serde(skip)]
+    pub(crate) failing: Vec<Run>,
+    #[serde(skip)]
+    pub(crate) not_run_again: Vec<Run>,
 }
 
 /// What a caller is told of a Task that it does not wait for.
@@ -96,6 +109,7 @@ impl TaskResult {
         let filled = |text: String| Some(text).filter(|text| !text.is_empty());
         let step = task.last_step.as_ref();
         let are_commands_known = task.work.is_some() || !task.commands.is_empty();
+        let runs = task.runs.all();
         // A read-only Task's copy holds no work.
         let copy = task.copy.clone().filter(|_| !task.read_only);
         let mut result = Self {
@@ -114,6 +128,10 @@ impl TaskResult {
             confined: task.confined,
             files: (task.work.as_ref()).map(|work| Files::new(work, task.copy.as_deref())),
             commands: are_commands_known.then(|| task.commands.clone()),
+            runs: (are_commands_known || !runs.is_empty()).then(|| runs.to_vec()),
+            check: task.checked().cloned(),
+            running: RunningCommand::of(task),
+            queued_for: task.entered(Phase::Submitting),
             warnings: task.warnings.clone(),
             freebuff_version: task.freebuff_version.clone(),
             is_waiting: copy.is_some(),
@@ -124,6 +142,9 @@ impl TaskResult {
         let Some(ending) = &task.ending else {
             return result;
         };
+        let runs = task.runs.with(task.checked());
+        result.failing = runs.failing();
+        result.not_run_again = runs.not_run_again();
         result.elapsed_ms = ending.at;
         result.partial_answer = ending.value.partial_answer.clone();
         result.model = ending.value.model.clone();
@@ -147,12 +168,15 @@ impl TaskResult {
 
     /// All that it has to say besides its headline, its message and its answer.
     pub(super) fn facts(&self, reader: Reader) -> Vec<Fact> {
-        let mut facts = self.activity(reader);
+        let check = self.check.as_ref();
+        let mut facts = Vec::from_iter(check.map(evidence::check));
+        facts.extend(evidence::failing(&self.failing, check));
+        facts.extend(self.activity(reader));
         let warning = |warning| Fact::new(Rank::Warning, "Warning", warning);
         facts.extend(self.warnings.iter().map(warning));
         facts.extend(self.file_facts(reader));
-        let commands = self.commands.as_deref().unwrap_or_default();
-        facts.extend(Fact::new(Rank::Activity, "Commands", "").listing(commands));
+        facts.extend(evidence::listed(self.runs.as_deref().unwrap_or_default()));
+        facts.extend(evidence::not_run_again(&self.not_run_again, check));
         let version = self.freebuff_version.as_deref();
         let version = version.unwrap_or("version unknown");
         facts.push(Fact::new(Rank::Background, "freebuff", version));
@@ -169,6 +193,7 @@ impl TaskResult {
         let fact = |label, text: &dyn ToString| Fact::new(Rank::Activity, label, text.to_string());
         let mut facts = Vec::new();
         facts.extend(self.place.iter().map(|place| fact("Place", place)));
+        facts.extend(self.running.iter().map(|running| fact("Running", running)));
         if let Some(text) = &self.partial_answer {
             let written = "What freebuff had written";
             facts.push(match reader {
@@ -178,8 +203,8 @@ impl TaskResult {
             });
         }
         if reader == Reader::Model {
-            let tools = self.last_tool_call.iter();
-            facts.extend(tools.map(|tools| fact("Last tools", tools)));
+            let tools = self.last_tools().into_iter();
+            facts.extend(tools.map(|tools| fact("Last tools", &tools)));
             let screen = self.screen_excerpt.iter();
             facts.extend(screen.map(|rows| fact("Its last screen", rows)));
         }
@@ -215,7 +240,9 @@ impl TaskResult {
         let has_changes = self.files.as_ref().is_some_and(Files::has_changes);
         let is_reviewable = has_changes && (!is_isolated || self.is_waiting);
         let is_shown = self.verdict.is_some() && self.archive_path.is_some();
+        let is_mendable = self.check.as_ref().is_some_and(Check::has_failed_by_itself);
         let advice = [
+            is_mendable.then(|| advice::mend(&id, reader)),
             is_reviewable.then(|| advice::review(&id, is_isolated, reader)),
             (is_shown && reader == Reader::Person).then(|| advice::show(&id)),
             self.may_be_our_fault().then(|| advice::report_bug(&id)),
@@ -255,12 +282,40 @@ impl TaskResult {
     /// Says that the Task's process is gone.
     pub(crate) fn abandon(&mut self) {
         self.abandoned = true;
+        self.running = None;
         self.message = Some(Outcome::ABANDONED.to_owned());
     }
 
     /// Whether the Task has ended.
     pub fn is_over(&self) -> bool {
         self.phase >= Phase::Done || self.abandoned
+    }
+
+    /// Whether it has an answer, and no check that failed.
+    pub fn has_succeeded(&self) -> bool {
+        self.phase == Phase::Done && self.check.as_ref().is_none_or(|check| check.passed)
+    }
+
+    /// The tools of its latest step, unless a command shows that it has gone on since.
+    pub(crate) fn last_tools(&self) -> Option<&str> {
+        match self.running {
+            Some(_) => None,
+            None => self.last_tool_call.as_deref(),
+        }
+    }
+
+    /// Its time without its wait in the queue.
+    pub(crate) fn working_time(&self) -> Millis {
+        self.elapsed_ms - self.queued_for.unwrap_or(self.elapsed_ms)
+    }
+
+    /// What has failed in a Task that has an answer.
+    fn doubt(&self) -> Option<&'static str> {
+        match self.phase {
+            Phase::Done if !self.has_succeeded() => Some("check"),
+            Phase::Done if !self.failing.is_empty() => Some("command"),
+            _ => None,
+        }
     }
 
     /// There is nothing to say but its result if it ended before freebuff had the prompt.
@@ -286,7 +341,10 @@ impl TaskResult {
             (Some(verdict), _) => verdict.to_string(),
             (_, Some(code)) => format!("dropped ({code})"),
             _ if self.abandoned => "abandoned".to_owned(),
-            _ => self.phase.to_string(),
+            _ => match self.doubt() {
+                Some(failed) => format!("{failed} failed"),
+                None => self.phase.to_string(),
+            },
         }
     }
 
@@ -294,14 +352,19 @@ impl TaskResult {
     pub fn headline(&self) -> String {
         let task = self.job_id();
         let task = task.map_or("The Task".to_owned(), |id| id.with_noun());
-        let time = self.elapsed_ms;
+        let time = self.working_time();
+        let steps = count(self.steps, "step");
         let state = self.state();
-        match self.phase {
-            Phase::Failed if self.verdict == Some(Verdict::Cancelled) => {
+        match (self.phase, self.doubt()) {
+            (Phase::Failed, _) if self.verdict == Some(Verdict::Cancelled) => {
                 format!("{task} is cancelled, after {time}.")
             }
-            Phase::Failed => format!("{task} failed after {time}: {state}."),
-            _ => format!("{task} is {state} ({time}, {}).", count(self.steps, "step")),
+            (Phase::Failed, _) => format!("{task} failed after {time}: {state}."),
+            (Phase::Queued, _) => format!("{task} is {state}."),
+            (_, Some(failed)) => {
+                format!("{task} is done ({time}, {steps}), but a {failed} failed.")
+            }
+            _ => format!("{task} is {state} ({time}, {steps})."),
         }
     }
 

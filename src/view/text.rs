@@ -1,12 +1,14 @@
 //! Lays a result out as text: briefly for whoever waited for it, and in full for `show`.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use machine::files::list;
 use machine::text::{excerpt, label, one_line};
 use replay::StepSummary;
 
 use super::advice::Reader;
+use super::evidence::{last_lines, missed_edit};
 use super::fact::{Fact, Rank};
 use super::{FullResult, TaskResult};
 
@@ -19,7 +21,9 @@ const LABELS: usize = 9;
 
 /// What a caller reads besides the answer.
 pub(crate) struct Brief {
-    /// What must come before the answer too.
+    /// The check and the commands that failed. It comes before the answer.
+    pub(crate) failures: Option<String>,
+    /// What else must not be missed.
     pub(crate) alarm: Option<String>,
     /// The headline, the facts and what to do next.
     pub(crate) body: String,
@@ -27,18 +31,20 @@ pub(crate) struct Brief {
 
 impl TaskResult {
     pub(crate) fn brief(&self, reader: Reader) -> Brief {
-        let mut facts = self.facts(reader);
-        facts.retain(|fact| fact.rank != Rank::Background);
-        let (alarms, facts): (Vec<_>, Vec<_>) =
-            facts.into_iter().partition(|fact| fact.rank == Rank::Alarm);
+        let facts = self.facts(reader);
+        let texts = |ranks: RangeInclusive<Rank>| {
+            let ranked = facts.iter().filter(move |fact| ranks.contains(&fact.rank));
+            ranked.map(Fact::to_string)
+        };
+        let joined = |rank| texts(rank..=rank).reduce(|all, next| format!("{all}\n{next}"));
 
         let mut lines = vec![self.headline()];
         lines.extend(self.message.clone());
-        lines.extend(facts.iter().map(Fact::to_string));
+        lines.extend(texts(Rank::Warning..=Rank::Activity));
         lines.extend(self.advice(reader));
-        let alarms = alarms.iter().map(Fact::to_string);
         Brief {
-            alarm: alarms.reduce(|all, next| format!("{all}\n{next}")),
+            failures: joined(Rank::Failure),
+            alarm: joined(Rank::Alarm),
             body: lines.join("\n"),
         }
     }
@@ -46,8 +52,8 @@ impl TaskResult {
 
 impl fmt::Display for Brief {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(alarm) = &self.alarm {
-            writeln!(f, "{alarm}")?;
+        for urgent in self.failures.iter().chain(&self.alarm) {
+            writeln!(f, "{urgent}")?;
         }
         f.write_str(&self.body)
     }
@@ -58,7 +64,7 @@ impl fmt::Display for Fact {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { label, text, .. } = self;
         let opening = match self.rank {
-            Rank::Alarm => format!("{}. {text}", label.to_uppercase()),
+            Rank::Failure | Rank::Alarm => format!("{}. {text}", label.to_uppercase()),
             _ if text.is_empty() => (*label).to_owned(),
             // The rows of a screen line up only if the first starts its own line.
             Rank::Activity if text.contains('\n') => format!("{label}:\n{text}"),
@@ -69,12 +75,13 @@ impl fmt::Display for Fact {
 }
 
 impl Fact {
-    /// Its list and its advice, under `opening`.
+    /// Its list, its quote and its advice, under `opening`.
     fn under(&self, opening: &str) -> String {
         let mut text = match self.items.as_slice() {
             [] => opening.to_owned(),
             items => list(opening, items),
         };
+        text += &quoted(&self.quote);
         text.extend(self.advice.iter().map(|advice| format!("\n{advice}")));
         text
     }
@@ -136,10 +143,18 @@ fn describe(step: &StepSummary) -> String {
         let tools = one_line(&step.tools.join(", "), LONGEST_STEP);
         lines.push(format!("({tools})"));
     }
-    let command = |command: &String| format!("$ {}", one_line(command, LONGEST_FACT));
-    lines.extend(step.commands.iter().map(command));
+    for run in &step.runs {
+        let output = last_lines(run.output.as_deref().unwrap_or_default());
+        lines.push(format!("$ {}{}", run.line(LONGEST_FACT), quoted(&output)));
+    }
+    lines.extend(step.missed.iter().map(|path| missed_edit(path)));
     lines.extend(step.files.iter().map(|file| label(&file.caption)));
     lines.join("\n")
+}
+
+/// Each line of a command's output, on a line of its own behind a bar.
+fn quoted(output: &str) -> String {
+    output.lines().map(|line| format!("\n  | {line}")).collect()
 }
 
 fn labelled(label: &str, value: &str) -> String {

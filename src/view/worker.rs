@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use machine::Pid;
 use machine::text::{excerpt, label, one_line};
-use machine::worker::{Model, Role, Window, WorkerId, WorkerState};
+use machine::worker::{Model, Role, Usage, Window, WorkerId, WorkerState};
 use serde::Serialize;
 use store::WorkerView;
 
 use super::advice::Reader;
+use super::evidence;
 use super::fact::{Fact, Rank};
 use super::files::Files;
 
@@ -38,6 +39,9 @@ pub struct WorkerResult {
     #[serialize_always]
     pid: Option<Pid>,
     host_pid: Pid,
+    usage: Option<Usage>,
+    #[serde(skip)]
+    evidence: Vec<Fact>,
     /// These have no bound, so only a full result has them in its JSON.
     #[serde(skip)]
     pub(super) files: Option<Files>,
@@ -64,9 +68,19 @@ impl From<&WorkerView> for WorkerResult {
             window: worker.window,
             pid: worker.agent.as_ref().map(|agent| agent.pid),
             host_pid: worker.host.pid,
+            usage: worker.usage,
+            evidence: evidence_of(worker),
             files: (worker.work.as_ref()).map(|work| Files::new(work, worker.copy.as_deref())),
         }
     }
+}
+
+/// Its latest check, and the failures that stand. Only a view that was read from the stream has runs.
+fn evidence_of(worker: &WorkerView) -> Vec<Fact> {
+    let check = worker.checked.as_ref();
+    let mut facts = Vec::from_iter(check.map(evidence::check));
+    facts.extend(evidence::failing(&worker.runs.with(check).failing(), check));
+    facts
 }
 
 impl WorkerResult {
@@ -79,7 +93,11 @@ impl WorkerResult {
             Fact::new(Rank::Background, "Role", self.role),
             Fact::new(Rank::Outcome, "Model", label(&self.model)),
         ];
-        files.chain(own).collect()
+        let usage = self
+            .usage
+            .map(|usage| Fact::new(Rank::Outcome, "Usage", usage));
+        let evidence = self.evidence.iter().cloned();
+        evidence.chain(files).chain(own).chain(usage).collect()
     }
 
     pub(super) fn state(&self) -> String {

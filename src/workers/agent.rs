@@ -3,7 +3,10 @@
 use std::time::Instant;
 
 use machine::Code;
-use machine::worker::{Activity, Body, HEARTBEAT, Lifecycle, Model, Order, Report, WorkerId};
+use machine::text::one_line;
+use machine::worker::{
+    Activity, Body, HEARTBEAT, Lifecycle, Model, Order, Report, Usage, WorkerId,
+};
 use serde::Deserialize;
 use store::{Job, Log, WorkerView};
 
@@ -14,6 +17,8 @@ use crate::Error;
 use crate::jobs::Censorship;
 use crate::system::{Environment, processes};
 use crate::trace::OrTrace;
+
+const LONGEST_ERROR: usize = 1000;
 
 /// The agent as it is now.
 #[derive(Deserialize)]
@@ -26,6 +31,10 @@ pub struct Pulse {
     calls: Vec<ToolCall>,
     /// The id of the call of a tool that waits for approval, and that call in words.
     approval: Option<(String, String)>,
+    /// What its model calls have used so far.
+    usage: Usage,
+    /// The error that its last model call ended in.
+    error: Option<String>,
 }
 
 /// What the host has been told. Only changes are posted.
@@ -35,6 +44,7 @@ pub(crate) struct LastPosted {
     model: Model,
     /// The id of the call that waits for approval.
     approval: Option<String>,
+    usage: Usage,
     /// The number of the last order that was given out.
     order_taken: u32,
     heartbeat_at: Instant,
@@ -48,6 +58,7 @@ impl LastPosted {
             activity: Activity::Idle,
             model,
             approval: None,
+            usage: Usage::default(),
             order_taken: 0,
             heartbeat_at: Instant::now(),
         }
@@ -125,17 +136,26 @@ pub(crate) fn pulse(
             .send_calls(&pulse.calls)
             .or_trace("tell a Worker's host of its calls");
     }
+    let hide = |words| {
+        censorship(&worker, environment)
+            .secrets()
+            .remove_from(words)
+    };
     let (call_id, call_in_words) = pulse.approval.unzip();
     if posted.approval != call_id {
-        let hide = |words| {
-            censorship(&worker, environment)
-                .secrets()
-                .remove_from(words)
-        };
         say(Body::Approval(call_in_words.map(hide)))?;
         posted.approval = call_id;
     }
+    if posted.usage != pulse.usage {
+        say(Body::Spent(pulse.usage))?;
+        posted.usage = pulse.usage;
+    }
     if !pulse.busy {
+        if let Some(error) = pulse.error
+            && posted.activity == Activity::Busy
+        {
+            say(Body::ProviderFailed(one_line(&hide(error), LONGEST_ERROR)))?;
+        }
         let activity = activity_between_turns(lead)?;
         if posted.activity != activity {
             say(Body::Activity(activity))?;

@@ -11,10 +11,12 @@ use store::{Note, WorkerView};
 use super::host::{Assignment, Opener, ROLE_VAR};
 use super::{AgentCommand, Controller, NewWorker, until};
 use crate::config::Config;
+use crate::files::git_root;
 use crate::jobs::copies;
 use crate::jobs::ticket::{self, HandOver, Ticket};
 use crate::system::recorder::new_id;
 use crate::system::{Environment, processes};
+use crate::text::given;
 use crate::{Error, jobs};
 
 /// The host gives its agent a minute, which a person's typing can renew. This is for a host that
@@ -49,6 +51,13 @@ impl Controller<'_> {
         };
 
         let config = Config::load(&environment)?.with_cli(launcher.cli);
+        let project = git_root(&start.cwd);
+        let config = config.for_project(project, &start.cwd);
+        let wanted = given(&new.check);
+        let wanted = wanted
+            .as_deref()
+            .map(|command| (command, start.cwd.as_path()));
+        start.check = jobs::check::plan(&config, project, wanted)?;
         let prepare = {
             let config = config.clone();
             let log = self.log.clone();

@@ -37,6 +37,9 @@ pub(crate) struct NewWorker {
     /// Work in a private copy, which only an accept puts into these files. Use it for parallel
     /// Workers.
     pub(super) isolate: Option<bool>,
+    /// A bash command that verifies the work, such as the tests. It is run after each completed
+    /// report, and must pass for an accept.
+    pub(super) check: String,
     /// Narrows the search for model.
     provider: String,
     /// A model's id or a pattern. Default: the user's.
@@ -63,6 +66,7 @@ impl NewWorker {
         Ok(Start {
             id,
             files: None,
+            check: None,
             controller: Some(processes::this()),
             role: self.role,
             title: title.unwrap_or_else(|| one_line(&task, LONGEST_DEFAULT_TITLE)),

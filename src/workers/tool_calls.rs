@@ -1,9 +1,12 @@
-//! The calls of tools that a Worker's agent has finished, as steps for its files machine.
+//! The calls of tools that a Worker's agent has finished, as steps for its files machine and as runs.
 
 use machine::Millis;
+use machine::evidence::{Run, kept_output};
 use machine::file_call::FileCall;
 use machine::files::{Reach, Step};
 use machine::secrets::Secrets;
+use machine::text::one_line;
+use machine::worker::Input;
 use serde::{Deserialize, Serialize};
 
 use crate::jobs::AgentStep;
@@ -50,9 +53,42 @@ pub(super) struct ToolCall {
     is_background: bool,
     /// With absolute paths.
     files: Vec<FileCall>,
+    /// How it ended, if its tool is a shell.
+    ending: Option<ShellEnding>,
+}
+
+/// What OMP's and Pi's shell tools say of a command.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ShellEnding {
+    is_error: bool,
+    /// OMP gives none for a success.
+    exit_code: Option<i32>,
+    /// The end of what the model was told of a failure. Its last line says what went wrong.
+    text: String,
 }
 
 impl ToolCall {
+    /// What the Worker's own machine is told of it.
+    pub(super) fn evidence(&self, secrets: &Secrets) -> Option<Input> {
+        let Some((command, ending)) = self.command.as_ref().zip(self.ending.as_ref()) else {
+            return (!self.files.is_empty()).then_some(Input::Edited);
+        };
+        let mut run = Run::of_line(command.clone(), secrets);
+        run.background = self.is_background;
+        run.exit_code = ending.exit_code;
+        if ending.is_error {
+            let output = kept_output(&ending.text, "", secrets);
+            if run.exit_code.is_none_or(|code| code == 0) {
+                run.error = Some(one_line(output.lines().last().unwrap_or("It failed."), 300));
+            }
+            run.output = Some(output);
+        } else if !run.background {
+            run.exit_code.get_or_insert(0);
+        }
+        Some(Input::Ran(run))
+    }
+
     /// `now` is the time on the Worker's own clock.
     pub(super) fn into_step(self, now: Millis, secrets: &Secrets) -> AgentStep {
         let on_own_clock = |at: Millis| now - (store::now() - at);
@@ -69,7 +105,7 @@ impl ToolCall {
             began: on_own_clock(self.began_at),
             next_began: on_own_clock(self.next_began_at),
             reach,
-            commands: Vec::from_iter(command.map(|line| machine::text::one_line(&line, 300))),
+            commands: Vec::from_iter(command.map(|line| one_line(&line, 300))),
             ..Step::default()
         };
         AgentStep {

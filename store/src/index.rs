@@ -16,7 +16,7 @@ use crate::error::{At, Fault};
 use crate::{Agent, Chain, Log, Note, Result, TaskView, ledger, patience};
 
 /// An index of another version is made again.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// `words` has each three characters of a text, so any part of a word is found in any script.
 const SCHEMA: &str = "
@@ -30,7 +30,8 @@ const SCHEMA: &str = "
         ending  TEXT    NOT NULL,     -- an OutcomeKind, as JSON
         version TEXT,
         to_ack  INTEGER,
-        to_end  INTEGER
+        to_end  INTEGER,
+        failed_check INTEGER NOT NULL
     );
     CREATE VIRTUAL TABLE words USING fts5(
         text, tokenize = 'trigram case_sensitive 1', content = '', contentless_delete = 1
@@ -44,7 +45,7 @@ const FILLER: char = '\u{1}';
 pub struct Query {
     /// Each of its words must be in the prompt, the answer, a command or a changed path.
     pub text: String,
-    /// Only those that ended without an answer.
+    /// Only those that ended without an answer, or whose check failed.
     pub is_failed: bool,
     /// Only those with one of these Targets.
     pub targets: Option<Vec<PathBuf>>,
@@ -65,6 +66,8 @@ pub struct Indexed {
     pub to_ack: Option<Millis>,
     /// From its turn in the queue to its end, if it had a turn.
     pub to_end: Option<Millis>,
+    /// Whether it was answered, and its check did not pass.
+    pub has_failed_check: bool,
 }
 
 impl Log {
@@ -86,7 +89,8 @@ impl Log {
 
     /// Whether a Task that the index doesn't have yet is wanted.
     pub fn is_wanted(&self, query: &Query, task: &TaskView) -> bool {
-        let has_failed = task.ending.is_some() && task.answer().is_none();
+        let has_failed =
+            task.ending.is_some() && task.answer().is_none() || task.has_failed_check();
         let is_in_targets = |targets: &Vec<PathBuf>| targets.contains(&task.target);
         let has_words = |text: String| {
             let words = fold(&query.text);
@@ -221,11 +225,12 @@ fn insert(index: &Transaction, task: &TaskView, text: &str) -> Result<(), Fault>
         task.freebuff_version,
         since_its_turn(task.entered(Phase::Working)),
         since_its_turn(task.ending.as_ref().map(|ending| ending.at)),
+        task.has_failed_check(),
     ];
     // A late snapshot brings a Task here again. The idle update makes it return its first number.
     let number: i64 = index
         .prepare_cached(
-            "INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)
+            "INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT DO UPDATE SET id = id RETURNING number",
         )?
         .query_row(row, |row| row.get(0))?;
@@ -262,8 +267,8 @@ fn select(index: &Connection, query: &Query, limit: usize) -> Result<Vec<Indexed
         (matches, "words.rowid")
     };
     let mut statement = index.prepare(&format!(
-        "SELECT id, ending, version, to_ack, to_end FROM {source}
-         WHERE started >= :since AND ending IS NOT :unwanted_ending
+        "SELECT id, ending, version, to_ack, to_end, failed_check FROM {source}
+         WHERE started >= :since AND (ending IS NOT :unwanted_ending OR failed_check)
            AND (:targets IS NULL OR target IN (SELECT value FROM json_each(:targets)))
          ORDER BY {order} DESC LIMIT :limit"
     ))?;
@@ -280,6 +285,7 @@ fn select(index: &Connection, query: &Query, limit: usize) -> Result<Vec<Indexed
             version: row.get(2)?,
             to_ack: row.get::<_, Option<u64>>(3)?.map(Millis),
             to_end: row.get::<_, Option<u64>>(4)?.map(Millis),
+            has_failed_check: row.get(5)?,
         });
     }
     Ok(found)

@@ -6,10 +6,13 @@
 mod authors;
 #[cfg(unix)]
 mod capture;
+#[cfg(unix)]
+mod check;
 #[cfg(target_os = "linux")]
 mod confinement;
 mod doctor;
 mod endings;
+mod evidence;
 mod files;
 mod finding;
 mod forget;

@@ -6,6 +6,7 @@
 mod authors;
 mod browser;
 mod crew;
+mod evidence;
 mod extension;
 mod left_alone;
 mod live;
@@ -78,6 +79,11 @@ fn main() {
         the_projects_hooks_are_loaded_once_in_each_worker,
         a_worker_lacks_the_tools_that_its_controller_lacks,
         a_secret_is_in_nothing_that_is_recorded_of_a_worker,
+    ));
+    tests.extend(trials!(has_npm && cfg!(unix), evidence:
+        a_test_that_a_workers_own_run_contradicts_blocks_acceptance,
+        a_workers_check_must_pass_and_what_it_writes_is_not_applied,
+        a_providers_error_reaches_the_controller,
     ));
     tests.extend(trials!(has_npm, sharing:
         two_omps_and_a_shell_take_turns_and_get_their_own_results,

@@ -3,6 +3,7 @@
 //! The latest user message with `CALLS <json>` in it is its script: a list of turns, each a list of
 //! `[tool, arguments]`. Past the last turn, it says "ok".
 
+use std::io::Cursor;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -39,10 +40,9 @@ impl Model {
                 let Ok(body) = serde_json::from_reader::<_, Value>(request.as_reader()) else {
                     continue;
                 };
-                let events = complete(&body, requests.lock().unwrap().len());
+                let response = complete(&body, requests.lock().unwrap().len());
                 requests.lock().unwrap().push(body);
-                let stream = Header::from_bytes("content-type", "text/event-stream").unwrap();
-                let _ = request.respond(Response::from_string(events).with_header(stream));
+                let _ = request.respond(response);
             }
         });
         model
@@ -92,7 +92,8 @@ pub(crate) fn text_of(message: &Value) -> String {
     }
 }
 
-fn complete(request: &Value, number: usize) -> String {
+/// A turn that is a text, and no list of calls, is an error of the provider's.
+fn complete(request: &Value, number: usize) -> Response<Cursor<Vec<u8>>> {
     let mut turn = 0;
     let script = request["messages"]
         .as_array()
@@ -111,6 +112,10 @@ fn complete(request: &Value, number: usize) -> String {
                 .ok()
         });
 
+    if let Some(message) = script.as_ref().and_then(|script| script[turn].as_str()) {
+        let error = json!({"error": {"message": message}});
+        return Response::from_string(error.to_string()).with_status_code(400);
+    }
     let (delta, finish) = match script.as_ref().and_then(|script| script[turn].as_array()) {
         Some(calls) => {
             let call = |(index, call): (usize, &Value)| {
@@ -125,9 +130,12 @@ fn complete(request: &Value, number: usize) -> String {
         None => (json!({"role": "assistant", "content": "ok"}), "stop"),
     };
     let chunk = |delta, finish: Option<&str>| json!({"id": "mock", "model": "m", "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]});
-    format!(
-        "data: {}\n\ndata: {}\n\ndata: [DONE]\n\n",
-        chunk(delta, None),
-        chunk(json!({}), Some(finish))
-    )
+    let mut last = chunk(json!({}), Some(finish));
+    last["usage"] = json!({"prompt_tokens": 100, "completion_tokens": 10});
+    let events = format!(
+        "data: {}\n\ndata: {last}\n\ndata: [DONE]\n\n",
+        chunk(delta, None)
+    );
+    let stream = Header::from_bytes("content-type", "text/event-stream").unwrap();
+    Response::from_string(events).with_header(stream)
 }

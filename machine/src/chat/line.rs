@@ -1,12 +1,11 @@
 //! Which fields of a chat-log line may be kept.
 
-use std::collections::BTreeMap;
-use std::fmt;
+use serde::{Deserialize, Serialize};
 
-use serde::de::{self, DeserializeOwned};
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::value::RawValue;
-
+use super::call::Call;
+use super::object::Object;
+use super::runs::StepRuns;
+use crate::evidence::{Run, lines_or_runs};
 use crate::screen::Signatures;
 use crate::secrets::Secrets;
 use crate::task::answer_text;
@@ -15,8 +14,6 @@ use crate::{Pid, text};
 /// The longest line that is read, in bytes. A longer one is skipped.
 pub const LINE_LIMIT: usize = 16 << 20;
 
-/// The most that is kept of a command line, in bytes.
-const LONGEST_COMMAND: usize = 8192;
 /// In place of a model's id, freebuff 0.2.x can log a handle that starts so. It names the account,
 /// and no model.
 const MODEL_HANDLE: &str = "fbm1.";
@@ -28,7 +25,10 @@ pub(crate) const UNDISCLOSED: &str = "undisclosed";
 /// freebuff also writes the account's email, whole files, the conversation and, after a failed
 /// login, its token. None of those has a field here.
 #[serde_with::skip_serializing_none]
-#[serde_with::apply(Vec => #[serde(skip_serializing_if = "Vec::is_empty")])]
+#[serde_with::apply(
+    Vec => #[serde(skip_serializing_if = "Vec::is_empty")],
+    bool => #[serde(skip_serializing_if = "std::ops::Not::not")],
+)]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[expect(missing_docs, reason = "the fields are freebuff's")]
@@ -45,10 +45,15 @@ pub struct ChatLine {
     pub full_response: Option<String>,
     pub tool_calls: Vec<String>,
     pub tool_results: Vec<String>,
-    /// The command lines among the tools' arguments, also those for a subagent.
-    pub commands: Vec<String>,
-    /// Each tool that was given one path, with that path.
+    /// The commands among the tools' arguments, also those for a subagent.
+    #[serde(rename = "commands", deserialize_with = "lines_or_runs")]
+    pub runs: Vec<Run>,
+    /// Whether the result of one of them is in a shape that is not known.
+    pub has_unread_result: bool,
+    /// Each tool that was given one path and did not fail, with that path.
     pub paths: Vec<(String, String)>,
+    /// The same for each that failed.
+    pub missed: Vec<(String, String)>,
     pub output_type: Option<String>,
     pub error: Option<LoggedError>,
 }
@@ -84,19 +89,14 @@ impl ChatLine {
         if let Some(token) = data.text("apiKey") {
             secrets.learn_account(&token, true);
         }
-        let redact = |text| secrets.remove_from(text);
-        let clean = |text, limit| text::one_line(&redact(text), limit);
-        let names = |tools: &[Object<'_>]| {
-            tools
-                .iter()
-                .filter_map(|tool| tool.text("toolName"))
-                .collect()
-        };
-        let calls = data.objects("toolCalls");
-        let commands = calls
-            .iter()
-            .flat_map(commands_of)
-            .map(|command| text::excerpt(&redact(command), LONGEST_COMMAND));
+        let clean = |text, limit| text::one_line(&secrets.remove_from(text), limit);
+        let calls = Call::all_in(&data);
+        let StepRuns {
+            runs,
+            has_unread_result,
+        } = StepRuns::of(&calls, secrets);
+        let (failed, others): (Vec<_>, Vec<_>) = calls.iter().partition(|call| call.has_failed());
+        let results = data.objects("toolResults");
 
         let error = data.object("error");
         Some(Self {
@@ -117,10 +117,12 @@ impl ChatLine {
             full_response: data
                 .text("fullResponse")
                 .map(|text| secrets.remove_tokens_from(text)),
-            tool_calls: names(&calls),
-            tool_results: names(&data.objects("toolResults")),
-            commands: commands.collect(),
-            paths: calls.iter().filter_map(path_of).collect(),
+            tool_calls: calls.iter().filter_map(|call| call.tool.clone()).collect(),
+            tool_results: Vec::from_iter(results.iter().filter_map(|of| of.text("toolName"))),
+            runs,
+            has_unread_result,
+            paths: others.into_iter().filter_map(Call::path).collect(),
+            missed: failed.into_iter().filter_map(Call::path).collect(),
             output_type: data.text("outputType"),
             error: error
                 .text("message")
@@ -158,28 +160,6 @@ impl ChatLine {
     }
 }
 
-fn commands_of(call: &Object<'_>) -> Vec<String> {
-    let input = call.object("input");
-    let delegated = input
-        .objects("agents")
-        .into_iter()
-        .map(|agent| agent.object("params").text("command"));
-    [input.text("command").or_else(|| input.text("cmd"))]
-        .into_iter()
-        .chain(delegated)
-        .flatten()
-        .collect()
-}
-
-pub(super) fn path_of(call: &Object<'_>) -> Option<(String, String)> {
-    let input = call.object("input");
-    call.text("toolName").zip(
-        input
-            .text("path")
-            .or_else(|| input.object("operation").text("path")),
-    )
-}
-
 impl LoggedError {
     /// The server's name for the error.
     pub(crate) fn code(&self) -> Option<String> {
@@ -210,65 +190,6 @@ impl LoggedError {
             Some(said) if !self.message.contains(&said) => format!("{}: {said}", self.message),
             _ => self.message.clone(),
         }
-    }
-}
-
-/// A JSON object whose fields are parsed on demand, since one name has many types across lines.
-#[derive(Default)]
-pub(super) struct Object<'a>(BTreeMap<String, &'a RawValue>);
-
-impl<'a> Object<'a> {
-    pub(super) fn parse(json: &'a str) -> Self {
-        Self(serde_json::from_str(json).unwrap_or_default())
-    }
-
-    pub(super) fn object(&self, name: &str) -> Self {
-        self.0
-            .get(name)
-            .map_or_else(Self::default, |raw| Self::parse(raw.get()))
-    }
-
-    pub(super) fn objects(&self, name: &str) -> Vec<Self> {
-        let items = self
-            .0
-            .get(name)
-            .and_then(|raw| serde_json::from_str::<Vec<&RawValue>>(raw.get()).ok());
-        items
-            .into_iter()
-            .flatten()
-            .map(|item| Self::parse(item.get()))
-            .collect()
-    }
-
-    pub(super) fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        serde_json::from_str(self.0.get(name)?.get()).ok()
-    }
-
-    pub(super) fn text(&self, name: &str) -> Option<String> {
-        self.get(name).map(|JsString(text)| text)
-    }
-}
-
-/// A JavaScript string, which unlike a `String` may hold half an emoji.
-struct JsString(String);
-
-impl<'de> Deserialize<'de> for JsString {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Visitor;
-
-        impl de::Visitor<'_> for Visitor {
-            type Value = JsString;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a string")
-            }
-
-            fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<JsString, E> {
-                Ok(JsString(String::from_utf8_lossy(bytes).into_owned()))
-            }
-        }
-
-        deserializer.deserialize_bytes(Visitor)
     }
 }
 
@@ -331,7 +252,10 @@ mod tests {
             line["paths"],
             json!([["str_replace", "a.txt"], ["apply_patch", "b.txt"]])
         );
-        assert_eq!(line["commands"], json!(["mail [redacted]\nls", "make"]));
+        assert_eq!(
+            line["commands"],
+            json!([{"command": "mail [redacted]\nls"}, {"command": "make"}])
+        );
         assert!(!line.to_string().contains("private"));
     }
 

@@ -46,6 +46,8 @@ pub enum Drift {
     },
     /// A step's line has no such field, which only a release can repair.
     Lacks(&'static str),
+    /// A command's result is in a shape that is not known, which only a release can repair.
+    UnreadResult,
 }
 
 /// Reads the lines of one turn, in order.
@@ -129,6 +131,9 @@ impl Reader {
                 ];
                 for (field, _) in fields.into_iter().filter(|&(_, is_missing)| is_missing) {
                     self.note(Drift::Lacks(field));
+                }
+                if line.has_unread_result {
+                    self.note(Drift::UnreadResult);
                 }
                 Meaning::StepEnded {
                     main: self.is_main(line, wording),
@@ -266,7 +271,7 @@ impl Drift {
     /// Whether Tasks still get their answers.
     pub fn level(&self) -> Level {
         match self {
-            Self::Reworded { .. } => Level::Degraded,
+            Self::Reworded { .. } | Self::UnreadResult => Level::Degraded,
             Self::Lacks(_) => Level::Fail,
         }
     }
@@ -285,6 +290,11 @@ impl fmt::Display for Drift {
             Self::Lacks(field) => write!(
                 f,
                 "a step's line has no {field}, which needs a newer pi-freebuff"
+            ),
+            Self::UnreadResult => write!(
+                f,
+                "a command's result has no exitCode or no stdout. Results can't say how such a \
+                 command ended, which needs a newer pi-freebuff"
             ),
         }
     }

@@ -1,7 +1,10 @@
 //! The arguments and results of a step's tools, as far as they say what became of the files.
 
+use super::call::Call;
 use super::denied::denied_paths;
-use super::line::{Object, path_of};
+use super::object::Object;
+use super::runs::{JOB_STATUS, asks_for_job};
+use crate::Pid;
 use crate::file_call::{Effect, FileCall, Replacement};
 
 /// A shell's exit status for a program that it may not run.
@@ -13,10 +16,19 @@ const NOT_EXECUTABLE: i32 = 126;
 pub struct ToolUse {
     /// Each call that was given a path and did not fail, with its tool's name.
     pub calls: Vec<(String, FileCall)>,
-    /// Whether a command was started as a job that outlives its step.
-    pub starts_job: bool,
+    /// The commands that were started as jobs, which outlive their step.
+    pub jobs: Vec<StartedJob>,
     /// The paths that a tool failed to write, or for which a command was denied permission.
     pub denied: Vec<String>,
+}
+
+/// A background job, as far as its step tells of it.
+#[derive(Debug, Default, PartialEq)]
+pub struct StartedJob {
+    /// The line that it runs.
+    pub command: Option<String>,
+    /// The process that it runs under.
+    pub pid: Option<Pid>,
 }
 
 impl ToolUse {
@@ -24,31 +36,16 @@ impl ToolUse {
     pub fn read(raw: &[u8]) -> Self {
         let raw = String::from_utf8_lossy(raw);
         let data = Object::parse(raw.trim_start_matches('\u{feff}')).object("data");
-        let calls = data.objects("toolCalls");
-        let results = data.objects("toolResults");
-        let values_of = |call: &Object<'_>| {
-            let id = call.text("toolCallId");
-            let own = results
-                .iter()
-                .filter(|result| result.text("toolCallId") == id);
-            let parts = own.flat_map(|result| result.objects("content"));
-            parts.map(|part| part.object("value")).collect::<Vec<_>>()
-        };
-
         let mut used = Self::default();
-        for call in &calls {
-            let input = call.object("input");
-            let values = values_of(call);
-            let has_field = |name| values.iter().any(|value| value.text(name).is_some());
-            used.starts_job |= is_background(&input) || has_field("backgroundProcessStatus");
-            used.denied.extend(values.iter().flat_map(denied_in));
-            let Some((tool, path)) = path_of(call) else {
+        for call in Call::all_in(&data) {
+            used.jobs.extend(jobs_of(&call));
+            used.denied
+                .extend(call.results().flat_map(|result| denied_in(&result)));
+            let Some((tool, path)) = call.path() else {
                 continue;
             };
-            match effect_of(&input) {
-                effect if !has_field("errorMessage") => {
-                    used.calls.push((tool, FileCall { path, effect }));
-                }
+            match effect_of(&call.input) {
+                effect if !call.has_failed() => used.calls.push((tool, FileCall { path, effect })),
                 Effect::Unknown => {}
                 // A file tool doesn't say why it could not write.
                 _ => used.denied.push(path),
@@ -74,13 +71,19 @@ fn denied_in(result: &Object<'_>) -> Vec<String> {
 }
 
 /// A subagent that runs commands gets the same arguments as the tool does.
-fn is_background(input: &Object<'_>) -> bool {
-    let says_so = |input: &Object<'_>| {
-        let kind = input.text("process_type");
-        kind.is_some_and(|kind| kind.eq_ignore_ascii_case("background"))
-    };
-    let mut agents = input.objects("agents").into_iter();
-    says_so(input) || agents.any(|agent| says_so(&agent.object("params")))
+fn jobs_of(call: &Call<'_>) -> Vec<StartedJob> {
+    let result = call.results().next().unwrap_or_default();
+    let is_job = asks_for_job(&call.input) && !call.has_failed() || result.has(JOB_STATUS);
+    let own = is_job.then(|| StartedJob {
+        command: call.command(),
+        pid: result.get("processId"),
+    });
+    let delegated = call.subagent_params().filter(asks_for_job);
+    let delegated = delegated.map(|params| StartedJob {
+        command: params.text("command"),
+        pid: None,
+    });
+    own.into_iter().chain(delegated).collect()
 }
 
 fn effect_of(input: &Object<'_>) -> Effect {
@@ -189,9 +192,18 @@ mod tests {
     #[test]
     fn either_the_call_or_its_result_shows_a_background_job() {
         let delegated = json!({"agents": [{"params": {"process_type": "BACKGROUND"}}]});
-        assert!(read(json!({"process_type": "BACKGROUND"}), json!({})).starts_job);
-        assert!(read(delegated, json!({})).starts_job);
-        assert!(read(json!({}), json!({"backgroundProcessStatus": "running"})).starts_job);
-        assert!(!read(json!({"process_type": "SYNC"}), json!({"exitCode": 0})).starts_job);
+        let jobs = |input, value| read(input, value).jobs.len();
+        assert_eq!(jobs(json!({"process_type": "BACKGROUND"}), json!({})), 1);
+        assert_eq!(jobs(delegated, json!({})), 1);
+        assert_eq!(
+            jobs(json!({}), json!({"backgroundProcessStatus": "running"})),
+            1
+        );
+        assert_eq!(
+            jobs(json!({"process_type": "SYNC"}), json!({"exitCode": 0})),
+            0
+        );
+        let refused = json!({"errorMessage": "Not implemented."});
+        assert_eq!(jobs(json!({"process_type": "BACKGROUND"}), refused), 0);
     }
 }

@@ -60,6 +60,9 @@ impl Case<'_> {
             Some(Source::Calls(_)) if start.is_copy || !self.may_hide_a_save() => {
                 (history.agent(), "author.tool")
             }
+            None if edit.is_during_check && !self.has_unexplained_call() => {
+                (Author::Other, "author.check")
+            }
             // Only of a Task is it said which edits its commands made.
             _ if start.is_copy && matches!(start.job, JobId::Worker(_)) => {
                 (Author::Worker, "author.copy")

@@ -38,6 +38,8 @@ pub enum Input {
     Step(Step),
     /// Whether commands of the agent's can be seen running.
     Running(bool),
+    /// Whether the caller's check is at work. It is until a snapshot has all that it wrote.
+    Checking(bool),
     /// The system has reported a change to a file.
     Saved,
     /// The reply to [`Action::Snapshot`].

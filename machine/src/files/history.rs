@@ -24,6 +24,7 @@ pub struct History {
     /// The work that was measured, until it is concluded.
     draft: Option<Box<Work>>,
     has_worked_since: bool,
+    is_checking: bool,
     is_late: bool,
     choice: Choice,
     undertakings: Vec<Stamped<Undertaking>>,
@@ -54,6 +55,8 @@ pub struct Edit {
     /// The tool calls that would have made exactly this edit, and its digest.
     pub explained_by: Option<(Source, Digest)>,
     pub(super) is_after_end: bool,
+    /// Whether the caller's check was at work.
+    pub(super) is_during_check: bool,
 }
 
 /// Where an edit stands. A kill can leave it on its way, and then the file may be either way.
@@ -111,6 +114,7 @@ impl History {
             work: None,
             draft: None,
             has_worked_since: false,
+            is_checking: false,
             is_late: false,
             choice: Choice::default(),
             undertakings: Vec::new(),
@@ -286,6 +290,10 @@ impl History {
     pub(super) fn note(&mut self, now: Millis, input: &Input) {
         match input {
             Input::TurnBegan(_) => self.has_worked_since = true,
+            Input::Checking(is_checking) => {
+                self.has_worked_since |= is_checking;
+                self.is_checking = *is_checking;
+            }
             Input::Step(step) => {
                 self.has_worked_since = true;
                 for write in &step.writes {
@@ -350,6 +358,7 @@ impl History {
                 presence: Presence::In,
                 explained_by: None,
                 is_after_end: after_end.contains(path),
+                is_during_check: self.is_checking,
             });
         }
         self.snapshots.push(Moment {

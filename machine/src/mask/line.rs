@@ -59,8 +59,10 @@ impl LineMask {
             full_response,
             tool_calls,
             tool_results,
-            commands,
+            runs,
+            has_unread_result,
             paths,
+            missed,
             output_type,
             error,
         } = line;
@@ -73,6 +75,12 @@ impl LineMask {
         let msg = mask.own_part(&msg, head, Words::Ordinary);
         let agent_id = agent_id.map(|id| self.agent(mask, id));
         let all = |texts: Vec<String>| texts.iter().map(|text| mask.text(text)).collect();
+        let calls = |calls: Vec<(String, String)>| {
+            let masked = calls
+                .iter()
+                .map(|(tool, path)| (mask.text(tool), mask.text(path)));
+            masked.collect()
+        };
         ChatLine {
             pid,
             level: mask.identifier(level),
@@ -85,11 +93,10 @@ impl LineMask {
             full_response: full_response.map(|text| mask.text(&text)),
             tool_calls: all(tool_calls),
             tool_results: all(tool_results),
-            commands: all(commands),
-            paths: paths
-                .iter()
-                .map(|(tool, path)| (mask.text(tool), mask.text(path)))
-                .collect(),
+            runs: runs.into_iter().map(|run| mask.run(run)).collect(),
+            has_unread_result,
+            paths: calls(paths),
+            missed: calls(missed),
             output_type: output_type.map(|name| mask.identifier(name)),
             error: error.map(|error| self::error(mask, &error)),
         }

@@ -7,6 +7,7 @@ use aho_corasick::AhoCorasick;
 
 use super::pictures;
 use super::words::{PrivateWords, Words};
+use crate::evidence::Run;
 use crate::screen::{Signatures, is_timer};
 use crate::task;
 use crate::text::{is_structure, span};
@@ -63,13 +64,17 @@ impl Mask {
     /// Hides the words of a Task's prompt and of its folders.
     pub fn hide_task(&mut self, start: &task::Start) {
         self.hide(start.prompt.as_str());
-        self.hide(
-            start
-                .follow_up
-                .as_ref()
-                .and_then(|earlier| earlier.question.as_deref())
-                .unwrap_or_default(),
-        );
+        self.hide(&start.folder);
+        if let Some(plan) = &start.check {
+            self.hide(&plan.command);
+        }
+        if let Some(earlier) = &start.follow_up {
+            self.hide(earlier.question.as_deref().unwrap_or_default());
+            if let Some(check) = &earlier.failed_check {
+                self.hide(&check.command);
+                self.hide(&check.output);
+            }
+        }
         for folder in start.copy.iter().chain([&start.target]) {
             self.hide(&folder.to_string_lossy());
         }
@@ -80,6 +85,11 @@ impl Mask {
         self.private.exempt(id);
         self.private
             .exempt(self.signatures.model_name(id).unwrap_or_default());
+    }
+
+    /// A run with its outcome, and none of its words.
+    pub fn run(&self, run: Run) -> Run {
+        run.map(|text| self.text(&text))
     }
 
     /// Somebody's text, with only freebuff's known wording left.

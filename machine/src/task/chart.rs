@@ -23,6 +23,9 @@
 //! | `explaining` | settling   | its cause, or 1 s                       | `releasing`  |
 //! | `cancelling` | settling   | the turn's end, or the last Ctrl-C      | `releasing`  |
 //! | `releasing`  | settling   | the Instance is kept or killed          | `ended`      |
+//! |              |            | the same, with an answer and a check    | `checking`   |
+//! | `checking`   | settling   | its time limit, or a cancel: end it     |              |
+//! |              |            | the check's exit                        | `ended`      |
 //!
 //! The superstates hold what several states share, from the inside out: `submitted` (since our
 //! Enter), `committed` (since the paste), `attached` and `undecided`. No way leads back from
@@ -38,6 +41,7 @@ use super::explain;
 use super::failure::Failure;
 use super::gates::Gates;
 use crate::chat::{Cause, Meaning};
+use crate::evidence::Interruption;
 use crate::screen::Screen;
 use crate::{Key, Millis, Outcome, Phase, PhaseSource, queue};
 
@@ -330,8 +334,39 @@ impl Chart {
     )]
     fn releasing(ending: &Box<Ending>, cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
+            Signal::Input(Input::Released(_)) if cx.start_check(ending) => {
+                Transition(State::checking(ending.clone()))
+            }
             Signal::Input(Input::Released(_) | Input::OwnerDied) => {
-                cx.end(ending.clone(), "end.released");
+                cx.end_checked(ending.clone(), None, "end.released");
+                Transition(State::ended())
+            }
+            _ => Handled,
+        }
+    }
+
+    /// The answer is kept, however the check ends.
+    #[state]
+    #[expect(
+        clippy::borrowed_box,
+        reason = "statig takes a state's fields from these types"
+    )]
+    fn checking(ending: &Box<Ending>, cx: &mut Context, signal: &Signal<'_>) -> Next {
+        match signal {
+            Signal::Timer(Timer::Check) => {
+                cx.interrupt_check(Interruption::Limit, "timer.check");
+                Handled
+            }
+            Signal::Input(Input::Cancel | Input::Shutdown) => {
+                cx.interrupt_check(Interruption::Cancel, "cancel.check");
+                Handled
+            }
+            Signal::Input(Input::Checked(exit)) => {
+                cx.end_checked(ending.clone(), Some(exit), "end.checked");
+                Transition(State::ended())
+            }
+            Signal::Input(Input::OwnerDied | Input::LogFailed(_)) => {
+                cx.end_checked(ending.clone(), None, "end.unchecked");
                 Transition(State::ended())
             }
             _ => Handled,
@@ -377,6 +412,7 @@ impl Chart {
             }
             Signal::Input(Input::Cancel) => {
                 cx.settle(PhaseSource::Machine, "cancel.asked", "");
+                cx.check_interruption = Some(Interruption::Cancel);
                 cx.decide(Action::Send(Key::Esc), "cancel.esc", "");
                 cx.start(Timer::Rung, AFTER_ESC);
                 cx.start(Timer::Ladder, LADDER);

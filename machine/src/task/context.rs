@@ -7,6 +7,7 @@ use super::events::{Action, Attached, Input, Start};
 use super::failure::Failure;
 use super::turn::Turn;
 use crate::chat::{Cause, ChatLine, Drift, Meaning, Output, Reader};
+use crate::evidence::{CheckPlan, Interruption};
 use crate::queue::{self, Claimant, Waiter};
 use crate::screen::{Offer, Screen};
 use crate::time::Timers;
@@ -47,6 +48,8 @@ pub(super) enum Timer {
     Rung,
     /// A cancel has had its time.
     Ladder,
+    /// The check has had its time.
+    Check,
 }
 
 /// How far the snapshot before the paste has come.
@@ -113,6 +116,9 @@ pub(super) struct Context {
     pub(super) target: PathBuf,
     /// The copy of the Target that an isolated Task works in.
     copy: Option<PathBuf>,
+    pub(super) check: Option<CheckPlan>,
+    /// Why the check is not to run to its end.
+    pub(super) check_interruption: Option<Interruption>,
 }
 
 impl Context {
@@ -147,6 +153,8 @@ impl Context {
             captured: start.captured,
             target: start.target.clone(),
             copy: start.copy.clone(),
+            check: start.check.clone(),
+            check_interruption: None,
             protection: if start.policy.snapshots {
                 Protection::Needed
             } else {

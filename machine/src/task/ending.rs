@@ -1,8 +1,9 @@
-//! The last two steps of every Task: it lets go of its Instance, and then it ends.
+//! The last steps of a Task: it lets go of its Instance, has an answer checked, and then it ends.
 
-use super::context::Context;
+use super::context::{Context, Timer};
 use super::events::{Action, Ending, Release};
 use super::explain;
+use crate::evidence::{CheckExit, Interruption};
 use crate::{NoAnswer, Outcome, Phase, PhaseSource, Verdict};
 
 impl Context {
@@ -47,6 +48,7 @@ impl Context {
             screen: self.watcher.reading.text.clone(),
             error_shown: None,
             printed: None,
+            check: None,
         });
         if !matches!(ending.outcome, Outcome::Done { .. }) {
             ending.partial_answer = non_empty(self.turn.partial().to_owned());
@@ -62,6 +64,48 @@ impl Context {
             _ => {}
         }
         ending
+    }
+
+    /// Starts the check, if there is one to run on this ending, and says whether there was.
+    pub(super) fn start_check(&mut self, ending: &Ending) -> bool {
+        let is_answered = matches!(ending.outcome, Outcome::Done { .. });
+        let Some(plan) = &self.check else {
+            return false;
+        };
+        if !is_answered || self.check_interruption.is_some() {
+            return false;
+        }
+        self.start(Timer::Check, plan.limit_ms);
+        self.decide(Action::Check, "check.answered", "");
+        true
+    }
+
+    /// Has the running check ended, once.
+    pub(super) fn interrupt_check(&mut self, why: Interruption, rule: &'static str) {
+        self.timers.stop(Timer::Check);
+        if self.check_interruption.is_none() {
+            self.check_interruption = Some(why);
+            self.decide(Action::EndCheck, rule, "");
+        }
+    }
+
+    /// Ends the Task with what its host saw of the check. One that has no exit was cut short.
+    pub(super) fn end_checked(
+        &mut self,
+        mut ending: Box<Ending>,
+        exit: Option<&CheckExit>,
+        rule: &'static str,
+    ) {
+        self.timers.stop_all();
+        if let Some(plan) = &self.check
+            && matches!(ending.outcome, Outcome::Done { .. })
+        {
+            ending.check = Some(match exit {
+                Some(exit) => plan.judge(exit.clone(), self.check_interruption),
+                None => plan.judge(CheckExit::default(), Some(Interruption::Cancel)),
+            });
+        }
+        self.end(ending, rule);
     }
 
     pub(super) fn end(&mut self, ending: Box<Ending>, rule: &'static str) {

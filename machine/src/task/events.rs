@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::chat::{ChatLine, Question};
+use crate::evidence::{Check, CheckExit, CheckPlan, Run, lines_or_runs};
 use crate::files::{Snapshot, Work};
 use crate::screen::{FreezeKey, Level, Screen};
 use crate::{
@@ -24,7 +25,12 @@ pub struct Start {
     pub prompt: Prompt,
     /// Where it is to do it.
     pub target: PathBuf,
-    /// The private copy of that in which it is done instead, if it is isolated.
+    /// The caller's folder in that, with `/`. It is empty for the Target itself.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub folder: String,
+    /// What is run once freebuff has answered.
+    pub check: Option<CheckPlan>,
+    /// The private copy of the Target in which it is done instead, if it is isolated.
     pub copy: Option<PathBuf>,
     /// Whether it only asks a question. Its copy, if it has one, is dropped when it ends.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -49,23 +55,25 @@ pub struct Start {
 impl Start {
     /// What is pasted.
     pub fn paste(&self) -> Paste {
-        let question = self
-            .follow_up
-            .as_ref()
-            .and_then(|earlier| earlier.question.as_deref());
-        self.prompt.paste(self.policy.run_in, question)
+        let earlier = self.follow_up.as_ref();
+        self.prompt.paste(self.policy.run_in, &self.folder, earlier)
     }
 }
 
 /// The earlier Task that a follow-up goes on from.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct FollowUp {
     /// The Task whose turn came before.
     pub task: TaskId,
-    /// The chat that freebuff is to load.
-    pub chat: ChatId,
+    /// The chat that freebuff is to load. If that Task has not ended, [`Input::Continues`] names it.
+    pub chat: Option<ChatId>,
     /// The question that it ended on.
+    #[serialize_always]
     pub question: Option<String>,
+    /// Its check, if that did not pass.
+    pub failed_check: Option<Check>,
 }
 
 /// What can happen to a Task.
@@ -76,6 +84,8 @@ pub enum Input {
     Dropped(Refusal),
     /// The host has news of the queue.
     Queue(queue::Input),
+    /// The Task that this one follows up has ended since, in this chat.
+    Continues(ChatId),
     /// The Lock is ours.
     Claimed,
     /// The host has something that the caller should know.
@@ -99,7 +109,7 @@ pub enum Input {
     /// Our own process did not run for this long, from now on: it was stopped, or the machine
     /// slept.
     Paused(Millis),
-    /// Whether the Instance is running a command.
+    /// Whether the Instance is waiting for a command. A background job is not one.
     Command(bool),
     /// The lines of its running commands. freebuff only logs them when their step ends, which it
     /// may never do.
@@ -116,6 +126,8 @@ pub enum Input {
     LogFailed(String),
     /// The reply to [`Action::Release`].
     Released(Released),
+    /// The reply to [`Action::Check`].
+    Checked(CheckExit),
     /// The process that wrote this stream is gone.
     OwnerDied,
 }
@@ -149,6 +161,8 @@ pub struct Released {
     pub work: Option<Box<Work>>,
     /// The command lines of all its steps.
     pub commands: Vec<String>,
+    /// The lines of the background jobs that were still running, and have been killed.
+    pub killed_jobs: Vec<String>,
     /// For a Task with no snapshots: the files that changed since the submit, as git sees them.
     #[serialize_always]
     pub changed_files: Option<Vec<String>>,
@@ -187,6 +201,10 @@ pub enum Action {
     Replace,
     /// The Task is done with its Instance. Send [`Input::Released`] once that is dealt with.
     Release(Release),
+    /// Run the check. Send [`Input::Checked`] once it has ended.
+    Check,
+    /// End the check now.
+    EndCheck,
     /// The Task is over.
     Ended(Box<Ending>),
 }
@@ -216,10 +234,13 @@ pub struct Step {
     /// The tools that returned.
     #[serde_with(skip_apply)]
     pub tool_results: Vec<String>,
-    /// The command lines that it ran.
-    pub commands: Vec<String>,
-    /// The paths that it gave to its file tools.
+    /// The commands that it ran.
+    #[serde(rename = "commands", deserialize_with = "lines_or_runs")]
+    pub runs: Vec<Run>,
+    /// The paths that its file tools wrote.
     pub paths: Vec<String>,
+    /// Those that they were given, and failed to change.
+    pub missed: Vec<String>,
 }
 
 /// All that is known of a Task at its end.
@@ -242,6 +263,9 @@ pub struct Ending {
     pub error_shown: Option<String>,
     /// What a crashed Instance printed outside its alternate screen.
     pub printed: Option<String>,
+    /// How its check went, if it has one and freebuff answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
 }
 
 impl crate::Action for Action {
@@ -250,7 +274,9 @@ impl crate::Action for Action {
             (Self::Warn(_), Self::Warn(_)) | (Self::Halt(_), Self::Halt(_)) => true,
             (Self::Queue(ours), Self::Queue(theirs)) => ours.agrees_with(theirs),
             (Self::Ended(ours), Self::Ended(theirs)) => {
+                let passed = |ending: &Ending| ending.check.as_ref().map(|check| check.passed);
                 ours.outcome.agrees_with(&theirs.outcome)
+                    && passed(ours) == passed(theirs)
                     && (&ours.partial_answer, &ours.screen)
                         == (&theirs.partial_answer, &theirs.screen)
             }
@@ -261,9 +287,13 @@ impl crate::Action for Action {
     fn steers(&self) -> bool {
         match self {
             Self::Queue(action) => action.steers(),
-            Self::CatchUp | Self::Snapshot | Self::Send(_) | Self::Replace | Self::Release(_) => {
-                true
-            }
+            Self::CatchUp
+            | Self::Snapshot
+            | Self::Send(_)
+            | Self::Replace
+            | Self::Release(_)
+            | Self::Check
+            | Self::EndCheck => true,
             _ => false,
         }
     }
@@ -300,6 +330,8 @@ impl fmt::Display for Action {
             Self::Replace => write!(f, "replace the Instance"),
             Self::Release(Release::Keep) => write!(f, "keep the Instance"),
             Self::Release(Release::Kill) => write!(f, "end the Instance"),
+            Self::Check => write!(f, "run the check"),
+            Self::EndCheck => write!(f, "end the check"),
             Self::Ended(ending) => write!(f, "ended: {}", ending.outcome),
         }
     }

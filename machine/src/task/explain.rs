@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::context::Context;
 use super::failure::Failure;
-use crate::chat::{Cause, LoggedError};
+use crate::chat::{Cause, Drift, LoggedError};
 use crate::files::list;
 use crate::screen::{Offer, Screen};
 use crate::wording::{halt_message, says};
@@ -14,6 +14,10 @@ use crate::{Crash, DriverError, NoAnswer, Outcome, Phase, Policy, Verdict, text}
 const START_IT: &str = "Start freebuff yourself to see what it needs, or run `pi-freebuff doctor`.";
 const SIGN_IN: &str = "Run `freebuff` in a terminal and sign in.";
 const CHECK_FILES: &str = "Check the changed files before you try again.";
+const UNREAD_RESULT: &str = "freebuff logs its commands' results in a new way, so a failure may not \
+                             show here. `pi-freebuff doctor` says more.";
+const KILLED_JOBS: &str =
+    "The Task's end killed these background jobs, which may have been half done";
 
 /// How a Task ends that fails in this way.
 pub(super) fn outcome(failure: Failure<'_>, cx: &Context) -> Outcome {
@@ -129,7 +133,8 @@ fn explain(failure: Failure<'_>, cx: &Context) -> (Verdict, String) {
         ),
         Failure::Deadline => {
             let what = format!("The turn was still running after {}.", watchdog.deadline_ms);
-            let advice = "Split the Task, or raise watchdog.deadlineMs.";
+            let advice =
+                "Split the Task, or allow more with `run --timeout` or watchdog.deadlineMs.";
             (Verdict::Deadline, stalled(cx, &what, advice))
         }
         Failure::Frozen => {
@@ -181,7 +186,12 @@ pub(super) fn warnings(cx: &Context, outcome: &Outcome) -> Vec<String> {
     {
         warnings.push(halt_message(refusal));
     }
-    if !cx.reader.drift().is_empty() && !reason(NoAnswer::Unreadable) {
+    let (unread, reworded): (Vec<_>, Vec<_>) =
+        (cx.reader.drift().iter()).partition(|drift| **drift == Drift::UnreadResult);
+    if !unread.is_empty() {
+        warnings.push(UNREAD_RESULT.to_owned());
+    }
+    if !reworded.is_empty() && !reason(NoAnswer::Unreadable) {
         warnings.push(
             "freebuff's chat log has new wording. `pi-freebuff doctor` shows how to add it."
                 .to_owned(),
@@ -196,6 +206,9 @@ pub(super) fn warnings(cx: &Context, outcome: &Outcome) -> Vec<String> {
         ));
     }
     warnings.extend(refused_writes(cx));
+    if !cx.turn.killed_jobs.is_empty() {
+        warnings.push(list(KILLED_JOBS, &cx.turn.killed_jobs));
+    }
     warnings
 }
 

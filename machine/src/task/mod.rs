@@ -21,6 +21,7 @@ pub use self::events::{Action, Attached, Ending, FollowUp, Input, Release, Relea
 pub(crate) use self::turn::answer_text;
 pub use crate::TaskId;
 use crate::chat::{Cause, ChatLine, Meaning};
+use crate::evidence::CheckExit;
 use crate::screen::{FreezeKey, Level, Reading, Screen};
 use crate::watcher::Woke;
 use crate::wording::halt_message;
@@ -67,7 +68,7 @@ impl Task {
     /// The outcome, from when it is fixed until the Task has ended.
     pub fn outcome(&self) -> Option<&Outcome> {
         match self.chart.state() {
-            State::Releasing { ending } => Some(&ending.outcome),
+            State::Releasing { ending } | State::Checking { ending } => Some(&ending.outcome),
             _ => None,
         }
     }
@@ -205,6 +206,7 @@ impl Machine for Task {
     fn reply_to(action: &Action) -> Option<Input> {
         match action {
             Action::CatchUp => Some(Input::CaughtUp),
+            Action::EndCheck => Some(Input::Checked(CheckExit::default())),
             Action::Release(_) => Some(Input::Released(Released::default())),
             _ => None,
         }
@@ -276,6 +278,10 @@ impl Machine for Task {
                 self.signal(Signal::Input(input));
             }
             Input::WritesRefused(paths) => self.cx.turn.refused_writes.extend(paths.clone()),
+            Input::Released(released) => {
+                self.cx.turn.killed_jobs.clone_from(&released.killed_jobs);
+                self.signal(Signal::Input(input));
+            }
             Input::Paused(pause) => self.cx.skip(*pause),
             Input::Command(running) => {
                 self.cx.command_running = *running;

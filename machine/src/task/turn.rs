@@ -31,6 +31,7 @@ pub(super) struct Turn {
     pub(super) user_error: Option<String>,
     pub(super) questions: Vec<Question>,
     pub(super) refused_writes: BTreeSet<PathBuf>,
+    pub(super) killed_jobs: Vec<String>,
 }
 
 impl Turn {
@@ -48,17 +49,20 @@ impl Turn {
         } else {
             self.subagent_steps += 1;
         }
-        let written = line
-            .paths
-            .iter()
-            .filter(|(tool, _)| wording.file_tools.matches(tool));
+        let of_file_tools = |calls: &[(String, String)]| {
+            let edits = calls
+                .iter()
+                .filter(|(tool, _)| wording.file_tools.matches(tool));
+            edits.map(|(_, path)| path.clone()).collect()
+        };
         Step {
             main,
             text,
             tool_calls: line.tool_calls.clone(),
             tool_results: line.tool_results.clone(),
-            commands: line.commands.clone(),
-            paths: written.map(|(_, path)| path.clone()).collect(),
+            runs: line.runs.clone(),
+            paths: of_file_tools(&line.paths),
+            missed: of_file_tools(&line.missed),
         }
     }
 

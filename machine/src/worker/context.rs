@@ -2,9 +2,10 @@
 
 use super::events::{Action, Input, Order, Start};
 use super::letter::Body;
-use super::pending::Pending;
+use super::pending::{Checking, Pending};
 use super::report::Committed;
 use super::state::{Notice, Topic, WorkerState};
+use crate::evidence::Runs;
 use crate::files::Work;
 use crate::time::Timers;
 use crate::{Millis, Outbox, Refusal, Terminal};
@@ -28,6 +29,8 @@ pub(super) enum Timer {
     Lifecycle,
     /// The agent has taken a message, and must begin a turn.
     Turn,
+    /// The check has had its time.
+    Check,
 }
 
 #[derive(Debug)]
@@ -41,6 +44,9 @@ pub(super) struct Context {
     pub(super) pending: Pending,
     /// What the latest snapshot showed.
     pub(super) work: Option<Box<Work>>,
+    pub(super) runs: Runs,
+    /// How many of those came before the last committed report.
+    pub(super) runs_reported: usize,
     /// The id of the latest letter.
     pub(super) letter: String,
     /// The number of the latest order.
@@ -64,6 +70,8 @@ impl Context {
             state: WorkerState::first(),
             pending: Pending::default(),
             work: None,
+            runs: Runs::default(),
+            runs_reported: 0,
             letter: String::new(),
             orders: 0,
             published: WorkerState::first(),
@@ -89,13 +97,24 @@ impl Context {
         self.decide(Action::Order(self.orders, order), rule);
     }
 
-    /// Voids the candidate, and says whether there was one.
+    /// Voids the candidate, ends its check, and says whether there was a candidate.
     pub(super) fn void(&mut self, cause: &str, rule: &'static str) -> bool {
+        if self.stop_checking(rule).is_some() {
+            self.decide(Action::EndCheck, rule);
+        }
         let voided = self.pending.candidate.take().is_some();
         if voided {
             self.notify(Topic::ReportVoided, cause, rule);
         }
         voided
+    }
+
+    /// Stops waiting for the check, and returns what was waiting.
+    pub(super) fn stop_checking(&mut self, rule: &'static str) -> Option<Checking> {
+        let checking = self.pending.checking.take()?;
+        self.timers.stop(Timer::Check);
+        self.update(rule, |worker| worker.is_checking = false);
+        Some(checking)
     }
 
     /// Forgets the candidate and the waiting messages.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::letter::{Letter, Model};
 use super::state::{Notice, WorkerState};
+use crate::evidence::{CheckExit, CheckPlan, Run};
 use crate::files::{Snapshot, Work};
 use crate::{Key, Process, Refusal, WorkerId, text};
 
@@ -41,6 +42,8 @@ pub struct Start {
     pub controller: Option<Process>,
     /// There are none if its files are not recorded.
     pub files: Option<Files>,
+    /// What is run after each report that says `completed`.
+    pub check: Option<CheckPlan>,
 }
 
 /// Where a Worker's files are, and how they were at its start.
@@ -118,6 +121,12 @@ pub enum Input {
     Letter(Letter),
     /// A person typed this many bytes, which are not kept.
     Typed(usize),
+    /// A command of the agent's has ended.
+    Ran(Run),
+    /// One of its file tools has changed a file since then.
+    Edited,
+    /// The reply to [`Action::Check`].
+    Checked(CheckExit),
     /// The reply to [`Action::ListChanges`]. There is no list outside a git repository.
     Changes(Option<Vec<String>>),
     /// A snapshot shows this work since the start. One comes at the end of each turn, before each
@@ -171,6 +180,10 @@ pub enum Action {
     Send(Key),
     /// Find the files that have changed, then send [`Input::Changes`].
     ListChanges,
+    /// Run the check. Send [`Input::Checked`] once it has ended.
+    Check,
+    /// End the check now.
+    EndCheck,
     /// Put the changes of its copy into the Target, then send [`Input::Applied`].
     Apply,
     /// Kill the agent's tree, then send [`Input::Killed`].
@@ -187,11 +200,7 @@ impl crate::Action for Action {
                 (id, ours.code) == (same, theirs.code)
             }
             (Self::Notify(ours), Self::Notify(theirs)) => {
-                *ours
-                    == Notice {
-                        summary: ours.summary.clone(),
-                        ..theirs.clone()
-                    }
+                ours.without_remarks() == theirs.without_remarks()
             }
             _ => self == other,
         }
@@ -241,6 +250,8 @@ impl fmt::Display for Action {
             }
             Self::Send(key) => write!(f, "send {key}"),
             Self::ListChanges => write!(f, "list the changed files"),
+            Self::Check => write!(f, "run the check"),
+            Self::EndCheck => write!(f, "end the check"),
             Self::Apply => write!(f, "apply its changes"),
             Self::Kill => write!(f, "kill the agent"),
         }

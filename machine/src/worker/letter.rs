@@ -46,6 +46,10 @@ pub enum Body {
     Wrote(Vec<PathBuf>),
     /// The agent waits for a person to approve this call of a tool, or no longer waits.
     Approval(Option<String>),
+    /// The agent's model calls have used this much since its start.
+    Spent(Usage),
+    /// The last of them failed with this error, and the turn is about to settle.
+    ProviderFailed(String),
     /// The agent called `worker_report`.
     Report(Report),
     /// A person took the agent out of supervision.
@@ -112,6 +116,30 @@ impl fmt::Display for Model {
             write!(f, ", thinking {level}")?;
         }
         Ok(())
+    }
+}
+
+/// What model calls have used, as the agent counts it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// The tokens that were sent, and not read from the provider's cache.
+    pub input_tokens: u64,
+    /// Those that were read from there.
+    pub cached_tokens: u64,
+    /// Those that came back.
+    pub output_tokens: u64,
+    /// In US dollars, by the agent's list of prices.
+    pub cost: f64,
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} tokens in, {} from the cache, {} out, ${:.4}",
+            self.input_tokens, self.cached_tokens, self.output_tokens, self.cost
+        )
     }
 }
 

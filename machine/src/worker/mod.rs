@@ -8,6 +8,7 @@ mod heartbeat;
 mod letter;
 mod pending;
 mod report;
+mod review;
 mod state;
 mod task;
 
@@ -19,7 +20,7 @@ use self::chart::{Chart, State};
 use self::context::{Context, Signal};
 pub use self::events::{Action, Files, Input, Order, Role, Start, Window};
 pub use self::heartbeat::{HEARTBEAT, Heartbeats};
-pub use self::letter::{Body, Disposition, Letter, Model, Sending};
+pub use self::letter::{Body, Disposition, Letter, Model, Sending, Usage};
 pub use self::report::{Committed, LONGEST_TEXT, Report, Status, Test};
 pub use self::state::{Activity, Lifecycle, Notice, TaskState, Topic, WorkerState};
 pub use crate::WorkerId;
@@ -126,6 +127,8 @@ impl Machine for Worker {
             Input::Letter(letter) => self.on_letter(letter),
             Input::Heard => self.signal(Signal::Heard),
             Input::Work(work) => self.cx.work = Some(work.clone()),
+            Input::Ran(run) => self.cx.runs.extend([run.clone()]),
+            Input::Edited => self.cx.runs.note_edit(),
             Input::Resized(columns, rows) => self.cx.terminal.resize(*columns, *rows),
             _ => self.signal(Signal::Input(input)),
         }

@@ -2,6 +2,7 @@
 
 use super::letter::Sending;
 use super::report::Report;
+use crate::evidence::Interruption;
 
 const MOST_QUEUED: usize = 128;
 const MOST_QUEUED_BYTES: usize = 8 << 20;
@@ -13,10 +14,22 @@ pub(super) struct Pending {
     pub(super) handover: Handover,
     /// A report whose turn has not settled.
     pub(super) candidate: Option<Report>,
+    /// That report's check, while it runs.
+    pub(super) checking: Option<Checking>,
+    /// The error with which the model's provider ended this turn.
+    pub(super) provider_error: Option<String>,
     /// Whether a person voided a report in this turn.
     pub(super) voided: bool,
     /// What stands against the last committed report.
     pub(super) obstacles: Vec<String>,
+}
+
+/// A check that a report waits for.
+#[derive(Debug)]
+pub(super) struct Checking {
+    /// The files that had changed before it began.
+    pub(super) changed_files: Option<Vec<String>>,
+    pub(super) interruption: Option<Interruption>,
 }
 
 /// How far the latest order is. Until it is done, a turn that settles is an earlier one.

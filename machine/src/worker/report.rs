@@ -4,6 +4,7 @@ use globset::GlobBuilder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::evidence::{Check, Run};
 use crate::{Millis, text};
 
 /// The most bytes that a task, a message or a report may have.
@@ -72,6 +73,17 @@ pub struct Committed {
     /// The changed files that `allowedPaths` doesn't cover.
     #[serde_with(skip_apply)]
     pub outside_allowed_paths: Vec<String>,
+    /// The commands that it ran since its last report.
+    pub runs: Vec<Run>,
+    /// The last runs that failed after its last edit, or that contradict one of its tests.
+    pub failing: Vec<Run>,
+    /// The tests that it says passed, and whose last run failed.
+    pub contradicted: Vec<String>,
+    /// The tests that it was not seen to run.
+    pub unseen: Vec<String>,
+    /// How the controller's check went.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
 }
 
 impl Report {
@@ -96,20 +108,24 @@ impl Report {
             None
         }
     }
+}
 
-    /// The failed tests and open problems, each of which blocks acceptance.
+impl Committed {
+    /// Each thing that blocks acceptance.
     pub fn obstacles(&self) -> Vec<String> {
-        let failed = self.tests.iter().filter(|test| !test.passed);
-        let problems = self
-            .open_problems
-            .iter()
-            .filter(|problem| !problem.trim().is_empty());
-        failed
-            .map(|test| format!("failed test: {}", text::one_line(&test.command, 200)))
-            .chain(
-                problems.map(|problem| format!("open problem: {}", text::one_line(problem, 200))),
-            )
-            .collect()
+        let named = |kind: &str, what: &str| format!("{kind}: {}", text::one_line(what, 200));
+        let check = self.check.iter().filter(|check| !check.passed);
+        let failed = self.report.tests.iter().filter(|test| !test.passed);
+        let contradicted = self.contradicted.iter();
+        let problems = self.report.open_problems.iter();
+        let problems = problems.filter(|problem| !problem.trim().is_empty());
+
+        let mut obstacles =
+            Vec::from_iter(check.map(|check| named("failed check", &check.command)));
+        obstacles.extend(failed.map(|test| named("failed test", &test.command)));
+        obstacles.extend(contradicted.map(|test| named("test whose last run failed", test)));
+        obstacles.extend(problems.map(|problem| named("open problem", problem)));
+        obstacles
     }
 }
 

@@ -28,6 +28,9 @@ pub struct WorkerState {
     pub paused: bool,
     /// Whether the agent waits for a person to approve a call of a tool.
     pub needs_approval: bool,
+    /// Whether its report waits for the check.
+    #[serde(rename = "checking")]
+    pub is_checking: bool,
 }
 
 /// Whether a Worker's agent is there.
@@ -163,6 +166,18 @@ pub enum Topic {
     LocalInput,
 }
 
+impl Notice {
+    /// The same notice, less what is only said to its reader and decides nothing.
+    pub(super) fn without_remarks(&self) -> Self {
+        let mut bare = self.clone();
+        bare.summary.clear();
+        if let Some(committed) = &mut bare.report {
+            committed.unseen.clear();
+        }
+        bare
+    }
+}
+
 impl WorkerState {
     /// How a Worker starts.
     pub fn first() -> Self {
@@ -183,6 +198,7 @@ impl WorkerState {
             _ if self.needs_approval => "waiting for a person's approval",
             (Lifecycle::Launching, _) | (_, TaskState::Created) => "starting",
             (_, TaskState::Stopping) => "stopping",
+            _ if self.is_checking => "being checked",
             _ if self.activity == Activity::Busy => "working",
             (_, TaskState::Running) if self.activity == Activity::WaitingChildren => {
                 "waiting for its own Workers"
@@ -202,6 +218,7 @@ impl WorkerState {
         self.lifecycle_state = Lifecycle::Closed;
         self.activity = Activity::Idle;
         self.needs_approval = false;
+        self.is_checking = false;
         if matches!(
             self.task_state,
             TaskState::Created | TaskState::Running | TaskState::Stopping
@@ -249,6 +266,9 @@ impl fmt::Display for WorkerState {
             ..
         } = self;
         write!(f, "{lifecycle_state}, {task_state}, {activity}")?;
+        if self.is_checking {
+            write!(f, ", checking")?;
+        }
         match queued {
             0 if self.paused => write!(f, ", paused"),
             0 => Ok(()),

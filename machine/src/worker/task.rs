@@ -5,7 +5,7 @@
 //! | `created`   | the agent is ready: give it the task           | `running`                  |
 //! | `running`   | the turn settles with no candidate             | `resting`                  |
 //! | `in_review` | any new turn, since the report may not hold    | `running`                  |
-//! |             | an accept, with no failed test or open problem | `settled`, or `applying`   |
+//! |             | an accept, with nothing that stands against it | `settled`, or `applying`   |
 //! | `applying`  | its copy's changes are in the Target           | `settled`                  |
 //! |             | they conflict                                  | `in_review`                |
 //! | `stopping`  | the agent has taken the abort, and is idle     | `resting`                  |
@@ -18,6 +18,8 @@
 //!
 //! A report is a candidate until its turn has settled. A person's key, a stop, another turn or a
 //! message that is about to be sent voids it. A lead that waits for its Workers owes no report.
+//!
+//! A candidate that says `completed` also waits for the Worker's check, which ends if it is voided.
 
 use statig::Outcome::{Handled, Super, Transition};
 use statig::state_machine;
@@ -26,10 +28,11 @@ use super::brief;
 use super::context::{Context, Signal, Timer};
 use super::events::{Action, Input, Order};
 use super::letter::{Body, Disposition, Sending};
-use super::pending::Handover;
-use super::report::{self, Committed, Report, Status};
+use super::pending::{Checking, Handover};
+use super::report::{Report, Status};
+use super::review::review;
 use super::state::{Activity, Lifecycle, TaskState, Topic};
-use crate::files::Author;
+use crate::evidence::{Check, CheckExit, Interruption};
 use crate::{Code, Millis, text};
 
 /// How long an agent that has taken a message may take to begin its turn.
@@ -150,6 +153,12 @@ impl TaskChart {
                 stopping
             }
             Signal::Letter(Body::Close(Disposition::Abandoned)) => settle(cx, TaskState::Abandoned),
+            Signal::Letter(Body::Close(Disposition::Accepted)) if cx.state.is_checking => {
+                refuse_to_accept(
+                    cx,
+                    "Its check is still running. Wait for its report.".into(),
+                )
+            }
             Signal::Letter(Body::Close(Disposition::Accepted)) => {
                 let state = cx.state.task_state;
                 refuse_to_accept(
@@ -183,7 +192,19 @@ impl TaskChart {
             }
             Signal::Letter(&Body::Activity(activity)) => on_activity(cx, activity, false),
             Signal::Letter(Body::Report(report)) => take_report(cx, report),
-            Signal::Input(Input::Changes(files)) => commit(cx, files.as_deref()),
+            Signal::Letter(Body::ProviderFailed(error)) => {
+                cx.pending.provider_error = Some(error.clone());
+                Handled
+            }
+            Signal::Input(Input::Changes(files)) => check_or_commit(cx, files.clone()),
+            Signal::Input(Input::Checked(exit)) => on_checked(cx, exit),
+            Signal::Timer(Timer::Check) => {
+                if let Some(checking) = &mut cx.pending.checking {
+                    checking.interruption = Some(Interruption::Limit);
+                    cx.decide(Action::EndCheck, "timer.check");
+                }
+                Handled
+            }
             // A key that answers an approval is no message to the agent.
             Signal::Input(Input::Typed(_)) if !cx.state.needs_approval => {
                 if !cx.state.paused {
@@ -194,7 +215,10 @@ impl TaskChart {
                         "person.typed",
                     );
                 }
-                cx.pending.voided |= cx.void("A person typed.", "person.typed");
+                // A turn that settled before the key keeps its report.
+                if cx.pending.checking.is_none() {
+                    cx.pending.voided |= cx.void("A person typed.", "person.typed");
+                }
                 Handled
             }
             _ => Handled,
@@ -273,6 +297,7 @@ fn note_activity(cx: &mut Context, activity: Activity) -> bool {
     if activity == Activity::Busy {
         cx.void("The agent began another turn.", "turn.began");
         cx.pending.voided = false;
+        cx.pending.provider_error = None;
         if cx.pending.handover == Handover::Taken {
             cx.pending.handover = Handover::Done;
             cx.timers.stop(Timer::Turn);
@@ -296,6 +321,11 @@ fn on_activity(cx: &mut Context, activity: Activity, owes_report: bool) -> Next 
             "A person typed in the Worker, which voided its report.",
             "turn.report_voided",
         )
+    } else if let Some(error) = cx.pending.provider_error.take()
+        && cx.state.task_state == TaskState::Running
+    {
+        let cause = format!("The agent's model failed, and its turn ended with no report: {error}");
+        miss(cx, &cause, "turn.provider_failed")
     } else if owes_report {
         miss(
             cx,
@@ -347,7 +377,34 @@ fn reject(cx: &mut Context, why: &str) -> Next {
     Handled
 }
 
-fn commit(cx: &mut Context, files: Option<&[String]>) -> Next {
+/// A report of finished work waits for the check. Any other counts at once.
+fn check_or_commit(cx: &mut Context, changed_files: Option<Vec<String>>) -> Next {
+    let candidate = cx.pending.candidate.as_ref();
+    let is_completed = candidate.is_some_and(|report| report.status == Status::Completed);
+    let Some(plan) = cx.start.check.as_ref().filter(|_| is_completed) else {
+        return commit(cx, changed_files, None);
+    };
+    cx.timers.set(Timer::Check, cx.now + plan.limit_ms);
+    cx.pending.checking = Some(Checking {
+        changed_files,
+        interruption: None,
+    });
+    cx.update("check.completed", |worker| worker.is_checking = true);
+    cx.decide(Action::Check, "check.completed");
+    Handled
+}
+
+/// Nothing waits for the check of a report that was voided.
+fn on_checked(cx: &mut Context, exit: &CheckExit) -> Next {
+    let Some((checking, plan)) = cx.stop_checking("check.ended").zip(cx.start.check.as_ref())
+    else {
+        return Handled;
+    };
+    let check = plan.judge(exit.clone(), checking.interruption);
+    commit(cx, checking.changed_files, Some(check))
+}
+
+fn commit(cx: &mut Context, changed_files: Option<Vec<String>>, check: Option<Check>) -> Next {
     let Some(report) = cx.pending.candidate.take() else {
         return Handled;
     };
@@ -358,30 +415,10 @@ fn commit(cx: &mut Context, files: Option<&[String]>) -> Next {
         Status::Failed => TaskState::Failed,
         Status::Progress => TaskState::Running,
     };
-    cx.pending.obstacles = report.obstacles();
     let next = enter(cx, state, "report.commit");
-
     let summary = report.headline() + &held_back(cx);
-    let work = cx.work.take();
-    let others = work
-        .iter()
-        .flat_map(|work| &work.changes)
-        .filter(|change| change.by == Author::Other);
-    let committed = Committed {
-        report,
-        changed_files: files.map(<[_]>::to_vec),
-        other_changes: others.map(|change| change.path.clone()).collect(),
-        to_restore: work
-            .iter()
-            .flat_map(|work| work.to_restore.clone())
-            .collect(),
-        lost_from_git: work
-            .iter()
-            .flat_map(|work| work.lost_from_git.clone())
-            .collect(),
-        lost_work: work.map(|work| work.lost_work).unwrap_or_default(),
-        outside_allowed_paths: report::outside(files.unwrap_or_default(), &cx.start.scope),
-    };
+    let committed = review(cx, report, changed_files, check);
+    cx.pending.obstacles = committed.obstacles();
     cx.record(
         Topic::ReportCommitted,
         true,
@@ -411,7 +448,7 @@ fn objection(cx: &Context) -> Option<String> {
     let obstacles = text::one_line(&cx.pending.obstacles.join("; "), 2000);
     (!obstacles.is_empty()).then(|| {
         format!(
-            "The report rules that out ({obstacles}). Send a revision, or close the Worker as \
+            "The report and its evidence rule that out ({obstacles}). Send a revision, or close the Worker as \
              abandoned."
         )
     })

@@ -1,6 +1,7 @@
 //! The machines in virtual time. Nothing here sleeps.
 
 mod cancel;
+mod check;
 mod endings;
 mod failures;
 mod files;

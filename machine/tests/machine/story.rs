@@ -91,6 +91,8 @@ pub(crate) fn start(policy: Policy) -> Start {
         id: "task-1".parse().unwrap(),
         prompt: Prompt::new("Fix the bug.").unwrap(),
         target: "/project".into(),
+        folder: String::new(),
+        check: None,
         copy: None,
         read_only: false,
         writable: None,

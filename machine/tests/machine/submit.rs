@@ -11,8 +11,9 @@ use crate::story::{SENDING, Story, attached, keyframe, line, plain, source_of, s
 fn follow_up() -> Start {
     let earlier = FollowUp {
         task: "task-0".parse().unwrap(),
-        chat: "chat-1".parse().unwrap(),
+        chat: "chat-1".parse().ok(),
         question: None,
+        failed_check: None,
     };
     Start {
         follow_up: Some(earlier),

@@ -13,6 +13,8 @@ use proptest::prelude::*;
 
 use crate::story::Story;
 
+mod evidence;
+
 fn start() -> Start {
     Start {
         id: "w1".parse().unwrap(),
@@ -27,6 +29,7 @@ fn start() -> Start {
         lead: None,
         controller: None,
         files: None,
+        check: None,
     }
 }
 

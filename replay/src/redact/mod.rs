@@ -4,6 +4,7 @@
 //! input masked. The export is the twin's stream, so none of its decisions can hold what the twin
 //! was never told.
 
+mod evidence;
 mod files;
 mod redactor;
 mod screen;

@@ -7,9 +7,9 @@ use machine::task::{Action, Attached, FollowUp, Input, Released, Start, Task};
 use machine::{Event, Key, Millis, Phase, Prompt};
 use store::TaskView;
 
-use super::files;
 use super::redactor::Redactor;
 use super::screen::MaskedScreen;
+use super::{evidence, files};
 use crate::{Error, Recording, Standing};
 
 pub(super) struct TaskRedactor {
@@ -122,15 +122,19 @@ impl Redactor for TaskRedactor {
             Input::Released(Released {
                 work,
                 commands,
+                killed_jobs,
                 changed_files,
                 freebuff_version,
             }) => Input::Released(Released {
                 work: work.map(|work| files::work(mask, &work)),
                 commands: files::all(mask, &commands),
+                killed_jobs: files::all(mask, &killed_jobs),
                 changed_files: changed_files.map(|paths| files::all(mask, &paths)),
                 freebuff_version,
             }),
+            Input::Checked(exit) => Input::Checked(evidence::exit(mask, exit)),
             Input::Queue(queue::Input::Missed)
+            | Input::Continues(_)
             | Input::Claimed
             | Input::CaughtUp
             | Input::LongLine
@@ -156,6 +160,8 @@ fn masked_start(mask: &Mask, start: &Start) -> Start {
         id,
         prompt,
         target,
+        folder,
+        check,
         copy,
         read_only,
         writable,
@@ -170,10 +176,12 @@ fn masked_start(mask: &Mask, start: &Start) -> Start {
              task,
              chat,
              question,
+             failed_check,
          }| FollowUp {
             task,
             chat,
             question: question.map(|text| mask.text(&text)),
+            failed_check: failed_check.map(|check| evidence::check(mask, check)),
         },
     );
     Start {
@@ -183,6 +191,8 @@ fn masked_start(mask: &Mask, start: &Start) -> Start {
             .or_else(|_| Prompt::new("x"))
             .expect("that one is fine"),
         target: files::path(mask, &target),
+        folder: mask.text(&folder),
+        check: check.map(|plan| evidence::plan(mask, plan)),
         copy: copy.map(|copy| files::path(mask, &copy)),
         read_only,
         writable: writable.map(|paths| files::paths(mask, &paths)),
@@ -219,15 +229,17 @@ fn hide(mask: &mut Mask, input: &Input) {
             let ChatLine {
                 prompt,
                 full_response,
-                commands,
+                runs,
                 paths,
+                missed,
                 ..
             } = &**line;
             prompt
                 .iter()
                 .chain(full_response)
-                .chain(commands)
-                .chain(paths.iter().map(|(_, path)| path))
+                .chain(runs.iter().map(|run| &run.command))
+                .chain(runs.iter().flat_map(|run| &run.output))
+                .chain(paths.iter().chain(missed).map(|(_, path)| path))
                 .cloned()
                 .collect()
         }

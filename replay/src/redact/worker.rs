@@ -7,9 +7,9 @@ use machine::mask::{Mask, Stage};
 use machine::worker::{Body, Files, Input, Letter, Model, Report, Start, Test, Worker};
 use store::WorkerView;
 
-use super::files;
 use super::redactor::{Redactor, anonymous};
 use super::screen::MaskedScreen;
+use super::{evidence, files};
 use crate::{Error, Recording, Standing};
 
 pub(super) struct WorkerRedactor {
@@ -36,6 +36,7 @@ impl Redactor for WorkerRedactor {
             lead,
             controller,
             files,
+            check,
         } = start;
         let mask = Mask::new(Arc::default());
         let start = Start {
@@ -51,6 +52,7 @@ impl Redactor for WorkerRedactor {
             lead: lead.map(anonymous),
             controller: controller.map(anonymous),
             files: files.map(|files| masked_files(&mask, files)),
+            check: check.map(|plan| evidence::plan(&mask, plan)),
         };
         let stage = Stage::Foreign;
         Ok((Self { mask, stage }, start))
@@ -74,7 +76,10 @@ impl Redactor for WorkerRedactor {
             Input::Applied(refusal) => {
                 Input::Applied(refusal.map(|refusal| files::refusal(mask, refusal)))
             }
+            Input::Ran(run) => Input::Ran(mask.run(run)),
+            Input::Checked(exit) => Input::Checked(evidence::exit(mask, exit)),
             Input::Resized(..)
+            | Input::Edited
             | Input::Typed(_)
             | Input::Silent
             | Input::Heard
@@ -99,7 +104,9 @@ fn masked_body(mask: &Mask, body: Body) -> Body {
         Body::Wrote(paths) => Body::Wrote(files::paths(mask, &paths)),
         Body::Approval(call) => Body::Approval(call.map(|call| mask.text(&call))),
         Body::Report(report) => Body::Report(masked_report(mask, report)),
+        Body::ProviderFailed(error) => Body::ProviderFailed(mask.text(&error)),
         Body::Stop
+        | Body::Spent(_)
         | Body::Close(_)
         | Body::Kill
         | Body::Heartbeat

@@ -26,9 +26,9 @@ pub(crate) use self::files::{
 #[cfg(unix)]
 pub(crate) use self::system::ProcessGroup;
 pub(crate) use self::system::{
-    EscapeModes, awake_time, birth, claim_on, hide_window, interrupts, is_shortage, kill,
-    return_large_blocks, spawn_detached, spawn_opener, spawn_to_finish, suspend, terminated,
-    wait_for_exit,
+    EscapeModes, awake_time, birth, claim_on, has_waiting_input, hide_window, interrupts,
+    is_shortage, kill, return_large_blocks, shell_command, spawn_detached, spawn_opener,
+    spawn_to_finish, suspend, terminated, wait_for_exit,
 };
 #[cfg(unix)]
 pub(crate) use self::unix_writers::open_for_writing;

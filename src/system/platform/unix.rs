@@ -1,6 +1,8 @@
 //! Linux and macOS.
 
+use std::io::IsTerminal;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{self, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -143,8 +145,32 @@ pub(crate) fn spawn_opener(command: &mut Command) -> io::Result<process::Child> 
 
 /// Starts a program that has no part in this process's terminal and signals.
 pub(crate) fn spawn_detached(command: &mut Command) -> io::Result<process::Child> {
+    in_own_session(command).spawn()
+}
+
+fn in_own_session(command: &mut Command) -> &mut Command {
     // SAFETY: `setsid` is one system call, and safe between a fork and an exec.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }.spawn()
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
+}
+
+/// The command that runs `line` in `bash`, with no input and in a session of its own.
+///
+/// A watcher in its group kills that group when the pipe from us closes, as our death closes it.
+pub(crate) fn shell_command(bash: &Path, line: &str) -> Command {
+    const TETHERED: &str = r#"
+        ( { read -r _; kill -KILL 0; } <&3 >/dev/null 2>&1 & ) 3<&0
+        exec "$0" -c "$1" </dev/null"#;
+
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", TETHERED]).arg(bash).arg(line);
+    in_own_session(command.stdin(Stdio::piped()));
+    command
+}
+
+/// Whether bytes wait on standard input, which is no terminal. None of them is taken.
+pub(crate) fn has_waiting_input() -> bool {
+    let input = io::stdin();
+    !input.is_terminal() && rustix::io::ioctl_fionread(input).is_ok_and(|waiting| waiting > 0)
 }
 
 /// Starts a helper that goes on to its end, whatever ends this process.

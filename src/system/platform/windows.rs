@@ -1,8 +1,11 @@
 //! Windows.
 
 use std::io;
+use std::io::Seek;
+use std::os::windows::io::AsHandle;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
+use std::path::Path;
 use std::process::{self, Command, Stdio};
 use std::time::Duration;
 
@@ -18,6 +21,7 @@ use windows_sys::Win32::System::Console::{
     GetStdHandle, STD_ERROR_HANDLE, STD_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE,
     SetConsoleMode,
 };
+use windows_sys::Win32::System::Pipes::PeekNamedPipe;
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NO_WINDOW, DETACHED_PROCESS, GetProcessTimes, OpenProcess,
     PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_TERMINATE, TerminateProcess,
@@ -105,6 +109,37 @@ pub(crate) fn is_shortage(error: &io::Error) -> bool {
 /// Keeps a helper program from opening a console window.
 pub(crate) fn hide_window(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NO_WINDOW)
+}
+
+/// The command that runs `line` in `bash`, with no input and no window. Its Job ends it with us.
+pub(crate) fn shell_command(bash: &Path, line: &str) -> Command {
+    let mut command = Command::new(bash);
+    hide_window(command.args(["-c", line]).stdin(Stdio::null()));
+    command
+}
+
+/// Whether bytes wait on standard input, which is no terminal. None of them is taken.
+pub(crate) fn has_waiting_input() -> bool {
+    let input = io::stdin();
+    let mut in_pipe = 0;
+    let none = std::ptr::null_mut();
+    // SAFETY: with no buffer it only writes the count. A handle that is no pipe makes it fail.
+    unsafe {
+        PeekNamedPipe(
+            input.as_raw_handle(),
+            none.cast(),
+            0,
+            none,
+            &raw mut in_pipe,
+            none,
+        )
+    };
+    let in_file = || {
+        let mut file = std::fs::File::from(input.as_handle().try_clone_to_owned()?);
+        let metadata = file.metadata()?;
+        io::Result::Ok(metadata.is_file() && file.stream_position()? < metadata.len())
+    };
+    in_pipe > 0 || in_file().unwrap_or(false)
 }
 
 /// Starts a program that has no part in this process's console, pipes or Job.

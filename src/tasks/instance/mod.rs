@@ -26,11 +26,20 @@ use crate::confinement::{self, Identities};
 use crate::files::SecretFiles;
 use crate::freebuff::{ChatDir, ChatTail, Launch, LaunchError, Logged, modified};
 use crate::jobs::Censorship;
+use crate::system::Environment;
 use crate::system::console::Console;
 use crate::system::processes;
 use crate::system::pty::{Arrival, Pty, PtyEvent};
 use crate::system::recorder::Recorder;
 use crate::trace::OrTrace;
+
+/// The variables that an Instance's commands get.
+pub(super) fn launch_environment(launch: &Launch, config: &Config) -> Environment {
+    match launch.writable {
+        Some(_) => confinement::environment(config, &launch.target),
+        None => config.for_freebuff(),
+    }
+}
 
 /// Why there is no Instance.
 #[derive(Debug, thiserror::Error)]
@@ -95,10 +104,7 @@ impl HostedInstance {
     ) -> Result<Self, NoInstance> {
         let start = user.start(config, &launch);
         let continues = start.continues.clone();
-        let environment = match launch.writable {
-            Some(_) => confinement::environment(config, &launch.target),
-            None => config.for_freebuff(),
-        };
+        let environment = launch_environment(&launch, config);
         let command = launch.prepare(environment, continues.as_ref())?;
         let first_input = user.first_input();
         let console = user.into_console();
@@ -172,6 +178,11 @@ impl HostedInstance {
         self.pty
             .as_ref()
             .is_some_and(|pty| processes::is_alive(&pty.known[0]))
+    }
+
+    /// Whether a person types in it.
+    pub(crate) fn has_person(&self) -> bool {
+        self.console.is_some()
     }
 
     pub(crate) fn has_ended(&self) -> bool {

@@ -8,7 +8,7 @@ use machine::{Pid, Process};
 use super::HostedInstance;
 use super::listen::POLL_UNWATCHED;
 use crate::freebuff::COMMAND_BROKER;
-use crate::system::processes::{self, Mark};
+use crate::system::processes::{self, Brokered, Mark};
 use crate::system::pty::Pty;
 
 /// How long a launcher gets for the few renames that install an update.
@@ -28,16 +28,16 @@ impl HostedInstance {
         self.pty.as_ref().is_some_and(|pty| pty.knows(pid))
     }
 
-    /// Looks at the process tree. If commands are running in it, returns those of their lines that
-    /// can be read, without secrets.
-    pub(crate) fn running_commands(&mut self) -> store::Result<Option<Vec<String>>> {
-        let running = self
-            .pty
-            .as_mut()
-            .and_then(|pty| pty.survey().commands_under(COMMAND_BROKER));
+    /// Looks at the process tree for commands. Their lines have no secrets.
+    pub(crate) fn running_commands(&mut self) -> store::Result<Vec<Brokered>> {
+        let survey = self.pty.as_mut().map(Pty::survey);
+        let mut running = survey.map_or(Vec::new(), |mut tree| tree.commands_under(COMMAND_BROKER));
         self.log_processes()?;
-        let redact = |line| self.censorship.secrets().remove_from(line);
-        Ok(running.map(|lines| lines.into_iter().map(redact).collect()))
+        for command in &mut running {
+            let redact = |line| self.censorship.secrets().remove_from(line);
+            command.line = command.line.take().map(redact);
+        }
+        Ok(running)
     }
 
     /// Logs how the tree has changed, so that another process could kill it.

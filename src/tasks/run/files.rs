@@ -9,7 +9,6 @@ use machine::task::{Action, Input, Released};
 use super::Run;
 use crate::files::{Baseline, canonical};
 use crate::freebuff::Launch;
-use crate::jobs::commands_of;
 use crate::tasks::snapshots;
 use crate::tasks::stop_requests::Stop;
 use crate::trace::OrTrace;
@@ -86,7 +85,7 @@ impl Run<'_> {
     }
 
     /// If the line that `used` is from was a step, that is among the actions after the `earlier` ones.
-    pub(super) fn pass_on_step(&mut self, earlier: usize, used: ToolUse) -> store::Result<()> {
+    pub(super) fn pass_on_step(&mut self, earlier: usize, mut used: ToolUse) -> store::Result<()> {
         let recorder = &self.task.recorder;
         let step = recorder
             .actions
@@ -99,16 +98,15 @@ impl Run<'_> {
         let (Some(step), Some(instance)) = (step, &mut self.driver.instance) else {
             return Ok(());
         };
-        let starts_job = used.starts_job;
-        let step = self
-            .task
-            .steps
-            .logged(step, used, recorder.clock.at(instance.caught_up_at));
+        let step =
+            self.task
+                .steps
+                .logged(step, &mut used, recorder.clock.at(instance.caught_up_at));
         instance.censorship.note_writes(&step.calls);
         self.snapshots.host.tell_step(step);
         // Until a command is seen to have ended, any edit may be that command's.
-        if starts_job || self.running_commands.is_some() {
-            self.look_for_commands()?;
+        if !used.jobs.is_empty() || !self.commands.all().is_empty() {
+            self.look_for_commands(used.jobs)?;
         }
         Ok(())
     }
@@ -136,7 +134,7 @@ impl Run<'_> {
         };
         let journal = &self.task.recorder.journal;
         let mut released = Released {
-            commands: commands_of(journal.log(), journal.id())?,
+            commands: journal.view().command_lines(),
             ..Released::default()
         };
         if journal.view().first_snapshot.is_some() {

@@ -1,12 +1,16 @@
 //! What doesn't announce itself during a turn: a running command, and freebuff's save of the chat.
 
+use machine::chat::StartedJob;
 use machine::task::Input;
 use machine::{Millis, files};
 
 use super::Run;
+use super::commands::Command;
+use crate::system::processes;
 
 /// How often a quiet turn's process tree is searched for a command, at the most.
 const COMMAND_CHECK: Millis = Millis::secs(1);
+const UNNAMED_JOB: &str = "(its line could not be read)";
 
 impl Run<'_> {
     /// Finds out the things that don't announce themselves, when they could matter.
@@ -16,7 +20,7 @@ impl Run<'_> {
         if let Some(quiet_since) = self.task.recorder.machine().quiet_since()
             && self.task.recorder.now() >= quiet_since.max(self.searched_at) + interval
         {
-            self.look_for_commands()?;
+            self.look_for_commands(Vec::new())?;
         }
         self.read_saved_chat()
     }
@@ -47,24 +51,54 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Tells the machine what has changed about the commands that the Instance is running.
-    pub(super) fn look_for_commands(&mut self) -> store::Result<()> {
+    /// Tells the machines what has changed about the commands that the Instance is running.
+    /// `started` are the jobs of a step that has just ended.
+    pub(super) fn look_for_commands(&mut self, mut started: Vec<StartedJob>) -> store::Result<()> {
         let Some(instance) = &mut self.driver.instance else {
             return Ok(());
         };
-        let running = instance.running_commands()?;
+        for job in &mut started {
+            let redact = |line| instance.censorship.secrets().remove_from(line);
+            job.command = job.command.take().map(redact);
+        }
+        let had_any = !self.commands.all().is_empty();
+        let was_awaited = self.commands.awaited();
+        self.commands.update(instance.running_commands()?, started);
         self.searched_at = self.task.recorder.now();
-        let before = std::mem::replace(&mut self.running_commands, running.clone());
-        if before.is_some() != running.is_some() {
-            self.input(Input::Command(running.is_some()))?;
-            let host = &self.snapshots.host;
-            host.tell(files::Input::Running(running.is_some()));
+
+        let has_any = !self.commands.all().is_empty();
+        if has_any != had_any {
+            self.snapshots.host.tell(files::Input::Running(has_any));
         }
-        match running {
-            Some(lines) if !lines.is_empty() && before.as_ref() != Some(&lines) => {
-                self.input(Input::Running(lines))
-            }
-            _ => Ok(()),
+        let awaited = self.commands.awaited();
+        if awaited == was_awaited {
+            return Ok(());
         }
+        if awaited.is_empty() != was_awaited.is_empty() {
+            self.input(Input::Command(!awaited.is_empty()))?;
+        }
+        let lines = Vec::from_iter(awaited.into_iter().filter_map(|command| command.line));
+        if !lines.is_empty() {
+            self.input(Input::Running(lines))?;
+        }
+        self.task.publish();
+        Ok(())
+    }
+
+    /// Kills the background jobs, and returns their lines. One that went on after the last snapshot
+    /// would change files with no record.
+    pub(super) fn kill_jobs(&mut self) -> store::Result<Vec<String>> {
+        let Some(instance) = &mut self.driver.instance else {
+            return Ok(Vec::new());
+        };
+        if self.commands.all().is_empty() || instance.has_person() {
+            return Ok(Vec::new());
+        }
+        self.commands
+            .update(instance.running_commands()?, Vec::new());
+        let jobs = || self.commands.all().iter().filter(|command| command.is_job);
+        processes::kill_tree(&Vec::from_iter(jobs().map(|job| job.broker.clone())));
+        let name = |job: &Command| job.line.as_deref().unwrap_or(UNNAMED_JOB).to_owned();
+        Ok(jobs().map(name).collect())
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! This file has the loop. The others have what comes before it, and what it asks for.
 
+mod check;
+mod commands;
 mod files;
 mod look;
 mod start;
@@ -14,6 +16,7 @@ use machine::task::{Action, Input, Release, Released};
 use machine::{HasTerminal, Key, Machine, Millis, Stimulus};
 use tokio::task::JoinHandle;
 
+use self::commands::Commands;
 use super::instance::{Happening, HostedInstance};
 use super::snapshots::Snapshots;
 use super::stop_requests::Stop;
@@ -21,6 +24,7 @@ use super::{Driver, HostedTask};
 use crate::Error;
 use crate::files::{Baseline, SecretFiles};
 use crate::freebuff::Logged;
+use crate::jobs::check::RunningCheck;
 use crate::system::pty::PtyEvent;
 use crate::trace::OrTrace;
 
@@ -39,8 +43,9 @@ pub(super) struct Run<'a> {
     baseline: Option<Baseline>,
     /// When the Instance's tree was last searched for commands.
     searched_at: Millis,
-    /// Whether commands were running then, with those of their lines that could be read.
-    running_commands: Option<Vec<String>>,
+    /// Those that were running then.
+    commands: Commands,
+    check: Option<RunningCheck>,
     /// The model that the user had saved before this Instance could change that.
     saved_model: Option<String>,
     /// The time of the last save of the chat that was read.
@@ -57,7 +62,8 @@ impl<'a> Run<'a> {
             secret_search: None,
             baseline: None,
             searched_at: Millis(0),
-            running_commands: None,
+            commands: Commands::default(),
+            check: None,
             saved_model: None,
             save_read: None,
         }
@@ -100,6 +106,7 @@ impl<'a> Run<'a> {
         while !self.task.recorder.machine().is_finished() {
             match self.task.recorder.actions.pop_front() {
                 Some(action) => self.perform(action).await?,
+                None if self.check.is_some() => self.listen_to_check().await?,
                 None => self.listen().await?,
             }
         }
@@ -128,7 +135,7 @@ impl<'a> Run<'a> {
             () = self.task.stop_requests.arrived() => {
                 // freebuff logs a command only when its step ends, which this one may never do.
                 if in_turn {
-                    self.look_for_commands()?;
+                    self.look_for_commands(Vec::new())?;
                 }
                 self.obey_stop()
             }
@@ -220,6 +227,8 @@ impl<'a> Run<'a> {
                 self.attach().await?;
             }
             Action::Release(release) => self.release(release).await?,
+            Action::Check => self.start_check(),
+            Action::EndCheck => self.end_check()?,
             Action::Snapshot => self.snapshots.begin(Occasion::Paste),
             Action::Step(_) | Action::Phase(..) | Action::Warn(_) => self.task.publish(),
             Action::Queue(_) | Action::Saw(..) | Action::Halt(_) | Action::Ended(_) => {}
@@ -230,6 +239,7 @@ impl<'a> Run<'a> {
     async fn release(&mut self, release: Release) -> store::Result<()> {
         // The kill may install another.
         let freebuff_version = self.task.launch.freebuff.version();
+        let killed_jobs = self.kill_jobs()?;
         let machine = self.task.recorder.machine();
         match (release, &mut self.driver.instance) {
             (Release::Keep, Some(instance)) => {
@@ -240,6 +250,7 @@ impl<'a> Run<'a> {
         }
         let released = self.survey_files().await?;
         self.input(Input::Released(Released {
+            killed_jobs,
             freebuff_version,
             ..released
         }))

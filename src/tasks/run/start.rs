@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use machine::ChatId;
 use machine::instance::Why;
-use machine::task::{Attached, Input};
+use machine::task::{Attached, FollowUp, Input};
 use tokio::task::{JoinError, JoinHandle, spawn_blocking};
 
 use super::Run;
@@ -12,8 +12,9 @@ use crate::Error;
 use crate::files::SecretFiles;
 use crate::freebuff::ChatDir;
 use crate::system::wait::Wait;
+use crate::tasks::follow_up::{cannot_follow, chat_of};
 use crate::tasks::instance::{HostedInstance, NoInstance, User};
-use crate::tasks::request::{cannot_follow, check_halt};
+use crate::tasks::request::check_halt;
 
 /// How long init may take to reap a killed launcher's child. A container's can be slow.
 const REAPING: Duration = Duration::from_secs(3);
@@ -32,26 +33,36 @@ impl Run<'_> {
             return Ok(self.task.stop_requests.take());
         }
         check_halt(&log)?;
-        if let Some(earlier) = &self.task.follow_up {
-            let chats = self.task.launch.freebuff.chats(&self.task.launch.cwd);
-            if !ChatDir(chats.join(earlier.chat.as_str())).can_continue() {
-                return Err(
-                    cannot_follow(&earlier.task, "has no chat that freebuff could load").into(),
-                );
-            }
-        }
+        self.find_chat()?;
         self.driver.clear_machine(&log)?;
         Ok(Input::Claimed)
+    }
+
+    /// Makes sure of a follow-up's chat. The Task before it may have ended only since the submit.
+    fn find_chat(&mut self) -> Result<(), Error> {
+        let Some(FollowUp { task, chat, .. }) = self.task.follow_up.clone() else {
+            return Ok(());
+        };
+        let chat = match chat {
+            Some(chat) => chat,
+            None => {
+                let earlier = self.task.log().view(&task)?;
+                let chat = chat_of(&earlier.ok_or_else(|| cannot_follow(&task, "is gone"))?)?;
+                self.input(Input::Continues(chat.clone()))?;
+                chat
+            }
+        };
+        let chats = self.task.launch.freebuff.chats(&self.task.launch.cwd);
+        if !ChatDir(chats.join(chat.as_str())).can_continue() {
+            return Err(cannot_follow(&task, "has no chat that freebuff could load").into());
+        }
+        Ok(())
     }
 
     /// Gives the Task the idle Instance if that can serve it, or else a new one.
     pub(super) async fn attach(&mut self) -> store::Result<()> {
         self.saved_model = self.task.launch.freebuff.saved_model();
-        let chat = self
-            .task
-            .follow_up
-            .as_ref()
-            .map(|earlier| earlier.chat.clone());
+        let chat = self.task.recorder.journal.view().continues.clone();
         let stop_requests = self.task.stop_requests.clone();
         let secret_files = tokio::select! {
             biased;

@@ -41,9 +41,14 @@ pub(super) fn started(mut task: Started, is_attended: bool) -> Message {
 
 /// A Task as it stands. Its answer is a block of its own.
 pub(super) fn describe(result: &TaskResult) -> Message {
-    let Brief { alarm, body } = result.brief(Reader::Model);
+    let Brief {
+        failures,
+        alarm,
+        body,
+    } = result.brief(Reader::Model);
+    let urgent = Vec::from_iter(failures.into_iter().chain(alarm));
     let body = excerpt(&body, LONGEST_BODY);
-    let taken = body.len() + alarm.as_ref().map_or(0, String::len);
+    let taken = body.len() + urgent.iter().map(String::len).sum::<usize>();
     let room = LONGEST_RESULT.min(LONGEST_IN_ALL.saturating_sub(taken));
     let answer = fit_answer(result, room);
 
@@ -53,9 +58,9 @@ pub(super) fn describe(result: &TaskResult) -> Message {
         details["final"] = json!(true);
     }
     Message {
-        text: alarm.into_iter().chain(answer).chain([body]).collect(),
+        text: urgent.into_iter().chain(answer).chain([body]).collect(),
         details,
-        is_error: result.is_over() && result.phase != Phase::Done,
+        is_error: result.is_over() && !result.has_succeeded(),
     }
 }
 

@@ -98,6 +98,7 @@ pub(super) fn status(worker: &WorkerView, inbox: &[Notice]) -> Message {
 
     let result = WorkerResult::from(worker);
     let mut text = format!("Worker {result}");
+    text.extend(worker.usage.map(|usage| format!("\nUsage: {usage}")));
     let mut events = Vec::new();
     for notice in shown.map(|place| &inbox[place]) {
         let summary = one_line(&notice.summary, 200);

@@ -95,7 +95,7 @@ pub(super) enum Tool {
     },
 
     /// Accept or abandon a Worker's work, and have it exit. Accepting needs a completed report with
-    /// no failed test and no open problem. Accepting an isolated Worker applies its changes, and
+    /// no failed test or check, and no open problem. Accepting an isolated Worker applies its changes, and
     /// abandoning it drops them. Any other Worker's edits stay either way.
     #[serde(rename = "worker_close")]
     #[schemars(title = "Worker close", extend("approval" = "write"))]

@@ -7,10 +7,12 @@ use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use machine::Millis;
+use machine::evidence::Run;
 use machine::text::{excerpt, inert, label};
 use replay::{ChangedFile, Entry, Film, StepSummary};
 
 use super::FullResult;
+use super::evidence::missed_edit;
 use super::fact::Fact;
 
 /// The most bytes of a prompt, an answer or a list that are laid out.
@@ -31,7 +33,11 @@ pub(crate) fn write_page(result: &FullResult, film: &Film, out: &mut dyn Write) 
         include_str!("page.html"),
         title = text(&result.id.with_noun()),
         state = text(&result.state()),
-        mood = result.cause().map_or("fine", |_| "failed"),
+        mood = if result.has_gone_wrong() {
+            "failed"
+        } else {
+            "fine"
+        },
         cause = result.cause().map(text).unwrap_or_default(),
         summary = summary(result),
         steps = result.steps.iter().map(step).collect::<String>(),
@@ -62,6 +68,7 @@ fn fact(class: &str, fact: &Fact) -> String {
         lines.push(format!("{}{colon}", fact.text));
     }
     lines.extend(fact.items.iter().map(label));
+    lines.extend(fact.quote.lines().map(|line| format!("| {line}")));
     lines.extend(fact.advice.clone());
     definition(class, fact.label, &lines.join("\n"))
 }
@@ -79,10 +86,26 @@ fn step(step: &StepSummary) -> String {
     };
     let tools = text(&label(step.tools.join(", ")));
     let said = text(&step.text);
-    let command = |command: &String| format!("<pre class=\"command\">$ {}</pre>", text(command));
-    let commands: String = step.commands.iter().map(command).collect();
+    let missed = |path: &String| format!("<p class=\"alarm\">{}</p>", text(&missed_edit(path)));
+    let commands = step.runs.iter().map(run);
+    let commands: String = commands.chain(step.missed.iter().map(missed)).collect();
     let files: String = step.files.iter().map(file).collect();
     format!("<li>{when} <small>{tools}</small><p>{said}</p>{commands}{files}</li>\n")
+}
+
+fn run(run: &Run) -> String {
+    let class = if run.is_alarming() { "alarm" } else { "mark" };
+    let mark = run
+        .mark()
+        .map(|mark| format!(" <b class=\"{class}\">[{}]</b>", text(&mark)));
+    let output = run.output.as_ref();
+    let output = output.map(|output| format!("<pre class=\"output\">{}</pre>", text(output)));
+    format!(
+        "<pre class=\"command\">$ {}{}</pre>{}",
+        text(&run.command),
+        mark.unwrap_or_default(),
+        output.unwrap_or_default()
+    )
 }
 
 fn file(file: &ChangedFile) -> String {

@@ -1,7 +1,9 @@
 //! What a Worker's host does with its files. None of it runs on the thread that serves the window.
 
+use std::path::PathBuf;
 use std::pin::Pin;
 
+use machine::evidence::CheckPlan;
 use machine::files::{self, Author, Direction, Work};
 use machine::worker::{Input, Start};
 use machine::{Code, JobId, Millis, Process, Refusal};
@@ -10,6 +12,7 @@ use tokio::task::spawn_blocking;
 
 use crate::Error;
 use crate::files::{Baseline, git_root};
+use crate::jobs::check::{RunningCheck, Workplace};
 use crate::jobs::{self, AgentStep, ApplyOptions, FilesHost, Hosted};
 use crate::system::recorder::Clock;
 use crate::system::{Environment, processes};
@@ -27,6 +30,10 @@ pub(super) type FileWork = Pin<Box<dyn Future<Output = Vec<Input>>>>;
 pub(super) struct HostedFiles {
     log: Log,
     job: JobId,
+    target: PathBuf,
+    /// The Target, or its copy.
+    root: PathBuf,
+    check: Option<CheckPlan>,
     /// Whoever counts as asking for an apply.
     asker: Process,
     environment: Environment,
@@ -39,7 +46,12 @@ pub(super) struct HostedFiles {
 
 impl HostedFiles {
     pub(super) fn new(log: &Log, start: &Start, environment: Environment, clock: Clock) -> Self {
+        let target = git_root(&start.cwd);
+        let root = start.isolation().map_or(target, |(copy, _)| copy);
         let mut hosted = Self {
+            target: target.to_owned(),
+            root: root.to_owned(),
+            check: start.check.clone(),
             log: log.clone(),
             job: start.id.clone().into(),
             asker: start.lead.clone().unwrap_or_else(processes::this),
@@ -49,13 +61,13 @@ impl HostedFiles {
             baseline: None,
         };
         let Some(files) = &start.files else {
-            hosted.baseline = Baseline::take(git_root(&start.cwd), &hosted.environment);
+            hosted.baseline = Baseline::take(target, &hosted.environment);
             return hosted;
         };
         let host = FilesHost::spawn(Hosted {
             log: log.clone(),
             job: hosted.job.clone(),
-            root: files.copy.as_ref().unwrap_or(&files.target).clone(),
+            root: hosted.root.clone(),
             is_copy: files.copy.is_some(),
             environment: hosted.environment.clone(),
             clock,
@@ -83,6 +95,30 @@ impl HostedFiles {
             host.tell(files::Input::TurnEnded);
         }
         self.work_and(next)
+    }
+
+    /// From now on, what changes is not the agent's work.
+    pub(super) fn start_check(&self) -> Option<RunningCheck> {
+        if let Some(host) = &self.host {
+            host.tell(files::Input::Checking(true));
+        }
+        let place = Workplace {
+            job: self.job.clone(),
+            target: &self.target,
+            root: &self.root,
+            environment: &self.environment,
+            writable: None,
+        };
+        Some(RunningCheck::start(self.check.as_ref()?, &place))
+    }
+
+    /// Gives the work with all that an ended check wrote, and then `next`.
+    pub(super) fn end_check(&self, next: Input) -> FileWork {
+        let work = self.work_and(next);
+        if let Some(host) = &self.host {
+            host.tell(files::Input::Checking(false));
+        }
+        work
     }
 
     /// Gives the work so far, and then `next`.

@@ -22,6 +22,7 @@ pub(crate) use self::window::{Opener, SUBCOMMAND, in_background};
 use super::Spool;
 use crate::Error;
 use crate::jobs::Censorship;
+use crate::jobs::check::RunningCheck;
 use crate::jobs::ticket::Ticket;
 use crate::system::ConsoleError;
 use crate::system::console::{Console, Typed};
@@ -51,6 +52,7 @@ pub(crate) async fn host(ticket: &Ticket) -> Result<(), Error> {
         censorship: Censorship::of(job.target(), job.copy(), &assignment.environment()),
         recorder,
         file_work: None,
+        check: None,
         backlog: VecDeque::new(),
         is_hung_up: false,
         spool,
@@ -92,6 +94,7 @@ struct Host {
     files: HostedFiles,
     censorship: Censorship,
     file_work: Option<FileWork>,
+    check: Option<RunningCheck>,
     /// The inputs that the machine has yet to get. They wait only while there is work on the files.
     backlog: VecDeque<Input>,
     is_hung_up: bool,
@@ -136,6 +139,7 @@ impl Host {
 
         self.advance()?;
         while !self.recorder.machine().is_finished() {
+            let is_busy_with_files = self.file_work.is_some();
             tokio::select! {
                 () = &mut hung_up, if !self.is_hung_up => self.hang_up(),
                 Some(typed) = async { Some(self.console.as_mut()?.next().await) }, if !self.is_hung_up => self.on_typed(typed)?,
@@ -144,6 +148,7 @@ impl Host {
                     self.file_work = None;
                     inputs.into_iter().try_for_each(|input| self.recorder.input(input))?;
                 }
+                Some(()) = async { self.check.as_mut()?.exited().await.into() }, if !is_busy_with_files => self.end_check(),
                 _ = mail.tick() => {
                     self.read_mail()?;
                     self.read_spool()?;
@@ -217,16 +222,19 @@ impl Host {
             self.backlog.push_back(Input::Letter(letter));
         }
         // These are read second, so that no letter gets ahead of the calls that came before it.
-        self.pass_on_calls();
-        Ok(())
+        self.pass_on_calls()
     }
 
-    fn pass_on_calls(&mut self) {
+    fn pass_on_calls(&mut self) -> store::Result<()> {
         for call in self.spool.take_calls() {
+            if let Some(input) = call.evidence(self.censorship.secrets()) {
+                self.recorder.input(input)?;
+            }
             let step = call.into_step(self.recorder.now(), self.censorship.secrets());
             self.censorship.note_writes(&step.calls);
             self.files.tell_step(step);
         }
+        Ok(())
     }
 
     fn on_typed(&mut self, typed: Option<Typed>) -> store::Result<()> {
@@ -255,7 +263,7 @@ impl Host {
     /// Does what the machine has decided, and tells it what is next, until there is work on the files.
     fn advance(&mut self) -> store::Result<()> {
         loop {
-            self.perform();
+            self.perform()?;
             if self.file_work.is_some() || self.recorder.machine().is_finished() {
                 return Ok(());
             }
@@ -281,23 +289,35 @@ impl Host {
                 self.file_work = Some(self.files.end_turn(input));
                 return Ok(());
             }
-            Input::Exited(_) => {
-                self.end_agent(input);
-                return Ok(());
-            }
+            Input::Exited(_) => return self.end_agent(input),
             _ => {}
         }
         self.recorder.input(input)
     }
 
     /// Kills what is left of the agent, and records the files as it has left them.
-    fn end_agent(&mut self, end: Input) {
+    fn end_agent(&mut self, end: Input) -> store::Result<()> {
         self.pty = None;
-        self.pass_on_calls();
-        self.file_work = Some(self.files.work_and(end));
+        self.pass_on_calls()?;
+        self.file_work = Some(match self.check.take() {
+            Some(check) => {
+                drop(check);
+                self.files.end_check(end)
+            }
+            None => self.files.work_and(end),
+        });
+        Ok(())
     }
 
-    fn perform(&mut self) {
+    /// Kills what is left of the check, and records what it wrote before the machine hears of it.
+    fn end_check(&mut self) {
+        if let Some(check) = self.check.take() {
+            let exit = check.end(self.censorship.secrets());
+            self.file_work = Some(self.files.end_check(Input::Checked(exit)));
+        }
+    }
+
+    fn perform(&mut self) -> store::Result<()> {
         while let Some(action) = self.recorder.actions.pop_front() {
             match action {
                 Action::Send(key) => {
@@ -305,15 +325,25 @@ impl Host {
                         pty.send(&key);
                     }
                 }
-                Action::ListChanges | Action::Apply | Action::Kill if self.file_work.is_some() => {
-                    return self.recorder.actions.push_front(action);
+                Action::ListChanges
+                | Action::Apply
+                | Action::Kill
+                | Action::Check
+                | Action::EndCheck
+                    if self.file_work.is_some() =>
+                {
+                    self.recorder.actions.push_front(action);
+                    break;
                 }
+                Action::Check => self.check = self.files.start_check(),
+                Action::EndCheck => self.end_check(),
                 Action::ListChanges => self.file_work = Some(self.files.changes()),
                 Action::Apply => self.file_work = Some(self.files.apply()),
-                Action::Kill => self.end_agent(Input::Killed),
+                Action::Kill => self.end_agent(Input::Killed)?,
                 // The agent and the controller read these from the log.
                 Action::State(_) | Action::Order(..) | Action::Reply(..) | Action::Notify(_) => {}
             }
         }
+        Ok(())
     }
 }

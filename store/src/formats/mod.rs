@@ -7,7 +7,7 @@
 //! | 2      | A start has its format, its rules and the user's overrides. There are more inputs, |
 //! |        | decisions and reasons, and those of format 1 read as they are.                     |
 //! | 3      | `files/<id>` is a machine's stream. There are more inputs and decisions, and those |
-//! |        | of format 2 read as they are.                                                      |
+//! |        | of format 2 read as they are. A step's command, which was a line, has its outcome. |
 
 mod file_notes;
 

@@ -129,6 +129,12 @@ fn describe(task: &TaskView, start: &Start, origin: &Origin) -> Value {
     if !task.commands.is_empty() {
         meta["commands"] = json!(task.commands);
     }
+    if origin.format >= FIRST_WITH_FILES && !task.runs.all().is_empty() {
+        meta["runs"] = json!(task.runs.all());
+    }
+    if let Some(check) = task.checked() {
+        meta["check"] = json!(check);
+    }
     match task.outcome() {
         Some(Outcome::Failed { verdict, message }) => {
             meta["verdict"] = json!(verdict.name());

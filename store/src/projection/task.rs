@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+use machine::evidence::{Check, CheckPlan, Run, Runs};
 use machine::files::{Occasion, SnapshotId, Work};
 use machine::instance::InstanceId;
 use machine::task::{Action, Ending, Input, Start, Step, Task, TaskId};
@@ -14,6 +15,8 @@ use crate::{Halt, Log, Note, Result};
 
 /// The most bytes of an answer or a step in a stored view, which every list of Tasks reads.
 const LONGEST_STORED: usize = 1 << 20;
+/// The same for all the outputs of failed commands.
+const OUTPUT_STORED: usize = 32 << 10;
 
 /// What the log says of one Task.
 #[serde_with::skip_serializing_none]
@@ -65,20 +68,33 @@ pub struct TaskView {
     /// The command lines that its agents ran, once it has ended.
     #[serde(default)]
     pub commands: Vec<String>,
+    /// The same commands with their outcomes, from when each one's step has ended.
+    #[serde(default)]
+    pub runs: Runs,
+    /// The lines that were seen running in the step that has not ended.
+    #[serde(default)]
+    unlogged: Vec<String>,
+    /// The command, or the check, that it waits for now, and since when.
+    pub running: Option<Stamped<String>>,
+    /// Whether that is the check.
+    #[serde(default)]
+    pub is_checking: bool,
+    /// What is run once freebuff has answered.
+    pub check: Option<CheckPlan>,
     /// Its ending. Of the screen it keeps only the last rows of a failure.
     pub ending: Option<Stamped<Ending>>,
-    /// Whether that has only the start of a long answer. [`Log::with_whole_answer`] gets the rest.
+    /// Whether it lacks the rest of a long answer, or some runs' output. [`Log::uncut`] gets those.
     #[serde(default)]
-    pub is_answer_cut: bool,
+    pub is_cut: bool,
     /// The ending as it was decided. It is not stored.
     #[serde(skip)]
     pub(super) whole_ending: Option<Box<Ending>>,
 }
 
 impl Log {
-    /// The same Task, read from its events if its stored view lacks part of the answer.
-    pub fn with_whole_answer(&self, task: TaskView) -> Result<TaskView> {
-        if task.is_answer_cut {
+    /// The same Task, read from its events if its stored view lacks anything.
+    pub fn uncut(&self, task: TaskView) -> Result<TaskView> {
+        if task.is_cut {
             Ok(self.read(|connection| fold_view(connection, &task.id))?.1)
         } else {
             Ok(task)
@@ -110,6 +126,22 @@ impl TaskView {
             return None;
         };
         Some(answer)
+    }
+
+    /// How its check went, once that has ended.
+    pub fn checked(&self) -> Option<&Check> {
+        self.ending.as_ref()?.value.check.as_ref()
+    }
+
+    /// Whether it was answered, and its check did not pass.
+    pub fn has_failed_check(&self) -> bool {
+        self.checked().is_some_and(|check| !check.passed)
+    }
+
+    /// The lines of all the commands that its agents have run so far, in order.
+    pub fn command_lines(&self) -> Vec<String> {
+        let logged = self.runs.all().iter().map(|run| &run.command);
+        logged.chain(&self.unlogged).cloned().collect()
     }
 
     /// Every Phase so far, oldest first.
@@ -145,6 +177,35 @@ impl TaskView {
         self.work = Some(work);
     }
 
+    fn add_step(&mut self, step: &Step) {
+        // The order within a step is not kept, and an agent mostly tests after it edits.
+        if !step.paths.is_empty() {
+            self.runs.note_edit();
+        }
+        // The chat log's word replaces what was seen. If it has none, that stands.
+        if !step.runs.is_empty() {
+            self.unlogged.clear();
+            self.runs.extend(step.runs.iter().cloned());
+        }
+        if step.main {
+            self.keep_unlogged();
+            self.steps += 1;
+            self.blocks += usize::from(!step.text.is_empty()) + step.tool_calls.len();
+            // The text can be megabytes long, so the step is not cloned whole.
+            self.last_step = Some(Step {
+                main: true,
+                text: stored_part(&step.text),
+                tool_calls: step.tool_calls.clone(),
+                tool_results: step.tool_results.clone(),
+                ..Step::default()
+            });
+        }
+    }
+
+    fn keep_unlogged(&mut self) {
+        self.runs.extend(self.unlogged.drain(..).map(Run::unknown));
+    }
+
     fn decide(&mut self, at: Millis, action: &Action) {
         match action {
             &Action::Phase(phase, source) => {
@@ -155,18 +216,12 @@ impl TaskView {
                     at_ms: at,
                 };
             }
-            Action::Step(step) if step.main => {
-                self.steps += 1;
-                self.blocks += usize::from(!step.text.is_empty()) + step.tool_calls.len();
-                // The text can be megabytes long, so the step is not cloned whole.
-                self.last_step = Some(Step {
-                    main: step.main,
-                    text: stored_part(&step.text),
-                    tool_calls: step.tool_calls.clone(),
-                    tool_results: step.tool_results.clone(),
-                    commands: step.commands.clone(),
-                    paths: step.paths.clone(),
-                });
+            Action::Step(step) => self.add_step(step),
+            Action::Release(_) => self.running = None,
+            Action::Check => {
+                self.is_checking = true;
+                let value = self.check.as_ref().map(|plan| plan.command.clone());
+                self.running = value.map(|value| Stamped { at, value });
             }
             Action::Warn(warning) => self.warnings.push(warning.clone()),
             Action::Ended(ending) => {
@@ -184,6 +239,9 @@ impl TaskView {
                     },
                 });
                 self.last_step = None;
+                self.running = None;
+                self.is_checking = false;
+                self.keep_unlogged();
                 self.whole_ending = Some(ending.clone());
             }
             _ => {}
@@ -205,7 +263,7 @@ impl Projected for Task {
             started_at: origin.started_at,
             title: text::one_line(start.prompt.as_str(), 80),
             target: start.target.clone(),
-            continues: start.follow_up.as_ref().map(|earlier| earlier.chat.clone()),
+            continues: (start.follow_up.as_ref()).and_then(|earlier| earlier.chat.clone()),
             session: start.session.clone(),
             freebuff_version: start.freebuff_version.clone(),
             instance: None,
@@ -226,8 +284,13 @@ impl Projected for Task {
             first_snapshot: None,
             work: None,
             commands: Vec::new(),
+            runs: Runs::default(),
+            unlogged: Vec::new(),
+            running: None,
+            is_checking: false,
+            check: start.check.clone(),
             ending: None,
-            is_answer_cut: false,
+            is_cut: false,
             whole_ending: None,
         }
     }
@@ -239,6 +302,15 @@ impl Projected for Task {
             }
             Event::Input(Input::Snapshot(snapshot)) if snapshot.occasion == Occasion::Paste => {
                 view.first_snapshot = Some(snapshot.id.clone());
+            }
+            Event::Input(Input::Continues(chat)) => view.continues = Some(chat.clone()),
+            Event::Input(Input::Command(false)) => view.running = None,
+            Event::Input(Input::Running(lines)) => {
+                if view.unlogged.is_empty() {
+                    view.unlogged.clone_from(lines);
+                }
+                let at = event.at;
+                view.running = lines.last().cloned().map(|value| Stamped { at, value });
             }
             Event::Input(Input::Released(released)) => {
                 view.changed_files.clone_from(&released.changed_files);
@@ -260,13 +332,18 @@ impl Projected for Task {
         if let Some(whole) = view.answer().filter(|answer| answer.len() > LONGEST_STORED)
             && let TaskView {
                 ending: Some(ending),
-                is_answer_cut,
+                is_cut,
                 ..
             } = stored.to_mut()
         {
             let answer = stored_part(whole).into();
             ending.value.outcome = Outcome::Done { answer };
-            *is_answer_cut = true;
+            *is_cut = true;
+        }
+        if view.runs.output_size() > OUTPUT_STORED {
+            let stored = stored.to_mut();
+            stored.runs.drop_outputs_past(OUTPUT_STORED);
+            stored.is_cut = true;
         }
         stored
     }

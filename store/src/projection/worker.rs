@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
+use machine::evidence::{Check, Runs};
 use machine::files::Work;
 use machine::worker::{
-    Action, Body, Input, Letter, Lifecycle, Model, Notice, Order, Role, Start, Window, Worker,
-    WorkerId, WorkerState,
+    Action, Body, Input, Letter, Lifecycle, Model, Notice, Order, Role, Start, Usage, Window,
+    Worker, WorkerId, WorkerState,
 };
 use machine::{Event, Millis, Origin, Process, Refusal, Stamped};
 use serde::{Deserialize, Serialize};
@@ -55,6 +56,14 @@ pub struct WorkerView {
     pub copy: Option<PathBuf>,
     /// What its latest snapshot showed.
     pub work: Option<Box<Work>>,
+    /// The commands that its agent has run. They are not stored, since its agent reads this view
+    /// several times a second.
+    #[serde(skip)]
+    pub runs: Runs,
+    /// How the check of its latest report went.
+    pub checked: Option<Check>,
+    /// What its model calls have used.
+    pub usage: Option<Usage>,
 }
 
 impl WorkerView {
@@ -71,7 +80,12 @@ impl WorkerView {
                 self.replies.truncate(REPLIES_KEPT - 1);
                 self.replies.push_front((letter.clone(), refusal.clone()));
             }
-            Action::Notify(notice) if notice.topic.is_key() => self.last_key = notice.cursor,
+            Action::Notify(notice) if notice.topic.is_key() => {
+                self.last_key = notice.cursor;
+                if let Some(committed) = &notice.report {
+                    self.checked.clone_from(&committed.check);
+                }
+            }
             _ => {}
         }
     }
@@ -98,6 +112,9 @@ impl Projected for Worker {
             last_key: 0,
             copy: start.isolation().map(|(copy, _)| copy.to_owned()),
             work: None,
+            runs: Runs::default(),
+            checked: None,
+            usage: None,
         }
     }
 
@@ -105,8 +122,11 @@ impl Projected for Worker {
         match &event.value {
             Event::Input(Input::Spawned(process)) => view.agent = Some(process.clone()),
             Event::Input(Input::Work(work)) => view.work = Some(work.clone()),
+            Event::Input(Input::Ran(run)) => view.runs.extend([run.clone()]),
+            Event::Input(Input::Edited) => view.runs.note_edit(),
             Event::Input(Input::Letter(Letter { body, .. })) => match body {
                 Body::Ready(model) | Body::Model(model) => view.model = model.clone(),
+                Body::Spent(usage) => view.usage = Some(*usage),
                 Body::Took(taken) => {
                     view.order.take_if(|(number, _)| number == taken);
                 }

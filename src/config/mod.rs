@@ -1,20 +1,25 @@
 //! `config.json`, overridden key by key from the environment.
 
+mod projects;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use machine::screen::Signatures;
-use machine::{Code, Policy, Refusal, RunIn, Timings, Watchdog};
+use machine::{Code, Millis, Policy, Refusal, RunIn, Timings, Watchdog};
 use serde::Deserialize;
 use serde_json::Value;
 use store::PluginDir;
 
+use self::projects::Projects;
 use crate::system::Environment;
 use crate::text;
 
 /// The variable whose JSON overrides `config.json`.
 pub const RUNNER_JSON: &str = "PI_FREEBUFF_RUNNER_JSON";
+
+const CHECK_LIMIT: Millis = Millis::secs(1200);
 
 /// The settings of one Task.
 #[derive(Clone, Debug)]
@@ -39,6 +44,11 @@ pub struct Config {
     pub confine: bool,
     /// Where else a confined Instance may write.
     pub writable: Vec<PathBuf>,
+    /// The project's check and the folder that it is set for, once the project is known.
+    pub check: Option<(String, PathBuf)>,
+    /// How long a check may run.
+    pub check_ms: Millis,
+    projects: Projects,
     /// How long snapshots stay whole.
     pub keep: Keeping,
     /// What the machines go by.
@@ -99,6 +109,8 @@ struct Keys {
     copy_ignored: Vec<String>,
     confine: Option<bool>,
     writable: Vec<PathBuf>,
+    check_ms: Option<Millis>,
+    projects: Projects,
     keep: Keeping,
     timings: Timings,
     watchdog: Watchdog,
@@ -191,7 +203,7 @@ impl Config {
             conpty: cfg!(windows),
         };
         let writable = keys.writable.into_iter();
-        let writable = writable.map(|path| writable_path(path, environment));
+        let writable = writable.map(|path| user_path("writable", path, environment));
         Ok(Self {
             plugin_dir,
             freebuff_dir,
@@ -203,6 +215,9 @@ impl Config {
             copy_ignored: keys.copy_ignored,
             confine: keys.confine.unwrap_or(true),
             writable: writable.collect::<Result<_, _>>()?,
+            check: None,
+            check_ms: keys.check_ms.unwrap_or(CHECK_LIMIT),
+            projects: projects::checked(keys.projects, environment)?,
             keep: keys.keep,
             policy,
         })
@@ -240,10 +255,10 @@ pub(crate) fn default_freebuff_dir(home: &Path) -> PathBuf {
     home.join(".config").join("manicode")
 }
 
-/// A path of the setting `writable`, which may start with `~`.
-fn writable_path(path: PathBuf, environment: &Environment) -> Result<PathBuf, Refusal> {
+/// A path in the setting `key`, which may start with `~`.
+fn user_path(key: &str, path: PathBuf, environment: &Environment) -> Result<PathBuf, Refusal> {
     let path = environment.expand_home(path);
-    let checked = Absolute::try_from(path).map_err(|cause| bad("writable", cause))?;
+    let checked = Absolute::try_from(path).map_err(|cause| bad(key, cause))?;
     Ok(checked.0)
 }
 
@@ -308,10 +323,12 @@ pub(crate) fn parse(source: &str, json: &str) -> Result<Value, Refusal> {
     let json = if json.trim().is_empty() { "{}" } else { json };
     let value = parse_object(source, json)?;
     // serde would also fill these from an array, by position.
-    for key in ["command", "keep", "timings", "watchdog"] {
-        if value.get(key).is_some_and(|section| !section.is_object()) {
-            return Err(bad(source, format!("{key}: it must be a JSON object")));
-        }
+    let sections = ["command", "keep", "timings", "watchdog"].into_iter();
+    let sections = sections.filter_map(|key| Some((key.to_owned(), value.get(key)?)));
+    let projects = value["projects"].as_object().into_iter().flatten();
+    let projects = projects.map(|(folder, keys)| (format!("projects.{folder}"), keys));
+    if let Some((key, _)) = sections.chain(projects).find(|(_, keys)| !keys.is_object()) {
+        return Err(bad(source, format!("{key}: it must be a JSON object")));
     }
     let mut text = serde_json::Deserializer::from_str(json);
     if let Err(cause) = serde_path_to_error::deserialize::<_, Keys>(&mut text) {
