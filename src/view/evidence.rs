@@ -59,13 +59,13 @@ pub(super) fn check(check: &Check) -> Fact {
     if check.passed {
         return Fact::new(Rank::Outcome, "Check", sentence);
     }
-    Fact::new(Rank::Failure, "Check failed", sentence).quoting(last_lines(&check.output))
+    Fact::new(Rank::Failure, "Check", sentence).quoting(last_lines(&check.output))
 }
 
 /// The runs that failed after the last edit.
 pub(super) fn failing(runs: &[Run], check: Option<&Check>) -> Vec<Fact> {
     let said = "That was its last run, whatever the agent says";
-    with_output(Rank::Failure, "Command failed", said, runs, check)
+    with_output(Rank::Failure, "Command", said, runs, check)
 }
 
 /// The runs that failed, and were not repeated after the edits that followed.

@@ -37,8 +37,11 @@ pub(crate) struct Files {
 
 impl Files {
     pub(crate) fn new(work: &Work, copy: Option<&Path>) -> Self {
+        let mut changes = work.changes.clone();
+        // In a copy, the only other author is the check.
+        changes.retain(|change| copy.is_none() || change.by != Author::Other);
         Self {
-            changes: work.changes.clone(),
+            changes,
             lost_work: work.lost_work.clone(),
             to_restore: work.to_restore.clone(),
             lost_from_git: work.lost_from_git.clone(),

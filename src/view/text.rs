@@ -64,7 +64,8 @@ impl fmt::Display for Fact {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { label, text, .. } = self;
         let opening = match self.rank {
-            Rank::Failure | Rank::Alarm => format!("{}. {text}", label.to_uppercase()),
+            Rank::Failure => format!("{} FAILED. {text}", label.to_uppercase()),
+            Rank::Alarm => format!("{}. {text}", label.to_uppercase()),
             _ if text.is_empty() => (*label).to_owned(),
             // The rows of a screen line up only if the first starts its own line.
             Rank::Activity if text.contains('\n') => format!("{label}:\n{text}"),

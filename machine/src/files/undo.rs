@@ -262,6 +262,7 @@ impl Chooser<'_> {
     fn rule_on(&self, file: &Candidate, run: &Run<'_>, remains: Option<Remains>) -> Option<Ruling> {
         let is_all = |presence| run.edits.iter().all(|edit| edit.presence == presence);
         Some(match self.request.direction {
+            _ if self.history.start().is_copy && self.is_left_by_check(file, run) => return None,
             _ if self.history.start().is_copy => (None, "take.copy"),
             Direction::Undo if is_all(Presence::Out) => (None, "take.again"),
             Direction::Apply if !is_all(Presence::In) => (None, "take.back"),
@@ -271,6 +272,13 @@ impl Chooser<'_> {
             Direction::Apply => (None, "take.work"),
             Direction::Undo => self.rule_on_agents(file, remains, run.by),
         })
+    }
+
+    /// Whether the check made these edits, and the agent has built none of its own on them.
+    fn is_left_by_check(&self, file: &Candidate, run: &Run<'_>) -> bool {
+        let edits = self.history.edits(&file.path).iter();
+        let mut since = edits.filter(|edit| edit.snapshot >= *run.snapshots().start());
+        since.all(|edit| edit.is_during_check && edit.by == Some(Author::Other))
     }
 
     fn rule_on_others(&self, file: &Candidate) -> Ruling {
