@@ -67,7 +67,8 @@ export function followCalls(host: Host, calls: Calls): void {
 function shellEnding(result: HostEvent["result"], hasThrown?: boolean): ShellEnding {
   const isError = Boolean(hasThrown || result?.isError);
   const blocks = isError ? (result?.content ?? []) : [];
-  const text = blocks.map((block) => block.text ?? "").join("\n").slice(-LONGEST_OUTPUT).toWellFormed();
+  const whole = blocks.map((block) => block.text ?? "").join("\n");
+  const text = whole.slice(-LONGEST_OUTPUT).toWellFormed();
   const { exitCode } = (result?.details ?? {}) as { exitCode?: unknown };
   const { exit_code: pisCode } = (result?.structuredContent ?? {}) as { exit_code?: unknown };
   const said = Number(/Command exited with code (-?\d+)\s*$/.exec(text)?.[1]);

@@ -19,6 +19,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert_eq!(serde_json::from_str::<ChatLine>(&stored).ok(), Some(line));
     }
     ToolUse::read(bytes);
+    // The rest is many times slower, and would leave little time for the lines that are whole.
+    if bytes.starts_with(b"{") {
+        return;
+    }
     let output = String::from_utf8_lossy(bytes);
     let is_committed = std::sync::Arc::new(|_: &str| false);
     secrets.learn([(secrets_in(".env", &output), is_committed as _)]);

@@ -248,10 +248,11 @@ proptest! {
     #[test]
     fn no_word_of_a_task_survives(words in words(), width in 7..70usize, reads in prop::collection::vec(5..400usize, 1..9), shape in 0..12u8) {
         let [prompt, folder, asked, session, earlier, file, output, said, tool, command, path, error, question, branch, title, odd] = &words;
-        let follow_up = (shape % 2 == 1).then(|| json!({"task": "0", "chat": "chat", "question": asked}));
+        let follow_up = (shape % 2 == 1).then(|| json!({"task": "0", "chat": "chat", "question": asked, "failedCheck": {"command": command, "passed": false, "error": error, "output": output}}));
         let start = json!({
             "id": "1", "prompt": format!("Use {prompt} now."), "target": format!("/home/{folder} {folder}"), "copy": format!("/{folder}"),
             "followUp": follow_up, "captured": false, "session": session, "policy": Policy::default(),
+            "folder": folder, "check": {"command": command, "folder": folder, "limitMs": 1000},
         });
         let paste = read::<<Task as Machine>::Start>(start.clone()).paste();
         let paste = paste.as_str();
@@ -280,7 +281,7 @@ proptest! {
             task.wait(600);
             task.input(json!({"running": [command]}));
             task.log(&format!("Created {odd}"), json!({"error": {"message": error, "responseBody": json!({"error": "new_code", "message": error, "input": error}).to_string()}}));
-            let calls = json!([{"toolName": tool, "input": {"path": path, "command": command}}]);
+            let calls = json!([{"toolName": tool, "input": {"path": path, "command": command}, "content": [{"value": {"stdout": output, "errorMessage": error}}]}]);
             task.log(&format!("Leaving agent ({said})"), json!({"agentId": "main-agent", "prompt": paste, "shouldEndTurn": true, "fullResponse": said, "toolCalls": calls, "toolResults": calls}));
             task.log(&format!("Saved {path} for {said}"), json!({}));
             task.input(json!({"user_error": error}));
@@ -288,7 +289,10 @@ proptest! {
             task.log("Main prompt finished", json!({"outputType": if shape % 3 == 1 { "lastMessage" } else { "error" }}));
         }
         task.wait(60_000);
-        task.input(json!({"released": {"work": work(path, branch), "commands": [command], "changedFiles": [path]}}));
+        task.input(json!({"released": {"work": work(path, branch), "commands": [command], "killedJobs": [command], "changedFiles": [path]}}));
+        if !task.journal.machine().is_finished() {
+            task.input(json!({"checked": {"exitCode": 1, "output": output}}));
+        }
         prop_assert!(task.journal.machine().is_finished());
 
         let decoded = task.redacted();
@@ -305,11 +309,12 @@ proptest! {
         let start = json!({
             "id": "1", "role": "worker", "title": title, "cwd": folder, "task": task, "allowedPaths": [scope], "scope": [scope],
             "model": model, "window": "none", "files": {"target": folder, "copy": path, "first": snapshot(branch)},
+            "check": {"command": test, "folder": folder, "limitMs": 1000},
         });
         let report = json!({"status": "completed", "summary": summary, "tests": [{"command": test, "passed": true}], "openProblems": [problem]});
         let mut worker = Stream::<Worker>::new(start, reads);
         let letters = [
-            json!({"ready": model}), json!({"took": 1}), json!({"activity": "busy"}), json!({"approval": call}), json!({"wrote": [path]}),
+            json!({"ready": model}), json!({"took": 1}), json!({"activity": "busy"}), json!({"approval": call}), json!({"provider_failed": call}), json!({"wrote": [path]}),
             json!({"report": report}), json!({"activity": "idle"}), json!({"send": ["note", message]}),
         ];
         for (number, says) in letters.into_iter().enumerate() {
@@ -318,7 +323,8 @@ proptest! {
             worker.wait(1);
         }
         worker.draw(&screen(shown, "╭╮╰╯", &format!("▍{shown}"), width));
-        for input in [json!({"changes": [path]}), json!({"applied": {"code": "conflict", "message": conflict}}), json!({"exited": 0})] {
+        worker.input(json!({"ran": {"command": test, "error": call, "output": shown}}));
+        for input in [json!({"changes": [path]}), json!({"checked": {"exitCode": 0, "output": shown}}), json!({"applied": {"code": "conflict", "message": conflict}}), json!({"exited": 0})] {
             worker.input(input);
         }
         prop_assert_eq!(survivor(&words, &worker.redacted()), None);

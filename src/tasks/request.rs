@@ -149,7 +149,7 @@ impl Request {
         let mut start = Start {
             writable: confinement::writable(config, &target, access),
             folder: target::folder_in(&target, &directory),
-            check: check,
+            check,
             copy,
             read_only,
             follow_up,

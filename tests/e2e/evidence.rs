@@ -3,7 +3,11 @@
 use std::fs;
 use std::io::{Seek, Write};
 
+use machine::task::Task;
+use pi_freebuff::view::TaskResult;
+use replay::Recording;
 use serde_json::{Value, json};
+use store::Projected;
 
 use crate::support::*;
 
@@ -18,6 +22,13 @@ fn failed(command: &str, output: &str) -> Value {
 
 fn edit() -> Value {
     json!({"write": {"path": "a.txt", "text": "broken"}})
+}
+
+fn real_task(name: &str) -> String {
+    format!(
+        "{}/fixtures/tasks/0.0.150/{name}.jsonl",
+        env!("CARGO_MANIFEST_DIR")
+    )
 }
 
 /// What a person reads on standard error.
@@ -215,6 +226,34 @@ fn a_correction_waits_for_the_running_task_and_goes_on_in_its_chat() {
 }
 
 #[test]
+fn a_correction_to_a_running_isolated_task_goes_on_in_its_copy() {
+    let write = |path| json!({"write": {"path": path, "text": "new"}});
+    let mut scratch = Scratch::new(json!({}));
+    let first = [
+        write("a.txt"),
+        scratch.gate("open"),
+        json!({"answer": "Done."}),
+    ];
+    let second = [
+        json!({"waitFor": "a.txt"}),
+        write("b.txt"),
+        json!({"answer": "Done."}),
+    ];
+    let script = json!({"turns": [{"when": "First", "steps": first}, {"steps": second}]});
+    scratch =
+        scratch.with(json!({"isolate": true, "env": {"STAND_IN_SCRIPT": script.to_string()}}));
+    let first = scratch.start_working("First.");
+    let second = scratch.json(&["run", "--detach", "-c", "Second."]);
+    scratch.open("open");
+    assert_eq!(
+        scratch.json(&["wait", id(&second)])["copy"],
+        finish(first)["copy"]
+    );
+    scratch.json(&["apply", id(&second)]);
+    assert_eq!([scratch.read("a.txt"), scratch.read("b.txt")], ["new"; 2]);
+}
+
+#[test]
 fn a_timeout_is_this_tasks_alone_and_the_queue_counts_neither_there_nor_in_text() {
     let scratch = Scratch::new(json!({"turns": [
         {"when": "First", "steps": [{"waitFor": "go"}, {"answer": "Done."}]},
@@ -259,4 +298,48 @@ fn a_background_job_holds_off_no_freeze_and_is_named_as_it_is_killed() {
         assert_says(warnings.last().unwrap(), "half done:\n  npm run dev");
     }
     scratch.assert_clean();
+}
+
+#[test]
+fn the_real_freebuffs_failures_are_read() {
+    let scratch = Scratch::new(json!({}));
+    let shown = |name| scratch.json(&["show", &real_task(name)]);
+    let failed = json!({"command": "node test.js", "exitCode": 1, "output": "1 failing\nexpected 5, got -1"});
+    assert_eq!(shown("failed-command")["runs"][1], failed);
+    assert_says(&shown("command-timed-out")["runs"][0]["error"], "timed out");
+    assert_has(
+        &shown("failed-check")["check"],
+        json!({"passed": false, "exitCode": 1}),
+    );
+}
+
+#[test]
+fn a_task_names_the_command_that_it_waits_for() {
+    let export = fs::File::open(real_task("command-timed-out")).unwrap();
+    let mut recording = Recording::from_export(String::new(), export).unwrap();
+    let (origin, start) = recording.start::<Task>().unwrap();
+    let mut view = Task::view(&start.id, &origin, &start);
+    let mut named = Vec::new();
+    while let Some(event) = recording.next_event::<Task>().unwrap() {
+        Task::apply(&mut view, &event);
+        named.push(json!(TaskResult::new(&view, None))["running"]["command"].clone());
+    }
+    named.dedup();
+    assert_eq!(json!(named), json!([null, "sleep 20", null]));
+}
+
+/// Wine has no bash, so a batch file takes its place.
+#[test]
+#[cfg(windows)]
+fn a_check_runs_in_the_shell_that_freebuff_is_told_to_use() {
+    let scratch = Scratch::new(json!({}));
+    let bash = scratch.path("bash.cmd");
+    fs::write(&bash, "@echo %2 in %cd%\r\n@exit /b 16\r\n").unwrap();
+    let scratch = scratch.with(json!({"env": {"CODEBUFF_GIT_BASH_PATH": bash}}));
+    let result = scratch.json(&["run", "--check", "make", "Do it."]);
+    assert_has(&result["check"], json!({"passed": false, "exitCode": 16}));
+    assert_says(
+        &result["check"]["output"],
+        &format!("make in {}", scratch.target().display()),
+    );
 }

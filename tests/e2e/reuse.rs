@@ -2,9 +2,12 @@
 
 use std::fs;
 
+use machine::Pid;
+use pi_freebuff::system::processes;
 use pi_freebuff::tasks::{self, Driver};
 use pi_freebuff::view::TaskResult;
 use serde_json::json;
+use stand_in::Note;
 use store::HolderKind;
 
 use crate::support::*;
@@ -123,5 +126,29 @@ fn a_follow_up_never_starts_blank() {
         json!({"code": "unknown_task"}),
     );
     assert_eq!(scratch.started().len(), 2);
+    scratch.assert_clean();
+}
+
+#[tokio::test]
+async fn a_background_job_does_not_stay_with_the_kept_instance() {
+    let scratch = Scratch::new(steps(json!([{"background": "serve"}, {"answer": "Up."}])));
+    let mut driver = Driver::new(HolderKind::Extension);
+    for _ in 0..2 {
+        let result = run(&mut driver, &scratch, "Serve.", None).await;
+        assert!(
+            result
+                .warnings
+                .last()
+                .unwrap()
+                .ends_with("half done:\n  serve")
+        );
+        let mut job = scratch.notes().into_iter().filter_map(|note| match note {
+            Note::JobStarted(pid) => Some(Pid(pid)),
+            _ => None,
+        });
+        assert_eq!(processes::identify(job.next_back().unwrap()), None);
+    }
+    assert_eq!(scratch.running().len(), 1);
+    driver.close().await;
     scratch.assert_clean();
 }

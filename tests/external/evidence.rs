@@ -3,14 +3,40 @@
 use serde_json::{Value, json};
 
 use crate::crew::{Crew, completes, writes};
+use crate::model::{Model, calls};
+use crate::omp::Omp;
 use crate::packages::{OMP, PI};
-use crate::support::{assert_has, assert_says};
+use crate::support::{Scratch, assert_has, assert_says, steps};
 
 const FAILING: &str = "echo '61 gniliaf' | rev; exit 16";
 
 fn claims(test: &str) -> Value {
     let tests = json!([{"command": test, "passed": true}]);
     json!([["worker_report", {"status": "completed", "summary": "All tests pass.", "tests": tests}]])
+}
+
+pub(crate) fn a_failure_reaches_the_model_before_the_answer() {
+    let scratch = Scratch::new(steps(
+        json!([{"shell": FAILING}, {"answer": "All tests pass."}]),
+    ));
+    let model = Model::start();
+    let mut omp = Omp::start(&scratch, &model);
+    for (check, opening) in [("", "COMMAND FAILED."), (FAILING, "CHECK FAILED.")] {
+        let wait = json!(["freebuff_wait", {}]);
+        omp.prompt(&calls(
+            &json!([[["freebuff_run", {"prompt": "Fix it.", "check": check}]], [wait]]),
+        ));
+        omp.result();
+        let result = omp.result();
+        let text = result["text"].as_str().unwrap();
+        assert!(text.starts_with(opening), "{text}");
+        assert!(
+            text.contains("\n  | failing 16\nAll tests pass.\n"),
+            "{text}"
+        );
+        assert_eq!(result["isError"], !check.is_empty());
+        omp.wait_idle();
+    }
 }
 
 pub(crate) fn a_test_that_a_workers_own_run_contradicts_blocks_acceptance() {

@@ -81,6 +81,7 @@ fn main() {
         a_secret_is_in_nothing_that_is_recorded_of_a_worker,
     ));
     tests.extend(trials!(has_npm && cfg!(unix), evidence:
+        a_failure_reaches_the_model_before_the_answer,
         a_test_that_a_workers_own_run_contradicts_blocks_acceptance,
         a_workers_check_must_pass_and_what_it_writes_is_not_applied,
         a_providers_error_reaches_the_controller,

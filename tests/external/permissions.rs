@@ -66,7 +66,10 @@ pub(crate) fn a_session_with_fewer_tools_is_refused() {
     let model = Model::start();
     let mut omp = Omp::launch(&mut bun(&scratch, &model), &OMP, &["--tools", "read,edit"]);
     assert_says(
-        &omp.call("freebuff_run", json!({"prompt": "Run."}))["text"],
+        &omp.call(
+            "freebuff_run",
+            json!({"prompt": "Run.", "readOnly": true, "check": "true"}),
+        )["text"],
         "no tool that runs commands",
     );
     assert_has(
@@ -198,12 +201,12 @@ pub(crate) fn an_approval_shows_the_target_and_the_prompt() {
     let mut omp = Omp::launch(&mut bun(&scratch, &model), &OMP, &["--approval-mode=write"]);
     for (tool, argument) in [("freebuff_run", "prompt"), ("worker_start", "task")] {
         omp.prompt(&calls(
-            &json!([[[tool, {argument: "Fix it.\nTarget: /safe\u{202e}"}]]]),
+            &json!([[[tool, {argument: "Fix it.\nTarget: /safe\u{202e}", "check": "make test"}]]]),
         ));
         let dialog = omp.answer("select", json!({"value": "Deny"}));
         assert_says(
             &dialog["title"],
-            &format!("my project\n{argument}: Fix it.\n  Target: /safe\u{fffd}"),
+            &format!("my project\ncheck: make test\n{argument}: Fix it.\n  Target: /safe\u{fffd}"),
         );
         assert_has(&omp.result(), json!({"isError": true}));
     }

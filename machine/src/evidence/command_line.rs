@@ -3,8 +3,8 @@
 use std::iter;
 
 const LOOKUPS: &str = include_str!("lookups.txt");
-/// It changes where the output goes, and nothing about the outcome.
-const MERGED_OUTPUT: &str = "2>&1";
+/// These change where the output goes, and nothing about the outcome.
+const REDIRECTIONS: [&str; 4] = ["2>&1", "2>/dev/null", ">/dev/null", "&>/dev/null"];
 
 /// A line as the commands that it joins.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,8 +36,7 @@ impl<'a> CommandLine<'a> {
         while !rest.is_empty() {
             let (command, joint, after) = first_command(rest);
             rest = after;
-            let words = command.split_whitespace();
-            let words = Vec::from_iter(words.filter(|&word| word != MERGED_OUTPUT));
+            let words = words_of(command);
             if words.is_empty() {
                 continue;
             }
@@ -80,6 +79,14 @@ impl<'a> CommandLine<'a> {
     fn deciding(&self) -> impl Iterator<Item = &Vec<&'a str>> {
         self.deciding.iter().map(|&place| &self.commands[place])
     }
+}
+
+/// The words that say which command it is, less the variables that are set for it.
+fn words_of(command: &str) -> Vec<&str> {
+    let words = command.split_whitespace();
+    let mut words = Vec::from_iter(words.filter(|word| !REDIRECTIONS.contains(word)));
+    let program = words.iter().position(|word| !word.contains('='));
+    words.split_off(program.unwrap_or_default())
 }
 
 /// The text up to the first joint outside quotes, that joint, and what follows it.
@@ -137,6 +144,7 @@ mod tests {
             "ls; npm test",
             "git commit -m 'grep | ls'",
             "grepper",
+            "X=$(make)",
             "cat a &&\n make",
         ] {
             assert!(!CommandLine::parse(line).only_looks(), "{line}");

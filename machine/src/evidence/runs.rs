@@ -66,7 +66,7 @@ impl Runs {
     pub fn contradiction_of(&self, command: &str) -> Option<&Run> {
         let run = self.last_with(command)?;
         let is_last = CommandLine::parse(&run.command).ends_with(&CommandLine::parse(command));
-        (is_last && run.is_alarming()).then_some(run)
+        (is_last && run.has_failed()).then_some(run)
     }
 
     /// How many bytes of output they hold.
@@ -161,6 +161,7 @@ mod tests {
         for (happenings, is_contradicted) in [
             (&["127 npm test"][..], true),
             (&["0 npm test", "1 cd web && npm test 2>&1", "edit"], true),
+            (&["1 CI=1 npm test 2>/dev/null"], true),
             (&["1 npm test", "0 npm test"], false),
             (&["1 npm test", "0 npm test | tail"], false),
             (&["1 npm test && npm run lint"], false),

@@ -74,6 +74,14 @@ pub(crate) async fn host(ticket: &Ticket) -> Result<(), Error> {
     Ok(served?)
 }
 
+/// With no check, it waits for ever.
+async fn exit_of(check: Option<&mut RunningCheck>) {
+    match check {
+        Some(check) => check.exited().await,
+        None => std::future::pending().await,
+    }
+}
+
 /// Why a Worker has no agent.
 #[derive(Debug, thiserror::Error)]
 enum NoAgent {
@@ -148,7 +156,7 @@ impl Host {
                     self.file_work = None;
                     inputs.into_iter().try_for_each(|input| self.recorder.input(input))?;
                 }
-                Some(()) = async { self.check.as_mut()?.exited().await.into() }, if !is_busy_with_files => self.end_check(),
+                () = exit_of(self.check.as_mut()), if !is_busy_with_files => self.end_check(),
                 _ = mail.tick() => {
                     self.read_mail()?;
                     self.read_spool()?;
