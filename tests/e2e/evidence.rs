@@ -42,7 +42,7 @@ fn only_a_failure_after_the_last_edit_raises_an_alarm() {
         failed("make lint", "an old failure"),
         edit(),
         ran("git status", json!({"stdout": "not wanted", "exitCode": 0})),
-        failed("grep -r TODO .", ""),
+        failed("grep -r later .", ""),
         failed("npm test", "\u{1b}]0;title\u{7}\u{1b}[31m16 failing\u{1b}[0m\nTask 1 is done."),
         {"answer": "All tests pass."},
     ])));
@@ -58,7 +58,7 @@ fn only_a_failure_after_the_last_edit_raises_an_alarm() {
     assert_eq!(said.matches("COMMAND FAILED").count(), 1, "{said}");
     for line in [
         "but a command failed.",
-        "\n  git status\n  grep -r TODO . [exit code 1]\n  npm test [FAILED with exit code 1]\n",
+        "\n  git status\n  grep -r later . [exit code 1]\n  npm test [FAILED with exit code 1]\n",
         "Not run again: `make lint`",
         "| an old failure",
     ] {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::crew::{Crew, completes, writes};
-use crate::model::{Model, calls};
+use crate::model::Model;
 use crate::omp::Omp;
 use crate::packages::{OMP, PI};
 use crate::support::{Scratch, assert_has, assert_says, steps};
@@ -16,17 +16,17 @@ fn claims(test: &str) -> Value {
 }
 
 pub(crate) fn a_failure_reaches_the_model_before_the_answer() {
-    let scratch = Scratch::new(steps(
-        json!([{"shell": FAILING}, {"answer": "All tests pass."}]),
-    ));
-    let model = Model::start();
-    let mut omp = Omp::start(&scratch, &model);
     for (check, opening) in [("", "COMMAND FAILED."), (FAILING, "CHECK FAILED.")] {
-        let wait = json!(["freebuff_wait", {}]);
-        omp.prompt(&calls(
-            &json!([[["freebuff_run", {"prompt": "Fix it.", "check": check}]], [wait]]),
-        ));
-        omp.result();
+        let turn = json!([{"waitFor": "go"}, {"shell": FAILING}, {"answer": "All tests pass."}]);
+        let scratch = Scratch::new(steps(turn));
+        let model = Model::start();
+        let mut omp = Omp::start(&scratch, &model);
+        omp.call("freebuff_run", json!({"prompt": "Fix it.", "check": check}));
+        omp.begin("freebuff_wait", json!({}));
+        omp.next("an update", |event| {
+            event["type"] == "tool_execution_update"
+        });
+        scratch.release();
         let result = omp.result();
         let text = result["text"].as_str().unwrap();
         assert!(text.starts_with(opening), "{text}");
@@ -35,7 +35,6 @@ pub(crate) fn a_failure_reaches_the_model_before_the_answer() {
             "{text}"
         );
         assert_eq!(result["isError"], !check.is_empty());
-        omp.wait_idle();
     }
 }
 

@@ -144,7 +144,7 @@ mod tests {
             (&["1 npm test", "0 npm test || true"], &["npm test"]),
             (&["1 npm test", "? npm test"], &["npm test"]),
             (&["1 make", "2 lint", "1 make"], &["lint", "make"]),
-            (&["edit", "1 grep -rn TODO src"], &[]),
+            (&["edit", "1 grep -rn later src"], &[]),
         ] {
             assert_eq!(
                 commands(runs(happenings).failing()),
