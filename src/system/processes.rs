@@ -126,8 +126,9 @@ impl Tree {
         Self { members, table }
     }
 
-    /// The commands that run under those members which were started with this argument.
-    pub(crate) fn commands_under(&mut self, argument: &str) -> Vec<Brokered> {
+    /// The commands that run under those members which were started with this argument, or are
+    /// `known` to be such.
+    pub(crate) fn commands_under(&mut self, argument: &str, known: &[Pid]) -> Vec<Brokered> {
         let Some(system) = &mut self.table.0 else {
             return Vec::new();
         };
@@ -146,7 +147,7 @@ impl Tree {
             let pid = native(broker.pid);
             let is_broker = system.process(pid)?.cmd().iter().any(|arg| arg == argument);
             let children = members().filter(|member| member.parent() == Some(pid));
-            is_broker.then(|| Brokered {
+            (is_broker || known.contains(&broker.pid)).then(|| Brokered {
                 broker: broker.clone(),
                 line: children.map(command_line).find(|line| !line.is_empty()),
             })

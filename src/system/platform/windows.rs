@@ -122,7 +122,7 @@ pub(crate) fn shell_command(bash: &Path, line: &str) -> Command {
 pub(crate) fn has_waiting_input() -> bool {
     let input = io::stdin();
     let mut in_pipe = 0;
-    let none = std::ptr::null_mut();
+    let none = std::ptr::null_mut::<u32>();
     // SAFETY: with no buffer it only writes the count. A handle that is no pipe makes it fail.
     unsafe {
         PeekNamedPipe(

@@ -28,10 +28,13 @@ impl HostedInstance {
         self.pty.as_ref().is_some_and(|pty| pty.knows(pid))
     }
 
-    /// Looks at the process tree for commands. Their lines have no secrets.
-    pub(crate) fn running_commands(&mut self) -> store::Result<Vec<Brokered>> {
+    /// Looks at the process tree for commands, such as those under the pids of `jobs`. Their lines
+    /// have no secrets.
+    pub(crate) fn running_commands(&mut self, jobs: &[Pid]) -> store::Result<Vec<Brokered>> {
         let survey = self.pty.as_mut().map(Pty::survey);
-        let mut running = survey.map_or(Vec::new(), |mut tree| tree.commands_under(COMMAND_BROKER));
+        let mut running = survey.map_or(Vec::new(), |mut tree| {
+            tree.commands_under(COMMAND_BROKER, jobs)
+        });
         self.log_processes()?;
         for command in &mut running {
             let redact = |line| self.censorship.secrets().remove_from(line);

@@ -1,8 +1,8 @@
 //! The commands in an Instance's tree. freebuff runs each under a process of its own, its broker,
 //! and only a step's line says which of them are background jobs.
 
-use machine::Process;
 use machine::chat::StartedJob;
+use machine::{Pid, Process};
 
 use crate::system::processes::Brokered;
 
@@ -48,6 +48,14 @@ impl Commands {
         &self.0
     }
 
+    /// The brokers of the jobs so far, and of those that have just been `started`. They are known
+    /// even where a process's arguments can't be read.
+    pub(super) fn job_pids(&self, started: &[StartedJob]) -> Vec<Pid> {
+        let jobs = self.0.iter().filter(|command| command.is_job);
+        let new = started.iter().filter_map(|job| job.pid);
+        jobs.map(|job| job.broker.pid).chain(new).collect()
+    }
+
     /// Those that the turn waits for.
     pub(super) fn awaited(&self) -> Vec<Command> {
         Vec::from_iter(self.0.iter().filter(|command| !command.is_job).cloned())
@@ -62,8 +70,6 @@ impl Command {
 
 #[cfg(test)]
 mod tests {
-    use machine::Pid;
-
     use super::*;
 
     fn running(commands: &[(u32, &str)]) -> Vec<Brokered> {

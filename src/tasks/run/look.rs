@@ -63,7 +63,8 @@ impl Run<'_> {
         }
         let had_any = !self.commands.all().is_empty();
         let was_awaited = self.commands.awaited();
-        self.commands.update(instance.running_commands()?, started);
+        let running = instance.running_commands(&self.commands.job_pids(&started))?;
+        self.commands.update(running, started);
         self.searched_at = self.task.recorder.now();
 
         let has_any = !self.commands.all().is_empty();
@@ -94,8 +95,8 @@ impl Run<'_> {
         if self.commands.all().is_empty() || instance.has_person() {
             return Ok(Vec::new());
         }
-        self.commands
-            .update(instance.running_commands()?, Vec::new());
+        let running = instance.running_commands(&self.commands.job_pids(&[]))?;
+        self.commands.update(running, Vec::new());
         let jobs = || self.commands.all().iter().filter(|command| command.is_job);
         processes::kill_tree(&Vec::from_iter(jobs().map(|job| job.broker.clone())));
         let name = |job: &Command| job.line.as_deref().unwrap_or(UNNAMED_JOB).to_owned();
