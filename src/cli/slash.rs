@@ -80,7 +80,7 @@ fn takes_a_value(option: &str) -> bool {
     let commands = Arguments::command();
     let run = commands.find_subcommand("run").expect("it is a command");
     run.get_arguments().any(|argument| {
-        argument.get_long() == option.strip_prefix("--")
+        argument.get_long() == Some(option.trim_start_matches('-'))
             && argument.get_action().takes_values()
             && !argument.is_require_equals_set()
     })
