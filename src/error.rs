@@ -82,8 +82,8 @@ impl Error {
     }
 }
 
-/// What the caller can mend becomes a refusal. The contents and the copies are in the plugin
-/// directory, so their failures count as the log's.
+/// What the caller can mend becomes a refusal. The contents are in the plugin directory,
+/// so their failures count as the log's.
 impl From<files::Error> for Error {
     fn from(error: files::Error) -> Self {
         use files::Error as Files;
@@ -94,7 +94,8 @@ impl From<files::Error> for Error {
             }
             Files::ContentsGone | Files::ObjectsDamaged { .. } => Code::NoSnapshot,
             Files::TooLarge { .. } => Code::BadTarget,
-            Files::Conflict { .. } => Code::Conflict,
+            Files::NotCopied { .. } => Code::SnapshotFailed,
+            Files::Conflict { .. } | Files::Uncommitted { .. } => Code::Conflict,
             Files::NotReplaceable { .. }
             | Files::FolderUnusable { .. }
             | Files::FolderNotEmpty { .. } => Code::BadPath,

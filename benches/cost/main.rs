@@ -8,6 +8,7 @@
 
 #[path = "../../tests/external/browser.rs"]
 mod browser;
+mod copy;
 mod ignored;
 mod in_omp;
 mod live;
@@ -51,7 +52,7 @@ fn main() {
         ("repository", snapshots::unchanged_repository),
         ("upkeep", upkeep::upkeep),
         ("ignored", ignored::ignored),
-        ("copy", snapshots::copy),
+        ("copy", copy::copy),
         ("merge", merge::merge),
         ("event-loop", in_omp::event_loop),
         ("start-up", in_omp::start_up),

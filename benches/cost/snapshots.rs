@@ -9,9 +9,8 @@ use std::time::{Duration, Instant};
 
 use machine::files::Scope;
 use pi_freebuff::files::Snapshotter;
-use pi_freebuff::jobs::copies;
 use serde_json::json;
-use store::{Log, PluginDir};
+use store::PluginDir;
 
 use crate::measure::{cpu_seconds, judge, note, race, usage};
 use crate::packages::OMP;
@@ -39,15 +38,17 @@ pub(crate) fn shell(line: &str, dir: &Path, argument: &Path) -> String {
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
+/// OMP's `node_modules`.
+pub(crate) fn packages() -> PathBuf {
+    let outermost = OMP
+        .ancestors()
+        .filter(|dir| dir.ends_with("node_modules"))
+        .last();
+    outermost.unwrap().to_owned()
+}
+
 /// A Target with every `nth` file of the source, committed.
 pub(crate) fn repository(nth: usize) -> Scratch {
-    let packages = || {
-        OMP.ancestors()
-            .filter(|dir| dir.ends_with("node_modules"))
-            .last()
-            .unwrap()
-            .to_owned()
-    };
     let source = std::env::var_os("REPOSITORY").map_or_else(packages, PathBuf::from);
     let scratch = one_line_task();
     let list = format!("find . -name .git -prune -o -type f -print | awk 'NR % {nth} == 0'");
@@ -265,37 +266,6 @@ pub(crate) fn watching() {
         saves.try_iter().count() as f64,
         ..1.0,
     );
-}
-
-/// The making of an isolated Task's copy, with its snapshot and its repository.
-pub(crate) fn copy() {
-    let (scratch, mut ours, mut theirs) = (repository(1), 0.., 0..);
-    let config = scratch.config();
-    let target = dunce::canonicalize(scratch.target()).unwrap();
-    let log = Log::open(&config.plugin_dir).unwrap();
-    snapshotter(&scratch, "plugin").take().unwrap();
-    let make = || {
-        let job = format!("job-{}", ours.next().unwrap()).parse().unwrap();
-        copies::open(
-            &log,
-            &config,
-            &job,
-            &target,
-            &copies::place(log.dir(), &job, &target),
-            None,
-        )
-        .unwrap();
-    };
-    let add = || {
-        drop(shell(
-            r#"git worktree add -q --detach "$0""#,
-            &target,
-            &scratch.path(&theirs.next().unwrap().to_string()),
-        ))
-    };
-    let (ours, git) = race(3, make, add);
-    note("git worktree add, ms", format_args!("{git:.0}"));
-    judge("making a copy, over that", ours / git, ..=1.5);
 }
 
 pub(crate) fn snapshots() {

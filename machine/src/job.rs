@@ -35,6 +35,11 @@ impl JobId {
         self.as_str().parse().expect("it is an id")
     }
 
+    /// The id of the second one that it has if it works in a copy, and can reach the original.
+    pub fn original_files(&self) -> FilesId {
+        format!("{self}.original").parse().expect("it is an id")
+    }
+
     /// `Task` or `Worker`.
     pub fn noun(&self) -> &'static str {
         match self {

@@ -181,8 +181,14 @@ pub enum Code {
     TargetBusy,
     /// The prompt is blank or too long.
     BadPrompt,
-    /// The check can't be run.
+    /// The check or the setup can't be run.
     BadCheck,
+    /// A copy lacks an environment, which only a setup can make.
+    NeedsSetup,
+    /// The setup of a copy has failed.
+    SetupFailed,
+    /// The branch can't be made.
+    BadBranch,
     /// The configuration can't be read.
     BadConfig,
     /// The earlier Task's chat can't be continued.

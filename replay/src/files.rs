@@ -1,6 +1,6 @@
 //! Tells the stream of a job's files.
 
-use machine::files::{Action, Files, Input};
+use machine::files::{Action, Files, Input, Landing};
 use machine::{Event, Millis, text};
 use store::{FilesView, Projected};
 
@@ -51,6 +51,10 @@ impl FilesTimeline {
                     false,
                 )
             }
+            Event::Input(Input::Landed(Landing {
+                branch: Some(branch),
+                ..
+            })) => (happened(format!("apply: to the branch {branch}")), true),
             Event::Input(Input::Conflicted { paths, .. }) => {
                 (happened(marked_conflicts(paths)), true)
             }

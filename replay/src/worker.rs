@@ -34,7 +34,11 @@ impl Narrated for Worker {
             Input::OwnerDied => "the host was found dead".to_owned(),
             Input::Applied(None) => "its changes are in the Target".to_owned(),
             Input::Silent => "the heartbeats have stopped".to_owned(),
-            Input::Applied(_) | Input::Work(_) | Input::Edited | Input::Heard => return None,
+            Input::Applied(_)
+            | Input::Work(_)
+            | Input::Original(_)
+            | Input::Edited
+            | Input::Heard => return None,
             Input::SpawnFailed(_) | Input::Resized(..) | Input::Typed(_) | Input::Killed => {
                 return None;
             }

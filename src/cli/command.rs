@@ -74,10 +74,13 @@ pub(super) enum Command {
     #[command(name = crate::jobs::thinning::COMMAND, hide = true)]
     Thin(log::ThinArguments),
     /// Wait for a Task to end, and print its answer
-    #[command(after_help = examples(&["wait ab12 --timeout 5m"]))]
+    #[command(after_help = examples(&["wait ab12 --timeout 5m", "wait --all"]))]
     Wait {
         /// Default: the newest
         task: Option<String>,
+        /// Wait until no Task is running or queued, and list how they ended
+        #[arg(long, conflicts_with = "task")]
+        all: bool,
         /// Give up after this long, such as 30 or 5m, with exit status 3
         #[arg(long, value_name = "TIME", value_parser = crate::text::parse_time)]
         timeout: Option<Millis>,
@@ -104,21 +107,22 @@ pub(super) enum Command {
     /// Take a Task's changes out of your files, and keep your later edits
     #[command(after_help = examples(&["undo --dry-run", "undo ab12 -- .env"]))]
     Undo(files::UndoArguments),
-    /// Put a Task's changes into your files, after an undo or a run with --isolate
-    #[command(after_help = examples(&["apply ab12"]))]
+    /// Put a Task's changes into your files, or on a new branch
+    #[command(after_help = examples(&["apply ab12", "apply ab12 --branch new-parser", "apply ab12 --merge"]))]
     Apply(files::ApplyArguments),
-    /// Give up the work of a Task that ran with --isolate
-    #[command(after_help = examples(&["discard ab12"]))]
+    /// Give up the work of Tasks that ran with --isolate
+    #[command(after_help = examples(&["discard ab12 cd34"]))]
     Discard {
-        /// Default: the newest in this folder
-        task: Option<String>,
+        /// Default: the one in this folder that began to wait last
+        #[arg(value_name = "TASK")]
+        tasks: Vec<String>,
     },
     /// Write your files as they were before a Task into a new folder
     #[command(after_help = examples(&["restore ab12 --to ../before"]))]
     Restore(files::RestoreArguments),
 
     /// List the newest Tasks, or search them
-    #[command(after_help = examples(&["tasks --search parser", "tasks --failed --since 12h", "tasks --here -n 50"]))]
+    #[command(after_help = examples(&["tasks --pending", "tasks --search parser", "tasks --failed --since 12h", "tasks --here -n 50"]))]
     Tasks(list::Arguments),
     /// Show what a Task was asked, what it did in each step, and how it ended
     #[command(after_help = examples(&["show", "show ab12 --timeline"]))]

@@ -12,35 +12,55 @@ use serde_json::json;
 
 use super::reply::Exit;
 use super::{Front, Reply};
-use crate::jobs::{Diff, PatchStyle};
-use crate::ops::{Context, Ops, Wanted};
+use crate::jobs::{Applied, Diff, PatchStyle};
+use crate::ops::{Context, Ops, Purpose, Selection, Wanted};
 use crate::text::count;
 use crate::view::Reader;
 use crate::{Error, view};
 
 /// Which job, and which of its files.
 #[derive(clap::Args)]
-struct Selection {
+struct Named {
     /// Default: the newest Task in this folder
     task: Option<String>,
     /// Only these files and folders
     #[arg(last = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// For an isolated Task: what changed outside its copy while its commands ran
+    #[arg(long)]
+    original: bool,
+}
+
+/// The same, or all of that job's chain.
+#[derive(clap::Args)]
+struct Chained {
+    #[command(flatten)]
+    named: Named,
+    /// Together with its follow-ups, and the Tasks that it follows up
+    #[arg(long, conflicts_with = "original")]
+    chain: bool,
 }
 
 #[derive(clap::Args)]
 pub(super) struct DiffArguments {
     #[command(flatten)]
-    selection: Selection,
+    chained: Chained,
     /// Only list the files, with their counts of lines
     #[arg(long)]
     stat: bool,
 }
 
 #[derive(clap::Args)]
+#[command(mut_arg("task", |task| task.help("Default: the work in this folder that waits, or was undone, most recently")))]
 pub(super) struct ApplyArguments {
     #[command(flatten)]
-    selection: Selection,
+    chained: Chained,
+    /// Commit the work on this new branch, and change none of your files
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+    /// Write a conflict with markers, and exit with 3
+    #[arg(long, conflicts_with = "branch")]
+    merge: bool,
     /// Only say what would be written
     #[arg(long)]
     dry_run: bool,
@@ -49,7 +69,10 @@ pub(super) struct ApplyArguments {
 #[derive(clap::Args)]
 pub(super) struct UndoArguments {
     #[command(flatten)]
-    common: ApplyArguments,
+    chained: Chained,
+    /// Only say what would be written
+    #[arg(long)]
+    dry_run: bool,
     /// Also take new text from the time of a command, which may be yours
     #[arg(long)]
     all: bool,
@@ -58,7 +81,7 @@ pub(super) struct UndoArguments {
 #[derive(clap::Args)]
 pub(super) struct RestoreArguments {
     #[command(flatten)]
-    selection: Selection,
+    named: Named,
     /// The folder to write to, which must be new or empty
     #[arg(long, value_name = "DIR")]
     to: PathBuf,
@@ -67,18 +90,41 @@ pub(super) struct RestoreArguments {
     at: Option<Millis>,
 }
 
-impl Selection {
-    fn open(&self, context: &Context) -> Result<(Ops, JobId), Error> {
+impl Named {
+    /// With no `purpose`, a job that is not named is the newest in this folder.
+    fn open(&self, context: &Context, purpose: Option<Purpose>) -> Result<(Ops, Selection), Error> {
         let ops = context.open()?;
-        let job = ops.find_job_here(self.task.as_deref())?;
-        Ok((ops, job))
+        let name = self.task.as_deref();
+        let job = match purpose {
+            Some(purpose) if !self.original => ops.find_work(name, purpose)?,
+            _ => ops.find_job_here(name)?,
+        };
+        let selection = Selection {
+            is_original: self.original,
+            ..Selection::new(job, self.paths.clone())
+        };
+        Ok((ops, selection))
+    }
+}
+
+impl Chained {
+    fn open(&self, context: &Context, purpose: Option<Purpose>) -> Result<(Ops, Selection), Error> {
+        let (ops, mut selection) = self.named.open(context, purpose)?;
+        selection.is_chain = self.chain;
+        Ok((ops, selection))
     }
 }
 
 pub(super) fn diff(arguments: &DiffArguments, front: &Front) -> Result<Reply, Error> {
-    let (ops, job) = arguments.selection.open(&front.context)?;
-    let mut diff = ops.diff(&job, &arguments.selection.paths)?;
+    let (ops, selection) = arguments.chained.open(&front.context, None)?;
+    let job = &selection.job;
+    let mut diff = ops.diff(&selection)?;
     let mut json = json!({"taskId": job, "changes": diff.changes()});
+    for (name, ids) in [("chain", &diff.chain), ("followUps", &diff.follow_ups)] {
+        if !ids.is_empty() {
+            json[name] = json!(ids);
+        }
+    }
     let mut aside = view::omissions(&diff);
     if diff.changes().is_empty() {
         aside.insert(0, format!("{} changed no files.", job.with_noun()));
@@ -140,63 +186,63 @@ fn paint(patch: &[u8]) -> io::Result<()> {
 }
 
 pub(super) fn undo(arguments: &UndoArguments, context: &Context) -> Result<Reply, Error> {
-    write(Direction::Undo, &arguments.common, arguments.all, context)
+    let (ops, selection) = arguments.chained.open(context, None)?;
+    let wanted = Wanted {
+        direction: Direction::Undo,
+        takes_all: arguments.all,
+        marks_conflicts: false,
+        is_dry_run: arguments.dry_run,
+    };
+    Ok(written(&ops.apply(&selection, &wanted)?))
 }
 
 pub(super) fn apply(arguments: &ApplyArguments, context: &Context) -> Result<Reply, Error> {
-    write(Direction::Apply, arguments, false, context)
-}
-
-fn write(
-    direction: Direction,
-    arguments: &ApplyArguments,
-    takes_all: bool,
-    context: &Context,
-) -> Result<Reply, Error> {
-    let (ops, job) = arguments.selection.open(context)?;
+    if let Some(name) = &arguments.branch {
+        let (ops, selection) = arguments.chained.open(context, Some(Purpose::Branch))?;
+        let branched = ops.apply_to_branch(&selection, name, arguments.dry_run)?;
+        return Ok(Reply::new(&branched, branched.text(Reader::Person)));
+    }
+    let (ops, selection) = arguments.chained.open(context, Some(Purpose::Apply))?;
     let wanted = Wanted {
-        direction,
-        paths: arguments.selection.paths.clone(),
-        takes_all,
+        direction: Direction::Apply,
+        takes_all: false,
+        marks_conflicts: arguments.merge,
         is_dry_run: arguments.dry_run,
     };
-    let applied = ops.apply(&job, &wanted)?;
-    let status = if applied.unsure.is_empty() {
-        Exit::Done
-    } else {
-        Exit::Unfinished
-    };
-    Ok(Reply {
-        status,
-        ..Reply::new(&applied, applied.text(Reader::Person))
-    })
+    Ok(written(&ops.apply(&selection, &wanted)?))
 }
 
-pub(super) fn discard(name: Option<&str>, context: &Context) -> Result<Reply, Error> {
+fn written(applied: &Applied) -> Reply {
+    Reply {
+        status: if applied.is_unfinished() {
+            Exit::Unfinished
+        } else {
+            Exit::Done
+        },
+        ..Reply::new(applied, applied.text(Reader::Person))
+    }
+}
+
+pub(super) fn discard(names: &[String], context: &Context) -> Result<Reply, Error> {
     let ops = context.open()?;
-    if let Some(Ok(job)) = name.map(str::parse::<JobId>)
+    if let [name] = names
+        && let Ok(job) = name.parse::<JobId>()
         && ops.discard_unused(&job)?
     {
         let json = json!({"taskId": job, "discarded": [job]});
         return Ok(Reply::new(json, "Deleted the copy, which was never used."));
     }
-
-    let job = ops.find_job_here(name)?;
-    let discarded = ops.discard(&job)?;
-    let ids: Vec<_> = discarded.iter().map(JobId::as_str).collect();
-    let text = format!(
-        "Gave up {}, and deleted the copy. Until it is pruned, `pi-freebuff apply {job}` can still \
-         fetch its files.",
-        ids.join(" and ")
-    );
-    let json = json!({"taskId": job, "discarded": discarded});
-    Ok(Reply::new(json, text))
+    let jobs = ops.find_to_discard(names)?;
+    let discarded = ops.discard(&jobs)?;
+    let json = json!({"taskId": jobs[0], "discarded": discarded});
+    Ok(Reply::new(json, view::discarded(&discarded)))
 }
 
 pub(super) fn restore(arguments: &RestoreArguments, context: &Context) -> Result<Reply, Error> {
-    let RestoreArguments { selection, to, at } = arguments;
-    let (ops, job) = selection.open(context)?;
-    let restored = ops.restore(&job, *at, &selection.paths, to)?;
+    let RestoreArguments { named, to, at } = arguments;
+    let (ops, selection) = named.open(context, None)?;
+    let job = &selection.job;
+    let restored = ops.restore(&selection, *at, to)?;
     let mut text = format!(
         "Wrote {} into {}, from {} {}.",
         count(restored.files, "file"),

@@ -2,164 +2,55 @@
 
 use std::io::{self, IsTerminal};
 
-use console::{Alignment, measure_text_width, pad_str, truncate_str};
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use serde_json::json;
 
 use super::filter::Filter;
 use super::{Front, Reply};
 use crate::Error;
-use crate::ops::Listed;
-use crate::text::label;
-
-/// A narrower terminal gets only the end of each id, which names a Task just as well.
-const WIDE: usize = 130;
-const ID_END: usize = 8;
-/// The room that the other columns leave for the prompt, as long as any of them can shrink.
-const SHORTEST_PROMPT: usize = 24;
-const GAP: &str = "  ";
+use crate::view::listing;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     #[command(flatten)]
     filter: Filter,
-    /// How many
-    #[arg(short = 'n', long, default_value_t = 20)]
-    limit: usize,
+    /// Only those whose work waits for `apply` or `discard`
+    #[arg(long)]
+    pending: bool,
+    /// How many. Default: 20, or all that are pending
+    #[arg(short = 'n', long)]
+    limit: Option<usize>,
 }
 
-/// A Task's id, and then when and where it ran, how it ended, how much changed, and what was asked.
-type Row = [String; 6];
-
-const PROJECT: usize = 2;
-const ENDING: usize = 3;
-const CHANGES: usize = 4;
-const PROMPT: usize = 5;
-/// The columns that give up room for the prompt, in that order, each down to a width.
-const SHRINKING: [(usize, usize); 4] = [(PROJECT, 16), (ENDING, 12), (PROJECT, 8), (CHANGES, 12)];
-
 pub(super) fn tasks(arguments: &Arguments, front: &Front) -> Result<Reply, Error> {
-    let Arguments { filter, limit } = arguments;
-    let query = filter.query(&front.context.directory)?;
-    let query = (!filter.is_empty()).then_some(&query);
-    let tasks = front.context.open()?.tasks(query, *limit)?;
+    const USUAL_LIMIT: usize = 20;
 
-    let zone = TimeZone::system();
-    let rows: Vec<_> = tasks.iter().map(|task| row(task, &zone)).collect();
-    let text = match rows.as_slice() {
-        [] if filter.is_empty() => "No Task has run yet.".to_owned(),
-        [] => "No Task matches.".to_owned(),
-        rows => table(rows, terminal_width(front)),
+    let Arguments {
+        filter,
+        pending,
+        limit,
+    } = arguments;
+    let query = filter.query(&front.context.directory)?;
+    let ops = front.context.open()?;
+    let tasks = match pending {
+        true => ops.pending_tasks(&query, limit.unwrap_or(usize::MAX))?,
+        false => ops.tasks(
+            (!filter.is_empty()).then_some(&query),
+            limit.unwrap_or(USUAL_LIMIT),
+        )?,
+    };
+    let text = match tasks.as_slice() {
+        [] if !filter.is_empty() => "No Task matches.".to_owned(),
+        [] if *pending => "No Task's work waits.".to_owned(),
+        [] => "No Task has run yet.".to_owned(),
+        tasks => listing(tasks, terminal_width(front)),
     };
     Ok(Reply::new(json!({"tasks": tasks}), text))
 }
 
-fn terminal_width(front: &Front) -> Option<usize> {
+pub(super) fn terminal_width(front: &Front) -> Option<usize> {
     if !front.owns_terminal || !io::stdout().is_terminal() {
         return None;
     }
     let (columns, _) = crossterm::terminal::size().ok()?;
     (columns > 0).then_some(columns.into())
-}
-
-fn row(listed: &Listed, zone: &TimeZone) -> Row {
-    let id = listed.id().to_string();
-    let none = || "-".to_owned();
-    match listed {
-        Listed::Task(task) => [
-            id,
-            when(task.started_at, zone),
-            label(task.target.file_name().unwrap_or_default().display()),
-            task.result.state(),
-            task.result.change_totals().unwrap_or_else(none),
-            task.title.clone(),
-        ],
-        Listed::Old(task) => [
-            id,
-            none(),
-            task.project().unwrap_or_else(none),
-            task.state(),
-            none(),
-            task.title.clone(),
-        ],
-    }
-}
-
-/// In the user's own time, with the year only if it is another.
-fn when(at: Timestamp, zone: &TimeZone) -> String {
-    let then = at.to_zoned_datetime(zone.clone());
-    let now = Timestamp::now().to_zoned_datetime(zone.clone());
-    let form = if then.year() == now.year() {
-        "%b %d %H:%M"
-    } else {
-        "%Y-%m-%d"
-    };
-    then.strftime(form).to_string()
-}
-
-/// With a width, no line is wider.
-fn table(rows: &[Row], width: Option<usize>) -> String {
-    let width = width.unwrap_or(usize::MAX);
-    let mut rows = rows.to_vec();
-    if width < WIDE {
-        for [id, ..] in &mut rows {
-            id.drain(..id.len().saturating_sub(ID_END));
-        }
-    }
-
-    let widths = column_widths(&rows, width);
-    let line = |row: &Row| {
-        let mut line = String::new();
-        for (cell, width) in row.iter().zip(widths) {
-            let cell = truncate_str(cell, width, "…");
-            line.extend([&pad_str(&cell, width, Alignment::Left, None), GAP]);
-        }
-        // Some consoles wrap as soon as the last column is written.
-        truncate_str(&(line + &row[PROMPT]), width - 1, "…").into_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
-}
-
-/// Of all columns but the prompt, which takes the rest of the line.
-fn column_widths(rows: &[Row], line: usize) -> [usize; PROMPT] {
-    let mut widths = std::array::from_fn(|column| {
-        let cells = rows.iter().map(|row| measure_text_width(&row[column]));
-        cells.max().unwrap_or(0)
-    });
-    for (column, narrowest) in SHRINKING {
-        let needed = widths.iter().sum::<usize>() + PROMPT * GAP.len() + SHORTEST_PROMPT;
-        let spare = widths[column].saturating_sub(narrowest);
-        widths[column] -= spare.min(needed.saturating_sub(line));
-    }
-    widths
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_row_fits_any_width_and_keeps_a_part_of_each_cell() {
-        let cells = [
-            "20261018T010000123-ab12",
-            "Oct 18 09:30",
-            "日本語の長いプロジェクトの名前",
-            "driver_error (cost_confirmation)",
-            "12 files +1200 -300",
-            "Fix 解析器 and its tests, then tidy up",
-        ];
-        let rows = [cells.map(str::to_owned)];
-        for width in 2..200 {
-            assert!(
-                measure_text_width(&table(&rows, Some(width))) < width,
-                "{width}"
-            );
-        }
-        assert_eq!(
-            table(&rows, Some(80)),
-            "123-ab12  Oct 18 09:30  日本語…   driver_erro…  12 files +1…  Fix 解析器 and i…"
-        );
-        assert_eq!(table(&rows, None), cells.join("  "));
-    }
 }

@@ -106,7 +106,10 @@ impl Front {
                 crate::freebuff::outlast(&record);
                 Ok(Reply::printed())
             }
-            Command::Wait { task, timeout } => wait::wait(task.as_deref(), timeout, self),
+            Command::Wait {
+                all: true, timeout, ..
+            } => wait::wait_for_all(timeout, self),
+            Command::Wait { task, timeout, .. } => wait::wait(task.as_deref(), timeout, self),
             Command::Cancel { task } => wait::cancel(task.as_deref(), context),
             Command::Watch { task } => watch::watch(task.as_deref(), context),
             Command::Status => status::status(context),
@@ -114,7 +117,7 @@ impl Front {
             Command::Diff(arguments) => files::diff(&arguments, self),
             Command::Undo(arguments) => files::undo(&arguments, context),
             Command::Apply(arguments) => files::apply(&arguments, context),
-            Command::Discard { task } => files::discard(task.as_deref(), context),
+            Command::Discard { tasks } => files::discard(&tasks, context),
             Command::Restore(arguments) => files::restore(&arguments, context),
 
             Command::Tasks(arguments) => list::tasks(&arguments, self),

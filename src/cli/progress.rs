@@ -68,6 +68,7 @@ impl Progress {
 fn describe(result: &TaskResult) -> String {
     let mut parts = vec![result.phase.to_string()];
     parts.extend(result.place.as_ref().map(Place::to_string));
+    parts.extend(result.preparing.clone());
     if result.phase == Phase::Working {
         parts.push(format!("step {}", result.steps + 1));
     }

@@ -29,9 +29,6 @@ pub(super) struct Arguments {
     /// Go on from this project's newest Task, as --follow-up does
     #[arg(short, long = "continue", conflicts_with = "follow_up")]
     continues: bool,
-    /// Return once the Task is queued or has begun, and leave it running in the background
-    #[arg(long)]
-    detach: bool,
 }
 
 /// Ends freebuff when it is dropped, and until then goes on hearing signals.
@@ -56,7 +53,7 @@ pub(super) fn run(arguments: Arguments, front: &Front) -> Result<Reply, Error> {
         options.follow_up = Some(front.context.open()?.task_to_continue()?.to_string());
     }
     // A command inside OMP must not hold the person up, nor end with OMP.
-    if arguments.detach || !front.owns_terminal {
+    if options.detach == Some(true) || !front.owns_terminal {
         return detach(front.context.approve(options)?, front);
     }
 

@@ -1,15 +1,17 @@
 //! `wait` and `cancel`, for any process's Task.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use machine::{Code, Millis, Verdict};
+use serde_json::json;
 
+use super::list::terminal_width;
 use super::progress::Progress;
 use super::reply::Exit;
 use super::{Front, Reply, block_on, run};
 use crate::Error;
 use crate::ops::Context;
-use crate::view::Reader;
+use crate::view::{Reader, TaskResult, listing};
 
 pub(super) fn wait(
     name: Option<&str>,
@@ -32,6 +34,43 @@ pub(super) fn wait(
         status: Exit::Unfinished,
         ..Reply::new(&result, "").with_aside(result.brief(Reader::Person))
     })
+}
+
+/// It also waits for the Tasks that are queued meanwhile.
+pub(super) fn wait_for_all(timeout: Option<Millis>, front: &Front) -> Result<Reply, Error> {
+    let ops = front.context.open()?;
+    let patience = timeout.map_or(Duration::MAX, Duration::from);
+    let begun = Instant::now();
+    let mut seen = Vec::new();
+    let mut results = Vec::new();
+    loop {
+        let in_flight = ops.tasks_in_flight()?.into_iter();
+        let new = Vec::from_iter(in_flight.filter(|id| !seen.contains(id)));
+        seen.extend(new);
+        let Some(next) = seen.get(results.len()) else {
+            break;
+        };
+        let mut progress = Progress::new(front);
+        let left = patience.saturating_sub(begun.elapsed());
+        results.push(block_on(ops.watch(next.clone()).until(left, |result| {
+            progress.show(result);
+            false
+        }))?);
+    }
+
+    let tasks = ops.listed(seen)?;
+    let text = match tasks.as_slice() {
+        [] => "No Task is running or queued.".to_owned(),
+        tasks => listing(tasks, terminal_width(front)),
+    };
+    let reply = Reply::new(json!({"tasks": tasks}), text);
+    if !results.iter().all(TaskResult::is_over) {
+        return Ok(Reply {
+            status: Exit::Unfinished,
+            ..reply
+        });
+    }
+    Ok(reply.passed(results.iter().all(TaskResult::has_succeeded)))
 }
 
 pub(super) fn cancel(name: Option<&str>, context: &Context) -> Result<Reply, Error> {

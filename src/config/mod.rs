@@ -38,7 +38,7 @@ pub struct Config {
     pub cli: Option<PathBuf>,
     /// Whether a Task or a Worker runs in a copy, unless its caller says.
     pub isolate: bool,
-    /// The names or paths of the ignored folders that a copy needs.
+    /// The names or paths of the large ignored folders and files that a copy needs.
     pub copy_ignored: Vec<String>,
     /// Whether an Instance is confined, where that can be done.
     pub confine: bool,
@@ -46,7 +46,9 @@ pub struct Config {
     pub writable: Vec<PathBuf>,
     /// The project's check and the folder that it is set for, once the project is known.
     pub check: Option<(String, PathBuf)>,
-    /// How long a check may run.
+    /// The same for what is run in a new copy.
+    pub setup: Option<(String, PathBuf)>,
+    /// How long a check or a setup may run.
     pub check_ms: Millis,
     projects: Projects,
     /// How long snapshots stay whole.
@@ -166,9 +168,13 @@ impl Config {
         self.added.iter().fold(inherited, add)
     }
 
-    /// Whether a job is isolated, given what its caller `asked`.
-    pub fn isolates(&self, asked: Option<bool>) -> Result<bool, Refusal> {
-        let is_isolated = asked.unwrap_or(self.isolate);
+    /// Whether a job is isolated, given what its caller `asked`. A caller who gives a setup means that.
+    pub fn isolates(&self, asked: Option<bool>, has_setup: bool) -> Result<bool, Refusal> {
+        let is_isolated = asked.unwrap_or(self.isolate || has_setup);
+        if has_setup && !is_isolated {
+            let why = "A setup is run in a private copy, so it needs isolate. Nothing was started.";
+            return Err(Code::BadCheck.because(why));
+        }
         if is_isolated && !self.policy.snapshots {
             return Err(bad(
                 "snapshots",
@@ -216,6 +222,7 @@ impl Config {
             confine: keys.confine.unwrap_or(true),
             writable: writable.collect::<Result<_, _>>()?,
             check: None,
+            setup: None,
             check_ms: keys.check_ms.unwrap_or(CHECK_LIMIT),
             projects: projects::checked(keys.projects, environment)?,
             keep: keys.keep,

@@ -14,6 +14,7 @@ use crate::system::Environment;
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub(super) struct Project {
     check: Option<String>,
+    setup: Option<String>,
     isolate: Option<bool>,
     copy_ignored: Vec<String>,
     writable: Vec<PathBuf>,
@@ -48,7 +49,10 @@ impl Config {
         let mut config = self.clone();
         for (folder, project) in BTreeMap::from_iter(applying) {
             if let Some(command) = &project.check {
-                config.check = Some((command.clone(), folder));
+                config.check = Some((command.clone(), folder.clone()));
+            }
+            if let Some(command) = &project.setup {
+                config.setup = Some((command.clone(), folder));
             }
             config.isolate = project.isolate.unwrap_or(config.isolate);
             config.copy_ignored.extend_from_slice(&project.copy_ignored);

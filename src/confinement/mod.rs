@@ -69,11 +69,12 @@ pub(crate) fn writable(config: &Config, target: &Path, access: Access<'_>) -> Op
     paths.extend(TEMPORARY_FOLDERS.map(|folder| canonical(Path::new(folder))));
     let temporary = temporary_folders(config).map(|(_, folder)| folder);
     paths.extend(temporary.filter(|folder| !guarded.holds_home(folder)));
-    paths.extend(config.writable.iter().map(|path| canonical(path)));
 
     // A variable can put a cache into the Target.
-    let is_allowed = |path: &Path| access != Access::Read || !path.starts_with(target);
+    let is_allowed = |path: &Path| access == Access::Write || !path.starts_with(target);
     paths.retain(|path| is_allowed(path));
+    let named = config.writable.iter().map(|path| canonical(path));
+    paths.extend(named.filter(|path| access != Access::Read || is_allowed(path)));
     let environment = config.for_freebuff();
     for cache in caches::all(&environment) {
         let is_covered = is_within(&cache.path, &paths);
@@ -89,10 +90,13 @@ pub(crate) fn writable(config: &Config, target: &Path, access: Access<'_>) -> Op
 
 /// Whether the kernel can keep an Instance from changing anything of `target`. It can't in `/tmp`.
 pub(crate) fn can_guard(config: &Config, target: &Path) -> bool {
-    writable(config, target, Access::Read).is_some_and(|writable| {
-        let mut parts = git_folders(target).chain([target.to_owned()]);
-        parts.all(|part| writable.iter().all(|path| !overlap(path, &part)))
-    })
+    writable(config, target, Access::Read).is_some_and(|writable| guards(&writable, target))
+}
+
+/// Whether an Instance with these `writable` paths is kept from changing anything of `target`.
+pub(crate) fn guards(writable: &[PathBuf], target: &Path) -> bool {
+    let mut parts = git_folders(target).chain([target.to_owned()]);
+    parts.all(|part| writable.iter().all(|path| !overlap(path, &part)))
 }
 
 /// Whether it can only have been the confinement that refused a write to the canonical `path`.

@@ -40,6 +40,9 @@ pub enum Error {
         most_entries: u64,
         most_bytes: u64,
     },
+    #[error("The private copy could not be made at {}: {source}.", copy.display())]
+    NotCopied { copy: PathBuf, source: io::Error },
+
     #[error("The snapshot was given up.")]
     GivenUp,
 
@@ -48,6 +51,15 @@ pub enum Error {
         list("These files have changed since, in a way that can't be merged", paths)
     )]
     Conflict { paths: Vec<String> },
+    #[error(
+        "{}\nNo branch was made.",
+        list(
+            "The work builds on what was not committed in these files when it began",
+            paths
+        )
+    )]
+    Uncommitted { paths: Vec<String> },
+
     #[error("{} can't be changed: {source}. Nothing was written.", label(path))]
     NotReplaceable { path: String, source: io::Error },
     #[error("Nothing was written, because of a draft in {DRAFTS}: {0}.")]
@@ -92,7 +104,7 @@ pub enum Error {
     },
 }
 
-/// Why the contents, a copy or another file of our own can't be used.
+/// Why the contents or another file of our own can't be used.
 #[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 #[expect(missing_docs, reason = "the messages say it")]
@@ -179,6 +191,7 @@ impl Cause for Error {
             Self::Storage { source, .. } => format!("{name}: {}", source.kind()),
             Self::Unlistable(source)
             | Self::Draft(source)
+            | Self::NotCopied { source, .. }
             | Self::NotReplaceable { source, .. }
             | Self::PartlyWritten { source, .. }
             | Self::FolderUnusable { source, .. }

@@ -8,10 +8,13 @@
 //! | `snapshot/` | A [`Snapshotter`] walks the Target, and stores a `Tree` of what it finds |
 //! | `diff/` | Lines and patches, and what changed where no snapshot holds it |
 //! | `merge/` | A `Plan` lays the changes between two snapshots on the files as they are now |
-//! | `write/` | Carries out a plan, or writes a snapshot as a new folder or a private copy |
+//! | `write/` | Carries out a plan, or writes a snapshot as a new folder |
+//! | `copy/` | Makes a private copy in which the project works |
 //! | `git/` | Asks git. No diff or undo of files needs it |
 //! | `repository/` | Keeps each git directory, and brings back what a job took from it |
 //! | `secrets.rs` | Finds the project's secrets, and the contents that hold one |
+
+pub(crate) mod copy;
 
 mod contents;
 mod diff;
@@ -36,12 +39,12 @@ pub use self::error::{Error, GitError, StorageError};
 #[cfg(all(test, unix))]
 pub(crate) use self::git::tests::Project;
 pub(crate) use self::git::{
-    Baseline, ChangedBlob, Commit, Committed, CommittedValues, Git, Objects, Range, State,
-    git_folders, git_problem, git_root, repositories_around,
+    Authored, Baseline, ChangedBlob, Commit, Committed, CommittedValues, Files, Git, Objects,
+    Range, State, Workbench, as_in_git, git_folders, git_problem, git_root, repositories_around,
 };
 pub(crate) use self::merge::{
-    Changes, EarlierAttempts, Merged, Plan, Spared, may_be_database, merge_nodes, named_database,
-    side_files,
+    Changes, EarlierAttempts, Fingerprint, Merged, Plan, Spared, may_be_database, merge_nodes,
+    named_database, side_files,
 };
 pub use self::merge::{MergedText, merge_text};
 pub use self::path::{TreePath, TreePathBuf};
@@ -51,6 +54,6 @@ pub(crate) use self::secrets::{ContentSearch, SecretFiles, SecretsByFile, secret
 pub(crate) use self::snapshot::{Node, PastBudget, Probe, Tree};
 pub use self::snapshot::{Snapshotter, Taken};
 pub(crate) use self::usage::Usage;
-pub(crate) use self::write::{copy, write_folder};
+pub(crate) use self::write::write_folder;
 
 type Result<T> = std::result::Result<T, Error>;

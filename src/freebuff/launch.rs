@@ -55,6 +55,8 @@ impl Cause for LaunchError {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Launch {
     pub(crate) target: PathBuf,
+    /// What that is a copy of, if it is one.
+    pub(crate) original: Option<PathBuf>,
     pub(crate) cwd: PathBuf,
     pub(crate) freebuff: Freebuff,
     /// All that it can write to, if it is confined.
@@ -74,6 +76,7 @@ impl Launch {
         }
         Self {
             target: target.to_owned(),
+            original: None,
             cwd: match config.policy.run_in {
                 RunIn::Target => target.to_owned(),
                 RunIn::Workspace => config.plugin_dir.workspace(),
@@ -91,6 +94,7 @@ impl Launch {
     /// Makes the working directory ready, and returns the command to run in it.
     pub(crate) fn prepare(
         &self,
+        config: &Config,
         environment: Environment,
         continues: Option<&ChatId>,
     ) -> Result<CommandBuilder, LaunchError> {
@@ -98,7 +102,8 @@ impl Launch {
         let environment = environment
             .with("PWD", &self.cwd)
             .with("FREEBUFF_CONFIG_DIR", &self.freebuff.0);
-        let found = find(&self.command, &environment)?;
+        // In a copy, PATH leads to what an earlier Task may have changed.
+        let found = find(&self.command, &config.for_freebuff())?;
         let (program, script) = batch_file::behind_npms_shim(found, &environment);
         let mut args = self.command.args.clone();
         if let Some(chat) = continues {

@@ -14,6 +14,7 @@ use store::PluginDir;
 use crate::files::{TreePathBuf, canonical};
 
 /// A step whose files have yet to be looked up.
+#[derive(Clone)]
 pub(crate) struct AgentStep {
     pub(crate) step: Step,
     /// The calls of its file tools, with absolute paths.

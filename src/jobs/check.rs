@@ -1,4 +1,5 @@
 //! A job's check: which one it has, and the running of it. Its machine says when that begins and ends.
+//! A copy's setup is planned and run alike.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -18,14 +19,15 @@ use crate::text;
 /// A command, and the folder to run it in.
 pub(crate) type Wanted<'a> = (&'a str, &'a Path);
 
-/// The check of a job in `target`: the one that is `wanted`, or else the project's. A blank one is
-/// none. It is refused now if it could not be run later.
+/// The check or the setup of a job in `target`: the one that is `wanted`, or else the project's. A blank
+/// one is none. It is refused now if it could not be run later.
 pub(crate) fn plan(
     config: &Config,
     target: &Path,
     wanted: Option<Wanted<'_>>,
+    projects: Option<&(String, PathBuf)>,
 ) -> Result<Option<CheckPlan>, Refusal> {
-    let projects = (config.check.as_ref()).map(|(command, folder)| (command.as_str(), &**folder));
+    let projects = projects.map(|(command, folder)| (command.as_str(), &**folder));
     let Some((command, folder)) = wanted.or(projects) else {
         return Ok(None);
     };
@@ -33,7 +35,7 @@ pub(crate) fn plan(
         return Ok(None);
     }
     shell::find(&config.for_freebuff())
-        .map_err(|cause| Code::BadCheck.because(format!("The check can't be run: {cause}")))?;
+        .map_err(|cause| Code::BadCheck.because(format!("The command can't be run: {cause}")))?;
     CheckPlan::new(command.trim(), folder_in(target, folder), config.check_ms).map(Some)
 }
 
@@ -43,7 +45,7 @@ pub(crate) struct Workplace<'a> {
     pub(crate) target: &'a Path,
     /// The Target, or its copy.
     pub(crate) root: &'a Path,
-    pub(crate) environment: &'a Environment,
+    pub(crate) environment: Environment,
     pub(crate) writable: Option<&'a [PathBuf]>,
 }
 
@@ -61,7 +63,7 @@ impl RunningCheck {
             // A path into the Target would test the original, and not the copy.
             line: &relocate(&plan.command, place.target, place.root),
             cwd: &cwd,
-            environment: place.environment,
+            environment: &place.environment,
             writable: place.writable,
             mark: Mark {
                 name: "PI_FREEBUFF_CHECK",

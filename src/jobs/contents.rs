@@ -65,7 +65,9 @@ pub(crate) fn prune(log: &Log, cutoff: Millis, is_dry_run: bool) -> Result<u64, 
 
 fn is_expired(log: &Log, holder: &Holder, cutoff: Millis) -> store::Result<bool> {
     match log.job(&holder.job) {
-        Ok(Some(job)) => Ok(job.has_ended() && !job.is_waiting && log.last_used(&job)? <= cutoff),
+        Ok(Some(job)) => {
+            Ok(job.has_ended() && !job.has_open_copy && log.last_used(&job)? <= cutoff)
+        }
         // A Worker's first snapshot is taken before the log has that Worker.
         Ok(None) => Ok(holder.held_at <= cutoff),
         // A job that can't be read keeps what it has.

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use machine::JobId;
 use machine::files::{Author, Change};
 use store::{Job, Log};
 
 use super::measure::describe;
-use super::record::{Record, Version};
-use super::{PatchStyle, Paths, work};
+use super::piece::Piece;
+use super::record::Version;
+use super::sides::Sides;
+use super::{Chain, PatchStyle, Paths};
 use crate::Error;
-use crate::files::{self, Contents, Transaction, Tree, TreePath, TreePathBuf, file_patch};
+use crate::files::{self, Contents, TreePath, TreePathBuf, file_patch};
 use crate::system::Environment;
 
 /// Those of a job's edits that a caller asked for.
@@ -18,37 +21,46 @@ pub(crate) struct Diff {
     contents: Contents,
     changes: Vec<Change>,
     /// What the patch has, in order.
-    patches: Vec<(TreePathBuf, Version)>,
+    patches: Vec<(TreePathBuf, Sides)>,
     unshown: Vec<String>,
     left_out: Vec<String>,
     doubtful: Vec<String>,
+    /// The jobs whose edits it has, if there are several.
+    pub(crate) chain: Vec<JobId>,
+    /// The later follow-ups, whose edits it doesn't have.
+    pub(crate) follow_ups: Vec<JobId>,
 }
 
-/// The job's edits in `paths`. For a job that is still running, these are its edits so far.
+/// The job's edits in `paths`, with those of the other jobs in its copy, or in all of its chain. For
+/// a job that is still running, these are its edits so far.
 pub(crate) fn diff(
     log: &Log,
     job: &Job,
+    is_chain: bool,
     paths: &Paths,
     environment: &Environment,
 ) -> Result<Diff, Error> {
     let mut contents = Contents::open(log.dir())?;
-    let record = work::read(log, job, environment, &mut contents)?;
-    let work = record.work()?;
-    let last = Tree::load(&contents.reading()?, &work.last)?;
+    let chain = Chain::around(log, job, is_chain)?;
+    let piece = Piece::read(log, &chain.meant, environment, &mut contents)?;
 
-    let edited = record
-        .edited(&last)
-        .filter(|path| record.versions.is_file(path));
-    // No snapshot holds what became of these, so they are only listed.
-    let is_unheld = |change: &&Change| !last.knows_if_held_before(TreePath::new(&change.path));
-    let unheld = work.changes.iter().filter(is_unheld);
-    let mut known: Vec<_> = edited
-        .chain(unheld.map(|change| TreePath::new(&change.path)))
-        .collect();
-    known.sort();
+    let mut counted = BTreeMap::new();
+    let mut unheld = BTreeMap::new();
+    for member in &piece.members {
+        for change in &member.record.work()?.changes {
+            let path = TreePath::new(&change.path);
+            counted.insert(path, change);
+            // No snapshot holds what became of it, so it is only listed.
+            if !member.last.knows_if_held_before(path) {
+                unheld.insert(path, change);
+            }
+        }
+    }
+    let mut known = piece.edited();
+    known.extend(unheld.keys());
+    let known = Vec::from_iter(known);
     let filter = paths.resolve(job.target(), &known, "the files that the Task changed")?;
 
-    let changes = BTreeMap::from_iter(work.changes.iter().map(|change| (&change.path, change)));
     let mut diff = Diff {
         contents,
         changes: Vec::new(),
@@ -56,40 +68,54 @@ pub(crate) fn diff(
         unshown: Vec::new(),
         left_out: Vec::new(),
         doubtful: Vec::new(),
+        chain: chain.several(),
+        follow_ups: chain.later.iter().map(Job::id).collect(),
     };
     for path in known.into_iter().filter(|path| filter.covers(path)) {
-        let name = path.to_string();
-        let by = record.history().author(&name);
-        let counted = changes.get(&name).copied();
+        let unheld = unheld.get(path);
+        let by = unheld.map_or_else(|| piece.author(path), |change| change.by);
         if by == Author::Other && !filter.names(path) {
-            diff.left_out.push(name);
-        } else if let Some(change) = counted.filter(is_unheld) {
+            diff.left_out.push(path.to_string());
+        } else if let Some(&change) = unheld {
             diff.changes.push(change.clone());
-            diff.unshown.push(name);
+            diff.unshown.push(path.to_string());
         } else {
-            diff.add(&record, &last, path, by, counted)?;
+            diff.add(&piece, path, by, counted.get(path).copied())?;
         }
     }
     Ok(diff)
 }
 
 impl Diff {
-    /// `counted` is the file's change as the job's work has it.
+    /// `counted` is the file's change as the latest job with one has it.
     fn add(
         &mut self,
-        record: &Record,
-        last: &Tree,
+        piece: &Piece,
         path: &TreePath,
         by: Author,
         counted: Option<&Change>,
     ) -> Result<(), files::Error> {
         let transaction = self.contents.reading()?;
-        for edit in shown_edits(&transaction, record, last, path, by)? {
-            let is_whole =
-                edit.before == record.versions.first.held(path) && edit.after == last.held(path);
+        let members = Vec::from_iter(piece.with_edits(path));
+        // What one of them must not show, none may.
+        let Some(member) =
+            (members.iter().find(|member| member.record.is_private(path))).or(members.first())
+        else {
+            return Ok(());
+        };
+        let whole = Sides {
+            without: member.record.versions.first.held(path),
+            with: member.last.held(path),
+        };
+        for edit in piece.edits(&transaction, path)? {
+            let version = Version {
+                snapshot: member.record.history().last_snapshot(),
+                before: edit.without,
+                after: edit.with,
+            };
             let change = match counted {
-                Some(counted) if is_whole => counted.clone(),
-                _ => describe(&transaction, record, path, edit, by)?,
+                Some(counted) if edit == whole && members.len() == 1 => counted.clone(),
+                _ => describe(&transaction, &member.record, path, version, by)?,
             };
             if change.private {
                 self.unshown.push(change.path.clone());
@@ -100,17 +126,9 @@ impl Diff {
         }
         self.unshown.dedup();
 
-        let name = path.to_string();
-        let has_commands = record
-            .history()
-            .runs(&name)
-            .any(|run| run.by == Author::Command);
-        let is_shown = self
-            .patches
-            .last()
-            .is_some_and(|(shown, _)| **shown == *path);
-        if has_commands && is_shown && !record.history().start().is_copy {
-            self.doubtful.push(name);
+        let is_shown = (self.patches.last()).is_some_and(|(shown, _)| **shown == *path);
+        if is_shown && piece.is_doubtful(path) {
+            self.doubtful.push(path.to_string());
         }
         Ok(())
     }
@@ -128,7 +146,7 @@ impl Diff {
     ) -> Result<io::Result<()>, Error> {
         for (path, edit) in &self.patches {
             let transaction = self.contents.reading()?;
-            let parts = file_patch(&transaction, path, edit.before, edit.after, style)?;
+            let parts = file_patch(&transaction, path, edit.without, edit.with, style)?;
             // A pager may keep `emit` waiting, and no snapshot must wait with it.
             drop(transaction);
             if let Err(error) = parts.iter().try_for_each(|part| emit(part)) {
@@ -152,31 +170,4 @@ impl Diff {
     pub(crate) fn doubtful(&self) -> &[String] {
         &self.doubtful
     }
-}
-
-/// The agent's edits to a file as one, or else run by run, if another's edit has the same lines.
-fn shown_edits(
-    transaction: &Transaction<'_>,
-    record: &Record,
-    last: &Tree,
-    path: &TreePath,
-    by: Author,
-) -> Result<Vec<Version>, files::Error> {
-    let is_shown = |snapshot| match record.author(path, snapshot) {
-        Some(Author::Other) => by == Author::Other,
-        author => author.is_some(),
-    };
-    let mut edits = match record.versions.without(transaction, path, last, is_shown)? {
-        Some(before) => vec![Version {
-            snapshot: record.history().last_snapshot(),
-            before,
-            after: last.held(path),
-        }],
-        None => {
-            let runs = record.versions.runs(path, is_shown);
-            runs.into_iter().filter_map(Version::joined).collect()
-        }
-    };
-    edits.retain(|edit| edit.before != edit.after);
-    Ok(edits)
 }

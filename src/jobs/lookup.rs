@@ -1,13 +1,16 @@
 //! The one way from a name that a caller gave to a job. A name is an id, or a unique start or end
 //! of one.
 
+use std::path::Path;
+
 use machine::task::{Task, TaskId};
 use machine::text::one_line;
 use machine::worker::{Worker, WorkerId};
 use machine::{Code, Id, JobId, Machine, Refusal};
-use store::{Log, OldArchive};
+use store::{Log, OldArchive, TaskView};
 
 use crate::Error;
+use crate::files::{canonical, git_root};
 
 /// How many of the jobs that an ambiguous name fits are listed.
 const MOST_LISTED: usize = 10;
@@ -16,8 +19,11 @@ const MOST_LISTED: usize = 10;
 #[derive(Clone, Copy)]
 pub(crate) struct Lookup<'a> {
     pub(crate) log: &'a Log,
-    /// A session can name only its own jobs. A person has none, and can name any.
+    /// A session can name its own jobs, and its project's Tasks that have ended. A person has none,
+    /// and can name any.
     pub(crate) session: Option<&'a str>,
+    /// The folder that the caller is in.
+    pub(crate) directory: &'a Path,
 }
 
 /// What a name is meant to be.
@@ -35,14 +41,14 @@ impl Lookup<'_> {
         candidates.extend(self.workers(name)?.into_iter().map(JobId::Worker));
         let id = self.only(name, candidates, Wanted::Either)?;
         if let JobId::Task(task) = &id {
-            self.check_owner(task)?;
+            self.check_access(task)?;
         }
         Ok(id)
     }
 
     pub(crate) fn task(&self, name: &str) -> Result<TaskId, Error> {
         let id = self.only(name, self.candidates::<Task>(name)?, Wanted::Task)?;
-        self.check_owner(&id)?;
+        self.check_access(&id)?;
         Ok(id)
     }
 
@@ -61,6 +67,16 @@ impl Lookup<'_> {
         Ok(archives.pop().take_if(|_| archives.is_empty()))
     }
 
+    fn check_access(&self, id: &TaskId) -> Result<(), Error> {
+        let is_open_to_all = |task: TaskView| {
+            task.ending.is_some() && task.target == git_root(&canonical(self.directory))
+        };
+        if self.session.is_none() || self.log.view(id)?.is_some_and(is_open_to_all) {
+            return Ok(());
+        }
+        self.check_owner(id)
+    }
+
     /// Refuses a session that did not submit the Task.
     pub(crate) fn check_owner(&self, id: &TaskId) -> Result<(), Error> {
         let Some(session) = self.session else {
@@ -70,7 +86,10 @@ impl Lookup<'_> {
         if owner.as_deref() == Some(session) {
             return Ok(());
         }
-        let why = format!("Task {id} belongs to another session. freebuff_status is open to all.");
+        let why = format!(
+            "Task {id} belongs to another session. Once it has ended, any session in its project can \
+             review it. freebuff_status is open to all."
+        );
         Err(Code::NotOwner.because(why).into())
     }
 

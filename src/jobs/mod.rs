@@ -9,7 +9,8 @@
 //! 3. `diff` shows that work, `apply` writes it into the Target or takes it out, and `restore`
 //!    writes any of the snapshots into a new folder.
 //!
-//! An isolated job works in one of the [`copies`], and its work waits there.
+//! An isolated job works in one of the [`copies`], and its work waits there. A [`Chain`] says which
+//! jobs are one piece of work.
 
 pub mod copies;
 
@@ -22,16 +23,19 @@ pub(crate) mod ticket;
 
 mod agent_steps;
 mod apply;
+mod branch;
 mod censorship;
+mod chain;
 mod diff;
-mod follow_ups;
 mod lookup;
 mod measure;
 mod observer;
 mod paths;
+mod piece;
 mod record;
 mod repository;
 mod restore;
+mod sides;
 mod snapshot;
 mod work;
 
@@ -46,17 +50,18 @@ use machine::{Code, JobId};
 use store::{Agent, Job, Log};
 
 pub(crate) use self::agent_steps::{AgentStep, TaskSteps};
-pub(crate) use self::apply::{Applied, ApplyOptions, Doubt, LeftAlone, apply};
+pub(crate) use self::apply::{Applied, ApplyOptions, Doubt, LeftAlone, OnConflict, apply};
+pub(crate) use self::branch::{BranchOptions, Branched, apply_to_branch};
 pub(crate) use self::censorship::Censorship;
+pub(crate) use self::chain::{Chain, last_writer};
 pub(crate) use self::copies::discard;
 pub(crate) use self::diff::{Diff, diff};
-pub(crate) use self::follow_ups::last_writer;
 pub(crate) use self::lookup::Lookup;
 pub(crate) use self::measure::Traces;
 pub(crate) use self::observer::{FilesHost, Hosted};
 pub(crate) use self::paths::Paths;
 pub(crate) use self::restore::{Restored, restore};
-pub(crate) use self::snapshot::prepare_worker;
+pub(crate) use self::snapshot::{WorkerWishes, prepare_worker};
 pub(crate) use self::work::{complete, complete_all_in, work};
 use crate::Error;
 pub(crate) use crate::files::PatchStyle;

@@ -1,16 +1,21 @@
 //! Takes the snapshots that a job's own stream records, which are those before its agent works.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use machine::JobId;
+use machine::evidence::CheckPlan;
 use machine::files::{Occasion, Snapshot};
-use machine::worker::{Files, WorkerId};
+use machine::worker::Files;
 use store::Log;
+use tokio::task::spawn_blocking;
 
-use super::{copies, target};
+use super::check::{self, Workplace};
+use super::copies::{self, Tally, Wanted};
+use super::target;
 use crate::Error;
 use crate::config::Config;
 use crate::files::Snapshotter;
+use crate::files::copy::Relocation;
 
 pub(super) fn take_snapshot(
     snapshotter: &mut Snapshotter,
@@ -40,37 +45,124 @@ pub(super) fn take_snapshot(
     })
 }
 
-/// Takes a new Worker's first snapshot, in a copy if it is isolated, and returns a warning about
-/// that copy. Where no Task may run, such as in the home directory, a Worker has no snapshots.
-pub(crate) fn prepare_worker(
+/// What a new Worker's caller has asked of its files.
+pub(crate) struct WorkerWishes {
+    pub(crate) cwd: PathBuf,
+    pub(crate) isolate: Option<bool>,
+    pub(crate) setup: Option<String>,
+}
+
+/// A new Worker's files.
+#[derive(Default)]
+pub(crate) struct WorkerFiles {
+    /// There are none where no Task may run, such as in the home directory.
+    pub(crate) files: Option<Files>,
+    /// The first snapshot of its Target, if it works in a copy.
+    pub(crate) original: Option<Snapshot>,
+    /// About that copy.
+    pub(crate) warnings: Vec<String>,
+}
+
+/// Gives a new Worker its copy if it is isolated, and takes its first snapshots.
+pub(crate) async fn prepare_worker(
     log: &Log,
     config: &Config,
-    worker: &WorkerId,
-    cwd: &Path,
-    isolate: Option<bool>,
-) -> Result<(Option<Files>, Option<String>), Error> {
-    let is_isolated = config.isolates(isolate)?;
-    let target = match target::resolve(cwd, config) {
+    job: &JobId,
+    wishes: WorkerWishes,
+) -> Result<WorkerFiles, Error> {
+    let is_isolated = config.isolates(wishes.isolate, wishes.setup.is_some())?;
+    let target = match target::resolve(&wishes.cwd, config) {
         Ok(target) if config.policy.snapshots => target,
         Err(refusal) if is_isolated => return Err(refusal.into()),
-        _ => return Ok((None, None)),
+        _ => return Ok(WorkerFiles::default()),
     };
-    let job = JobId::from(worker.clone());
-    let copy = is_isolated.then(|| copies::place(log.dir(), &job, &target));
-    let warning = match &copy {
-        Some(copy) => copies::open(log, config, &job, &target, copy, None)?,
-        None => None,
-    };
-
-    let root = copy.as_ref().unwrap_or(&target);
-    let mut snapshotter = Snapshotter::new(log.dir(), root, &job, &config.environment)?;
-    if is_isolated {
-        snapshotter.leave_out_ignored_folders();
-    }
-    let files = Files {
-        first: take_snapshot(&mut snapshotter, Occasion::Paste, is_isolated)?,
+    let place = Place {
+        log: log.clone(),
+        config: config.clone(),
+        job: job.clone(),
         target,
-        copy,
     };
-    Ok((Some(files), warning))
+    if !is_isolated {
+        return spawn_blocking(move || place.first_snapshots(None, Vec::new())).await?;
+    }
+
+    let wanted = (wishes.setup.as_deref()).map(|command| (command, &*wishes.cwd));
+    let setup = check::plan(config, &place.target, wanted, config.setup.as_ref())?;
+    let copy = copies::place(log.dir(), job, &place.target);
+    let prepared = place.in_copy(copy, setup).await;
+    if prepared.is_err() {
+        copies::close(log, job)?;
+    }
+    prepared
+}
+
+/// Where a new Worker works.
+#[derive(Clone)]
+struct Place {
+    log: Log,
+    config: Config,
+    job: JobId,
+    target: PathBuf,
+}
+
+impl Place {
+    async fn in_copy(self, copy: PathBuf, setup: Option<CheckPlan>) -> Result<WorkerFiles, Error> {
+        let (place, path, has_setup) = (self.clone(), copy.clone(), setup.is_some());
+        let opened = spawn_blocking(move || {
+            let wanted = Wanted {
+                job: &place.job,
+                target: &place.target,
+                path: &path,
+                follows: None,
+                is_for_question: false,
+                has_setup,
+                tally: &Tally::default(),
+            };
+            copies::open(&place.log, &place.config, &wanted)
+        });
+        let warnings = opened.await??.warnings;
+        if let Some(plan) = setup {
+            let workplace = Workplace {
+                job: self.job.clone(),
+                target: &self.target,
+                root: &copy,
+                environment: Relocation::new(&self.target, &copy)
+                    .environment(&self.config.environment),
+                writable: None,
+            };
+            copies::set_up(self.log.dir(), &plan, &workplace).await?;
+        }
+        spawn_blocking(move || self.first_snapshots(Some(copy), warnings)).await?
+    }
+
+    fn first_snapshots(
+        self,
+        copy: Option<PathBuf>,
+        warnings: Vec<String>,
+    ) -> Result<WorkerFiles, Error> {
+        let take = |root: &Path, is_copy| {
+            let mut snapshotter =
+                Snapshotter::new(self.log.dir(), root, &self.job, &self.config.environment)?;
+            if is_copy {
+                snapshotter.leave_out_ignored_folders();
+            }
+            take_snapshot(&mut snapshotter, Occasion::Paste, is_copy)
+        };
+        let of_copy = copy.as_deref().map(|copy| take(copy, true)).transpose()?;
+        let of_target = take(&self.target, false)?;
+        let (first, original) = match of_copy {
+            Some(of_copy) => (of_copy, Some(of_target)),
+            None => (of_target, None),
+        };
+        let target = self.target;
+        Ok(WorkerFiles {
+            files: Some(Files {
+                target,
+                copy,
+                first,
+            }),
+            original,
+            warnings,
+        })
+    }
 }

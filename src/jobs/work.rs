@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
-use machine::files::{Input, Work};
+use machine::files::{FilesId, Input, Work};
 use machine::{Code, JobId, Millis};
 use store::{Job, Lease, Leased, Log, StreamName, TaskView};
 
+use super::copies;
 use super::observer::Observer;
 use super::record::Record;
 use crate::Error;
@@ -49,9 +50,9 @@ pub(super) fn read(
         return concluded(log, job, environment, contents);
     }
 
-    let _lease = lease_record(log, &job.id())?;
+    let _lease = lease_record(log, &job.files())?;
     // Another process may have taken it while this one waited.
-    let job = log.job_of(job.agent.clone())?;
+    let job = log.refreshed(job)?;
     let mut record = concluded(log, &job, environment, contents)?;
     if lacks_work(&job) && record.history().is_late() {
         record.commit()?;
@@ -64,28 +65,48 @@ pub(super) fn read(
     Ok(record)
 }
 
-/// The same, and nothing is committed.
+/// The job's work, with what has been edited in its copy since its end. That is kept.
+pub(super) fn keep_up(log: &Log, job: &Job, environment: &Environment) -> Result<Box<Work>, Error> {
+    let work = work(log, job, environment)?;
+    if !copies::is_latest_in_copy(log, job)? {
+        return Ok(work);
+    }
+    let _lease = lease_record(log, &job.files())?;
+    let mut contents = Contents::open(log.dir())?;
+    let mut record = concluded(log, &log.refreshed(job)?, environment, &mut contents)?;
+    record.commit()?;
+    Ok(Box::new(record.work()?.clone()))
+}
+
+/// The record with its work so far, and nothing is committed. A copy counts as it is now.
 pub(super) fn concluded(
     log: &Log,
     job: &Job,
     environment: &Environment,
     contents: &mut Contents,
 ) -> Result<Record, Error> {
-    let record = Record::read(log, job, contents)?;
+    let mut record = Record::read(log, job, contents)?;
+    // The check's process has died. What it wrote can't be told from a later edit, which must count.
+    if job.has_ended() && record.history().is_checking() {
+        record.tell(Input::Checking(false));
+    }
     let history = record.history();
     // In a shared Target, edits after a Worker's turn are somebody else's. In a copy they are its.
     let is_known = history.is_up_to_date() && (job.has_ended() || job.copy().is_none());
     // Only the late input brings a Task's work to its result, if its own stream lacks that.
-    let is_passed_on = job.worker().is_some() || !lacks_work(job);
-    if is_known && is_passed_on {
+    let is_settled = is_known && (job.worker().is_some() || !lacks_work(job));
+    if is_settled && !copies::is_latest_in_copy(log, job)? {
         return Ok(record);
     }
 
     let mut snapshotter = Snapshotter::new(log.dir(), job.root(), &job.id(), environment)?;
     snapshotter.follow(&history.start().first.id)?;
+    if is_settled && snapshotter.take()? == record.work()?.last {
+        return Ok(record);
+    }
     let mut observer = Observer::new(record, snapshotter);
     let mut input = Input::Conclude;
-    if job.has_ended() {
+    if job.has_ended() && !is_settled {
         let ended_at = job.started_at() + log.last_event_at(&job.stream())?;
         observer.over = Some(date(ended_at + LATEST_WRITE));
         input = Input::Late(commands(job));
@@ -96,17 +117,17 @@ pub(super) fn concluded(
 }
 
 /// The right to add to a job's files stream. It is held only for as long as that takes.
-pub(super) fn lease_record(log: &Log, job: &JobId) -> Result<Lease, Error> {
-    let stream = StreamName::of(&job.files());
+pub(super) fn lease_record(log: &Log, files: &FilesId) -> Result<Lease, Error> {
+    let stream = StreamName::of(files);
     let wait = Wait::up_to(PATIENCE);
     loop {
         if let Some(lease) = log.lease(Leased::Stream(&stream))? {
             return Ok(lease);
         }
         if !wait.again_blocking() {
-            let job = job.with_noun();
-            let why =
-                format!("Another process doesn't let go of the files of {job}. It may be stopped.");
+            let why = format!(
+                "Another process doesn't let go of the files of {files}. It may be stopped."
+            );
             return Err(Code::TargetBusy.because(why).into());
         }
     }

@@ -3,48 +3,83 @@
 use std::path::{Path, PathBuf};
 
 use machine::files::Direction;
-use machine::{JobId, Millis};
+use machine::{Code, JobId, Millis};
+use store::Job;
 
 use super::Ops;
-use crate::jobs::{self, Applied, ApplyOptions, Diff, Paths, Restored, copies};
+use crate::jobs::{
+    self, Applied, ApplyOptions, BranchOptions, Branched, Diff, OnConflict, Paths, Restored, copies,
+};
 use crate::system::person::Question;
 use crate::system::processes;
+use crate::view::{self, Reader};
 use crate::{Error, tasks};
 
-/// An undo or an apply, as a front has read it.
+/// Which work a call is about, as a front has read it.
+pub(crate) struct Selection {
+    pub(crate) job: JobId,
+    /// With none, it is about all files.
+    pub(crate) paths: Vec<PathBuf>,
+    /// Whether it is about all of the job's chain of follow-ups.
+    pub(crate) is_chain: bool,
+    /// Whether it is about what an isolated job did outside its copy.
+    pub(crate) is_original: bool,
+}
+
+impl Selection {
+    pub(crate) fn new(job: JobId, paths: Vec<PathBuf>) -> Self {
+        Self {
+            job,
+            paths,
+            is_chain: false,
+            is_original: false,
+        }
+    }
+}
+
+/// An undo or an apply of that.
 pub(crate) struct Wanted {
     pub(crate) direction: Direction,
-    /// With none, it is for all files.
-    pub(crate) paths: Vec<PathBuf>,
     /// Whether an undo takes the edits too that may be the user's.
     pub(crate) takes_all: bool,
+    /// Whether an apply writes its conflicts with markers.
+    pub(crate) marks_conflicts: bool,
     pub(crate) is_dry_run: bool,
 }
 
 impl Ops {
-    /// A job's changes so far, in all files or only in `paths`.
-    pub(crate) fn diff(&self, id: &JobId, paths: &[PathBuf]) -> Result<Diff, Error> {
-        let environment = &self.context.environment;
-        jobs::diff(&self.log, &self.job(id)?, &self.paths(paths), environment)
+    /// The changes so far.
+    pub(crate) fn diff(&self, selection: &Selection) -> Result<Diff, Error> {
+        let job = self.selected(selection)?;
+        let paths = self.paths(selection);
+        jobs::diff(
+            &self.log,
+            &job,
+            selection.is_chain,
+            &paths,
+            &self.context.environment,
+        )
     }
 
     /// Takes a job's edits out of its Target, or puts them in. If an undo is unsure of some, the
     /// person is asked about those, unless `takes_all`.
-    pub(crate) fn apply(&self, id: &JobId, wanted: &Wanted) -> Result<Applied, Error> {
-        let job = self.job(id)?;
-        if job.has_ended() && !wanted.is_dry_run {
-            // The freebuff of an Abandoned Task may still be changing files.
-            tasks::end_orphans_in(&self.log, job.root())?;
-        }
+    pub(crate) fn apply(&self, selection: &Selection, wanted: &Wanted) -> Result<Applied, Error> {
+        let job = self.at_rest(selection, wanted.is_dry_run)?;
         let apply = |options: &ApplyOptions| {
-            jobs::apply(&self.log, &job, options, &self.context.environment)
+            let advice = || view::after_conflict(&job.id(), wanted.direction, self.reader());
+            let applied = jobs::apply(&self.log, &job, options, &self.context.environment);
+            applied.map_err(|error| with_advice(error, &advice()))
         };
         let mut options = ApplyOptions {
-            paths: self.paths(&wanted.paths),
+            paths: self.paths(selection),
+            is_chain: selection.is_chain,
             takes_all: wanted.takes_all,
             is_dry_run: true,
             ..ApplyOptions::new(wanted.direction, processes::this())
         };
+        if wanted.marks_conflicts {
+            options.on_conflict = OnConflict::MarkInTarget;
+        }
 
         // A dry run comes first, so that nothing is held while the person thinks.
         let may_ask =
@@ -59,6 +94,56 @@ impl Ops {
         apply(&options)
     }
 
+    /// Commits a job's work on a new branch.
+    pub(crate) fn apply_to_branch(
+        &self,
+        selection: &Selection,
+        name: &str,
+        is_dry_run: bool,
+    ) -> Result<Branched, Error> {
+        let job = self.at_rest(selection, is_dry_run)?;
+        let options = BranchOptions {
+            name: name.trim().to_owned(),
+            paths: self.paths(selection),
+            is_chain: selection.is_chain,
+            is_dry_run,
+            asker: processes::this(),
+        };
+        let branched = jobs::apply_to_branch(&self.log, &job, &options, &self.context.environment);
+        branched.map_err(|error| with_advice(error, view::after_branch_conflict()))
+    }
+
+    /// The selected job. The freebuff of an Abandoned Task may still be changing files, and is ended.
+    fn at_rest(&self, selection: &Selection, is_dry_run: bool) -> Result<Job, Error> {
+        if let job = self.job(&selection.job)?
+            && job.has_ended()
+            && !is_dry_run
+        {
+            tasks::end_orphans_in(&self.log, job.root())?;
+        }
+        self.selected(selection)
+    }
+
+    fn selected(&self, selection: &Selection) -> Result<Job, Error> {
+        let job = self.job(&selection.job)?;
+        if !selection.is_original {
+            return Ok(job);
+        }
+        let unrecorded = || {
+            Code::NoSnapshot.because(format!(
+                "{job} has no snapshots of an original: it had no copy, or could not write outside that."
+            ))
+        };
+        Ok(self.log.in_original(&job)?.ok_or_else(unrecorded)?)
+    }
+
+    fn reader(&self) -> Reader {
+        match self.context.session {
+            Some(_) => Reader::Model,
+            None => Reader::Person,
+        }
+    }
+
     fn confirm_unsure(&self, planned: &Applied) -> bool {
         let question = Question {
             facts: &planned.question_facts(),
@@ -68,9 +153,29 @@ impl Ops {
         self.context.person.ask(&question) == Some(true)
     }
 
-    /// Gives up a job's work, with that of the other jobs in its copy, and returns their ids.
-    pub(crate) fn discard(&self, id: &JobId) -> Result<Vec<JobId>, Error> {
-        jobs::discard(&self.log, &self.job(id)?, &self.context.environment)
+    /// Gives up the copies of these jobs, or none if one has none. Returns the ids of all jobs in them.
+    pub(crate) fn discard(&self, ids: &[JobId]) -> Result<Vec<JobId>, Error> {
+        let jobs = ids
+            .iter()
+            .map(|id| self.job(id))
+            .collect::<Result<Vec<_>, _>>()?;
+        for job in &jobs {
+            copies::check_discardable(&self.log, job)?;
+        }
+        let mut discarded = Vec::new();
+        for job in &jobs {
+            if !discarded.contains(&job.id()) {
+                tasks::end_orphans_in(&self.log, job.root())?;
+                let asker = processes::this();
+                discarded.extend(jobs::discard(
+                    &self.log,
+                    job,
+                    &asker,
+                    &self.context.environment,
+                )?);
+            }
+        }
+        Ok(discarded)
     }
 
     /// Deletes the copy of a Worker whose host never came, and so left no stream to find it by.
@@ -81,19 +186,34 @@ impl Ops {
     /// Writes the files as they were before a job, or `at` a time in it.
     pub(crate) fn restore(
         &self,
-        id: &JobId,
+        selection: &Selection,
         at: Option<Millis>,
-        paths: &[PathBuf],
         to: &Path,
     ) -> Result<Restored, Error> {
         let to = self.context.directory.join(to);
-        jobs::restore(&self.log, &self.job(id)?, at, &self.paths(paths), &to)
+        jobs::restore(
+            &self.log,
+            &self.selected(selection)?,
+            at,
+            &self.paths(selection),
+            &to,
+        )
     }
 
-    fn paths(&self, given: &[PathBuf]) -> Paths {
+    fn paths(&self, selection: &Selection) -> Paths {
         Paths {
-            given: given.to_vec(),
+            given: selection.paths.clone(),
             directory: self.context.directory.clone(),
         }
+    }
+}
+
+/// A conflict with what to do about it. Any other error stays as it is.
+fn with_advice(error: Error, advice: &str) -> Error {
+    match error {
+        Error::Refused(refusal) if refusal.code == Code::Conflict => Code::Conflict
+            .because(format!("{refusal}\n{advice}"))
+            .into(),
+        error => error,
     }
 }

@@ -1,10 +1,12 @@
 //! Which job a call means: the one that it names, or else the one that its command takes by
 //! default.
 
+use std::collections::BTreeSet;
+
 use machine::task::{Task, TaskId};
-use machine::worker::WorkerId;
-use machine::{Code, JobId, Outcome};
-use store::{Job, TaskView};
+use machine::worker::{Worker, WorkerId};
+use machine::{Code, JobId, Outcome, Refusal};
+use store::{Job, TaskView, WorkState};
 
 use super::Ops;
 use crate::Error;
@@ -14,11 +16,45 @@ use crate::tasks::Queue;
 /// How far back the newest Task of a folder or of a session is looked for.
 const RECENT: usize = 1000;
 
+/// What a job's work is wanted for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Apply,
+    Branch,
+    Discard,
+}
+
+impl Purpose {
+    fn suits(self, job: &Job) -> bool {
+        match (self, job.work_state()) {
+            (_, Some(WorkState::Waiting)) | (Self::Apply, Some(WorkState::Undone)) => true,
+            (Self::Branch, Some(WorkState::Undone)) => job.branch().is_none(),
+            (Self::Branch, Some(WorkState::Applied)) => {
+                job.branch().is_none() && job.copy().is_none()
+            }
+            _ => false,
+        }
+    }
+
+    fn nothing_suits(self) -> Refusal {
+        let advice = "Give an id: `pi-freebuff tasks` lists them.";
+        match self {
+            Self::Discard => {
+                Code::NoCopy.because(format!("No work waits in this project. {advice}"))
+            }
+            Self::Apply | Self::Branch => Code::UnknownTask.because(format!(
+                "No work in this project waits, or was undone. {advice}"
+            )),
+        }
+    }
+}
+
 impl Ops {
     pub(super) fn lookup(&self) -> Lookup<'_> {
         Lookup {
             log: &self.log,
             session: self.context.session.as_deref(),
+            directory: &self.context.directory,
         }
     }
 
@@ -64,6 +100,57 @@ impl Ops {
         Ok(newest.into())
     }
 
+    /// The job with this name, or else the one whose work in the caller's folder has most recently
+    /// become fit for the `purpose`.
+    pub(crate) fn find_work(&self, name: Option<&str>, purpose: Purpose) -> Result<JobId, Error> {
+        if let Some(name) = name {
+            return self.lookup().job(name);
+        }
+        let mut ids = BTreeSet::from_iter(
+            self.log
+                .facts()?
+                .copies
+                .into_iter()
+                .map(|copy| copy.task_id),
+        );
+        if purpose != Purpose::Discard {
+            ids.extend(
+                self.log
+                    .ids::<Task>("", RECENT)?
+                    .into_iter()
+                    .map(JobId::Task),
+            );
+            ids.extend(
+                self.log
+                    .ids::<Worker>("", RECENT)?
+                    .into_iter()
+                    .map(JobId::Worker),
+            );
+        }
+        let directory = dunce::canonicalize(&self.context.directory).unwrap_or_default();
+        let mut fit = Vec::new();
+        for id in ids {
+            // A Worker's work is its controller's business.
+            let is_open = self.context.session.is_none() || matches!(id, JobId::Task(_));
+            let job = self
+                .log
+                .job(&id)?
+                .filter(|job| directory.starts_with(job.target()));
+            fit.extend(job.filter(|job| is_open && purpose.suits(job)));
+        }
+        let latest = fit.into_iter().max_by_key(Job::in_state_since);
+        self.lookup()
+            .job(latest.ok_or_else(|| purpose.nothing_suits())?.id().as_str())
+    }
+
+    /// The jobs with these names, or else the one whose work has most recently begun to wait.
+    pub(crate) fn find_to_discard(&self, names: &[String]) -> Result<Vec<JobId>, Error> {
+        if names.is_empty() {
+            return Ok(vec![self.find_work(None, Purpose::Discard)?]);
+        }
+        names.iter().map(|name| self.lookup().job(name)).collect()
+    }
+
     /// The newest Task of the caller's project, less those that ended before freebuff had them.
     pub(crate) fn task_to_continue(&self) -> Result<TaskId, Error> {
         let target = jobs::target::resolve(&self.context.directory, &self.config)?;
@@ -80,10 +167,15 @@ impl Ops {
 
     /// The caller's active Task, or else the one of its Tasks that is next.
     pub(crate) fn task_in_flight(&self) -> Result<Option<TaskId>, Error> {
+        Ok(self.tasks_in_flight()?.into_iter().next())
+    }
+
+    /// The caller's Tasks that have not ended, in the order of their turns.
+    pub(crate) fn tasks_in_flight(&self) -> Result<Vec<TaskId>, Error> {
         let queue = Queue::read(&self.log)?;
-        let mut in_flight = queue.active.into_iter().chain(queue.waiting);
-        let own = in_flight.find(|task| self.is_callers(&task.view));
-        Ok(own.map(|task| task.id))
+        let in_flight = queue.active.into_iter().chain(queue.waiting);
+        let own = in_flight.filter(|task| self.is_callers(&task.view));
+        Ok(own.map(|task| task.id).collect())
     }
 
     /// Refuses a session that did not submit the Task.

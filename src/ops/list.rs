@@ -1,47 +1,13 @@
 //! `tasks`: the newest Tasks, or those that match a query.
 
-use std::path::PathBuf;
-
-use jiff::Timestamp;
+use machine::JobId;
 use machine::task::{Task, TaskId};
-use serde::Serialize;
-use store::{Query, TaskView};
+use store::{Query, WorkState};
 
 use super::Ops;
 use crate::Error;
 use crate::tasks::Queue;
-use crate::view::{OldResult, TaskResult};
-
-/// One row of the list.
-#[derive(Serialize)]
-#[serde(untagged)]
-pub(crate) enum Listed {
-    Task(Box<ListedTask>),
-    Old(Box<OldResult>),
-}
-
-/// A Task's result without its long texts, and with what tells it from the others.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct ListedTask {
-    #[serde(skip)]
-    id: TaskId,
-    #[serde(flatten)]
-    pub(crate) result: TaskResult,
-    pub(crate) title: String,
-    pub(crate) target: PathBuf,
-    pub(crate) started_at: Timestamp,
-    replayable: bool,
-}
-
-impl Listed {
-    pub(crate) fn id(&self) -> &TaskId {
-        match self {
-            Self::Task(task) => &task.id,
-            Self::Old(archive) => &archive.task_id,
-        }
-    }
-}
+use crate::view::{Listed, OldResult};
 
 impl Ops {
     /// The newest Tasks that match, newest first. No query finds the TypeScript extension's.
@@ -59,13 +25,7 @@ impl Ops {
                 log.ids::<Task>("", limit)?
             }
         };
-        let orphans = Queue::read(log)?.orphans;
-        for id in ids {
-            let job = log.job(&id.clone().into())?;
-            if let Some(task) = job.as_ref().and_then(store::Job::task) {
-                rows.push(self.listed(task, orphans.contains(&id)));
-            }
-        }
+        rows.extend(self.listed(ids)?);
         // An id starts with its date.
         rows.sort_by(|a, b| b.id().as_str().cmp(a.id().as_str()));
         rows.dedup_by(|a, b| a.id() == b.id());
@@ -83,25 +43,34 @@ impl Ops {
         Ok(open.chain(ended.into_iter().map(|task| task.id)).collect())
     }
 
-    fn listed(&self, task: &TaskView, is_orphan: bool) -> Listed {
-        let mut result = TaskResult {
-            answer: None,
-            partial_answer: None,
-            screen_excerpt: None,
-            commands: None,
-            runs: None,
-            ..TaskResult::new(task, Some(self.log.dir()))
-        };
-        if is_orphan {
-            result.abandon();
+    /// The newest Tasks that match and whose work waits, newest first.
+    pub(crate) fn pending_tasks(&self, query: &Query, limit: usize) -> Result<Vec<Listed>, Error> {
+        let mut ids = Vec::new();
+        for copy in self.log.facts()?.copies.into_iter().rev() {
+            if let JobId::Task(id) = &copy.task_id
+                && let Some(job) = self.log.job(&copy.task_id)?
+                && job.work_state() == Some(WorkState::Waiting)
+                && job
+                    .task()
+                    .is_some_and(|task| self.log.is_wanted(query, task))
+            {
+                ids.push(id.clone());
+            }
         }
-        Listed::Task(Box::new(ListedTask {
-            id: task.id.clone(),
-            result,
-            title: task.title.clone(),
-            target: task.target.clone(),
-            started_at: store::timestamp(task.started_at),
-            replayable: true,
-        }))
+        ids.truncate(limit);
+        self.listed(ids)
+    }
+
+    /// These Tasks, in the same order.
+    pub(crate) fn listed(&self, ids: Vec<TaskId>) -> Result<Vec<Listed>, Error> {
+        let orphans = Queue::read(&self.log)?.orphans;
+        let mut rows = Vec::new();
+        for id in ids {
+            let job = self.log.job(&id.clone().into())?;
+            rows.extend(
+                job.and_then(|job| Listed::of(&job, self.log.dir(), orphans.contains(&id))),
+            );
+        }
+        Ok(rows)
     }
 }

@@ -24,8 +24,8 @@ use machine::task::TaskId;
 use store::Log;
 
 pub(crate) use self::export::{Export, Form};
-pub(crate) use self::files::Wanted;
-pub(crate) use self::list::Listed;
+pub(crate) use self::files::{Selection, Wanted};
+pub(crate) use self::find::Purpose;
 pub(crate) use self::run::{Approved, Closing, HOST_COMMAND, drive};
 pub(crate) use self::show::{Shown, Subject, Terminal};
 pub(crate) use self::status::Status;
@@ -51,7 +51,7 @@ pub struct Context {
     pub program: PathBuf,
     /// Whoever can be asked a question.
     pub person: Person,
-    /// An agent's session, which can name only its own jobs. A person has none.
+    /// An agent's session, which can name its own jobs and its project's ended Tasks. A person has none.
     pub session: Option<String>,
 }
 

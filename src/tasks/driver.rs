@@ -13,6 +13,7 @@ use super::{HostedTask, abandon_orphaned_tasks, recovery};
 use crate::Error;
 use crate::config::Config;
 use crate::jobs::{copies, thinning};
+use crate::system::Environment;
 use crate::trace::OrTrace;
 use crate::view::TaskResult;
 
@@ -26,7 +27,7 @@ pub struct Driver {
     pub(super) instance: Option<HostedInstance>,
     pub(super) lock: Option<Lock>,
     /// The last Task, if it was isolated. Its copy may be unused, and can go once the Instance has.
-    isolated: Option<(Log, TaskId)>,
+    isolated: Option<(Log, TaskId, Environment)>,
     /// The last Task's settings, until the store has been held to them.
     to_thin: Option<Config>,
 }
@@ -98,10 +99,13 @@ impl Driver {
             instance.share_log(task.log());
         }
         let view = task.recorder.journal.view();
-        self.isolated = view
-            .copy
-            .is_some()
-            .then(|| (task.log().clone(), view.id.clone()));
+        self.isolated = view.copy.is_some().then(|| {
+            (
+                task.log().clone(),
+                view.id.clone(),
+                task.config.environment.clone(),
+            )
+        });
         self.to_thin = Some(task.config.clone());
         let result = tokio::select! {
             biased;
@@ -123,9 +127,10 @@ impl Driver {
     pub async fn rest(&mut self) {
         self.serve_while(HostedInstance::is_saving).await;
         // An Instance in a copy has ended itself by now.
-        if let Some((log, task)) = self.isolated.take() {
+        if let Some((log, task, environment)) = self.isolated.take() {
             // After a failure it waits like a copy with work in it, until it is discarded.
-            copies::close_if_unused(&log, &task.into()).or_trace("remove an unused copy");
+            copies::close_if_unused(&log, &task.into(), &environment)
+                .or_trace("remove an unused copy");
         }
         self.lock = None;
         if let Some(config) = self.to_thin.take() {

@@ -16,8 +16,9 @@ use crate::Error;
 use crate::config::Config;
 use crate::confinement::{self, Access};
 use crate::files::canonical;
+use crate::files::copy::place;
 use crate::freebuff::{Coverage, Freebuff};
-use crate::jobs::{Lookup, check, copies, last_writer, target};
+use crate::jobs::{Lookup, check, last_writer, target};
 use crate::system::recorder::new_id;
 
 /// The options of `pi-freebuff run`, of `/freebuff run` and of `freebuff_run`.
@@ -62,11 +63,23 @@ pub struct RunOptions {
     )]
     pub isolate: Option<bool>,
 
+    /// Run this in bash in the new copy first, such as to install dependencies. It implies --isolate
+    #[arg(long, value_name = "COMMAND")]
+    #[serde(default, deserialize_with = "crate::text::blank_as_none")]
+    #[schemars(description = "A bash command that prepares the copy. Seldom needed.")]
+    pub setup: Option<String>,
+
     /// Only ask a question: nothing in the project can change
     #[arg(long, value_name = "BOOL", num_args = 0..=1)]
     #[arg(require_equals = true, default_missing_value = "true")]
     #[schemars(description = "Only ask a question: no file here can change. Works in plan mode.")]
     pub read_only: Option<bool>,
+
+    /// Return once the Task is queued or has begun, and leave it running in the background
+    #[arg(long, value_name = "BOOL", num_args = 0..=1)]
+    #[arg(require_equals = true, default_missing_value = "true")]
+    #[schemars(description = "Keep running after this session has closed.")]
+    pub detach: Option<bool>,
 }
 
 impl From<&str> for RunOptions {
@@ -114,16 +127,44 @@ impl Request {
             .transpose()?;
         let was_read_only = earlier.as_ref().is_some_and(|earlier| earlier.read_only);
         let read_only = self.options.read_only.unwrap_or(was_read_only);
-        let own_copy = copies::place(log.dir(), &id.clone().into(), &target);
+        let job = id.clone().into();
+        // freebuff finds a chat by the name of its folder, which a copy beside the Target can't keep.
+        let chats_folder = earlier.as_ref().map(|earlier| earlier.root().to_owned());
+        let own_copy = || match chats_folder.as_ref().or(read_only.then_some(&target)) {
+            Some(folder) => place::named_as(log.dir(), &job, folder),
+            None => place::choose(log.dir(), &job, &target),
+        };
         let writer = earlier
             .as_ref()
             .map(|earlier| last_writer(&log, &earlier.id));
         let writer = writer.transpose()?.flatten();
-        let check = match &self.options.check {
-            Some(command) => check::plan(config, &target, Some((command, &directory)))?,
-            None if read_only => None,
-            None => inherited_check(writer.as_ref(), &target, config)?,
+        let plan = |given: &Option<String>, inherited: Option<&CheckPlan>, projects: &Option<_>| {
+            let given = given.as_deref().map(|command| (command, directory.clone()));
+            let inherited =
+                inherited.map(|plan| (plan.command.as_str(), target.join(&plan.folder)));
+            // A question has only what it is given.
+            let wanted = given.or(inherited.filter(|_| !read_only));
+            let wanted = wanted
+                .as_ref()
+                .map(|(command, folder)| (*command, &**folder));
+            check::plan(
+                config,
+                &target,
+                wanted,
+                projects.as_ref().filter(|_| !read_only),
+            )
         };
+        let inherited = |of: fn(&TaskView) -> &Option<CheckPlan>| of(writer.as_ref()?).as_ref();
+        let check = plan(
+            &self.options.check,
+            inherited(|task| &task.check),
+            &config.check,
+        )?;
+        let setup = plan(
+            &self.options.setup,
+            inherited(|task| &task.setup),
+            &config.setup,
+        )?;
         let copy = if !read_only {
             self.copy_to_work_in(writer, own_copy, config)?
         } else if is_asked_in_copy(writer, &target, config) {
@@ -131,12 +172,12 @@ impl Request {
             let question = earlier.filter(|earlier| earlier.read_only);
             question
                 .and_then(|question| question.copy)
-                .or(Some(own_copy))
+                .or_else(|| Some(own_copy()))
         } else {
             None
         };
         if let Some(copy) = &copy {
-            config.isolates(Some(true))?;
+            config.isolates(Some(true), false)?;
             // A path into the Target would lead freebuff out of its copy.
             prompt = Prompt::new(&relocate(prompt.as_str(), &target, copy))?;
         }
@@ -150,6 +191,7 @@ impl Request {
             writable: confinement::writable(config, &target, access),
             folder: target::folder_in(&target, &directory),
             check,
+            setup: setup.filter(|_| copy.is_some()),
             copy,
             read_only,
             follow_up,
@@ -169,15 +211,17 @@ impl Request {
     fn copy_to_work_in(
         &self,
         writer: Option<TaskView>,
-        own_copy: PathBuf,
+        own_copy: impl FnOnce() -> PathBuf,
         config: &Config,
     ) -> Result<Option<PathBuf>, Refusal> {
+        let RunOptions { isolate, setup, .. } = &self.options;
+        let has_setup = setup.as_ref().is_some_and(|setup| !setup.trim().is_empty());
         match writer {
-            Some(writer) if self.options.isolate == Some(true) && writer.copy.is_none() => {
+            Some(writer) if (*isolate == Some(true) || has_setup) && writer.copy.is_none() => {
                 Err(cannot_follow(&writer.id, "was not isolated"))
             }
             Some(writer) => Ok(writer.copy),
-            None => Ok(config.isolates(self.options.isolate)?.then_some(own_copy)),
+            None => Ok(config.isolates(*isolate, has_setup)?.then(own_copy)),
         }
     }
 
@@ -186,25 +230,15 @@ impl Request {
             return Ok(None);
         };
         let session = self.session.as_deref();
-        let id = Lookup { log, session }.task(name)?;
+        let directory = &self.directory;
+        let id = Lookup {
+            log,
+            session,
+            directory,
+        }
+        .task(name)?;
         let earlier = log.view(&id)?;
         Ok(Some(earlier.ok_or_else(|| cannot_follow(&id, "is gone"))?))
-    }
-}
-
-/// A follow-up has the check of the `writer` before it. Any other Task has its project's.
-fn inherited_check(
-    writer: Option<&TaskView>,
-    target: &Path,
-    config: &Config,
-) -> Result<Option<CheckPlan>, Refusal> {
-    match writer.and_then(|writer| writer.check.as_ref()) {
-        Some(plan) => check::plan(
-            config,
-            target,
-            Some((&plan.command, &target.join(&plan.folder))),
-        ),
-        None => check::plan(config, target, None),
     }
 }
 
@@ -223,6 +257,7 @@ pub(super) fn plain_start(id: TaskId, prompt: Prompt, target: PathBuf, config: &
         folder: String::new(),
         check: None,
         copy: None,
+        setup: None,
         read_only: false,
         writable: None,
         follow_up: None,

@@ -1,29 +1,31 @@
 //! A running Task's way to its files: what must be done before the first snapshot, and then the
 //! host of its files machine.
 
-use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use machine::files::{Occasion, Snapshot};
-use machine::task::TaskId;
-use machine::{Code, JobId, Refusal};
-use store::{Leased, Log};
+use machine::{Code, Refusal};
+use store::{Leased, TaskView};
 use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
 use super::HostedTask;
 use crate::Error;
 use crate::config::Config;
-use crate::jobs::{self, FilesHost, Hosted, copies};
+use crate::jobs::copies::{self, Opened, Tally, Wanted};
+use crate::jobs::{self, FilesHost, Hosted};
 use crate::system::wait::Wait;
 
 /// The longest wait for another process's undo.
 const UNDOING: Duration = Duration::from_secs(60);
+/// How often callers hear how far a copy has come.
+const PROGRESS: Duration = Duration::from_millis(250);
 
 type Taking = Pin<Box<dyn Future<Output = Result<Snapshot, Error>> + Send>>;
 
-/// One Task's snapshots. Dropping it gives up the one that is being taken.
+/// One Task's snapshots. Dropping it gives up the one that is being taken, and the making of a copy.
 pub(super) struct Snapshots {
     pub(super) host: FilesHost,
     place: Arc<Place>,
@@ -33,48 +35,56 @@ pub(super) struct Snapshots {
 
 /// Where the Task works.
 struct Place {
-    log: Log,
-    job: JobId,
-    target: PathBuf,
-    copy: Option<PathBuf>,
+    hosted: Hosted,
+    task: TaskView,
     config: Config,
+    tally: Tally,
 }
 
 impl Snapshots {
     pub(super) fn new(task: &HostedTask) -> Self {
         let view = task.recorder.journal.view();
-        let mut place = Place {
+        let hosted = Hosted {
             log: task.log().clone(),
             job: view.id.clone().into(),
-            target: view.target.clone(),
-            copy: view.copy.clone(),
-            config: task.config.clone(),
-        };
-        // A question needs no dependencies.
-        if view.read_only {
-            place.config.copy_ignored.clear();
-        }
-        let host = FilesHost::spawn(Hosted {
-            log: place.log.clone(),
-            job: place.job.clone(),
-            root: place.root().to_owned(),
-            is_copy: place.copy.is_some(),
-            environment: place.config.environment.clone(),
+            root: view.root().to_owned(),
+            is_copy: view.copy.is_some(),
+            is_original: false,
+            environment: task.config.environment.clone(),
             clock: task.recorder.clock,
-        });
+        };
         Self {
-            host,
-            place: Arc::new(place),
+            host: FilesHost::spawn(hosted.clone()),
+            place: Arc::new(Place {
+                hosted,
+                task: view.clone(),
+                config: task.config.clone(),
+                tally: Tally::default(),
+            }),
             running: None,
         }
     }
 
-    /// Gets the files ready for the first snapshot, and returns any warning about them.
-    /// `earlier` is the Task that this one follows up.
-    pub(super) async fn prepare(&self, earlier: Option<TaskId>) -> Result<Option<String>, Error> {
+    /// Gets the files ready for the first snapshot. `publish` hears how far a copy has come.
+    pub(super) async fn prepare(&self, publish: &impl Fn(String)) -> Result<Opened, Error> {
         self.place.wait_for_undo().await?;
         let place = Arc::clone(&self.place);
-        spawn_blocking(move || place.prepare(earlier)).await?
+        let mut preparing = spawn_blocking(move || place.prepare());
+        loop {
+            match timeout(PROGRESS, &mut preparing).await {
+                Ok(prepared) => return prepared?,
+                Err(_) if self.place.task.copy.is_some() => publish(self.place.tally.to_string()),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// From now on, the Target of the Task's copy is recorded too.
+    pub(super) async fn record_original(&mut self) -> Result<(), Error> {
+        let original = FilesHost::spawn(self.place.hosted.in_original(&self.place.task.target));
+        original.begin(original.early_snapshot(Occasion::Paste).await?);
+        self.host.add_original(original);
+        Ok(())
     }
 
     pub(super) fn begin(&mut self, occasion: Occasion) {
@@ -92,40 +102,46 @@ impl Snapshots {
     }
 }
 
-impl Place {
-    /// The folder that is recorded.
-    fn root(&self) -> &Path {
-        self.copy.as_ref().unwrap_or(&self.target)
+impl Drop for Snapshots {
+    fn drop(&mut self) {
+        self.place.tally.give_up();
     }
+}
 
-    fn prepare(&self, earlier: Option<TaskId>) -> Result<Option<String>, Error> {
+impl Place {
+    fn prepare(&self) -> Result<Opened, Error> {
         let Self {
-            log,
+            hosted,
+            task,
             config,
-            job,
-            target,
-            ..
+            tally,
         } = self;
-        jobs::complete_all_in(log, self.root(), &config.environment)?;
-        let Some(copy) = &self.copy else {
-            return Ok(None);
+        let log = &hosted.log;
+        jobs::complete_all_in(log, task.root(), &config.environment)?;
+        let Some(path) = &task.copy else {
+            return Ok(Opened::default());
         };
-        let writer = earlier.map(|earlier| jobs::last_writer(log, &earlier));
-        let snapshot = match writer.transpose()?.flatten() {
-            Some(writer) => {
-                copies::snapshot_to_follow(log, &log.job_of(writer)?, &config.environment)?
-            }
-            None => None,
+        let writer = (task.follows.as_ref()).map(|earlier| jobs::last_writer(log, earlier));
+        let writer = writer.transpose()?.flatten();
+        let writer = writer.map(|writer| log.job_of(writer)).transpose()?;
+        let wanted = Wanted {
+            job: &hosted.job,
+            target: &task.target,
+            path,
+            follows: writer.as_ref(),
+            is_for_question: task.read_only,
+            has_setup: task.setup.is_some(),
+            tally,
         };
-        copies::open(log, config, job, target, copy, snapshot.as_ref())
+        copies::open(log, config, &wanted)
     }
 
     /// Waits for an undo in the Target or around it. One that begins from now on sees that this Task
     /// is active, and is refused.
     async fn wait_for_undo(&self) -> Result<(), Error> {
         let wait = Wait::up_to(UNDOING);
-        for folder in self.target.ancestors() {
-            while self.log.is_leased(Leased::Writing(folder))? {
+        for folder in self.task.target.ancestors() {
+            while self.hosted.log.is_leased(Leased::Writing(folder))? {
                 if !wait.again().await {
                     let why = "An undo or an apply doesn't end. Its process may be stopped.";
                     return Err(Code::TargetBusy.because(why).into());

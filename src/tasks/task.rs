@@ -104,7 +104,8 @@ fn open(log: &Log, config: &Config, start: Start) -> store::Result<(HostedTask, 
     config.policy = start.policy.clone();
     let id = start.id.clone();
     let root = start.copy.as_ref().unwrap_or(&start.target);
-    let launch = Launch::new(&config, root, start.writable.clone());
+    let mut launch = Launch::new(&config, root, start.writable.clone());
+    launch.original = start.copy.is_some().then(|| start.target.clone());
     let follow_up = start.follow_up.clone();
     let steps = TaskSteps::new(&start, log.dir());
     let mut recorder = Recorder::open_as(log, id.clone(), start)?;
@@ -154,6 +155,12 @@ impl HostedTask {
         if self.results.borrow().place != place {
             self.results.send_modify(|result| result.place = place);
         }
+    }
+
+    /// Tells the callers what is being done to its copy. It borrows nothing.
+    pub(super) fn preparation_publisher(&self) -> impl Fn(String) + use<> {
+        let results = self.results.clone();
+        move |doing| results.send_modify(|result| result.preparing = Some(doing))
     }
 
     /// Does what other processes need of a running Task: it hears their cancels, and shows them

@@ -46,8 +46,14 @@ impl Watch {
     /// The Task as it stands, with its place if it waits.
     pub fn look(&self) -> Result<TaskResult, Error> {
         match self.handle.as_ref().map(Handle::result) {
-            Some(result) if result.is_over() => Ok(result),
-            _ => self.read(),
+            Some(result) if result.is_over() => Ok(match self.log.job(&self.id.clone().into()) {
+                Ok(Some(job)) if job.has_ended() => result.with_state_of(&job),
+                _ => result,
+            }),
+            own => Ok(TaskResult {
+                preparing: own.and_then(|own| own.preparing),
+                ..self.read()?
+            }),
         }
     }
 
@@ -124,8 +130,7 @@ impl Watch {
         }
         let task = job.task().expect("it was read by a Task's id");
 
-        let mut result = TaskResult::new(task, Some(log.dir()));
-        result.is_waiting = job.is_waiting;
+        let mut result = TaskResult::new(task, Some(log.dir())).with_state_of(&job);
         if !result.is_over() {
             if is_orphan {
                 result.abandon();

@@ -13,7 +13,7 @@ use serde_json::json;
 use super::Message;
 use super::message::LONGEST_RESULT;
 use crate::jobs::{Diff, PatchStyle};
-use crate::ops::Ops;
+use crate::ops::{Ops, Selection};
 use crate::{Error, view};
 
 /// Which part of a patch is wanted.
@@ -28,7 +28,7 @@ pub struct Page {
 impl Page {
     pub(super) fn read(self, ops: &Ops, job: &JobId) -> Result<Message, Error> {
         let offset = self.offset.unwrap_or_default();
-        let mut diff = ops.diff(job, &paths(self.paths))?;
+        let mut diff = ops.diff(&Selection::new(job.clone(), paths(self.paths)))?;
         let patch = start_of_patch(&mut diff, offset.saturating_add(LONGEST_RESULT))?;
         if offset > patch.len() {
             let why = format!("offset is past the patch's end, {}.", patch.len());

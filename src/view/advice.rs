@@ -1,5 +1,6 @@
 //! The calls that a result recommends, in the form in which its reader can make them.
 
+use machine::files::Direction;
 use machine::{JobId, Millis};
 use serde_json::json;
 
@@ -28,8 +29,17 @@ pub(super) fn undo(job: &JobId, paths: &[String], reader: Reader) -> String {
 }
 
 /// How to undo what an undo was unsure of: in these files, or else in all.
-pub(super) fn undo_unsure(job: &JobId, paths: Option<&[String]>, reader: Reader) -> String {
-    let call = undo_call(job, paths, true, reader);
+/// `flags` are those that the undo was given, and that no tool has.
+pub(super) fn undo_unsure(
+    job: &JobId,
+    flags: &str,
+    paths: Option<&[String]>,
+    reader: Reader,
+) -> String {
+    let call = match flags {
+        "" => undo_call(job, paths, true, reader),
+        _ => undo_command(job, flags, paths, true),
+    };
     match reader {
         Reader::Model => format!(
             "Ask the user whether any of that is theirs. Only if they say that none is, {call}. \
@@ -45,11 +55,7 @@ pub(super) fn undo_unsure(job: &JobId, paths: Option<&[String]>, reader: Reader)
 fn undo_call(job: &JobId, paths: Option<&[String]>, takes_all: bool, reader: Reader) -> String {
     // No tool undoes a Worker.
     if reader == Reader::Person || matches!(job, JobId::Worker(_)) {
-        return match paths.and_then(path_arguments) {
-            Some(paths) => format!("pi-freebuff undo {job}{paths}"),
-            None if takes_all => format!("pi-freebuff undo {job} --all"),
-            None => format!("pi-freebuff undo {job}"),
-        };
+        return undo_command(job, "", paths, takes_all);
     }
     let mut arguments = json!({"taskId": job});
     match paths {
@@ -58,6 +64,12 @@ fn undo_call(job: &JobId, paths: Option<&[String]>, takes_all: bool, reader: Rea
         _ => {}
     }
     format!("call freebuff_undo with {arguments}")
+}
+
+fn undo_command(job: &JobId, flags: &str, paths: Option<&[String]>, takes_all: bool) -> String {
+    let all = if takes_all { " --all" } else { "" };
+    let end = paths.and_then(path_arguments).unwrap_or(all.to_owned());
+    format!("pi-freebuff undo {job}{flags}{end}")
 }
 
 /// The command that writes these files, or else all, into a new folder as they were at a time.
@@ -87,15 +99,60 @@ pub(super) fn review(task: &JobId, is_isolated: bool, reader: Reader) -> String 
         (Reader::Person, true) => format!(
             "Review it: pi-freebuff diff {task}\n\
              Nothing is applied until: pi-freebuff apply {task}\n\
+             Or commit it on a new branch: pi-freebuff apply {task} --branch NAME\n\
              Give it up: pi-freebuff discard {task}"
         ),
         (Reader::Model, false) => {
             "Review the changes with freebuff_diff. freebuff_undo takes them back.".to_owned()
         }
         (Reader::Model, true) => "Nothing is applied yet. Review the changes with freebuff_diff. \
-                                  freebuff_apply puts them into the user's files."
+                                  freebuff_apply puts them into the user's files, or on a new branch."
             .to_owned(),
     }
+}
+
+/// The call that deletes a job's copy.
+pub(super) fn discard(job: &JobId, reader: Reader) -> String {
+    match (reader, job) {
+        (Reader::Model, JobId::Task(_)) => {
+            format!("call freebuff_discard with {}", json!({"taskIds": [job]}))
+        }
+        _ => format!("pi-freebuff discard {job}"),
+    }
+}
+
+/// How to bring back what went from the Target of a job that worked in a copy.
+pub(super) fn bring_back_original(job: &JobId, paths: &[String]) -> String {
+    let paths = path_arguments(paths).unwrap_or_default();
+    format!(
+        "A snapshot has it. Unless the user did that, this brings it back: \
+         pi-freebuff undo {job} --original{paths}"
+    )
+}
+
+/// What to do about an undo or an apply that has met a conflict.
+pub(crate) fn after_conflict(job: &JobId, direction: Direction, reader: Reader) -> String {
+    match (direction, reader) {
+        (Direction::Apply, Reader::Person) => format!(
+            "To write both sides between conflict markers: pi-freebuff apply {job} --merge\n\
+             To commit the work and leave your files alone: pi-freebuff apply {job} --branch NAME"
+        ),
+        (Direction::Apply, Reader::Model) => {
+            "Call this again with merge to get conflict markers, and then resolve them. With branch, \
+             the work is committed there and no file changes."
+                .to_owned()
+        }
+        (Direction::Undo, _) => format!(
+            "To undo the rest, name the other files. To mend these by hand, this writes them as they \
+             were before: pi-freebuff restore {job} --to NEW_FOLDER"
+        ),
+    }
+}
+
+/// The same for an apply to a branch.
+pub(crate) fn after_branch_conflict() -> &'static str {
+    "Apply it to the files instead, and commit it together with that work. Or name the other files, to \
+     commit only those."
 }
 
 /// The follow-up that hands a failed check's output to freebuff, and runs the check again.

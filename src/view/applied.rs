@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use machine::JobId;
 use machine::files::{Direction, Reason, list};
 use machine::text::{label, one_line};
 
@@ -11,6 +12,9 @@ use crate::text::count;
 
 const UNSURE: &str = "These changed while a command may have been running, so the new text in them \
                       may be the user's";
+
+const CONFLICTS: &str = "CONFLICTS. Resolve the markers in these files. `ours` is what was there, and \
+                         `theirs` is the agent's";
 
 const INCOMPLETE: &str = "Too large to keep whole on another drive. `git fetch --all --refetch` \
                           gets the pushed commits again, for";
@@ -33,7 +37,31 @@ pub(crate) fn omissions(diff: &Diff) -> Vec<String> {
         ),
     ];
     let kinds = kinds.iter().filter(|(_, paths)| !paths.is_empty());
-    kinds.map(|(why, paths)| list(why, paths)).collect()
+    let mut notes = Vec::from_iter(kinds.map(|(why, paths)| list(why, paths)));
+    if !diff.chain.is_empty() {
+        notes.push(list(
+            "This is the work of these Tasks together",
+            &diff.chain,
+        ));
+    }
+    if let Some(latest) = diff.follow_ups.last() {
+        let heading = "Not shown: what these later follow-ups changed";
+        let all = format!("For all of it: pi-freebuff diff --chain {latest}");
+        notes.push(format!("{}\n{all}", list(heading, &diff.follow_ups)));
+    }
+    notes
+}
+
+/// A job, or else the `chain` that it is taken together with.
+pub(super) fn subject(job: &JobId, chain: &[JobId]) -> String {
+    match chain {
+        [first, later @ ..] => format!(
+            "{} with {}",
+            first.with_noun(),
+            count(later.len(), "follow-up")
+        ),
+        [] => job.with_noun(),
+    }
 }
 
 impl Applied {
@@ -59,6 +87,7 @@ impl Applied {
         add(kept, &Vec::from_iter(self.kept_as.iter().map(renamed)));
         add(INCOMPLETE, &self.incomplete);
         add("Merged, with the other edits kept", &self.merged);
+        add(CONFLICTS, &self.conflicts);
         for (heading, items) in self.left_alone_lists() {
             add(&heading, &items);
         }
@@ -71,15 +100,25 @@ impl Applied {
             &self.git_commands,
         );
 
+        let original = if self.is_original { " --original" } else { "" };
         if !self.unsure.is_empty() {
             parts.push(self.doubts_text(&format!("NOT UNDONE. {UNSURE}"), false));
             let paths = self.is_partial.then_some(&self.unsure[..]);
-            parts.push(advice::undo_unsure(&self.job, paths, reader));
+            let chain = if self.is_chain { " --chain" } else { "" };
+            parts.push(advice::undo_unsure(
+                &self.job,
+                &format!("{chain}{original}"),
+                paths,
+                reader,
+            ));
         }
         if let Some(at) = self.restore_at {
-            let command = advice::restore(&self.job, at.0, &[]);
-            parts.push(format!("The files as they were until now: {command}"));
+            let command = advice::restore(self.chain.last().unwrap_or(&self.job), at.0, &[]);
+            parts.push(format!(
+                "The files as they were until now: {command}{original}"
+            ));
         }
+        parts.extend(self.kept.iter().map(|kept| kept.text(&self.job, reader)));
         parts.join("\n")
     }
 
@@ -111,7 +150,7 @@ impl Applied {
     }
 
     fn headline(&self) -> String {
-        let job = self.job.with_noun();
+        let job = subject(&self.job, &self.chain);
         let target = label(self.target.display());
         let verb = match (self.direction, self.is_dry_run) {
             (Direction::Undo, false) => "Undid",

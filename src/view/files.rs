@@ -7,6 +7,7 @@ use machine::files::{Author, Change, ChangeKind, HeadMove, Work, list};
 use machine::{JobId, Millis};
 use serde::{Serialize, Serializer};
 use serde_with::skip_serializing_none;
+use store::WorkState;
 
 use super::advice::{self, Reader};
 use super::fact::{Fact, Rank};
@@ -53,7 +54,7 @@ impl Files {
 
     pub(super) fn facts(&self, job: &JobId, reader: Reader) -> Vec<Fact> {
         let beyond_reach = match self.copy {
-            Some(_) => "Changed, and an apply leaves them behind",
+            Some(_) => "Changed in the copy, and an apply leaves them there",
             None => "Changed or gone, and no undo can bring them back",
         };
         let facts = [
@@ -87,8 +88,12 @@ impl Files {
         !self.changes.is_empty()
     }
 
-    /// A few words for a table, such as `LOST 2 files +10 -3`.
-    pub(super) fn totals(&self) -> String {
+    pub(super) fn has_own_changes(&self) -> bool {
+        self.changes.iter().any(|change| change.by != Author::Other)
+    }
+
+    /// A few words for a table, such as `LOST applied 2 files +10 -3`.
+    pub(super) fn totals(&self, state: Option<WorkState>) -> String {
         let lines = || self.changes.iter().filter_map(|change| change.lines);
         let added: u64 = lines().map(|(added, _)| u64::from(added)).sum();
         let removed: u64 = lines().map(|(_, removed)| u64::from(removed)).sum();
@@ -98,7 +103,8 @@ impl Files {
             "LOST "
         };
         let files = count(self.changes.len(), "file");
-        format!("{lost}{files} +{added} -{removed}")
+        let state = state.map(|state| format!("{state} ")).unwrap_or_default();
+        format!("{lost}{state}{files} +{added} -{removed}")
     }
 }
 

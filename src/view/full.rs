@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use machine::evidence::{Check, Run};
+use machine::files::Original;
 use machine::text::label;
 use machine::{JobId, Prompt, task, worker};
 use replay::{Entry, FilesTimeline, StepSummary};
 use serde::Serialize;
-use store::{Job, PluginDir};
+use store::{Job, PluginDir, WorkState};
 
 use super::advice::Reader;
 use super::fact::{Fact, Rank};
@@ -55,6 +56,10 @@ enum Subject {
         check: Option<Check>,
         #[serde(flatten)]
         files: Option<Box<Files>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        original: Option<Original>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        work_state: Option<WorkState>,
     },
 }
 
@@ -62,8 +67,7 @@ impl FullResult {
     /// An exported Task has no directory.
     pub(crate) fn of_task(job: &Job, start: task::Start, dir: Option<&PluginDir>) -> Self {
         let task = job.task().expect("it has a Task's start");
-        let mut result = Box::new(TaskResult::new(task, dir));
-        result.is_waiting = job.is_waiting;
+        let result = Box::new(TaskResult::new(task, dir).with_state_of(job));
         let follows =
             |earlier: task::FollowUp| Fact::new(Rank::Background, "Follows", earlier.task);
         let subject = Subject::Task {
@@ -80,6 +84,8 @@ impl FullResult {
         let result = Box::new(WorkerResult::from(worker));
         let subject = Subject::Worker {
             files: result.files.clone().map(Box::new),
+            original: result.original.clone(),
+            work_state: job.work_state(),
             result,
             task: start.task,
             allowed_paths: start.allowed_paths,
@@ -95,6 +101,13 @@ impl FullResult {
         let background = [
             Some(fact("Folder", label(folder.display()))),
             job.copy().map(|copy| fact("Copy", label(copy.display()))),
+            job.work_state().map(|state| match job.branch() {
+                Some(branch) => fact(
+                    "Work",
+                    format!("{state}, and on the branch {}", label(branch)),
+                ),
+                None => fact("Work", state.to_string()),
+            }),
             Some(fact("Started", format!("{started:.0}"))),
             more,
         ];

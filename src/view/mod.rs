@@ -14,12 +14,15 @@
 
 mod advice;
 mod applied;
+mod branched;
 mod evidence;
 mod fact;
 mod failure;
 mod files;
 mod full;
+mod list;
 mod old_archive;
+mod original;
 mod page;
 
 mod report;
@@ -27,11 +30,13 @@ mod task;
 mod text;
 mod worker;
 
-pub(crate) use self::advice::Reader;
+pub(crate) use self::advice::{Reader, after_branch_conflict, after_conflict};
 pub(crate) use self::applied::omissions;
+pub(crate) use self::branched::discarded;
 pub(crate) use self::failure::Failure;
 pub(crate) use self::files::lost_for_good;
 pub(crate) use self::full::FullResult;
+pub(crate) use self::list::{Listed, listing};
 pub(crate) use self::old_archive::OldResult;
 pub(crate) use self::page::write_page;
 pub(crate) use self::report::event_text;

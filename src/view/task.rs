@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use machine::evidence::{Check, Run};
+use machine::files::Original;
 use machine::queue::Place;
 use machine::task::TaskId;
 use machine::text::{excerpt, label};
@@ -11,12 +12,13 @@ use machine::{
     Code, DriverError, JobId, Millis, NoAnswer, Outcome, Phase, PhaseSource, Refusal, Verdict,
 };
 use serde::Serialize;
-use store::{PluginDir, TaskView};
+use store::{Job, PluginDir, TaskView, WorkState};
 
 use super::advice::{self, Reader};
 use super::evidence::{self, RunningCommand};
 use super::fact::{Fact, Rank};
 use super::files::Files;
+use super::original;
 use crate::text::{count, last_part};
 
 /// How many bytes a model is shown of a failed Task's text, and of a running Task's latest step.
@@ -67,9 +69,11 @@ pub struct TaskResult {
     pub model: Option<String>,
     pub freebuff_version: Option<String>,
     pub archive_path: Option<PathBuf>,
-    /// Whether it is isolated, and its work has been neither applied nor given up.
-    #[serde(skip)]
-    pub is_waiting: bool,
+    pub work_state: Option<WorkState>,
+    pub branch: Option<String>,
+    pub original: Option<Original>,
+    /// What is being done to its copy. Only its own process knows that.
+    pub preparing: Option<String>,
     /// Whether freebuff has taken its prompt.
     #[serde(skip)]
     pub acked: bool,
@@ -123,7 +127,7 @@ impl TaskResult {
             last_tool_call: step.and_then(|step| filled(step.tool_calls.join(", "))),
             last_tool_result: step.and_then(|step| filled(step.tool_results.join(", "))),
             changed_files: task.changed_files.clone(),
-            copy: copy.clone(),
+            copy,
             read_only: task.read_only,
             confined: task.confined,
             files: (task.work.as_ref()).map(|work| Files::new(work, task.copy.as_deref())),
@@ -134,7 +138,7 @@ impl TaskResult {
             queued_for: task.entered(Phase::Submitting),
             warnings: task.warnings.clone(),
             freebuff_version: task.freebuff_version.clone(),
-            is_waiting: copy.is_some(),
+            original: task.original.clone(),
             acked: task.was_acked(),
             ..Self::default()
         };
@@ -142,6 +146,14 @@ impl TaskResult {
         let Some(ending) = &task.ending else {
             return result;
         };
+        if result.files.as_ref().is_some_and(Files::has_own_changes) {
+            let is_isolated = result.copy.is_some();
+            result.work_state = Some(if is_isolated {
+                WorkState::Waiting
+            } else {
+                WorkState::Applied
+            });
+        }
         let runs = task.runs.with(task.checked());
         result.failing = runs.failing();
         result.not_run_again = runs.not_run_again();
@@ -164,6 +176,15 @@ impl TaskResult {
             Outcome::Abandoned => result.abandon(),
         }
         result
+    }
+
+    /// The same, with what has become of its work since its end.
+    pub(crate) fn with_state_of(self, job: &Job) -> Self {
+        Self {
+            work_state: job.work_state(),
+            branch: job.branch().map(str::to_owned),
+            ..self
+        }
     }
 
     /// All that it has to say besides its headline, its message and its answer.
@@ -193,6 +214,7 @@ impl TaskResult {
         let fact = |label, text: &dyn ToString| Fact::new(Rank::Activity, label, text.to_string());
         let mut facts = Vec::new();
         facts.extend(self.place.iter().map(|place| fact("Place", place)));
+        facts.extend(self.preparing.iter().map(|doing| fact("Preparing", doing)));
         facts.extend(self.running.iter().map(|running| fact("Running", running)));
         if let Some(text) = &self.partial_answer {
             let written = "What freebuff had written";
@@ -218,8 +240,7 @@ impl TaskResult {
             facts.push(Fact::new(Rank::Outcome, "Read-only", text));
         } else if let Some((files, id)) = self.files.as_ref().zip(self.job_id()) {
             if self.copy.is_some() {
-                let text = "It worked in a private copy, and by itself changed none of your files.";
-                facts.push(Fact::new(Rank::Outcome, "Isolated", text));
+                facts.push(original::isolated(self.original.as_ref()));
             }
             facts.extend(files.facts(&id, reader));
         } else if let Some(paths) = &self.changed_files {
@@ -228,6 +249,9 @@ impl TaskResult {
             let changed = fact("These files changed, with no undo").listing(paths);
             facts.push(changed.unwrap_or_else(|| fact("No files changed.")));
         }
+        facts.extend(
+            (self.job_id().iter()).flat_map(|id| original::facts(id, self.original.as_ref())),
+        );
         facts
     }
 
@@ -238,7 +262,8 @@ impl TaskResult {
         };
         let is_isolated = self.copy.is_some();
         let has_changes = self.files.as_ref().is_some_and(Files::has_changes);
-        let is_reviewable = has_changes && (!is_isolated || self.is_waiting);
+        let is_reviewable =
+            has_changes && (!is_isolated || self.work_state == Some(WorkState::Waiting));
         let is_shown = self.verdict.is_some() && self.archive_path.is_some();
         let is_mendable = self.check.as_ref().is_some_and(Check::has_failed_by_itself);
         let advice = [
@@ -371,9 +396,9 @@ impl TaskResult {
     /// How much it changed, in a few words for a table.
     pub(crate) fn change_totals(&self) -> Option<String> {
         match (&self.files, &self.changed_files) {
-            (Some(files), _) if files.has_changes() => Some(files.totals()),
+            (Some(files), _) if files.has_changes() => Some(files.totals(self.work_state)),
             (_, Some(paths)) if !paths.is_empty() => Some(count(paths.len(), "file")),
-            _ => None,
+            _ => self.work_state.map(|state| state.to_string()),
         }
     }
 

@@ -5,15 +5,16 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use machine::Pid;
+use machine::files::Original;
 use machine::text::{excerpt, label, one_line};
 use machine::worker::{Model, Role, Usage, Window, WorkerId, WorkerState};
 use serde::Serialize;
 use store::WorkerView;
 
 use super::advice::Reader;
-use super::evidence;
 use super::fact::{Fact, Rank};
 use super::files::Files;
+use super::{evidence, original};
 
 /// A Worker as it stands. Twenty of these make one tool result, so every text in its JSON is
 /// bounded.
@@ -42,6 +43,8 @@ pub struct WorkerResult {
     usage: Option<Usage>,
     #[serde(skip)]
     evidence: Vec<Fact>,
+    #[serde(skip)]
+    pub(super) original: Option<Original>,
     /// These have no bound, so only a full result has them in its JSON.
     #[serde(skip)]
     pub(super) files: Option<Files>,
@@ -70,6 +73,7 @@ impl From<&WorkerView> for WorkerResult {
             host_pid: worker.host.pid,
             usage: worker.usage,
             evidence: evidence_of(worker),
+            original: worker.original.clone(),
             files: (worker.work.as_ref()).map(|work| Files::new(work, worker.copy.as_deref())),
         }
     }
@@ -97,12 +101,24 @@ impl WorkerResult {
             .usage
             .map(|usage| Fact::new(Rank::Outcome, "Usage", usage));
         let evidence = self.evidence.iter().cloned();
-        evidence.chain(files).chain(own).chain(usage).collect()
+        evidence
+            .chain(files)
+            .chain(original::facts(&id, self.original.as_ref()))
+            .chain(own)
+            .chain(usage)
+            .collect()
     }
 
     pub(super) fn state(&self) -> String {
         let Self { doing, state, .. } = self;
         format!("{doing} ({state}, revision {})", state.revision)
+    }
+
+    /// What is lost from its Target, if it works in a copy.
+    pub(crate) fn lost_in_original(&self) -> Option<String> {
+        let facts = original::facts(&self.worker_id.clone().into(), self.original.as_ref());
+        let lost = facts.iter().find(|fact| fact.rank == Rank::Alarm);
+        lost.map(Fact::to_string)
     }
 
     /// The files that it has changed, if it has snapshots.

@@ -8,9 +8,9 @@ use store::{Log, Note, Supervision, WorkerView};
 
 use super::new_worker::checked_text;
 use super::{ask, until, view};
-use crate::jobs::copies;
-use crate::system::Environment;
-use crate::{Error, jobs};
+use crate::Error;
+use crate::jobs::copies::{self, Kept};
+use crate::system::{Environment, processes};
 
 /// The host says after 15 s that an exit is unconfirmed. This is for a host that says nothing.
 const EXIT: Duration = Duration::from_secs(20);
@@ -100,7 +100,7 @@ impl Controller<'_> {
         &self,
         id: &WorkerId,
         disposition: Disposition,
-    ) -> Result<WorkerView, Error> {
+    ) -> Result<(WorkerView, Option<Kept>), Error> {
         let mut worker = view(self.log, id)?;
         let lifecycle = worker.state.lifecycle_state;
         let is_accepted = worker.state.task_state == TaskState::Accepted;
@@ -116,14 +116,26 @@ impl Controller<'_> {
         if !worker.has_ended() {
             return Err(self.exit_unconfirmed(id)?.into());
         }
-        if worker.copy.is_some() {
-            // If its host died, the copy has work that no snapshot holds yet.
-            let job = self.log.job_of(worker.clone())?;
-            jobs::work(self.log, &job, &Environment::current())?;
-            copies::close(self.log, &job.id())?;
-        }
+        let kept = self.let_go_of_copy(&worker).await?;
         self.release(id)?;
-        Ok(worker)
+        Ok((worker, kept))
+    }
+
+    /// To abandon a Worker is to give up its copy. An accepted one's stays if it holds anything more.
+    async fn let_go_of_copy(&self, worker: &WorkerView) -> Result<Option<Kept>, Error> {
+        let job = self.log.job_of(worker.clone())?;
+        let is_accepted = worker.state.task_state == TaskState::Accepted;
+        let log = self.log.clone();
+        let let_go = move || {
+            let environment = Environment::current();
+            if is_accepted {
+                return copies::let_go(&log, &job, &environment);
+            } else if job.has_open_copy {
+                copies::discard(&log, &job, &processes::this(), &environment)?;
+            }
+            Ok(None)
+        };
+        tokio::task::spawn_blocking(let_go).await?
     }
 
     /// Lets go of a Worker, which is left as it is.

@@ -12,8 +12,8 @@ use super::host::{Assignment, Opener, ROLE_VAR};
 use super::{AgentCommand, Controller, NewWorker, until};
 use crate::config::Config;
 use crate::files::git_root;
-use crate::jobs::copies;
 use crate::jobs::ticket::{self, HandOver, Ticket};
+use crate::jobs::{WorkerWishes, copies};
 use crate::system::recorder::new_id;
 use crate::system::{Environment, processes};
 use crate::text::given;
@@ -33,13 +33,13 @@ pub(crate) struct Launcher<'a> {
 }
 
 impl Controller<'_> {
-    /// Starts a Worker's host, and returns once that has opened its stream, with any warning about
+    /// Starts a Worker's host, and returns once that has opened its stream, with any warnings about
     /// its copy.
     pub(crate) async fn launch(
         &self,
         new: &NewWorker,
         launcher: &Launcher<'_>,
-    ) -> Result<(WorkerId, Option<String>), Error> {
+    ) -> Result<(WorkerId, Vec<String>), Error> {
         let environment: Environment = launcher.env.iter().collect();
         let is_lead = is_lead(&environment, new.role)?;
         let opener = Opener::find(&environment, launcher.cli)?;
@@ -57,16 +57,15 @@ impl Controller<'_> {
         let wanted = wanted
             .as_deref()
             .map(|command| (command, start.cwd.as_path()));
-        start.check = jobs::check::plan(&config, project, wanted)?;
-        let prepare = {
-            let config = config.clone();
-            let log = self.log.clone();
-            let start = start.clone();
-            let isolate = new.isolate;
-            move || jobs::prepare_worker(&log, &config, &start.id, &start.cwd, isolate)
+        start.check = jobs::check::plan(&config, project, wanted, config.check.as_ref())?;
+        let job = id.clone().into();
+        let wishes = WorkerWishes {
+            cwd: start.cwd.clone(),
+            isolate: new.isolate,
+            setup: given(&new.setup),
         };
-        let (files, warning) = tokio::task::spawn_blocking(prepare).await??;
-        start.files = files;
+        let prepared = jobs::prepare_worker(self.log, &config, &job, wishes).await?;
+        start.files = prepared.files;
 
         let started = Note::WorkerStarted(id.clone(), self.session.to_owned());
         self.log.note(&started)?;
@@ -79,16 +78,16 @@ impl Controller<'_> {
                 .chain(launcher.agent.env.clone())
                 .collect(),
             plugin_dir: self.log.dir().0.clone(),
+            original: prepared.original,
             start,
         };
-        let job = id.clone().into();
         let open = |ticket: &Ticket| opener.open(&environment, &assignment.start.title, ticket);
         let handed = ticket::hand_over(self.log, &job, &assignment, &opener.program, open).await?;
         let refusal = match handed {
             HandOver::Taken => {
                 // Its first snapshot is the Target's newest now, so earlier Workers' can be thinned.
                 jobs::thinning::start_if_due(&config);
-                return Ok((id, warning));
+                return Ok((id, prepared.warnings));
             }
             HandOver::Unknown(cause) => {
                 Code::DeliveryUnknown.because(format!("{cause} It may yet appear as Worker {id}."))

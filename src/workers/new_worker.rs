@@ -37,6 +37,8 @@ pub(crate) struct NewWorker {
     /// Work in a private copy, which only an accept puts into these files. Use it for parallel
     /// Workers.
     pub(super) isolate: Option<bool>,
+    /// A bash command that prepares that copy. Seldom needed.
+    pub(super) setup: String,
     /// A bash command that verifies the work, such as the tests. It is run after each completed
     /// report, and must pass for an accept.
     pub(super) check: String,

@@ -3,7 +3,7 @@
 //! Their events are deleted, and a note says so. A note of the machine-wide stream that has their
 //! text loses its payload and keeps its link, so that chain still verifies.
 
-use machine::files::FilesId;
+use machine::JobId;
 use machine::worker::Worker;
 use rusqlite::{Transaction, params};
 
@@ -32,7 +32,8 @@ impl Log {
 
         let mut all = streams.to_vec();
         let subjects = streams.iter().map(StreamName::subject);
-        let files = subjects.filter_map(|id| id.parse::<FilesId>().ok());
+        let jobs = subjects.filter_map(|id| id.parse::<JobId>().ok());
+        let files = jobs.flat_map(|job| [job.files(), job.original_files()]);
         all.extend(files.map(|id| StreamName::of(&id)));
         let workers = streams.iter().filter_map(StreamName::id::<Worker>);
         all.extend(workers.map(|worker| mailbox::name(&worker)));

@@ -7,9 +7,10 @@
 use std::fmt;
 use std::path::Path;
 
-use machine::files::Work;
-use machine::{JobId, Millis};
+use machine::files::{Direction, FilesId, Landing, Work};
+use machine::{JobId, Millis, Stamped};
 
+use crate::work_state::has_own_changes;
 use crate::{FileEvent, FileNote, FilesView, Log, Result, StreamName, TaskView, WorkerView};
 
 /// All that the log says of one job, short of replaying it.
@@ -23,8 +24,16 @@ pub struct Job {
     pub is_work_known: bool,
     /// Whether an apply has ever begun to write its work into the Target.
     pub was_applied: bool,
-    /// Whether it is isolated, and its work has been neither applied nor given up.
-    pub is_waiting: bool,
+    /// Whether it is isolated, and its copy has not been let go of.
+    pub has_open_copy: bool,
+    /// Where all of its work last went.
+    pub landing: Option<Landing>,
+    /// Whether this is an isolated job as its Target has seen it. See [`Log::in_original`].
+    pub is_original: bool,
+    pub(crate) written: Option<Stamped<Direction>>,
+    pub(crate) concluded_at: Millis,
+    /// Whether its files stream has changes, which may have been made in its copy since its end.
+    pub(crate) has_later_changes: bool,
 }
 
 /// Who does a job: freebuff in a Task, or another agent as a Worker.
@@ -73,7 +82,7 @@ impl Log {
         let id = job.id();
         if job.copy().is_some() {
             let copies = self.facts()?.copies;
-            job.is_waiting = copies.iter().any(|copy| copy.task_id == id);
+            job.has_open_copy = copies.iter().any(|copy| copy.task_id == id);
         }
         job.add_file_notes(self.file_notes(&id)?);
         if let Some(files) = self.view(&id.files())? {
@@ -82,12 +91,46 @@ impl Log {
         Ok(job)
     }
 
+    /// An isolated job as if it had worked in place, with the edits that its Target got meanwhile.
+    /// There is none unless that was recorded.
+    pub fn in_original(&self, job: &Job) -> Result<Option<Job>> {
+        let Some(files) = self.view(&job.id().original_files())? else {
+            return Ok(None);
+        };
+        let mut agent = job.agent.clone();
+        let work = files.work.clone();
+        match &mut agent {
+            Agent::Task(task) => {
+                task.copy = None;
+                task.work = work;
+            }
+            Agent::Worker(worker) => {
+                worker.copy = None;
+                worker.work = work;
+            }
+        }
+        let mut original = Job::from_stream(agent);
+        original.is_original = true;
+        original.is_work_known = files.is_up_to_date;
+        original.add_files(files);
+        Ok(Some(original))
+    }
+
+    /// The same job, with what has since been added to its files stream.
+    pub fn refreshed(&self, job: &Job) -> Result<Job> {
+        if job.is_original {
+            return Ok(self.in_original(job)?.unwrap_or_else(|| job.clone()));
+        }
+        self.job_of(job.agent.clone())
+    }
+
     /// When a job was last at work, undone or applied, since the Unix epoch.
     pub fn last_used(&self, job: &Job) -> Result<Millis> {
         let mut latest = self.last_event_at(&job.stream())?;
-        let files = job.id().files();
-        if self.view(&files)?.is_some() {
-            latest = latest.max(self.last_event_at(&StreamName::of(&files))?);
+        for files in [job.id().files(), job.id().original_files()] {
+            if self.view(&files)?.is_some() {
+                latest = latest.max(self.last_event_at(&StreamName::of(&files))?);
+            }
         }
         let noted = job.file_notes.iter().map(|note| note.at);
         Ok(job.started_at() + noted.fold(latest, Millis::max))
@@ -102,16 +145,27 @@ impl Job {
             file_notes: Vec::new(),
             is_work_known: false,
             was_applied: false,
-            is_waiting: false,
+            has_open_copy: false,
+            landing: None,
+            is_original: false,
+            written: None,
+            concluded_at: Millis(0),
+            has_later_changes: false,
         };
-        job.is_waiting = job.copy().is_some();
+        job.has_open_copy = job.copy().is_some();
         job.is_work_known = job.task().is_some_and(|task| task.work.is_some());
         job
     }
 
     fn add_file_notes(&mut self, notes: Vec<FileNote>) {
         for note in &notes {
-            self.was_applied |= note.is_apply();
+            if let FileEvent::Writing(writing) = &note.event {
+                self.was_applied |= writing.direction == Direction::Apply;
+                self.written = Some(Stamped {
+                    at: note.at,
+                    value: writing.direction,
+                });
+            }
             if let FileEvent::LateSnapshot { work, commands } = &note.event
                 && !self.is_work_known
             {
@@ -125,6 +179,10 @@ impl Job {
     /// Folds in its files stream.
     pub fn add_files(&mut self, files: FilesView) {
         self.was_applied |= files.was_applied;
+        self.written = files.written.or(self.written.take());
+        self.landing = files.landing;
+        self.concluded_at = files.concluded_at;
+        self.has_later_changes = files.work.as_deref().is_some_and(has_own_changes);
         // A Task's own stream gets its work with its commands, unless its host has died.
         let commands = files.late_commands;
         if let Some(work) = files.work
@@ -183,6 +241,14 @@ impl Job {
         StreamName::of_job(&self.id())
     }
 
+    /// The id of the stream of its files.
+    pub fn files(&self) -> FilesId {
+        match self.is_original {
+            true => self.id().original_files(),
+            false => self.id().files(),
+        }
+    }
+
     /// One short line by which a person recognises it.
     pub fn title(&self) -> &str {
         match &self.agent {
@@ -223,6 +289,19 @@ impl Job {
         }
     }
 
+    /// Whether the two have worked in one copy, so that the later has built on the earlier.
+    pub fn shares_copy_with(&self, other: &Self) -> bool {
+        let first = |job: &Self| {
+            let task = job.task()?;
+            Some(task.builds_on.as_ref().unwrap_or(&task.id).clone())
+        };
+        // Format 2 recorded no `builds_on`.
+        let is_open = self.has_open_copy && other.has_open_copy;
+        self.copy().is_some()
+            && self.copy() == other.copy()
+            && (is_open || first(self) == first(other))
+    }
+
     /// The folder whose files it changes: its copy, or else its Target.
     pub fn root(&self) -> &Path {
         self.copy().unwrap_or(self.target())
@@ -231,7 +310,7 @@ impl Job {
     /// Whether it has the snapshot from which its changes count.
     pub fn has_snapshots(&self) -> bool {
         match &self.agent {
-            Agent::Task(task) => task.first_snapshot.is_some(),
+            Agent::Task(task) => task.first_snapshot.is_some() || self.is_original,
             Agent::Worker(worker) => worker.target.is_some(),
         }
     }

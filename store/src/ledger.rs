@@ -32,7 +32,7 @@ pub enum Note {
     Settled(JobId),
     /// A job is about to work in a private copy.
     CopyOpened(WaitingCopy),
-    /// That job's work was applied or given up, or there was none.
+    /// That job's copy was given up, or holds nothing more.
     CopyClosed(JobId),
     /// A stream's frames were dropped on request.
     Pruned(StreamName),
@@ -72,7 +72,7 @@ pub enum Note {
     WorkerReleased(WorkerId),
 }
 
-/// An isolated job, whose work has not reached its Target.
+/// An isolated job whose copy is still there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WaitingCopy {

@@ -25,7 +25,9 @@ mod projection;
 mod rebuild;
 mod record;
 mod upkeep;
+mod work_state;
 
+pub use self::work_state::WorkState;
 pub use chain::{Chain, Flaw, Hash};
 pub use directory::{PluginDir, create_private_dir};
 pub use error::{Defect, Error, Result};

@@ -156,7 +156,7 @@ fn a_row_a_story_and_the_totals() {
         .collect();
     assert_eq!(
         [row[0], row[2], row[3], row[4]],
-        [&ids[0], "my project", "done", "LOST 2 files +2 -1"]
+        [&ids[0], "my project", "done", "LOST applied 2 files +2 -1"]
     );
     #[cfg(unix)]
     {

@@ -79,20 +79,32 @@ fn an_undo_gives_one_line_to_what_a_dev_server_wrote() {
 }
 
 #[test]
-fn a_copy_has_no_ignored_folder_unless_it_is_named_and_none_is_applied() {
+fn a_copy_has_a_large_ignored_folder_only_if_it_is_named_and_none_is_applied() {
     let write = |path| json!({"write": {"path": path, "text": "new"}});
     let turn = json!([write("data/made"), write("kept/0"), write("code"), {"answer": "Done."}]);
     let scratch = Scratch::new(steps(turn)).with(json!({"copyIgnored": ["kept"]}));
     scratch.write(".gitignore", "data/\nkept/\n");
-    fill(&scratch, "data", 1);
-    fill(&scratch, "kept", 1);
+    for folder in ["data", "kept"] {
+        fill(&scratch, folder, 1);
+        write_huge(&scratch, &format!("{folder}/videos/long"));
+    }
     let result = scratch.json(&["run", "--isolate", "Go."]);
-    assert_says(&result["warnings"][0], "data");
-    let status = scratch.json(&["status"]);
-    let copy = std::path::Path::new(status["copies"][0]["path"].as_str().unwrap());
-    assert!(!copy.join("data/0").exists() && copy.join("data/made").exists());
+    assert!(
+        result["warnings"][0]
+            .as_str()
+            .unwrap()
+            .ends_with("along:\n  data/videos/long"),
+        "{result}"
+    );
+    let copy = copy_of(&result);
+    let has =
+        ["data/0", "data/videos/long", "kept/videos/long"].map(|path| copy.join(path).exists());
+    assert_eq!(has, [true, false, true]);
 
-    assert_has(&scratch.json(&["apply"]), json!({"files": ["code"]}));
+    assert_has(
+        &scratch.json(&["apply"]),
+        json!({"files": ["code"], "onlyInCopy": ["data", "kept"]}),
+    );
     assert_eq!(scratch.read("kept/0"), "row 0 of kept");
     assert_eq!(scratch.read("data/made"), "(missing)");
 }
@@ -118,12 +130,15 @@ fn status_gives_the_size_of_each_kind() {
         json!([{"write": {"path": "new", "text": "new"}}, {"answer": "Done."}]),
     ));
     scratch.write("large", vec![1; 100_000]);
-    scratch.json(&["run", "--isolate", "Go."]);
+    let copy = copy_of(&scratch.json(&["run", "--isolate", "Go."]));
     let size = |dir: &std::path::Path| files(dir).values().map(Vec::len).sum::<usize>();
     let disk = || scratch.json(&["status"])["disk"].take();
 
     let before = disk();
-    assert_eq!(before["copies"], size(&scratch.path("plugin/copies")));
+    assert_eq!(
+        before["copies"],
+        size(&scratch.path("plugin/copies")) + size(&copy)
+    );
     assert_eq!(before["archives"], size(&scratch.path("plugin/tasks")));
     let chats = std::path::Path::new(before["freebuffChats"]["path"].as_str().unwrap());
     assert!(size(chats) > 0 && before["freebuffChats"]["bytes"] == size(chats));

@@ -2,10 +2,9 @@
 
 use std::fs;
 #[cfg(unix)]
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
 
@@ -15,13 +14,6 @@ fn writer() -> Scratch {
     Scratch::new(
         json!({"turns": [turn("One", "a.txt", "one\n"), turn("Two", "a.txt", "two\n"), turn("Other", "b.txt", "b\n")]}),
     )
-}
-
-fn copy_of(result: &Value) -> PathBuf {
-    result["copy"]
-        .as_str()
-        .unwrap_or_else(|| panic!("no copy in {result}"))
-        .into()
 }
 
 fn waiting(scratch: &Scratch) -> usize {
@@ -128,64 +120,9 @@ fn an_abandoned_task_whose_copy_is_gone_deletes_nothing() {
     owner.wait().unwrap();
     scratch.json(&["stop"]);
     assert_has(&scratch.json(&["wait"]), json!({"abandoned": true}));
-    until("the copy to go", || {
-        fs::remove_dir_all(scratch.path("plugin/copies")).is_ok()
-    });
+    let copy = copy_of(&scratch.json(&["show"]));
+    until("the copy to go", || fs::remove_dir_all(&copy).is_ok());
     assert_has(&scratch.json(&["apply"]), json!({"files": ["a.txt"]}));
-}
-
-#[cfg(unix)]
-#[test]
-fn a_copy_is_a_repository_of_its_own_with_nothing_that_leads_back() {
-    let scratch = writer().with(json!({"copyIgnored": ["node_modules/"]}));
-    let git = |dir: &Path, line: &str| {
-        let mut shell = std::process::Command::new("sh");
-        let output = shell
-            .args(["-ec", line])
-            .current_dir(dir)
-            .env("GIT_CONFIG_GLOBAL", "/dev/null")
-            .output()
-            .unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    };
-    scratch.write(".gitignore", "node_modules\nbuild\n.env\n");
-    scratch.write("staged.txt", "old");
-    scratch.commit_all();
-    let target = dunce::canonicalize(scratch.target()).unwrap();
-    git(
-        &target,
-        r#"git config user.name Me; git config user.email me@example.com; git remote add origin ../nowhere; git tag v1
-        git worktree add -q ../tree; git clone -q . nested; mv ../tree linked
-        echo stashed >> README.md; git stash -q; echo staged > staged.txt; git add staged.txt; echo unstaged >> README.md
-        mkdir -p app/node_modules/dep build; echo x > app/node_modules/dep/x; echo x > build/x; echo KEY > .env
-        ln -s "$PWD/README.md" absolute; ln -s "$PWD/app" app/node_modules/self"#,
-    );
-    let before = files(&scratch.target());
-
-    let task = scratch.json(&["run", "--isolate", "One."]);
-    let copy = copy_of(&task);
-    assert!(
-        task["warnings"]
-            .to_string()
-            .contains("bring along:\\n  build\""),
-        "{task}"
-    );
-    let look = "git --no-optional-locks status --short -uno; git log --oneline; git for-each-ref refs/heads refs/tags; cat .env app/node_modules/dep/x";
-    assert_eq!(git(&copy, look), git(&target, look));
-    assert_eq!(
-        git(&copy, "git remote; git stash list; git -C nested remote"),
-        ""
-    );
-    for link in ["absolute", "app/node_modules/self"] {
-        assert!(fs::read_link(copy.join(link)).unwrap().starts_with(&copy));
-    }
-
-    git(
-        &copy,
-        "echo x >> absolute; git commit -qam x; git branch -qD tree; git gc -q; git -C linked checkout -qb theirs",
-    );
-    assert!(files(&scratch.target()) == before);
 }
 
 #[cfg(unix)]
@@ -200,7 +137,9 @@ fn what_an_apply_would_not_carry_or_would_destroy_is_named() {
             .as_str()
             .unwrap(),
     );
-    for code in ["apply", "discard"].map(|command| scratch.json(&[command])["code"].take()) {
+    let status = scratch.json(&["status"]);
+    let task = status["copies"][0]["taskId"].as_str().unwrap();
+    for code in ["apply", "discard"].map(|command| scratch.json(&[command, task])["code"].take()) {
         assert_eq!(code, "target_busy");
     }
     let copy = copy.to_str().unwrap();

@@ -10,6 +10,8 @@ mod capture;
 mod check;
 #[cfg(target_os = "linux")]
 mod confinement;
+#[cfg(unix)]
+mod copies;
 mod doctor;
 mod endings;
 mod evidence;

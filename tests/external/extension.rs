@@ -339,12 +339,10 @@ pub(crate) fn another_session_is_refused_and_the_answer_waits_for_its_own() {
     until("its end", || {
         omp.call("freebuff_status", json!({}))["archive"]["count"] == 1
     });
+    // To read it now is no delivery.
     assert_has(
-        &omp.call(
-            "freebuff_run",
-            json!({"prompt": "x", "followUp": id(&task)}),
-        ),
-        json!({"code": "not_owner"}),
+        &omp.call("freebuff_progress", named),
+        json!({"answer": "The slow answer."}),
     );
     pushes(&mut omp, 0);
 

@@ -12,6 +12,7 @@ mod left_alone;
 mod live;
 mod model;
 mod namespaces;
+mod night;
 mod omp;
 mod packages;
 mod permissions;
@@ -22,6 +23,8 @@ mod sharing;
 mod support;
 mod systemd;
 mod tmux;
+#[cfg(unix)]
+mod toolchains;
 mod workers;
 
 use libtest_mimic::{Arguments, Trial};
@@ -47,6 +50,23 @@ fn main() {
         a_full_disk_stops_nothing_once_there_is_room,
         a_disk_with_no_room_for_the_snapshot_refuses_the_task,
         unreadable_files_fail_no_snapshot_and_are_never_deleted,
+    ));
+    #[cfg(unix)]
+    {
+        let has = |program| environment.find(program).is_some();
+        tests.extend(trials!(has_npm, toolchains: an_npm_workspace_tests_its_copy));
+        tests.extend(trials!(has("python3"), toolchains:
+            an_editable_install_tests_its_copy,
+            an_environment_outside_the_project_tests_its_copy,
+        ));
+        tests.extend(trials!(true, toolchains: a_crate_with_a_neighbour_tests_its_copy));
+        tests.extend(trials!(has("git-crypt") && has("git-lfs"), toolchains:
+            encrypted_and_large_files_work_in_a_copy_and_on_a_branch,
+        ));
+    }
+    tests.extend(trials!(has_npm && cfg!(unix), night:
+        detached_tasks_outlive_omp_and_another_session_sorts_their_work,
+        a_workers_copy_is_set_up_and_what_it_takes_from_the_original_is_named,
     ));
     tests.extend(trials!(has_npm, review:
         an_agent_reads_a_diff_and_brings_lost_work_back,

@@ -4,6 +4,8 @@
 
 mod holders;
 pub(crate) mod kills;
+#[cfg(unix)]
+pub(crate) mod project;
 mod seat;
 
 use std::collections::BTreeMap;
@@ -124,6 +126,8 @@ pub(crate) struct Scratch {
     setup: StandInSetup,
     pub(crate) script: Value,
     pub(crate) settings: Value,
+    /// More of the caller's own variables.
+    pub(crate) variables: Vec<(&'static str, String)>,
 }
 
 impl Deref for Scratch {
@@ -142,6 +146,7 @@ impl Scratch {
             setup: StandInSetup::new(&Environment::current(), Path::new(BINARY)).unwrap(),
             script,
             settings: json!({}),
+            variables: Vec::new(),
         }
     }
 
@@ -165,7 +170,8 @@ impl Scratch {
     }
 
     pub(crate) fn env(&self) -> Environment {
-        self.setup.environment(&self.script, self.settings.clone())
+        let environment = self.setup.environment(&self.script, self.settings.clone());
+        (self.variables.iter()).fold(environment, |all, (name, value)| all.with(name, value))
     }
 
     pub(crate) fn config(&self) -> Config {
@@ -492,6 +498,12 @@ pub(crate) fn id(result: &Value) -> &str {
     result["taskId"]
         .as_str()
         .unwrap_or_else(|| panic!("no taskId in {result}"))
+}
+
+#[track_caller]
+pub(crate) fn copy_of(result: &Value) -> PathBuf {
+    let copy = result["copy"].as_str();
+    copy.unwrap_or_else(|| panic!("no copy in {result}")).into()
 }
 
 #[cfg(unix)]

@@ -1,4 +1,4 @@
-//! The caller's own command, which is run once the agent has answered.
+//! The caller's own command, which is run once the agent has answered. A copy's setup is run alike.
 
 use serde::{Deserialize, Serialize};
 
@@ -75,11 +75,11 @@ impl CheckPlan {
                 limit_ms,
             });
         };
-        Err(Code::BadCheck.because(format!("The check {flaw}. Nothing was started.")))
+        Err(Code::BadCheck.because(format!("The command {flaw}. Nothing was started.")))
     }
 
     /// An exit code counts even if it came as the check was being interrupted.
-    pub(crate) fn judge(&self, exit: CheckExit, interruption: Option<Interruption>) -> Check {
+    pub fn judge(&self, exit: CheckExit, interruption: Option<Interruption>) -> Check {
         let error = match interruption {
             _ if exit.exit_code.is_some() => None,
             Some(Interruption::Limit) => Some(format!(

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::FilesId;
 use super::losses::{Findings, Loss};
-use super::repository::RepositoryChange;
+use super::repository::{ObjectId, RepositoryChange};
 use super::undo::{Hindrance, Reason, Request, Span};
 use super::work::{Author, Scope, Snapshot, SnapshotId, Work};
 use crate::{JobId, Millis, text};
@@ -22,8 +23,21 @@ pub struct Start {
     pub root: PathBuf,
     /// Whether that is a private copy, in which nobody else works.
     pub is_copy: bool,
+    /// Whether it is the Target of a job that works in a copy, and so has two streams.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_original: bool,
     /// The snapshot from which changes count. It has the number 0.
     pub first: Snapshot,
+}
+
+impl Start {
+    /// The id of its stream.
+    pub fn id(&self) -> FilesId {
+        match self.is_original {
+            true => self.job.original_files(),
+            false => self.job.files(),
+        }
+    }
 }
 
 /// What a host can tell of a job's files.
@@ -64,6 +78,8 @@ pub enum Input {
     Planned(Writing),
     /// The reply to [`Action::Write`], with the files that had to stay as they were.
     Written(Vec<String>),
+    /// An apply of all the job's work has come to its end.
+    Landed(Landing),
     /// An apply met conflicts, which were then marked in the copy for a revision.
     Conflicted {
         /// The Target's files then.
@@ -220,6 +236,20 @@ pub struct Writing {
     /// Those that are merged, each with the hash of its result. A second try must not merge them
     /// again.
     pub merged: Vec<(String, String)>,
+}
+
+/// Where a job's work has gone.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Landing {
+    /// The new branch, unless it has gone into the files.
+    pub branch: Option<String>,
+    /// The newest of the agent's own commits that are replayed there.
+    pub replayed: Option<ObjectId>,
+    /// The changed files that could not go along.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_behind: Vec<String>,
 }
 
 /// The author of some of the edits that one snapshot showed.

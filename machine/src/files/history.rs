@@ -28,6 +28,7 @@ pub struct History {
     is_late: bool,
     choice: Choice,
     undertakings: Vec<Stamped<Undertaking>>,
+    applied_at: BTreeMap<String, Millis>,
 }
 
 /// One snapshot.
@@ -90,6 +91,13 @@ pub(super) struct Call {
     pub(super) is_targeted: bool,
 }
 
+impl Edit {
+    /// Whether the caller's check has made it.
+    pub fn is_by_check(&self) -> bool {
+        self.is_during_check && self.by == Some(Author::Other)
+    }
+}
+
 impl Run<'_> {
     /// The numbers of the snapshots that showed its edits.
     pub fn snapshots(&self) -> RangeInclusive<u32> {
@@ -118,6 +126,7 @@ impl History {
             is_late: false,
             choice: Choice::default(),
             undertakings: Vec::new(),
+            applied_at: BTreeMap::new(),
         }
     }
 
@@ -154,6 +163,16 @@ impl History {
     /// Whether the job has ended without its work being known.
     pub fn is_late(&self) -> bool {
         self.is_late
+    }
+
+    /// Whether a check has begun, and no snapshot is known to have all that it wrote.
+    pub fn is_checking(&self) -> bool {
+        self.is_checking
+    }
+
+    /// When an apply last finished with `path`, unless an undo has begun on it since.
+    pub fn applied_at(&self, path: &str) -> Option<Millis> {
+        self.applied_at.get(path).copied()
     }
 
     /// What the latest request to undo or to apply may take.
@@ -264,6 +283,11 @@ impl History {
         calls.any(|call| self.step_of(call).may_write_in(time))
     }
 
+    /// Whether a file tool was ever given `path`.
+    pub fn has_calls(&self, path: &str) -> bool {
+        !self.calls(path).is_empty()
+    }
+
     /// Whether only tools that name the text which they replace have made this edit.
     pub fn is_targeted(&self, path: &str, edit: &Edit) -> bool {
         let Some((Source::Calls(calls), _)) = &edit.explained_by else {
@@ -332,9 +356,9 @@ impl History {
             Action::Take(_) | Action::Withdraw(_) | Action::Spare(..) => self.choice.apply(action),
             Action::Write(writing) => {
                 self.undertake(now, Undertaking::Writing(writing.clone()));
-                self.move_chosen(false);
+                self.move_chosen(now, false);
             }
-            Action::Finished => self.move_chosen(true),
+            Action::Finished => self.move_chosen(now, true),
             Action::Snapshot(_) | Action::Measure => {}
         }
     }
@@ -420,9 +444,14 @@ impl History {
         self.undertakings.push(Stamped { at, value });
     }
 
-    fn move_chosen(&mut self, has_arrived: bool) {
+    fn move_chosen(&mut self, now: Millis, has_arrived: bool) {
         let goal = goal_of(self.choice.direction);
         for (path, snapshots) in &self.choice.taken {
+            match goal {
+                Presence::In if has_arrived => drop(self.applied_at.insert(path.clone(), now)),
+                Presence::Out => drop(self.applied_at.remove(path)),
+                _ => {}
+            }
             let edits = self.edits.get_mut(path).into_iter().flatten();
             for edit in edits.filter(|edit| snapshots.contains(&edit.snapshot)) {
                 if edit.presence != goal {

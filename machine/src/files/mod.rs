@@ -21,10 +21,12 @@
 
 mod activity;
 mod authors;
+mod copy_names;
 mod events;
 mod history;
 mod losses;
 mod names;
+mod original;
 mod repository;
 mod repository_history;
 mod repository_losses;
@@ -34,15 +36,18 @@ mod undo;
 mod work;
 
 pub use self::activity::{Activity, LoggedStep};
+pub use self::copy_names::{COPY_NAMES, CopyNames, NameList};
 pub use self::events::{
-    Action, Attribution, Digest, Direction, Expectation, Input, Reach, Source, Start, Step, Taken,
-    ToolWrite, Writing,
+    Action, Attribution, Digest, Direction, Expectation, Input, Landing, Reach, Source, Start,
+    Step, Taken, ToolWrite, Writing,
 };
 pub use self::history::{Edit, History, Moment, Presence, Run, Undertaking};
 pub use self::losses::{Damage, Findings, Harm, Loss};
 pub use self::names::{
     is_disposable, is_settings_file, is_tool_folder, is_version_control, tool_markers,
+    version_control_folders,
 };
+pub use self::original::Original;
 pub use self::repository::{
     Condition, GitEdit, GitRun, IndexEntry, Kept, ObjectId, Repository, RepositoryChange, Staging,
     Stash, describe_ref, dropped,

@@ -9,7 +9,7 @@ use crate::screen::Patterns;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Names {
-    version_control: Patterns,
+    version_control: Vec<String>,
     tool_folders: Patterns,
     tool_markers: Vec<String>,
     settings_files: Patterns,
@@ -23,7 +23,13 @@ static NAMES: LazyLock<Names> =
 
 /// Whether a folder of this name holds the state of a version control system other than git.
 pub fn is_version_control(name: &str) -> bool {
-    NAMES.version_control.matches(name)
+    NAMES.version_control.iter().any(|known| known == name)
+}
+
+/// The names by which a project's root is known, git's included.
+pub fn version_control_folders() -> impl Iterator<Item = &'static str> {
+    let others = NAMES.version_control.iter().map(String::as_str);
+    others.chain([".git"])
 }
 
 /// Whether an ignored folder of this name is one that a tool makes again.

@@ -278,7 +278,7 @@ impl Chooser<'_> {
     fn is_left_by_check(&self, file: &Candidate, run: &Run<'_>) -> bool {
         let edits = self.history.edits(&file.path).iter();
         let mut since = edits.filter(|edit| edit.snapshot >= *run.snapshots().start());
-        since.all(|edit| edit.is_during_check && edit.by == Some(Author::Other))
+        since.all(Edit::is_by_check)
     }
 
     fn rule_on_others(&self, file: &Candidate) -> Ruling {

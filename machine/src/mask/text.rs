@@ -65,7 +65,7 @@ impl Mask {
     pub fn hide_task(&mut self, start: &task::Start) {
         self.hide(start.prompt.as_str());
         self.hide(&start.folder);
-        if let Some(plan) = &start.check {
+        for plan in start.check.iter().chain(&start.setup) {
             self.hide(&plan.command);
         }
         if let Some(earlier) = &start.follow_up {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::chat::{ChatLine, Question};
 use crate::evidence::{Check, CheckExit, CheckPlan, Run, lines_or_runs};
-use crate::files::{Snapshot, Work};
+use crate::files::{Original, Snapshot, Work};
 use crate::screen::{FreezeKey, Level, Screen};
 use crate::{
     ChatId, InstanceId, Key, Keyframe, Millis, Outcome, Paste, Phase, PhaseSource, Pid, Policy,
@@ -32,6 +32,8 @@ pub struct Start {
     pub check: Option<CheckPlan>,
     /// The private copy of the Target in which it is done instead, if it is isolated.
     pub copy: Option<PathBuf>,
+    /// What is run in that copy, if it is new, before the first snapshot.
+    pub setup: Option<CheckPlan>,
     /// Whether it only asks a question. Its copy, if it has one, is dropped when it ends.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub read_only: bool,
@@ -88,6 +90,8 @@ pub enum Input {
     Continues(ChatId),
     /// The Lock is ours.
     Claimed,
+    /// Its copy has the work of this Task, and of that one's follow-ups so far.
+    BuildsOn(TaskId),
     /// The host has something that the caller should know.
     Warning(String),
     /// No Instance could be started, for this reason.
@@ -159,6 +163,8 @@ pub struct Attached {
 pub struct Released {
     /// What the snapshots show. There is none if the last one could not be taken in time.
     pub work: Option<Box<Work>>,
+    /// For a Task in a copy: what became of its Target, if that is known.
+    pub original: Option<Original>,
     /// The command lines of all its steps.
     pub commands: Vec<String>,
     /// The lines of the background jobs that were still running, and have been killed.

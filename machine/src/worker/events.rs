@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::letter::{Letter, Model};
 use super::state::{Notice, WorkerState};
 use crate::evidence::{CheckExit, CheckPlan, Run};
-use crate::files::{Snapshot, Work};
+use crate::files::{Original, Snapshot, Work};
 use crate::{Key, Process, Refusal, WorkerId, text};
 
 /// What a Worker is started with. Its environment is not part of this.
@@ -132,6 +132,8 @@ pub enum Input {
     /// A snapshot shows this work since the start. One comes at the end of each turn, before each
     /// [`Input::Changes`], and at the end.
     Work(Box<Work>),
+    /// What has become of its Target so far, while it works in a copy.
+    Original(Original),
     /// The reply to [`Action::Apply`], with the reason if nothing was written.
     Applied(Option<Refusal>),
     /// The agent's heartbeats have stopped.

@@ -28,6 +28,7 @@ fn working_in(is_copy: bool, repositories: Vec<Repository>) -> Story<Files> {
         job: "task-1".parse().unwrap(),
         root: "/project".into(),
         is_copy,
+        is_original: false,
         first: Snapshot {
             id: id(),
             occasion: Occasion::Paste,

@@ -94,6 +94,7 @@ pub(crate) fn start(policy: Policy) -> Start {
         folder: String::new(),
         check: None,
         copy: None,
+        setup: None,
         read_only: false,
         writable: None,
         follow_up: None,

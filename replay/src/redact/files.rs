@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use machine::files::{Change, Files, Input, Snapshot, SnapshotId, Start, Work};
+use machine::files::{Change, Files, Input, Original, Snapshot, SnapshotId, Start, Work};
 use machine::mask::Mask;
 use machine::{Event, Machine, Millis, Origin, Refusal};
 use store::Projected;
@@ -59,6 +59,13 @@ pub(super) fn work(mask: &Mask, work: &Work) -> Box<Work> {
         head: None,
         warnings: all(mask, &work.warnings),
     })
+}
+
+pub(super) fn original(mask: &Mask, original: &Original) -> Original {
+    Original {
+        changed: all(mask, &original.changed),
+        lost_work: all(mask, &original.lost_work),
+    }
 }
 
 fn to_restore(mask: &Mask, files: &[(String, Millis)]) -> Vec<(String, Millis)> {

@@ -121,12 +121,14 @@ impl Redactor for TaskRedactor {
             Input::WritesRefused(paths) => Input::WritesRefused(files::paths(mask, &paths)),
             Input::Released(Released {
                 work,
+                original,
                 commands,
                 killed_jobs,
                 changed_files,
                 freebuff_version,
             }) => Input::Released(Released {
                 work: work.map(|work| files::work(mask, &work)),
+                original: original.map(|original| files::original(mask, &original)),
                 commands: files::all(mask, &commands),
                 killed_jobs: files::all(mask, &killed_jobs),
                 changed_files: changed_files.map(|paths| files::all(mask, &paths)),
@@ -135,6 +137,7 @@ impl Redactor for TaskRedactor {
             Input::Checked(exit) => Input::Checked(evidence::exit(mask, exit)),
             Input::Queue(queue::Input::Missed)
             | Input::Continues(_)
+            | Input::BuildsOn(_)
             | Input::Claimed
             | Input::CaughtUp
             | Input::LongLine
@@ -163,6 +166,7 @@ fn masked_start(mask: &Mask, start: &Start) -> Start {
         folder,
         check,
         copy,
+        setup,
         read_only,
         writable,
         follow_up,
@@ -194,6 +198,7 @@ fn masked_start(mask: &Mask, start: &Start) -> Start {
         folder: mask.text(&folder),
         check: check.map(|plan| evidence::plan(mask, plan)),
         copy: copy.map(|copy| files::path(mask, &copy)),
+        setup: setup.map(|plan| evidence::plan(mask, plan)),
         read_only,
         writable: writable.map(|paths| files::paths(mask, &paths)),
         follow_up,

@@ -73,6 +73,7 @@ impl Redactor for WorkerRedactor {
             }),
             Input::Changes(paths) => Input::Changes(paths.map(|paths| files::all(mask, &paths))),
             Input::Work(work) => Input::Work(files::work(mask, &work)),
+            Input::Original(original) => Input::Original(files::original(mask, &original)),
             Input::Applied(refusal) => {
                 Input::Applied(refusal.map(|refusal| files::refusal(mask, refusal)))
             }

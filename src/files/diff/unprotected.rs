@@ -13,8 +13,6 @@ use crate::files::snapshot::Entry;
 use crate::files::{Node, Tree, TreePath, TreePathBuf};
 use crate::system::platform;
 
-/// How long the ignored folders may be searched. They can hold millions of files.
-const PATIENCE: Duration = Duration::from_secs(1);
 /// How far a file system's clock may be ahead of ours.
 const CLOCK_SKEW: Duration = Duration::from_secs(3);
 
@@ -27,26 +25,27 @@ pub(crate) struct Search<'a> {
     pub(crate) since: SystemTime,
     /// Paths that are known to have been written.
     pub(crate) written: &'a BTreeSet<TreePathBuf>,
-    /// Whether it looks inside folders, as is needed after a command.
-    pub(crate) is_deep: bool,
+    /// How long it may look inside folders, which can hold millions of files. With none, it reads only
+    /// their own times.
+    pub(crate) patience: Option<Duration>,
 }
 
 impl<'a> Search<'a> {
     /// The opaque entries that have changed, in order. An ignored folder stands for many in it.
-    pub(crate) fn run(&self) -> Vec<&'a Entry> {
+    pub(crate) fn among(&self, is_wanted: impl Fn(&TreePath) -> bool) -> Vec<&'a Entry> {
         let opaque = |tree: &'a Tree| tree.entries.iter().filter(|entry| entry.node.is_opaque());
         // A new repository has taken nothing away.
         let is_new =
             |entry: &&Entry| entry.node != Node::Repository && self.first.knows(&entry.path);
         let candidates: Vec<_> = opaque(self.first)
             .chain(opaque(self.last).filter(is_new))
-            .filter(|entry| !self.is_in_skipped_folder(&entry.path))
+            .filter(|entry| !self.is_in_skipped_folder(&entry.path) && is_wanted(&entry.path))
             .collect();
 
-        let deadline = self.is_deep.then(|| Instant::now() + PATIENCE);
+        let begun = Instant::now();
         let mut changed: Vec<_> = candidates
             .into_par_iter()
-            .filter(|entry| self.has_changed(entry, deadline))
+            .filter(|entry| self.has_changed(entry, begun))
             .collect();
         let crowds = crowds(self.first, changed.iter().map(|entry| &*entry.path));
         for entry in &mut changed {
@@ -66,7 +65,7 @@ impl<'a> Search<'a> {
             .any(|parent| self.first.get(parent) == Some(Node::SkippedFolder))
     }
 
-    fn has_changed(&self, entry: &Entry, deadline: Option<Instant>) -> bool {
+    fn has_changed(&self, entry: &Entry, begun: Instant) -> bool {
         let path = &*entry.path;
         let (Some(before), Some(after)) = (self.first.get(path), self.last.get(path)) else {
             return true;
@@ -77,9 +76,7 @@ impl<'a> Search<'a> {
                 before.size() != after.size() || is_newer(&path.under(self.root), self.since)
             }
             _ => {
-                before != after
-                    || self.has_write_inside(path)
-                    || self.is_newer_inside(path, deadline)
+                before != after || self.has_write_inside(path) || self.is_newer_inside(path, begun)
             }
         }
     }
@@ -89,8 +86,7 @@ impl<'a> Search<'a> {
         written.any(|path| path.is_inside(folder) && self.first.held(path).is_none())
     }
 
-    /// With no deadline, only the folder's own time is read.
-    fn is_newer_inside(&self, folder: &TreePath, deadline: Option<Instant>) -> bool {
+    fn is_newer_inside(&self, folder: &TreePath, begun: Instant) -> bool {
         let mut folders = VecDeque::from([folder.to_owned()]);
         while let Some(folder) = folders.pop_front() {
             // A folder's own time shows a file that was added to it or removed.
@@ -98,7 +94,10 @@ impl<'a> Search<'a> {
             if is_newer(&dir, self.since) {
                 return true;
             }
-            if deadline.is_none_or(|deadline| Instant::now() > deadline) {
+            if self
+                .patience
+                .is_none_or(|patience| begun.elapsed() > patience)
+            {
                 break;
             }
             // What can't be read shows no change.

@@ -59,7 +59,7 @@ impl Git {
     }
 
     /// Those of `ids` that the repository has.
-    pub(in crate::files) fn present<'a>(
+    pub(crate) fn present<'a>(
         &self,
         ids: impl IntoIterator<Item = &'a ObjectId>,
     ) -> Result<BTreeSet<ObjectId>, GitError> {

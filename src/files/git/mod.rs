@@ -1,5 +1,5 @@
-//! Runs git. In the Target, none of our commands runs a hook, only `status` runs a filter, and only
-//! those in `update.rs` write.
+//! Runs git. In the Target, none of our commands runs a hook, and only an undo and an apply to a
+//! branch write. Only that apply and `status` run a filter.
 //!
 //! git itself is asked wherever it can be, since only it is sure to read a repository as the user's
 //! git does, with its settings, its formats and its checks of ownership.
@@ -9,16 +9,18 @@
 //! | `refs.rs` | What is noted of the repositories when a job begins |
 //! | `state.rs`, `graph.rs` | All that a repository's names lead to, and how its commits are related |
 //! | `update.rs` | What an undo writes |
+//! | `branch.rs`, `workbench.rs` | The commits of a new branch |
 //! | `committed.rs` | Whether a content is committed. It has a `reader.rs` for each repository |
 //! | `objects.rs`, `blob.rs` | Finding a committed file, and comparing it |
 //! | `conversion.rs`, `filtered.rs` | Why a file can differ from its blob, and still be clean |
 //! | `values.rs` | Whether what looks like a secret is committed |
 //! | `problem.rs` | Why git can't be used |
-//! | `baseline.rs`, `clone.rs` | Changes where there are no snapshots, and a copy's repository |
+//! | `baseline.rs` | Changes where there are no snapshots |
+//! | `settings.rs`, `unshared.rs` | A private copy's settings, and what only its repository has |
 
 mod baseline;
 mod blob;
-mod clone;
+mod branch;
 mod committed;
 mod conversion;
 mod filtered;
@@ -29,9 +31,12 @@ mod problem;
 mod process;
 mod reader;
 mod refs;
+mod settings;
 mod state;
+mod unshared;
 mod update;
 mod values;
+mod workbench;
 
 // These need git, which Wine lacks.
 #[cfg(all(test, unix))]
@@ -48,7 +53,7 @@ use bstr::ByteSlice;
 use bytes::Bytes;
 
 pub(crate) use self::baseline::Baseline;
-pub(super) use self::clone::clone_repository;
+pub(crate) use self::branch::Authored;
 pub(crate) use self::committed::Committed;
 pub(crate) use self::folders::git_folders;
 pub(super) use self::folders::{Folders, read_if_present};
@@ -57,8 +62,10 @@ pub(crate) use self::objects::Objects;
 pub(crate) use self::problem::git_problem;
 pub(super) use self::refs::{paths_named, read_refs};
 pub(crate) use self::state::State;
+pub(crate) use self::unshared::only_in_copy;
 pub(super) use self::update::{IndexUpdate, RefUpdate};
 pub(crate) use self::values::CommittedValues;
+pub(crate) use self::workbench::{Files, Workbench, as_in_git};
 use super::error::{GitError, GitFault};
 use super::{Node, Tree, TreePath, TreePathBuf};
 use crate::system::{Environment, platform};
@@ -128,11 +135,13 @@ pub(crate) struct Git {
     environment: Environment,
     /// Whether `root` is the git folder itself.
     is_bare: bool,
+    /// Those of the unwanted variables that we set ourselves.
+    own_variables: Vec<(&'static str, PathBuf)>,
 }
 
 impl Git {
     /// There is none unless `root` is a repository's root, and git is installed.
-    pub(super) fn at(root: &Path, environment: &Environment) -> Option<Self> {
+    pub(crate) fn at(root: &Path, environment: &Environment) -> Option<Self> {
         if !is_repository(root) {
             return None;
         }
@@ -150,6 +159,7 @@ impl Git {
             root: dunce::simplified(root).to_owned(),
             environment: environment.clone(),
             is_bare: false,
+            own_variables: Vec::new(),
         })
     }
 
@@ -287,6 +297,7 @@ impl Git {
         for variable in UNWANTED_VARIABLES {
             git.env_remove(variable);
         }
+        git.envs(self.own_variables.iter().cloned());
         // Past a `.git` that is broken, git would look for one further out.
         let ceiling = self.root.parent().unwrap_or(&self.root);
         git.env("GIT_CEILING_DIRECTORIES", ceiling);

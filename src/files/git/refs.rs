@@ -163,7 +163,7 @@ impl Git {
         Ok(refs)
     }
 
-    pub(super) fn head(&self) -> Result<Head, GitError> {
+    pub(crate) fn head(&self) -> Result<Head, GitError> {
         let name = self.query("symbolic-ref", &["--quiet", "HEAD"])?;
         Ok(Head {
             branch: name.map(|name| name.strip_prefix("refs/heads/").unwrap_or(&name).to_owned()),

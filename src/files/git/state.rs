@@ -92,7 +92,7 @@ impl Index {
 
 impl Git {
     /// A repository that git refuses is broken. An error says nothing of the repository.
-    pub(in crate::files) fn state(&self) -> Result<State, GitError> {
+    pub(crate) fn state(&self) -> Result<State, GitError> {
         match self.read_state() {
             Err(error) if error.is_refusal() => Ok(State::empty(Condition::Broken)),
             state => state,

@@ -1,4 +1,4 @@
-//! The only commands that write to a user's repository. They are for an undo.
+//! The commands that change what a user's repository leads to. All but one are for an undo.
 //!
 //! Each takes git's own locks, and is made in one step or not at all. Each is also left to finish if
 //! this process is killed, since a git that is killed with it would leave its lock behind.
@@ -98,6 +98,16 @@ impl Git {
         let lines: String = updates.iter().map(line).collect();
         let args = ["--no-deref", "-m", REASON, "--stdin"];
         self.write("update-ref", &args, &lines)
+    }
+
+    /// Fails if the branch is there by now.
+    pub(crate) fn create_branch(&self, name: &str, tip: &ObjectId) -> Result<(), GitError> {
+        let args = ["--no-deref", "-m", "pi-freebuff apply", "--stdin"];
+        self.write(
+            "update-ref",
+            &args,
+            &format!("create refs/heads/{name} {tip}\n"),
+        )
     }
 
     /// Puts an entry on top of the stash.

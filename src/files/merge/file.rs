@@ -10,7 +10,7 @@ use super::text::CONFLICT_MARKER;
 use crate::files::{Content, Node, Result, Transaction, Tree, TreePath, TreePathBuf, lines};
 
 /// A merged file's path and the hash of its result, as the log has them.
-pub(super) type Fingerprint = (String, String);
+pub(crate) type Fingerprint = (String, String);
 
 pub(super) fn fingerprint(path: &TreePath, content: Content) -> Fingerprint {
     (path.to_string(), hex::encode(content.hash))
@@ -21,6 +21,8 @@ pub(super) fn fingerprint(path: &TreePath, content: Content) -> Fingerprint {
 pub(crate) struct EarlierAttempts {
     /// The merges in this direction that still stand. Merging one again could add its lines twice.
     pub(crate) merged: Vec<Fingerprint>,
+    /// What each file was before an apply merged into it. Markers can only be undone from that.
+    pub(crate) before_merges: BTreeMap<Fingerprint, Node>,
     /// The Target's side of each conflict that the agent was shown. Its revision builds on that.
     pub(crate) shown_conflicts: BTreeMap<TreePathBuf, Node>,
 }
@@ -120,6 +122,12 @@ impl Merge<'_> {
         }
         let is_new = |node: Node| ![wanted, current].map(content_of).contains(&node.content());
         let merged = merge_nodes(self.transaction, base, wanted, current)?;
+        if matches!(merged, Merged::Conflict { .. })
+            && let Some(content) = content_of(current)
+            && let Some(&before) = self.earlier.before_merges.get(&fingerprint(path, content))
+        {
+            return Ok(Resolution::Replace(Some(before)));
+        }
         Ok(match merged {
             Merged::Clean(node) if node == current => Resolution::Keep,
             Merged::Clean(Some(node)) if is_new(node) => Resolution::Merged(node),

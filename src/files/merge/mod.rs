@@ -15,8 +15,8 @@ use std::sync::Arc;
 use machine::files::{Direction, SnapshotId};
 
 pub(crate) use self::database::{may_be_database, named_database, side_files};
-pub(crate) use self::file::EarlierAttempts;
-use self::file::{Fingerprint, Merge, Resolution, fingerprint};
+pub(crate) use self::file::{EarlierAttempts, Fingerprint};
+use self::file::{Merge, Resolution, fingerprint};
 pub(crate) use self::node::{Merged, merge_nodes};
 use self::obstacles::Obstacles;
 pub(crate) use self::spared::Spared;
@@ -228,6 +228,33 @@ impl Plan {
     /// The files that can't be merged, in order.
     pub(crate) fn conflicts(&self) -> impl Iterator<Item = &TreePath> {
         self.conflicts.keys().map(|path| &**path)
+    }
+
+    /// Plans each conflicting text with both sides between markers, and returns their paths. Any other
+    /// conflict is spared.
+    pub(crate) fn accept_conflicts(
+        &mut self,
+        transaction: &Transaction<'_>,
+        root: &Path,
+    ) -> Vec<String> {
+        let mut marked = Vec::new();
+        for (path, text) in std::mem::take(&mut self.conflicts) {
+            let seen = self.current.held(&path);
+            let (Some(text), Some(Node::File { mode, .. })) = (text, seen) else {
+                self.spared.insert(path.clone(), Spared::Unmarkable);
+                self.leave(&path);
+                continue;
+            };
+            let content = transaction.remember(text);
+            self.add_file(
+                path.clone(),
+                Resolution::Merged(Node::File { content, mode }),
+            );
+            marked.push(path);
+        }
+        self.spare_files_in_use(root);
+        marked.retain(|path| self.edits.contains_key(path));
+        marked.iter().map(|path| path.to_string()).collect()
     }
 
     pub(crate) fn has_conflicts(&self) -> bool {

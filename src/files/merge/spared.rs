@@ -20,6 +20,8 @@ pub(crate) enum Spared {
     WithoutSideFiles,
     #[strum(to_string = "a file that stays is in its way")]
     Obstructed,
+    #[strum(to_string = "both sides have changed it, and markers can't show that")]
+    Unmarkable,
 }
 
 impl Plan {

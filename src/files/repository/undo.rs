@@ -56,6 +56,15 @@ pub(crate) enum Hindrance {
 }
 
 impl Outcome {
+    /// Adds the outcome for an earlier job of the same chain.
+    pub(crate) fn extend(&mut self, earlier: Self) {
+        self.restored.extend(earlier.restored);
+        self.set_aside.extend(earlier.set_aside);
+        self.hindered.extend(earlier.hindered);
+        self.hindered_paths.extend(earlier.hindered_paths);
+        self.incomplete.extend(earlier.incomplete);
+    }
+
     pub(super) fn restore(&mut self, run: &GitRun<'_>) {
         self.restored.insert(run.name(), run.subject());
     }

@@ -25,9 +25,9 @@ use machine::JobId;
 use machine::files::{Refs, Repository, Scope, SnapshotId};
 use store::PluginDir;
 
-pub(crate) use self::budget::PastBudget;
 #[cfg(test)]
 pub(super) use self::budget::{Budget, Size};
+pub(crate) use self::budget::{PastBudget, is_made_by_tool};
 use self::ignore::Repositories;
 pub(super) use self::limits::Limits;
 pub(crate) use self::probe::Probe;
@@ -107,6 +107,10 @@ impl Snapshotter {
             repositories: Repositories::new(target, environment)?,
             is_unwanted: Arc::default(),
         })
+    }
+
+    pub(super) fn dir(&self) -> &PluginDir {
+        &self.dir
     }
 
     /// The state of the Target's repositories, to go with the latest snapshot. There is none if it

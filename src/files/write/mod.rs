@@ -1,6 +1,4 @@
-//! Writes files from their snapshots: into the Target, as a new folder, or as a private copy.
-
-pub(crate) mod copy;
+//! Writes files from their snapshots: into the Target, or as a new folder.
 
 mod drafts;
 mod folders;
@@ -23,7 +21,7 @@ use super::{Error, Node, Result, Transaction};
 use crate::system::platform;
 
 /// Makes a file or a link where there is none. `failure` words an error in making it.
-fn create(
+pub(super) fn create(
     transaction: &Transaction<'_>,
     path: &Path,
     node: Node,

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use machine::files::{Author, Direction, Edit, History, Presence, Reason};
+use machine::files::{Author, Direction, Edit, HeadMove, History, Presence, Reason};
 use machine::{JobId, Millis};
 use serde::{Serialize, Serializer};
 use serde_with::skip_serializing_none;
@@ -15,6 +15,7 @@ use crate::Error;
 use crate::files::{
     self, Hindrance, Outcome, Plan, Snapshotter, Spared, TreePath, TreePathBuf, crowds, lines,
 };
+use crate::jobs::copies::Kept;
 use crate::jobs::measure::describe;
 use crate::jobs::record::{Record, Version};
 use crate::jobs::repository;
@@ -30,6 +31,15 @@ const MOST_DESCRIBED: usize = 50;
 pub(crate) struct Applied {
     #[serde(rename = "taskId")]
     pub(crate) job: JobId,
+    /// The jobs that it takes together, if there are several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) chain: Vec<JobId>,
+    /// Whether those are one piece of work only because the caller said so.
+    #[serde(skip)]
+    pub(crate) is_chain: bool,
+    /// Whether it is about an isolated job's edits outside its copy.
+    #[serde(skip)]
+    pub(crate) is_original: bool,
     /// The folder that it writes to.
     pub(crate) target: PathBuf,
     #[serde(skip)]
@@ -40,6 +50,9 @@ pub(crate) struct Applied {
     pub(crate) files: Vec<String>,
     /// Those of them in which the edits of others were kept.
     pub(crate) merged: Vec<String>,
+    /// Those that get conflict markers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) conflicts: Vec<String>,
     /// The files with edits that may be the user's, and that it does not take unasked.
     pub(crate) unsure: Vec<String>,
     /// More on the first of those.
@@ -70,6 +83,8 @@ pub(crate) struct Applied {
     /// Whether the caller named paths.
     #[serde(skip)]
     pub(crate) is_partial: bool,
+    #[serde(flatten)]
+    pub(crate) kept: Option<Kept>,
 }
 
 /// Why a file is left alone.
@@ -113,94 +128,137 @@ fn paths_alone<S: Serializer>(
 impl Applied {
     /// What comes of `plan` if nobody saves a file meanwhile.
     pub(super) fn planned(
-        part: &Part,
+        parts: &[Part],
         plan: &Plan,
+        conflicts: Vec<String>,
         options: &ApplyOptions,
         snapshotter: &mut Snapshotter,
     ) -> Result<Self, Error> {
-        let record = &part.record;
-        let choice = record.history().choice();
-        let files = part.edited().filter(|path| record.versions.is_file(path));
-        let files: BTreeMap<_, _> = files.map(|path| (path.to_string(), path)).collect();
-
-        let unsure = choice
-            .spared_as(Reason::Unsure)
-            .filter(|name| files.contains_key(*name));
-        let mut unsure: Vec<_> = unsure.cloned().collect();
-        let mut doubts = Vec::new();
-        for name in unsure.iter().take(MOST_DESCRIBED) {
-            doubts.extend(doubt(record, files[name], snapshotter)?);
-        }
-        let unsure_files = BTreeSet::from_iter(unsure.clone());
-        for (path, run) in repository::unsure(record.history()) {
-            if !unsure_files.contains(&run.name()) {
-                unsure.push(run.name());
-                doubts.push(Doubt {
-                    summary: format!("changed {}", run.subject()),
-                    commands: commands_during(record.history(), path),
-                    new_lines: Vec::new(),
-                });
-            }
-        }
-        doubts.truncate(MOST_DESCRIBED);
-
-        let mut left_alone = BTreeMap::new();
-        for (&reason, names) in choice
-            .spared
-            .iter()
-            .filter(|&(&reason, _)| reason != Reason::Unsure)
-        {
-            let names = names.iter().filter(|name| files.contains_key(*name));
-            left_alone.extend(names.map(|name| (name.clone(), LeftAlone::Chosen(reason))));
-        }
-        let spared = plan.spared.iter();
-        left_alone.extend(spared.map(|(path, &why)| (path.to_string(), LeftAlone::Unsafe(why))));
-
-        let ignored = choice
-            .spared_as(Reason::Ignored)
-            .map(|name| TreePath::new(name));
-        let crowded = crowds(&record.versions.first, ignored).into_iter();
-        let crowded = crowded.map(|(path, folder)| (path.to_string(), folder.to_string()));
-
-        let written = plan.paths();
-        let mut merged: BTreeSet<_> = plan.merged().into_iter().map(|(path, _)| path).collect();
-        let has_others = choice.spared_as(Reason::BesideTheAgents);
-        merged.extend(has_others.filter(|name| written.contains(name)).cloned());
-
-        let mut unprotected = record.work()?.unprotected.clone();
-        for path in &plan.unprotected {
-            if !unprotected.contains(path) {
-                unprotected.push(path.clone());
-            }
-        }
-        Ok(Self {
-            job: part.job.id(),
-            target: part.job.target().to_owned(),
+        let job = &parts[0].job;
+        let ids = parts.iter().rev().map(|part| part.job.id());
+        let merged = plan.merged().into_iter().map(|(path, _)| path);
+        let mut applied = Self {
+            job: job.id(),
+            chain: ids.filter(|_| parts.len() > 1).collect(),
+            is_chain: options.is_chain,
+            is_original: job.is_original,
+            target: job.target().to_owned(),
             direction: options.direction,
             is_dry_run: options.is_dry_run,
-            files: written,
-            merged: merged.into_iter().collect(),
-            unsure,
-            doubts,
-            left_alone,
-            crowded: crowded.collect(),
-            unprotected,
+            files: plan.paths(),
+            merged: merged.filter(|path| !conflicts.contains(path)).collect(),
+            conflicts,
+            unsure: Vec::new(),
+            doubts: Vec::new(),
+            left_alone: BTreeMap::new(),
+            crowded: BTreeMap::new(),
+            unprotected: Vec::new(),
             repository: BTreeMap::new(),
             kept_as: BTreeMap::new(),
             incomplete: Vec::new(),
             restore_at: None,
             git_commands: Vec::new(),
             is_partial: !options.paths.given.is_empty(),
+            kept: None,
+        };
+        for part in parts {
+            applied.add_unsure(part, snapshotter)?;
+            applied.add_spared(part);
+            let unprotected = &part.record.work()?.unprotected;
+            // The absolute paths of an original's work are in the copy.
+            let is_listed = |path: &&String| !(job.is_original && Path::new(path).is_absolute());
+            add_new(
+                &mut applied.unprotected,
+                unprotected.iter().filter(is_listed),
+            );
+        }
+        add_new(&mut applied.unprotected, &plan.unprotected);
+        let spared = plan.spared.iter();
+        (applied.left_alone)
+            .extend(spared.map(|(path, &why)| (path.to_string(), LeftAlone::Unsafe(why))));
+        applied.merged.sort();
+        applied.merged.dedup();
+        Ok(applied)
+    }
+
+    fn add_unsure(
+        &mut self,
+        part: &Part,
+        snapshotter: &mut Snapshotter,
+    ) -> Result<(), files::Error> {
+        let record = &part.record;
+        let files = part.files();
+        let known = BTreeSet::from_iter(self.unsure.clone());
+        let unsure = record.history().choice().spared_as(Reason::Unsure);
+        for name in unsure.filter(|name| files.contains_key(*name) && !known.contains(*name)) {
+            self.unsure.push(name.clone());
+            if self.unsure.len() <= MOST_DESCRIBED {
+                self.doubts.extend(doubt(record, files[name], snapshotter)?);
+            }
+        }
+        let known = BTreeSet::from_iter(self.unsure.clone());
+        for (path, run) in repository::unsure(record.history()) {
+            if !known.contains(&run.name()) {
+                self.unsure.push(run.name());
+                self.doubts.push(Doubt {
+                    summary: format!("changed {}", run.subject()),
+                    commands: commands_during(record.history(), path),
+                    new_lines: Vec::new(),
+                });
+            }
+        }
+        self.doubts.truncate(MOST_DESCRIBED);
+        Ok(())
+    }
+
+    fn add_spared(&mut self, part: &Part) {
+        let choice = part.record.history().choice();
+        let files = part.files();
+        for (&reason, names) in &choice.spared {
+            let names = names
+                .iter()
+                .filter(|name| reason != Reason::Unsure && files.contains_key(*name));
+            (self.left_alone).extend(names.map(|name| (name.clone(), LeftAlone::Chosen(reason))));
+        }
+        let ignored = choice
+            .spared_as(Reason::Ignored)
+            .map(|name| TreePath::new(name));
+        let crowded = crowds(&part.record.versions.first, ignored).into_iter();
+        (self.crowded).extend(crowded.map(|(path, folder)| (path.to_string(), folder.to_string())));
+
+        let has_others = choice.spared_as(Reason::BesideTheAgents);
+        self.merged
+            .extend(has_others.filter(|name| self.files.contains(name)).cloned());
+    }
+
+    /// Whether it has left a file that another try may be able to write.
+    pub(crate) fn is_worth_repeating(&self) -> bool {
+        self.left_alone.values().any(|why| match why {
+            LeftAlone::Unsafe(why) => *why != Spared::Unmarkable,
+            why => *why == LeftAlone::SavedMeanwhile,
         })
+    }
+
+    /// Whether a person has to decide or to resolve something.
+    pub(crate) fn is_unfinished(&self) -> bool {
+        let is_conflict = |why: &LeftAlone| {
+            matches!(
+                why,
+                LeftAlone::Unsafe(Spared::Unmarkable) | LeftAlone::Chosen(Reason::Conflict)
+            )
+        };
+        !self.unsure.is_empty()
+            || !self.conflicts.is_empty()
+            || self.left_alone.values().any(is_conflict)
     }
 
     /// Adds what became of the repositories, and the way to move HEAD after that.
     pub(super) fn add_repositories(
         &mut self,
         outcome: Outcome,
-        part: &Part,
+        parts: &[Part],
         snapshotter: &Snapshotter,
-    ) -> Result<(), Error> {
+    ) {
         for (name, why) in outcome.hindered {
             let why = match why {
                 Hindrance::ChangedSince => LeftAlone::ChangedSince,
@@ -217,14 +275,19 @@ impl Applied {
         self.incomplete = outcome.incomplete;
 
         // A repository that comes back whole brings its HEAD along.
-        if part.job.copy().is_none()
-            && !self.repository.contains_key(".git")
-            && let Some(moved) = &part.record.work()?.head
+        let moves = parts
+            .iter()
+            .filter_map(|part| part.record.history().work()?.head.clone());
+        let joined = |later: HeadMove, earlier: HeadMove| HeadMove {
+            before: earlier.before,
+            after: later.after,
+        };
+        if !self.repository.contains_key(".git")
+            && let Some(moved) = &moves.reduce(joined)
             && let Some(now) = snapshotter.refs()
         {
             self.git_commands = repository::commands_to_check_out(moved, self.direction, &now);
         }
-        Ok(())
     }
 
     /// Takes back what it says of files that were saved while it wrote.
@@ -232,7 +295,16 @@ impl Applied {
         for path in saved.iter().map(|path| path.to_string()) {
             self.files.retain(|written| *written != path);
             self.merged.retain(|merged| *merged != path);
+            self.conflicts.retain(|marked| *marked != path);
             self.left_alone.insert(path, LeftAlone::SavedMeanwhile);
+        }
+    }
+}
+
+fn add_new<'a>(list: &mut Vec<String>, paths: impl IntoIterator<Item = &'a String>) {
+    for path in paths {
+        if !list.contains(path) {
+            list.push(path.clone());
         }
     }
 }

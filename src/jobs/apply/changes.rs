@@ -1,15 +1,18 @@
 //! Turns the chosen edits into two trees, whose difference is what is to be written.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use machine::files::Direction;
+use machine::files::{Direction, Hindrance};
 
 use super::ApplyOptions;
 use super::part::Part;
 use crate::Error;
-use crate::files::{Changes, Node, Snapshotter, Tree, TreePath, TreePathBuf, inside};
+use crate::files::{
+    self, Changes, Node, Snapshotter, Transaction, Tree, TreePath, TreePathBuf, inside,
+};
 use crate::jobs::repository;
+use crate::jobs::sides::Sides;
 
 /// The changes that are to be written. The parts are newest first.
 pub(super) fn choose(
@@ -19,7 +22,8 @@ pub(super) fn choose(
 ) -> Result<Changes, Error> {
     let mut in_git = Vec::new();
     if options.direction == Direction::Undo {
-        in_git = repository::known_paths(parts[0].record.history());
+        let histories = parts.iter().map(|part| part.record.history());
+        in_git.extend(histories.flat_map(repository::known_paths));
     }
     let files = parts.iter().flat_map(Part::edited);
     let known: Vec<_> = files.chain(in_git.iter().map(|path| &**path)).collect();
@@ -28,33 +32,26 @@ pub(super) fn choose(
     for part in parts.iter_mut() {
         part.choose(filter.clone(), options, snapshotter)?;
     }
+    let sides = joined_sides(parts, options.direction, &snapshotter.contents.reading()?)?;
 
     let own = &parts[0];
-    let oldest = &parts[parts.len() - 1];
-    let mut first = Arc::clone(&oldest.record.versions.first);
-    let mut last = Arc::clone(&own.last);
-    // In a copy every edit is taken, so the snapshots themselves are the two sides of a chain.
-    if parts.len() == 1 {
-        let sides = || own.sides.iter().map(|(path, sides)| (path.clone(), *sides));
-        first = Arc::new(with_files(
-            &first,
-            sides().map(|(path, sides)| (path, sides.without)),
-        ));
-        last = Arc::new(with_files(
-            &last,
-            sides().map(|(path, sides)| (path, sides.with)),
-        ));
-    }
+    let side = |tree: &Tree, of: fn(&Sides) -> Option<Node>| {
+        let files = sides.iter().map(|(path, sides)| (path.clone(), of(sides)));
+        Arc::new(with_files(tree, files))
+    };
+    let first = side(&parts[parts.len() - 1].record.versions.first, |sides| {
+        sides.without
+    });
+    let last = side(&own.last, |sides| sides.with);
 
-    let mut files: BTreeSet<_> = parts
-        .iter()
-        .flat_map(|part| part.sides.keys().cloned())
-        .collect();
+    let mut files = BTreeSet::from_iter(sides.into_keys());
     if options.direction == Direction::Undo {
-        files.extend(own.version_control(&snapshotter.root));
+        files.extend((parts.iter()).flat_map(|part| part.version_control(&snapshotter.root)));
     }
     let origin = Arc::clone(match options.direction {
-        Direction::Undo => &own.last,
+        // Only of one job in place is it known what the whole file was when it ended.
+        Direction::Undo if parts.len() == 1 && own.job.copy().is_none() => &own.last,
+        Direction::Undo => &last,
         Direction::Apply => &first,
     });
     let mut files = Vec::from_iter(files);
@@ -68,6 +65,48 @@ pub(super) fn choose(
         files,
         folders,
     })
+}
+
+/// Each file without the chosen edits of all parts, and with them.
+fn joined_sides(
+    parts: &mut [Part],
+    direction: Direction,
+    transaction: &Transaction<'_>,
+) -> Result<BTreeMap<TreePathBuf, Sides>, files::Error> {
+    // Work is applied a second time if it was removed by other means than an undo.
+    let takes_only_news = direction == Direction::Apply && !parts[0].has_landed_as_it_is();
+    let mut joined = BTreeMap::<TreePathBuf, Sides>::new();
+    let mut complete = BTreeSet::new();
+    for index in 0..parts.len() {
+        let part = &parts[index];
+        let is_one_copy = part
+            .job
+            .shares_copy_with(&parts[index.saturating_sub(1)].job);
+        let mut entangled = Vec::new();
+        for (path, &(mut own)) in &part.sides {
+            if complete.contains(path) {
+                continue;
+            }
+            if takes_only_news
+                && !part.is_named(path)
+                && let Some(applied) = part.as_applied(path)
+            {
+                own.without = applied;
+                complete.insert(path.clone());
+            }
+            own = own.for_target(transaction, &part.job)?;
+            let all = match joined.get(path) {
+                Some(later) => later.after(transaction, own, is_one_copy)?,
+                None => Some(own),
+            };
+            match all {
+                Some(all) => drop(joined.insert(path.clone(), all)),
+                None => entangled.push(path.clone()),
+            }
+        }
+        parts[index].hinder(entangled.iter().map(|path| (&**path, Hindrance::Entangled)));
+    }
+    Ok(joined)
 }
 
 /// `tree` with other files. A folder stays where there is no file to put in its place.

@@ -1,4 +1,4 @@
-//! The right to write to a Target. An undo and an agent are never at work in one at the same time.
+//! The right to write to a Target, or to take a copy away. An agent is never at work there meanwhile.
 
 use std::path::Path;
 use std::time::Duration;
@@ -16,8 +16,13 @@ use crate::system::wait::Wait;
 /// The longest wait for another undo or apply in the same Target.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// The right to write to the job's Target, unless an agent is at work in it.
-pub(super) fn claim_target(log: &Log, job: &Job, asker: &Process) -> Result<Lease, Error> {
+/// The right to deal with the job's work, unless an agent is at work in one of these `folders`.
+pub(in crate::jobs) fn claim(
+    log: &Log,
+    job: &Job,
+    folders: &[&Path],
+    asker: &Process,
+) -> Result<Lease, Error> {
     let busy = |who: &str| {
         let why = format!("{who}, so nothing was written. Try again when it has ended.");
         Err(Code::TargetBusy.because(why).into())
@@ -32,17 +37,22 @@ pub(super) fn claim_target(log: &Log, job: &Job, asker: &Process) -> Result<Leas
     };
 
     // A Task that gets its turn from now on waits for the lease.
-    let is_in_target = |root: &Path| overlap(root, job.target());
+    let is_there = |root: &Path| folders.iter().any(|folder| overlap(root, folder));
     for task in log.open_streams::<Task>()? {
         let is_active = task.view.phase.phase != Phase::Queued && task.view.ending.is_none();
-        if is_active && is_in_target(task.view.root()) && !is_orphan(log, &task)? {
-            return busy(&format!("Task {} is running in this Target", task.id));
+        if is_active && is_there(task.view.root()) && !is_orphan(log, &task)? {
+            let place = task
+                .view
+                .copy
+                .as_ref()
+                .map_or("this Target", |_| "that copy");
+            return busy(&format!("Task {} is running in {place}", task.id));
         }
     }
     for worker in log.open_streams::<Worker>()? {
         let view = &worker.view;
         let is_in_the_way = JobId::from(worker.id.clone()) == job.id()
-            || is_in_target(view.copy.as_ref().unwrap_or(&view.cwd));
+            || is_there(view.copy.as_ref().unwrap_or(&view.cwd));
         let is_busy = view.state.activity == Activity::Busy && view.agent.as_ref() != Some(asker);
         if is_in_the_way && is_busy && !is_orphan(log, &worker)? {
             return busy(&format!("Worker {} is in the middle of a turn", worker.id));

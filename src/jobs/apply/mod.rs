@@ -6,22 +6,24 @@
 mod applied;
 mod changes;
 mod claim;
+mod conflicts;
 mod part;
 
 use std::collections::BTreeSet;
 
-use machine::files::{Direction, Hindrance, Input, Reason, Writing};
+use machine::files::{Direction, Input, Landing, Writing};
 use machine::{Code, JobId, Process, Refusal};
 use store::{Job, Log};
 
 use self::applied::RestoreTime;
 pub(crate) use self::applied::{Applied, Doubt, LeftAlone};
-use self::claim::claim_target;
+pub(super) use self::claim::claim;
+pub(crate) use self::conflicts::OnConflict;
 use self::part::Part;
 use super::work::{concluded, lease_record};
-use super::{Paths, copies, repository, work};
+use super::{Chain, Paths, copies, repository, work};
 use crate::Error;
-use crate::files::{self, Changes, Plan, Snapshotter, TreePath, TreePathBuf};
+use crate::files::{Changes, Outcome, Plan, Snapshotter};
 use crate::system::Environment;
 
 /// What a caller asks of one undo or apply.
@@ -36,8 +38,9 @@ pub(crate) struct ApplyOptions {
     pub(crate) is_dry_run: bool,
     /// The process that asks for it. If that is a Worker's agent, it is busy with nothing else.
     pub(crate) asker: Process,
-    /// Whether conflicts are marked in the job's copy, for its agent to resolve.
-    pub(crate) marks_conflicts: bool,
+    /// Whether it is for all of the job's chain of follow-ups.
+    pub(crate) is_chain: bool,
+    pub(crate) on_conflict: OnConflict,
 }
 
 impl ApplyOptions {
@@ -50,13 +53,13 @@ impl ApplyOptions {
             confirmed: BTreeSet::new(),
             is_dry_run: false,
             asker,
-            marks_conflicts: false,
+            is_chain: false,
+            on_conflict: OnConflict::Refuse,
         }
     }
 }
 
-/// Undoes or applies a job. A follow-up in a copy builds on the earlier Tasks there, so an apply
-/// brings along those that still wait.
+/// Undoes or applies a job, with the other jobs in its copy.
 ///
 /// The freebuff of an Abandoned Task may still be changing files. So unless this is a dry run, the
 /// caller first ends the orphaned Instances in the job's root.
@@ -66,15 +69,9 @@ pub(crate) fn apply(
     options: &ApplyOptions,
     environment: &Environment,
 ) -> Result<Applied, Error> {
-    // A Worker's work can be taken between its turns, which `claim_target` sees to.
-    if matches!(job.id(), JobId::Task(_)) && !job.has_ended() {
-        let why = format!("{job} has not ended, so nothing was written.");
-        return Err(Code::TargetBusy.because(why).into());
-    }
-    let mut jobs = vec![job.clone()];
-    if options.direction == Direction::Apply {
-        jobs.extend(copies::waiting_before(log, job)?);
-    }
+    let chain = Chain::around(log, job, options.is_chain)?;
+    check_ended(&chain)?;
+    let jobs = newest_first(&chain, options.direction)?;
     // A late snapshot is kept even if nothing comes of this.
     for job in jobs
         .iter()
@@ -83,40 +80,74 @@ pub(crate) fn apply(
         work(log, job, environment)?;
     }
 
-    let _claim = claim_target(log, job, &options.asker)?;
-    let mut snapshotter = Snapshotter::new(log.dir(), job.target(), &job.id(), environment)?;
+    let folders = [job.target(), job.root()];
+    let _claim = claim(log, job, &folders, &options.asker)?;
+    let mut snapshotter = Snapshotter::new(log.dir(), job.target(), &jobs[0].id(), environment)?;
     let mut parts = Vec::new();
-    for (index, job) in jobs.iter().enumerate() {
-        if index == 0 || job.has_snapshots() {
-            let lease = lease_record(log, &job.id())?;
-            // Another undo or apply may have ended while this one waited.
-            let job = log.job_of(job.agent.clone())?;
-            let record = concluded(log, &job, environment, &mut snapshotter.contents)?;
-            parts.push(Part::new(job, record, lease, &mut snapshotter)?);
-        }
+    for job in jobs {
+        let lease = lease_record(log, &job.files())?;
+        // Another undo or apply may have ended while this one waited.
+        let job = log.refreshed(job)?;
+        let record = concluded(log, &job, environment, &mut snapshotter.contents)?;
+        parts.push(Part::new(job, record, lease, &mut snapshotter)?);
     }
-    check_possible(&parts[0], options.direction)?;
+    check_target(&parts[0])?;
 
     let changes = changes::choose(&mut parts, options, &mut snapshotter)?;
-    let applied = carry_out(&mut parts, &changes, options, &mut snapshotter)?;
-    let is_whole = parts.iter().all(Part::is_whole) && applied.left_alone.is_empty();
-    if options.direction == Direction::Apply && !options.is_dry_run && job.has_ended() && is_whole {
-        for job in jobs.iter().rev() {
-            copies::close(log, &job.id())?;
+    let mut applied = carry_out(&mut parts, &changes, options, &chain, &mut snapshotter)?;
+    applied.job = job.id();
+    let is_whole = parts.iter().all(Part::is_whole) && !applied.is_worth_repeating();
+    if options.direction == Direction::Apply && !options.is_dry_run && is_whole {
+        let left = applied.left_alone.keys().filter(|_| job.copy().is_some());
+        let landing = Landing {
+            left_behind: left.cloned().collect(),
+            ..Landing::default()
+        };
+        for mut part in parts {
+            part.record.tell(Input::Landed(landing.clone()));
+            part.record.commit()?;
         }
+        applied.kept = copies::let_go(log, job, environment)?;
     }
     Ok(applied)
 }
 
-fn check_possible(part: &Part, direction: Direction) -> Result<(), Refusal> {
-    let job = &part.job;
-    if direction == Direction::Undo && job.copy().is_some() && !job.was_applied {
-        return Err(Code::NotApplied.because(format!(
-            "{job} is isolated and was never applied, so there is nothing to undo. \
-             `pi-freebuff discard {}` gives it up.",
-            job.id()
-        )));
+/// A Worker's work can be taken between its turns, which [`claim`] sees to.
+pub(super) fn check_ended(chain: &Chain) -> Result<(), Refusal> {
+    let is_running = |job: &&Job| matches!(job.id(), JobId::Task(_)) && !job.has_ended();
+    match chain.meant.iter().find(is_running) {
+        Some(job) => {
+            Err(Code::TargetBusy.because(format!("{job} has not ended, so nothing was written.")))
+        }
+        None => Ok(()),
     }
+}
+
+/// The jobs that are meant. Of those in a copy, an undo is only for the ones that were applied.
+fn newest_first(chain: &Chain, direction: Direction) -> Result<Vec<&Job>, Refusal> {
+    let is_taken = |job: &&Job| {
+        direction == Direction::Apply
+            || job.copy().is_none()
+            || job.was_applied
+            || !job.has_snapshots()
+    };
+    let jobs = Vec::from_iter(chain.meant.iter().rev().filter(is_taken));
+    if !jobs.is_empty() {
+        return Ok(jobs);
+    }
+    let job = chain.newest();
+    let whereabouts = match job.branch() {
+        Some(branch) => format!("Its work is on the branch {branch}."),
+        None => format!("`pi-freebuff discard {}` gives it up.", job.id()),
+    };
+    Err(Code::NotApplied.because(format!(
+        "{job} is isolated and was never applied to your files, so there is nothing to undo. \
+         {whereabouts}"
+    )))
+}
+
+fn check_target(part: &Part) -> Result<(), Refusal> {
+    let job = &part.job;
     // Only the job's own host can know that the job removed it. Anyone else may have renamed it.
     let has_removed_it =
         job.copy().is_none() && part.last.entries.is_empty() && !part.record.history().is_late();
@@ -131,29 +162,39 @@ fn check_possible(part: &Part, direction: Direction) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Plans the changes, and writes them unless this is a dry run. The job itself is the first part.
+/// Plans the changes, and writes them unless this is a dry run. The parts are newest first.
 fn carry_out(
     parts: &mut [Part],
     changes: &Changes,
     options: &ApplyOptions,
+    chain: &Chain,
     snapshotter: &mut Snapshotter,
 ) -> Result<Applied, Error> {
     let direction = options.direction;
-    let earlier = parts[0].earlier_attempts(snapshotter)?;
+    let mut earlier = parts[0].earlier_attempts(snapshotter)?;
+    if direction == Direction::Undo {
+        // The oldest has been part of every apply.
+        earlier.before_merges = parts[parts.len() - 1].before_merges(snapshotter);
+    }
     let mut plan = Plan::new(snapshotter, changes, direction, &earlier)?;
-    let own = &mut parts[0];
-    if own.job.copy().is_none() {
-        own.untouched()
+    for part in parts.iter().filter(|part| part.job.copy().is_none()) {
+        let is_written = |path: &&_| {
+            changes
+                .files
+                .binary_search_by(|file| (**file).cmp(*path))
+                .is_ok()
+        };
+        (part.untouched().filter(|path| !is_written(path)))
             .for_each(|path| plan.spare_obstructed_by(path));
     }
-    leave_busy_ignored_files(own, &mut plan, snapshotter);
-    check_conflicts(own, &plan, options)?;
+    conflicts::leave_busy_ignored_files(parts, &mut plan, snapshotter);
+    let marked = conflicts::deal_with(parts, &mut plan, options.on_conflict, chain, snapshotter)?;
     plan.check(&mut snapshotter.contents, &snapshotter.root)?;
-    let in_git = repository::undo(own.record.history(), snapshotter, true)?;
+    let in_git = undo_in_git(parts, snapshotter, true)?;
 
-    let mut applied = Applied::planned(own, &plan, options, snapshotter)?;
+    let mut applied = Applied::planned(parts, &plan, marked, options, snapshotter)?;
     if options.is_dry_run {
-        applied.add_repositories(in_git, own, snapshotter)?;
+        applied.add_repositories(in_git, parts, snapshotter);
         return Ok(applied);
     }
 
@@ -176,11 +217,11 @@ fn carry_out(
     let saved_meanwhile = plan.write(&mut snapshotter.contents, &snapshotter.root)?;
     applied.keep(&saved_meanwhile);
     // The files come first, since a nested repository's folder may be among them.
-    let in_git = repository::undo(parts[0].record.history(), snapshotter, false)?;
+    let in_git = undo_in_git(parts, snapshotter, false)?;
     let kept = saved_meanwhile.iter().chain(plan.spared.keys());
     let mut kept: Vec<_> = kept.map(|path| path.to_string()).collect();
     kept.extend(in_git.hindered_paths.iter().cloned());
-    applied.add_repositories(in_git, &parts[0], snapshotter)?;
+    applied.add_repositories(in_git, parts, snapshotter);
     for part in parts {
         part.record.tell(Input::Written(kept.clone()));
         part.record.commit()?;
@@ -188,37 +229,18 @@ fn carry_out(
     Ok(applied)
 }
 
-/// An ignored file never blocks the rest, unless the caller has named it.
-fn leave_busy_ignored_files(part: &mut Part, plan: &mut Plan, snapshotter: &Snapshotter) {
-    let mut busy: Vec<TreePathBuf> = plan.conflicts().map(TreePath::to_owned).collect();
-    busy.extend(plan.unreplaceable(&snapshotter.root));
-    // An apply that left one out would still give up the copy that has it.
-    busy.retain(|path| {
-        part.record.versions.is_ignored(path) && !part.is_named(path) && part.job.copy().is_none()
-    });
-    for path in &busy {
-        plan.leave(path);
+fn undo_in_git(
+    parts: &[Part],
+    snapshotter: &mut Snapshotter,
+    is_dry_run: bool,
+) -> Result<Outcome, Error> {
+    let mut outcome = Outcome::default();
+    for part in parts {
+        outcome.extend(repository::undo(
+            part.record.history(),
+            snapshotter,
+            is_dry_run,
+        )?);
     }
-    part.hinder(busy.iter().map(|path| (&**path, Hindrance::IgnoredAndBusy)));
-}
-
-fn check_conflicts(part: &mut Part, plan: &Plan, options: &ApplyOptions) -> Result<(), Error> {
-    if let Some(copy) = part.job.copy()
-        && options.marks_conflicts
-        && plan.has_conflicts()
-    {
-        part.record.tell(Input::Conflicted {
-            before: plan.before.clone(),
-            paths: plan.mark_conflicts(copy),
-        });
-        part.record.commit()?;
-    }
-    let entangled = part.record.history().choice().spared_as(Reason::Conflict);
-    let changed_since = plan.conflicts().map(TreePath::to_string);
-    let paths: BTreeSet<_> = entangled.cloned().chain(changed_since).collect();
-    if paths.is_empty() {
-        return Ok(());
-    }
-    let paths = paths.into_iter().collect();
-    Err(files::Error::Conflict { paths }.into())
+    Ok(outcome)
 }

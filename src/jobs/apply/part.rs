@@ -7,20 +7,22 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use machine::files::{
-    Author, Candidate, Direction, Hindrance, Input, Presence, Reason, Remains, Request, Undertaking,
+    Author, Candidate, Direction, Hindrance, Input, Presence, Reason, Remains, Request,
+    Undertaking, Writing,
 };
 use store::{Job, Lease};
 
 use super::ApplyOptions;
 use crate::Error;
 use crate::files::{
-    self, Content, EarlierAttempts, Node, Snapshotter, Transaction, Tree, TreePath, TreePathBuf,
-    lines,
+    self, Content, EarlierAttempts, Fingerprint, Node, Snapshotter, Transaction, Tree, TreePath,
+    TreePathBuf, lines,
 };
 use crate::jobs::measure::Inspector;
 use crate::jobs::paths::Filter;
 use crate::jobs::record::Record;
 use crate::jobs::repository;
+use crate::jobs::sides::Sides;
 
 /// One job in an undo or an apply.
 pub(super) struct Part {
@@ -32,13 +34,6 @@ pub(super) struct Part {
     /// The files that the chosen edits change.
     pub(super) sides: BTreeMap<TreePathBuf, Sides>,
     _lease: Lease,
-}
-
-/// A file without the chosen edits, and with them.
-#[derive(Clone, Copy)]
-pub(super) struct Sides {
-    pub(super) without: Option<Node>,
-    pub(super) with: Option<Node>,
 }
 
 /// A file that is only to be taken if another will still have this text, and those that may.
@@ -69,16 +64,36 @@ impl Part {
         self.record.edited(&self.last)
     }
 
+    /// Those of them that are no folders, by their names.
+    pub(super) fn files(&self) -> BTreeMap<String, &TreePath> {
+        let files = self
+            .edited()
+            .filter(|path| self.record.versions.is_file(path));
+        files.map(|path| (path.to_string(), path)).collect()
+    }
+
     pub(super) fn is_named(&self, path: &TreePath) -> bool {
         self.filter.names(path)
     }
 
     /// Whether the caller's paths cover all of its files.
     pub(super) fn is_whole(&self) -> bool {
-        let mut files = self
-            .edited()
-            .filter(|path| self.record.versions.is_file(path));
-        files.all(|path| self.filter.covers(path))
+        self.files().values().all(|path| self.filter.covers(path))
+    }
+
+    /// A file of its copy as an apply has put it into the Target, if one has.
+    pub(super) fn as_applied(&self, path: &TreePath) -> Option<Option<Node>> {
+        self.job.copy()?;
+        let at = self.record.history().applied_at(&path.to_str_lossy())?;
+        Some(self.record.in_copy(path, Some(at)))
+    }
+
+    /// Whether all of its work has been applied, and nothing has been edited since.
+    pub(super) fn has_landed_as_it_is(&self) -> bool {
+        let history = self.record.history();
+        let edited_at = history.snapshots().last().map(|latest| *latest.time.end());
+        let written_at = history.undertakings().last().map(|latest| latest.at);
+        self.job.landing.is_some() && edited_at <= written_at
     }
 
     /// Has the machine choose among the edits that `filter` covers, and works out their `sides`.
@@ -189,6 +204,18 @@ impl Part {
             let Some(taken) = choice.taken.get(&*name) else {
                 continue;
             };
+            if self.job.copy().is_some() {
+                // An undo takes out what was applied, and the copy may have been edited since.
+                let applied = self
+                    .as_applied(path)
+                    .filter(|_| choice.direction == Direction::Undo);
+                let sides = Sides {
+                    without: self.record.versions.first.held(path),
+                    with: applied.unwrap_or_else(|| self.record.in_copy(path, None)),
+                };
+                self.sides.insert(path.to_owned(), sides);
+                continue;
+            }
             // An edit that a kill has left on its way still has to be taken, in either direction.
             let is_out = |snapshot| {
                 history
@@ -305,6 +332,41 @@ impl Part {
             .filter(is_gone)
             .flat_map(|folder| versions.first.inside(folder));
         entries.map(|entry| entry.path.clone()).collect()
+    }
+
+    /// What each file was before an apply merged into it, if no other apply has written that since.
+    pub(super) fn before_merges(
+        &self,
+        snapshotter: &mut Snapshotter,
+    ) -> BTreeMap<Fingerprint, Node> {
+        let mut standing = BTreeMap::<&str, Vec<&Writing>>::new();
+        for undertaking in self.record.history().undertakings() {
+            let Undertaking::Writing(writing) = &undertaking.value else {
+                continue;
+            };
+            for path in &writing.paths {
+                match writing.direction {
+                    Direction::Apply => standing.entry(path).or_default().push(writing),
+                    Direction::Undo => drop(standing.remove(&**path)),
+                }
+            }
+        }
+        let mut trees = BTreeMap::new();
+        let mut before = BTreeMap::new();
+        for (path, writings) in standing {
+            if let [writing] = writings[..]
+                && let Some(merged) = writing.merged.iter().find(|(merged, _)| merged == path)
+            {
+                // A later job of the chain may have held that snapshot, and be pruned by now.
+                let load = || snapshotter.tree(&writing.before).unwrap_or_default();
+                let tree = trees.entry(&writing.before).or_insert_with(load);
+                before.extend(
+                    tree.held(TreePath::new(path))
+                        .map(|node| (merged.clone(), node)),
+                );
+            }
+        }
+        before
     }
 
     /// What the job's earlier undos and applies mean for this one.

@@ -8,7 +8,7 @@ use store::Log;
 
 use crate::Error;
 use crate::files::{Content, Transaction, Tree, TreePath};
-use crate::jobs::follow_ups::followed_by;
+use crate::jobs::chain::ancestors;
 
 /// A file's content before one of those Tasks, and after it.
 pub(super) type Rewrite = (Option<Content>, Option<Content>);
@@ -24,13 +24,12 @@ impl Chain {
         transaction: &Transaction<'_>,
     ) -> Result<Self, Error> {
         let mut chain = Self::default();
-        let JobId::Task(mut task) = job.clone() else {
+        let Some(task) = log.job(job)?.and_then(|job| job.task().cloned()) else {
             return Ok(chain);
         };
-        while let Some(earlier) = followed_by(log, &task)? {
-            task = earlier;
-            let earlier = log.job(&task.clone().into())?;
-            let Some(work) = earlier.as_ref().and_then(|earlier| earlier.work()) else {
+        for earlier in ancestors(log, &task)? {
+            let earlier = log.job_of(earlier)?;
+            let Some(work) = earlier.work() else {
                 continue;
             };
             let (first, last) = Tree::load_unshared(transaction, &work.first, &work.last)?;

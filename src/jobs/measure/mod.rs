@@ -15,7 +15,7 @@ mod words;
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use machine::Millis;
 use machine::files::{Author, Change, ChangeKind, Findings, Refs, Repository, Work};
@@ -29,9 +29,12 @@ use super::repository::{head_move, report_in_copy};
 use crate::Error;
 use crate::files::unprotected::{self, is_newer};
 use crate::files::{
-    self, Committed, Node, SecretsByFile, Snapshotter, Transaction, Tree, TreePath, date,
-    git_problem, lines,
+    self, Committed, Node, SecretsByFile, Snapshotter, Transaction, Tree, TreePath, TreePathBuf,
+    date, git_problem, lines,
 };
+
+/// How long the ignored folders may be searched for a change.
+const SEARCHING: Duration = Duration::from_secs(1);
 
 /// When the first snapshot was begun. A file that was written just before must not count as newer,
 /// in the same millisecond.
@@ -119,7 +122,7 @@ fn add_changes(
         } else {
             whole.before.is_some() && record.author(path, versions.latest()).is_some()
         };
-        if !has_changed {
+        if !has_changed || record.is_leftover(path) {
             continue;
         }
 
@@ -173,9 +176,8 @@ pub(super) fn describe(
     edit: Version,
     by: Author,
 ) -> Result<Change, files::Error> {
-    let work = record.history().work();
-    let secret = work.is_some_and(|work| work.has_secret_in(&path.to_str_lossy()));
-    let private = secret || record.versions.is_private(path);
+    let secret = record.has_secret_in(path);
+    let private = record.is_private(path);
     Ok(Change {
         path: path.to_string(),
         change: kind_of(edit),
@@ -197,21 +199,27 @@ fn count_lines(
     lines::count(transaction, edit.content_before(), edit.content_after())
 }
 
+/// The files that the agent's file tools were given.
+pub(super) fn written_by_tools(record: &Record) -> impl Iterator<Item = TreePathBuf> {
+    let steps = record.history().activity().steps().iter();
+    let writes = steps.flat_map(|logged| &logged.step.writes);
+    writes.map(|write| TreePath::new(&write.path).to_owned())
+}
+
 fn add_unprotected(record: &Record, root: &Path, last: &Tree, work: &mut Work) {
     let history = record.history();
     let steps = history.activity().steps().iter().map(|logged| &logged.step);
-    let writes = steps.clone().flat_map(|step| &step.writes);
-    let written = writes.map(|write| TreePath::new(&write.path).to_owned());
+    let is_deep = history.activity().may_have_run_commands() || history.start().is_copy;
     let search = unprotected::Search {
         root,
         first: &record.versions.first,
         last,
         since: begun(record),
-        written: &written.collect(),
-        is_deep: history.activity().may_have_run_commands() || history.start().is_copy,
+        written: &written_by_tools(record).collect(),
+        patience: is_deep.then_some(SEARCHING),
     };
     let kept = BTreeSet::from_iter(history.repositories().all().iter().map(Repository::path));
-    for entry in search.run() {
+    for entry in search.among(|_| true) {
         if kept.contains(&*entry.path.to_str_lossy()) {
             continue;
         }

@@ -1,14 +1,14 @@
 //! Hosts a running job's files machine on a thread of its own, so that a snapshot delays no key, no
 //! watchdog and no window.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use machine::JobId;
-use machine::files::{Input, Occasion, Snapshot, Start, Work};
+use machine::files::{Input, Occasion, Original, Snapshot, Start, Work};
 use store::Log;
 use tokio::sync::oneshot;
 
@@ -37,8 +37,13 @@ enum Message {
     Begin(Snapshot),
     Tell(Input),
     Step(AgentStep),
-    Conclude(Reply<Box<Work>>),
+    Conclude(Reply<Concluded>),
     Stop,
+}
+
+struct Concluded {
+    work: Box<Work>,
+    may_have_run_commands: bool,
 }
 
 /// The way to that thread. Dropping it gives up the snapshot that is being taken, and ends it.
@@ -46,17 +51,33 @@ pub(crate) struct FilesHost {
     sender: Sender<Message>,
     is_unwanted: Arc<AtomicBool>,
     searched: Arc<OnceLock<SecretsByFile>>,
+    /// The host for the Target of a job in a copy, which is told all that this one is.
+    original: Option<Box<Self>>,
 }
 
 /// Whose files are hosted.
+#[derive(Clone)]
 pub(crate) struct Hosted {
     pub(crate) log: Log,
     pub(crate) job: JobId,
     pub(crate) root: PathBuf,
     pub(crate) is_copy: bool,
+    pub(crate) is_original: bool,
     pub(crate) environment: Environment,
     /// That of the job's own stream.
     pub(crate) clock: Clock,
+}
+
+impl Hosted {
+    /// The same job in the `target` that its copy is of.
+    pub(crate) fn in_original(&self, target: &Path) -> Self {
+        Self {
+            root: target.to_owned(),
+            is_copy: false,
+            is_original: true,
+            ..self.clone()
+        }
+    }
 }
 
 impl FilesHost {
@@ -66,6 +87,7 @@ impl FilesHost {
             sender: sender.clone(),
             is_unwanted: Arc::default(),
             searched: Arc::default(),
+            original: None,
         };
         let is_unwanted = Arc::clone(&host.is_unwanted);
         let searched = Arc::clone(&host.searched);
@@ -100,22 +122,51 @@ impl FilesHost {
         self.send(Message::Begin(first));
     }
 
+    /// From now on, `original` records the Target that this one's copy is of.
+    pub(crate) fn add_original(&mut self, original: Self) {
+        self.original = Some(Box::new(original));
+    }
+
     /// Spares it a search of its own.
     pub(crate) fn tell_secrets(&self, files: &SecretFiles) {
-        self.searched.get_or_init(|| files.by_file());
+        for host in self.with_original() {
+            host.searched.get_or_init(|| files.by_file());
+        }
     }
 
     pub(crate) fn tell(&self, input: Input) {
-        self.send(Message::Tell(input));
+        for host in self.with_original() {
+            host.send(Message::Tell(input.clone()));
+        }
     }
 
     pub(crate) fn tell_step(&self, step: AgentStep) {
+        if let Some(original) = &self.original {
+            original.tell_step(step.clone());
+        }
         self.send(Message::Step(step));
     }
 
     /// The job's work, with all that it has been told.
     pub(crate) fn conclude(&self) -> impl Future<Output = Result<Box<Work>, Error>> + use<> {
-        self.ask(Message::Conclude)
+        let concluded = self.ask(Message::Conclude);
+        async { Ok(concluded.await?.work) }
+    }
+
+    /// The same for the original, if that is recorded and can be read.
+    pub(crate) fn compare(&self) -> impl Future<Output = Option<Original>> + use<> {
+        let concluded = (self.original.as_ref()).map(|original| original.ask(Message::Conclude));
+        async {
+            let concluded = concluded?.await.or_trace("compare the original")?;
+            Some(Original::of(
+                &concluded.work,
+                concluded.may_have_run_commands,
+            ))
+        }
+    }
+
+    fn with_original(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.original.as_deref())
     }
 
     fn ask<T, M>(&self, message: M) -> impl Future<Output = Result<T, Error>> + use<T, M>
@@ -218,6 +269,7 @@ impl Thread {
             job: self.hosted.job.clone(),
             root: self.hosted.root.clone(),
             is_copy: self.hosted.is_copy,
+            is_original: self.hosted.is_original,
             first,
         };
         let mut record = Record::begin(&self.hosted.log, start, tree, self.hosted.clock)?;
@@ -241,7 +293,8 @@ impl Thread {
         };
 
         // Between a Worker's turns, another process may undo or apply its work.
-        let lease = lease_record(&self.hosted.log, &self.hosted.job).or_trace("lease a record");
+        let stream = observer.record.history().start().id();
+        let lease = lease_record(&self.hosted.log, &stream).or_trace("lease a record");
         let contents = &mut observer.snapshotter.contents;
         observer
             .record
@@ -276,8 +329,13 @@ impl Thread {
 
         match reply {
             Some(reply) => {
-                let work = done.and_then(|()| Ok(Box::new(observer.record.work()?.clone())));
-                let _ = reply.send(work);
+                let record = &observer.record;
+                let _ = reply.send(done.and_then(|()| {
+                    Ok(Concluded {
+                        work: Box::new(record.work()?.clone()),
+                        may_have_run_commands: record.history().activity().may_have_run_commands(),
+                    })
+                }));
             }
             // The next snapshot covers the same changes.
             None => drop(done.or_trace("take a snapshot")),

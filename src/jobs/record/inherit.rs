@@ -44,6 +44,7 @@ pub(super) fn inherit(log: &Log, job: &Job, contents: &mut Contents) -> Result<R
         job: job.id(),
         root: job.root().to_owned(),
         is_copy: job.copy().is_some(),
+        is_original: false,
         first: past.first.ok_or_else(|| no_snapshots(&job.id()))?,
     };
     let journal = Journal::stage_start(log, origin::<Files>(job.started_at()), start)?;

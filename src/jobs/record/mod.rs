@@ -6,7 +6,7 @@ mod versions;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use machine::files::{Action, Author, Files, History, Input, Start, Work};
+use machine::files::{Action, Author, Files, History, Input, Start, Work, is_disposable};
 use machine::{Code, JobId, Millis, Refusal};
 use store::{Job, Journal, Log};
 
@@ -14,7 +14,7 @@ pub(super) use self::versions::{
     Differences, Version, Versions, is_in_version_control, is_version_control_folder,
 };
 use crate::Error;
-use crate::files::{self, Contents, Tree, TreePath};
+use crate::files::{self, Contents, Node, Tree, TreePath};
 use crate::system::recorder::{Clock, origin};
 
 /// All that is known of one job's files. What it is told is in the log only after a commit.
@@ -49,7 +49,7 @@ impl Record {
         if !job.has_snapshots() {
             return Err(no_snapshots(&job.id()).into());
         }
-        let mut record = match Journal::resume(log, &job.id().files())? {
+        let mut record = match Journal::resume(log, &job.files())? {
             Some(journal) => Self::of(journal, contents)?,
             None => inherit::inherit(log, job, contents)?,
         };
@@ -152,16 +152,57 @@ impl Record {
     /// The paths at which a diff or an undo has anything to take or to leave, in order. `last` is
     /// what the work's last snapshot holds.
     pub(super) fn edited<'a>(&'a self, last: &'a Tree) -> impl Iterator<Item = &'a TreePath> {
-        self.versions.paths().filter(move |path| {
-            let name = path.to_str_lossy();
-            let has = |is_other| {
-                let mut runs = self.history().runs(&name);
-                runs.any(|run| (run.by == Author::Other) == is_other)
-            };
-            // A file that is as it was may still lack a save that the agent wiped.
-            let differs = self.versions.first.get(path) != last.get(path);
-            self.versions.is_in_sight(last, path) && (differs || (has(true) && has(false)))
-        })
+        (self.versions.paths()).filter(move |path| self.is_edited(path, last))
+    }
+
+    /// Whether `path` is one of those.
+    pub(super) fn is_edited(&self, path: &TreePath, last: &Tree) -> bool {
+        let name = path.to_str_lossy();
+        let has = |is_other| {
+            let mut runs = self.history().runs(&name);
+            runs.any(|run| (run.by == Author::Other) == is_other)
+        };
+        // A file that is as it was may still lack a save that the agent wiped.
+        let differs = self.versions.first.get(path) != last.get(path);
+        !self.versions.of(path).is_empty()
+            && self.versions.is_in_sight(last, path)
+            && (differs || (has(true) && has(false)))
+            && !self.is_leftover(path)
+    }
+
+    /// Whether a file has held a secret, by the work that was concluded last.
+    pub(super) fn has_secret_in(&self, path: &TreePath) -> bool {
+        let work = self.history().work();
+        work.is_some_and(|work| work.has_secret_in(&path.to_str_lossy()))
+    }
+
+    /// Whether a file's text is never shown.
+    pub(super) fn is_private(&self, path: &TreePath) -> bool {
+        self.has_secret_in(path) || self.versions.is_private(path)
+    }
+
+    /// Whether it is a log, a cache or the like that a command has left in a copy. That is no work.
+    pub(super) fn is_leftover(&self, path: &TreePath) -> bool {
+        let name = path.to_str_lossy();
+        self.history().start().is_copy
+            && self.versions.is_ignored(path)
+            && is_disposable(&name, true)
+            && !self.history().has_calls(&name)
+    }
+
+    /// A file of a copy as it was at a `time`, or else as it is, less what a check has done since its
+    /// last other edit.
+    pub(super) fn in_copy(&self, path: &TreePath, time: Option<Millis>) -> Option<Node> {
+        let name = path.to_str_lossy();
+        let is_work = |version: &&Version| {
+            let edit = self.history().edit(&name, version.snapshot);
+            edit.is_some_and(|edit| {
+                let is_in_time = time.is_none_or(|time| *edit.time.end() <= time);
+                edit.by.is_some() && !edit.is_by_check() && is_in_time
+            })
+        };
+        let latest = self.versions.of(path).iter().rfind(is_work);
+        latest.map_or(self.versions.first.held(path), |version| version.after)
     }
 }
 

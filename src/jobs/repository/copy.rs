@@ -2,7 +2,7 @@
 
 use machine::files::{Refs, Work, list};
 
-/// An apply brings nothing but files, so `work` gets warnings of what it would leave in a copy.
+/// A plain apply brings nothing but files, so `work` gets warnings of what it would leave in a copy.
 pub(in crate::jobs) fn report_in_copy(before: &Refs, after: &Refs, work: &mut Work) {
     let mut warn = |heading: &str, items: &[String]| {
         if !items.is_empty() {
@@ -10,7 +10,7 @@ pub(in crate::jobs) fn report_in_copy(before: &Refs, after: &Refs, work: &mut Wo
         }
     };
     warn(
-        "An apply carries files, and not these commits in the copy",
+        "An apply carries files. Only one to a branch carries these commits in the copy",
         &new_commits(before, after),
     );
     warn(

@@ -78,6 +78,7 @@ impl Session {
             job: id.clone(),
             root: root.to_owned(),
             is_copy: false,
+            is_original: false,
             first,
         };
         let mut record = Record::begin(&log, start, tree, Clock::reading(Millis(0))).unwrap();
@@ -209,7 +210,8 @@ impl Session {
 
     fn patch(&self) -> Vec<u8> {
         let environment = &self.observer.snapshotter.environment;
-        let mut diff = super::diff(&self.log, &self.job(), &self.paths(&[]), environment).unwrap();
+        let mut diff =
+            super::diff(&self.log, &self.job(), false, &self.paths(&[]), environment).unwrap();
         let mut patch = Vec::new();
         let written = diff.write(PatchStyle::Whole, |part| {
             std::io::Write::write_all(&mut patch, part)

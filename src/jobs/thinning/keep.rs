@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use machine::files::{History, SnapshotId, Undertaking};
+use machine::files::{Files, History, SnapshotId, Undertaking};
+use store::Journal;
 
 use crate::files::{self, Content, Keep, Transaction, Tree, TreePath, TreePathBuf};
 
@@ -10,13 +11,13 @@ use crate::files::{self, Content, Keep, Transaction, Tree, TreePath, TreePathBuf
 pub(in crate::jobs) type FileVersions = BTreeSet<(TreePathBuf, Content)>;
 
 /// What a job that has ended keeps when it is thinned. One that never got its prompt has no
-/// `history`, and has changed nothing.
+/// stream of files, and has changed nothing.
 pub(super) fn keep(
     transaction: &Transaction<'_>,
-    history: Option<&History>,
+    journals: &[Journal<Files>],
 ) -> Result<Keep, files::Error> {
     let mut keep = Keep::default();
-    if let Some(history) = history {
+    for history in journals.iter().map(|journal| journal.machine().history()) {
         let changed = changed_files(transaction, history)?.into_iter();
         keep.contents.extend(changed.map(|(_, content)| content));
         keep.add_repositories(transaction, history.repositories())?;

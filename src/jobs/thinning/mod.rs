@@ -8,6 +8,7 @@ mod launch;
 use std::collections::BTreeMap;
 
 use indicatif::ProgressBar;
+use machine::files::Files;
 use machine::{JobId, Millis};
 use store::{Job, Journal, Leased, Log, StreamName};
 
@@ -15,7 +16,6 @@ pub(super) use self::keep::changed_files;
 use self::keep::keep;
 pub(crate) use self::launch::{COMMAND, serve, start_if_due};
 use super::contents::{forecast, free_unused};
-use super::copies;
 use crate::Error;
 use crate::config::Keeping;
 use crate::files::{Contents, GitDirs, Keep, Usage};
@@ -70,9 +70,7 @@ impl Thinning<'_> {
     /// What thinning each job would free, after those before it. `keep.bytes` bounds the sum.
     fn gains(&mut self, jobs: &[Candidate]) -> Result<Vec<u64>, Error> {
         let mut keep_of = |job: &JobId| -> Result<Keep, Error> {
-            let journal = Journal::resume(self.log, &job.files())?;
-            let history = journal.as_ref().map(|journal| journal.machine().history());
-            Ok(keep(&self.contents.reading()?, history)?)
+            Ok(keep(&self.contents.reading()?, &journals(self.log, job)?)?)
         };
         let keeps = jobs.iter().map(|job| keep_of(&job.id));
         let keeps = Vec::from_iter(keeps.map(|keep| keep.or_trace("find what a job keeps")));
@@ -99,20 +97,25 @@ impl Thinning<'_> {
 
     fn thin_job(&mut self, job: &JobId) -> Result<(), Error> {
         // An undo or an apply has this lease, and adds to what the job must keep.
-        let stream = StreamName::of(&job.files());
-        let Some(_lease) = self.log.lease(Leased::Stream(&stream))? else {
+        let lease = |files| self.log.lease(Leased::Stream(&StreamName::of(&files)));
+        let Some(_leases) = lease(job.files())?.zip(lease(job.original_files())?) else {
             return Ok(());
         };
-        let journal = Journal::resume(self.log, &job.files())?;
-        let history = journal.as_ref().map(|journal| journal.machine().history());
-        let keep = keep(&self.contents.reading()?, history)?;
-        if let Some(history) = history {
+        let journals = journals(self.log, job)?;
+        let keep = keep(&self.contents.reading()?, &journals)?;
+        for history in journals.iter().map(|journal| journal.machine().history()) {
             let git_dirs =
                 GitDirs::new(self.log.dir(), &history.start().root, job, self.environment);
             git_dirs.pack_old_objects(&mut self.contents, history.repositories())?;
         }
         Ok(self.contents.thin(job, &keep)?)
     }
+}
+
+/// The streams of a job's files.
+fn journals(log: &Log, job: &JobId) -> store::Result<Vec<Journal<Files>>> {
+    let resumed = [job.files(), job.original_files()].map(|files| Journal::resume(log, &files));
+    resumed.into_iter().filter_map(Result::transpose).collect()
 }
 
 /// How many of the first `gains` must go for the rest to be within `limit`.
@@ -144,7 +147,7 @@ fn candidates(log: &Log, contents: &mut Contents) -> Result<Vec<Candidate>, Erro
 
     // The newest snapshot spares the next Task from reading and storing the whole Target again.
     let mut newest = BTreeMap::new();
-    for (_, job) in jobs.iter().filter(|(_, job)| has_read_target(log, job)) {
+    for (_, job) in jobs.iter().filter(|(_, job)| has_read_target(job)) {
         newest.insert(job.target(), job.id());
     }
     let is_newest = |job: &Job| newest.get(job.target()) == Some(&job.id());
@@ -157,15 +160,16 @@ fn candidates(log: &Log, contents: &mut Contents) -> Result<Vec<Candidate>, Erro
 }
 
 /// A follow-up in a copy has snapshots only of that copy, until it is applied.
-fn has_read_target(log: &Log, job: &Job) -> bool {
-    let own_copy = || copies::place(log.dir(), &job.id(), job.target());
-    job.copy()
-        .is_none_or(|copy| job.was_applied || copy == own_copy())
+fn has_read_target(job: &Job) -> bool {
+    job.was_applied
+        || job
+            .task()
+            .is_none_or(|task| task.copy.is_none() || task.follows.is_none())
 }
 
 /// Whether it is known what has changed in a job, and none of that waits.
 fn is_finished(job: &Job) -> bool {
-    job.has_ended() && !job.is_waiting && (job.is_work_known || !job.has_snapshots())
+    job.has_ended() && !job.has_open_copy && (job.is_work_known || !job.has_snapshots())
 }
 
 #[cfg(test)]

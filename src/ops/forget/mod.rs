@@ -122,10 +122,7 @@ impl Ops {
         let dir = self.log.dir();
         for job in jobs {
             copies::close(&self.log, job)?;
-            let mut folders = vec![
-                dir.archives().join(job.as_str()),
-                dir.copies().join(job.as_str()),
-            ];
+            let mut folders = vec![dir.archives().join(job.as_str())];
             if let JobId::Worker(worker) = job {
                 folders.push(dir.spool(worker));
             }
@@ -133,6 +130,7 @@ impl Ops {
                 unless_absent(&folder, remove_folder(&folder))?;
             }
         }
+        copies::remove_closed(&self.log, jobs)?;
         for target in reach.targets() {
             unless_absent(&dir.past_budget(), PastBudget::forget(dir, target))?;
         }

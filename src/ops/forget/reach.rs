@@ -233,7 +233,7 @@ impl Reach {
     fn note_shared_copies(&mut self, log: &Log) -> store::Result<()> {
         let ids = self.jobs();
         for other in log.facts()?.copies {
-            let is_shared = |job: &Job| job.is_waiting && job.copy() == Some(&other.path);
+            let is_shared = |job: &Job| job.has_open_copy && job.copy() == Some(&other.path);
             if !ids.contains(&other.task_id) && self.jobs.iter().any(is_shared) {
                 self.beyond.push(format!(
                     "The copy that it shares with Task {}, until that is applied or discarded",
@@ -270,7 +270,12 @@ impl fmt::Display for Reach {
         if !elsewhere.is_empty() {
             write!(f, "\n{}", list(HELD_ELSEWHERE, &elsewhere))?;
         }
-        for id in self.jobs.iter().filter(|job| job.is_waiting).map(Job::id) {
+        for id in self
+            .jobs
+            .iter()
+            .filter(|job| job.has_open_copy)
+            .map(Job::id)
+        {
             write!(
                 f,
                 "\nThe work of {id} has not been applied, and goes with it."

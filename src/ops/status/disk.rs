@@ -10,8 +10,9 @@ use store::PluginDir;
 
 use super::sizes::Sizes;
 use crate::files::Usage;
+use crate::files::copy::place;
 
-/// The plugin directory's files, in bytes.
+/// The plugin directory's files and the copies, in bytes.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -64,6 +65,9 @@ impl Disk {
             } else {
                 *disk.kind_of(&path, dir) += found.len();
             }
+        }
+        for copy in place::all(dir).iter().filter(|copy| copy.is_beside) {
+            disk.copies += sizes.of(&copy.folder, Usage::by_listing).own;
         }
         disk.total = disk.kinds().iter().map(|(_, bytes)| bytes).sum();
         disk.freebuff_chats = Chats {

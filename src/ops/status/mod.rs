@@ -6,11 +6,11 @@ mod sizes;
 
 use machine::screen::Level;
 use machine::{Code, Pid};
-use store::Halt;
+use store::{Halt, Job, WaitingCopy};
 
 use self::disk::Disk;
 pub(crate) use self::model::Status;
-use self::model::{ActiveTask, Archive, Foreign, FullStatus, Snapshots, Waiting};
+use self::model::{ActiveTask, Archive, Foreign, FullStatus, OpenCopy, Snapshots, Waiting};
 use super::Ops;
 use crate::Error;
 use crate::files::{Contents, PastBudget};
@@ -71,7 +71,11 @@ impl Ops {
             snapshots: Snapshots {
                 total_bytes: Contents::size(log.dir()),
             },
-            copies: facts.copies,
+            copies: facts
+                .copies
+                .into_iter()
+                .map(|copy| self.open_copy(copy))
+                .collect(),
             abandoned,
             queue: Waiting {
                 depth: queue.waiting.len(),
@@ -85,6 +89,17 @@ impl Ops {
             keeper: facts.keeper,
             plugin_dir: log.dir().0.clone(),
         })
+    }
+
+    fn open_copy(&self, copy: WaitingCopy) -> OpenCopy {
+        // The log may not have its Worker yet.
+        let job = self.log.job(&copy.task_id).ok().flatten();
+        OpenCopy {
+            title: job.as_ref().map(|job| job.title().to_owned()),
+            work_state: job.as_ref().and_then(Job::work_state),
+            has_ended: job.as_ref().is_some_and(Job::has_ended),
+            copy,
+        }
     }
 
     /// Ends the idle or orphaned Instance, and returns its pid.

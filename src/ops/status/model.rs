@@ -7,7 +7,7 @@ use indicatif::HumanBytes;
 use machine::task::TaskId;
 use machine::{Phase, Pid};
 use serde::Serialize;
-use store::{ArchiveTotals, Halt, KeeperRun, WaitingCopy};
+use store::{ArchiveTotals, Halt, KeeperRun, WaitingCopy, WorkState};
 
 use super::disk::Disk;
 use crate::files::PastBudget;
@@ -34,7 +34,7 @@ pub(crate) struct Status {
     pub(crate) foreign: Foreign,
     pub(crate) archive: Archive,
     pub(crate) snapshots: Snapshots,
-    pub(crate) copies: Vec<WaitingCopy>,
+    pub(crate) copies: Vec<OpenCopy>,
     pub(crate) abandoned: Vec<TaskId>,
     pub(crate) queue: Waiting,
     #[serialize_always]
@@ -52,6 +52,19 @@ pub(crate) struct FullStatus {
     pub(super) status: Status,
     pub(super) disk: Disk,
     pub(super) past_budget: Vec<PastBudget>,
+}
+
+/// A job whose copy is still there.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct OpenCopy {
+    #[serde(flatten)]
+    pub(super) copy: WaitingCopy,
+    pub(super) title: Option<String>,
+    pub(super) work_state: Option<WorkState>,
+    #[serde(skip)]
+    pub(super) has_ended: bool,
 }
 
 /// What is archived.
@@ -156,11 +169,14 @@ impl Status {
             rows.push(("Abandoned", format!("{tasks}, lately {}", joined(newest))));
         }
         rows.extend(self.keeper.iter().map(|run| ("Keeper", run.to_string())));
-        for (index, copy) in self.copies.iter().enumerate() {
-            // A Task and its follow-ups share one copy, which goes by the last of them.
-            let mut later = self.copies[index + 1..].iter();
-            if later.all(|later| later.path != copy.path) {
-                rows.push(("Copy", describe_copy(copy)));
+        for (index, open) in self.copies.iter().enumerate() {
+            // A Task and its follow-ups share one copy, which goes by the first of them.
+            let shares = |other: &&OpenCopy| other.copy.path == open.copy.path;
+            if !self.copies[..index].iter().any(|earlier| shares(&earlier)) {
+                rows.extend(describe_copy(
+                    open,
+                    &Vec::from_iter(self.copies.iter().filter(shares)),
+                ));
             }
         }
 
@@ -173,13 +189,30 @@ impl Status {
     }
 }
 
-fn describe_copy(copy: &WaitingCopy) -> String {
-    format!(
-        "{}, {}, of {}. It waits for `apply` or `discard`.",
-        copy.task_id,
-        HumanBytes(copy.bytes),
-        copy.target.display()
-    )
+/// `all` are the jobs in the copy of the `first`.
+fn describe_copy(first: &OpenCopy, all: &[&OpenCopy]) -> Rows {
+    let WaitingCopy {
+        task_id,
+        path,
+        bytes,
+        ..
+    } = &first.copy;
+    let is_waiting = |open: &&OpenCopy| open.work_state == Some(WorkState::Waiting);
+    let state = if !all.iter().all(|open| open.has_ended) {
+        "It is in use"
+    } else if all.iter().any(is_waiting) {
+        "It waits for `apply` or `discard`"
+    } else {
+        "It holds more than was applied, until `discard`"
+    };
+    let title = first.title.as_deref().unwrap_or_default();
+    vec![
+        ("Copy", format!("{task_id}  {title}").trim_end().to_owned()),
+        (
+            "",
+            format!("{}, in {}. {state}.", HumanBytes(*bytes), path.display()),
+        ),
+    ]
 }
 
 fn describe_past_budget(PastBudget { target, folders }: &PastBudget) -> String {

@@ -18,7 +18,7 @@ pub(crate) use self::confinement::{confined, could_write, obstacle as confinemen
 #[cfg(windows)]
 pub(crate) use self::files::open_for_writing;
 pub(crate) use self::files::{
-    FOLDS_CASE, changed_at, check_replaceable, close_to_others, create_private,
+    FOLDS_CASE, changed_at, check_replaceable, close_to_others, copy_file, create_private,
     create_private_folder, exchange, hard_links, identity, is_locked_by_mode, is_mount_point,
     link_directory, link_kind, literal, make_link, mode, open_regular, remove, rename_new, replace,
     set_mode,

@@ -67,6 +67,25 @@ pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
     }
 }
 
+/// Copies a plain file to a new one, with its mode and its time, and returns its size. The two share
+/// their blocks where the file system can do that.
+#[cfg(target_os = "linux")]
+pub(crate) fn copy_file(from: &Path, to: &Path) -> io::Result<u64> {
+    let mut original = open_regular(from)?;
+    let found = original.metadata()?;
+    let mut copy = create_private(to)?;
+    let size = io::copy(&mut original, &mut copy)?;
+    copy.set_permissions(found.permissions())?;
+    copy.set_modified(found.modified()?)?;
+    Ok(size)
+}
+
+/// The same. Here the system's own copy keeps the time.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn copy_file(from: &Path, to: &Path) -> io::Result<u64> {
+    fs::copy(from, to)
+}
+
 /// Makes a new file that only its owner can read.
 pub(crate) fn create_private(path: &Path) -> io::Result<File> {
     File::options()

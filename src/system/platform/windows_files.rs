@@ -122,6 +122,12 @@ pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
 }
 
+/// Copies a plain file to a new one, with its time, and returns its size. On ReFS, as on a Dev Drive,
+/// the two share their blocks.
+pub(crate) fn copy_file(from: &Path, to: &Path) -> io::Result<u64> {
+    fs::copy(from, to)
+}
+
 /// Gives an empty folder the access list of a `private` one, in the place of what it inherits.
 pub(crate) fn close_to_others(folder: &Path, private: &Path) -> io::Result<()> {
     // An access list has at most 64 KiB, and its descriptor a few bytes more.

@@ -24,6 +24,7 @@ use crate::Error;
 use crate::config::Config;
 use crate::confinement::{self, Identities};
 use crate::files::SecretFiles;
+use crate::files::copy::Relocation;
 use crate::freebuff::{ChatDir, ChatTail, Launch, LaunchError, Logged, modified};
 use crate::jobs::Censorship;
 use crate::system::Environment;
@@ -35,6 +36,12 @@ use crate::trace::OrTrace;
 
 /// The variables that an Instance's commands get.
 pub(super) fn launch_environment(launch: &Launch, config: &Config) -> Environment {
+    let config = &mut config.clone();
+    // Those that the settings add stay as they are written.
+    if let Some(original) = &launch.original {
+        config.environment =
+            Relocation::new(original, &launch.target).environment(&config.environment);
+    }
     match launch.writable {
         Some(_) => confinement::environment(config, &launch.target),
         None => config.for_freebuff(),
@@ -105,7 +112,7 @@ impl HostedInstance {
         let start = user.start(config, &launch);
         let continues = start.continues.clone();
         let environment = launch_environment(&launch, config);
-        let command = launch.prepare(environment, continues.as_ref())?;
+        let command = launch.prepare(config, environment, continues.as_ref())?;
         let first_input = user.first_input();
         let console = user.into_console();
         let size = console.as_ref().map_or((COLUMNS, ROWS), Console::size);

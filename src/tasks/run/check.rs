@@ -1,27 +1,42 @@
-//! Runs a Task's check. The last snapshot has been taken, so what the check writes is in none.
+//! Runs a Task's check. The Task's work is known by then, so what the check writes is no part of it.
 
-use machine::Stimulus;
 use machine::secrets::Secrets;
 use machine::task::Input;
+use machine::{Stimulus, files};
 
 use super::Run;
 use crate::jobs::check::{RunningCheck, Workplace};
 use crate::tasks::instance::launch_environment;
 use crate::tasks::queue::LOOK;
+use crate::trace::OrTrace;
 
 impl Run<'_> {
-    pub(super) fn start_check(&mut self) {
+    /// Where, and with what rights, the Task's freebuff works.
+    pub(super) fn workplace(&self) -> Workplace<'_> {
         let view = self.task.recorder.journal.view();
         let launch = &self.task.launch;
-        let place = Workplace {
+        Workplace {
             job: view.id.clone().into(),
             target: &view.target,
             root: &launch.target,
-            environment: &launch_environment(launch, &self.task.config),
+            environment: launch_environment(launch, &self.task.config),
             writable: launch.writable.as_deref(),
-        };
-        self.check = (view.check.as_ref()).map(|plan| RunningCheck::start(plan, &place));
+        }
+    }
+
+    pub(super) fn start_check(&mut self) {
+        if self.has_work_in_copy() {
+            self.snapshots.host.tell(files::Input::Checking(true));
+        }
+        let plan = self.task.recorder.journal.view().check.as_ref();
+        self.check = plan.map(|plan| RunningCheck::start(plan, &self.workplace()));
         self.task.publish();
+    }
+
+    /// An apply takes a copy as it is then, so it must be known what of that the check has written.
+    fn has_work_in_copy(&self) -> bool {
+        let view = self.task.recorder.journal.view();
+        view.copy.is_some() && view.work.is_some()
     }
 
     /// Waits for one thing to happen. The Instance is no longer the Task's, and saves its chat.
@@ -33,7 +48,7 @@ impl Run<'_> {
         let instance = instance.filter(|instance| !instance.has_ended());
         tokio::select! {
             biased;
-            () = check.exited() => self.end_check(),
+            () = check.exited() => self.end_check().await,
             () = self.task.stop_requests.arrived() => self.obey_stop(),
             Some(served) = async { Some(instance?.idle().await) } => {
                 served?;
@@ -45,7 +60,7 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn end_check(&mut self) -> store::Result<()> {
+    pub(super) async fn end_check(&mut self) -> store::Result<()> {
         let Some(check) = self.check.take() else {
             return Ok(());
         };
@@ -53,6 +68,13 @@ impl Run<'_> {
             Some(instance) => check.end(instance.censorship.secrets()),
             None => check.end(&Secrets::default()),
         };
+        if self.has_work_in_copy() {
+            let host = &self.snapshots.host;
+            let concluded = self.unless_exiting(host.conclude());
+            host.tell(files::Input::Checking(false));
+            // Without it, those files count as work.
+            (concluded.await).and_then(|work| work.or_trace("record what the check wrote"));
+        }
         self.input(Input::Checked(exit))
     }
 }

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use machine::chat::ToolUse;
-use machine::files::{Occasion, Snapshot};
+use machine::files::{Occasion, Original, Snapshot};
 use machine::task::{Action, Input, Released};
+use machine::text::one_line;
 
 use super::Run;
 use crate::files::{Baseline, canonical};
 use crate::freebuff::Launch;
+use crate::jobs::copies::{self, Opened};
 use crate::tasks::snapshots;
 use crate::tasks::stop_requests::Stop;
 use crate::trace::OrTrace;
@@ -36,22 +38,25 @@ impl Run<'_> {
                 .await;
             return Ok(());
         }
-        let earlier = self
-            .task
-            .follow_up
-            .as_ref()
-            .map(|earlier| earlier.task.clone());
+        let stop_requests = self.task.stop_requests.clone();
         let prepared = tokio::select! {
             biased;
-            () = self.task.stop_requests.arrived() => return Ok(()),
-            prepared = self.snapshots.prepare(earlier) => prepared,
+            () = stop_requests.arrived() => return Ok(()),
+            prepared = self.prepare_files() => prepared,
         };
+        self.task.publish();
         match prepared {
             // Nobody will ask what has changed in its copy.
             Ok(_) if is_read_only => return Ok(()),
-            Ok(warning) => {
-                if let Some(warning) = warning {
-                    self.input(Input::Warning(warning))?;
+            Ok(opened) => {
+                let warnings = opened.warnings.into_iter().map(Input::Warning);
+                for input in opened
+                    .builds_on
+                    .map(Input::BuildsOn)
+                    .into_iter()
+                    .chain(warnings)
+                {
+                    self.input(input)?;
                 }
                 self.snapshots.begin(Occasion::Launch);
             }
@@ -62,6 +67,32 @@ impl Run<'_> {
             () = self.task.stop_requests.arrived() => Ok(()),
             taken = self.snapshots.taken() => self.on_snapshot(taken),
         }
+    }
+
+    /// Makes the Task's copy and sets it up, if it has one.
+    async fn prepare_files(&mut self) -> Result<Opened, Error> {
+        let publish = self.task.preparation_publisher();
+        let opened = self.snapshots.prepare(&publish).await?;
+        let view = self.task.recorder.journal.view();
+        if let Some(plan) = view.setup.as_ref().filter(|_| opened.is_new) {
+            publish(format!(
+                "running the setup `{}`",
+                one_line(&plan.command, 60)
+            ));
+            copies::set_up(self.task.log().dir(), plan, &self.workplace()).await?;
+        }
+        if view.copy.is_some() && !self.is_original_guarded() {
+            self.snapshots.record_original().await?;
+        }
+        Ok(opened)
+    }
+
+    fn is_original_guarded(&self) -> bool {
+        let Launch {
+            original, writable, ..
+        } = &self.task.launch;
+        let both = original.as_ref().zip(writable.as_ref());
+        both.is_some_and(|(original, writable)| confinement::guards(writable, original))
     }
 
     pub(super) fn on_snapshot(&mut self, taken: Result<Snapshot, Error>) -> store::Result<()> {
@@ -78,7 +109,8 @@ impl Run<'_> {
 
     /// An Enter after the paste may send the prompt.
     pub(super) fn pass_on_enter(&mut self) {
-        if self.task.recorder.journal.view().first_snapshot.is_some() {
+        let view = self.task.recorder.journal.view();
+        if view.first_snapshot.is_some() || view.read_only {
             let turn = self.task.steps.begin_turn(self.task.recorder.now());
             self.snapshots.host.tell(turn);
         }
@@ -127,29 +159,47 @@ impl Run<'_> {
 
     /// What became of the files.
     pub(super) async fn survey_files(&mut self) -> store::Result<Released> {
-        let stop_requests = self.task.stop_requests.clone();
-        let out_of_time = async move {
-            stop_requests.reached(Stop::Shutdown).await;
-            tokio::time::sleep(HURRIED_SNAPSHOT).await;
-        };
+        let compared = self.unless_exiting(self.snapshots.host.compare());
         let journal = &self.task.recorder.journal;
         let mut released = Released {
             commands: journal.view().command_lines(),
             ..Released::default()
         };
         if journal.view().first_snapshot.is_some() {
-            released.work = tokio::select! {
-                // Without it the Task is unsettled, and whoever looks next takes it.
-                work = self.snapshots.host.conclude() => work.or_trace("take the last snapshot"),
-                () = out_of_time => None,
-            };
+            let work = self.unless_exiting(self.snapshots.host.conclude());
+            let (work, original) = tokio::join!(work, compared);
+            // Without it the Task is unsettled, and whoever looks next takes it.
+            released.work = work.and_then(|work| work.or_trace("take the last snapshot"));
+            released.original = original.flatten();
         } else if let Some(baseline) = self.baseline.take() {
             released.changed_files = self.ask_git(move || baseline.changes()).await;
         } else if self.task.config.policy.snapshots || journal.view().read_only {
             // freebuff never had the prompt, or had no way to the files.
             released.changed_files = Some(Vec::new());
+            released.original = compared.await.flatten();
+        }
+        if self.is_original_guarded() {
+            released.original = Some(Original::default());
         }
         Ok(released)
+    }
+
+    /// Waits for a snapshot, and not for long once the process is exiting.
+    pub(super) fn unless_exiting<T, F: Future<Output = T>>(
+        &self,
+        snapshot: F,
+    ) -> impl Future<Output = Option<T>> + use<T, F> {
+        let stop_requests = self.task.stop_requests.clone();
+        let out_of_time = async move {
+            stop_requests.reached(Stop::Shutdown).await;
+            tokio::time::sleep(HURRIED_SNAPSHOT).await;
+        };
+        async {
+            tokio::select! {
+                taken = snapshot => Some(taken),
+                () = out_of_time => None,
+            }
+        }
     }
 
     /// git can take seconds in a large repository, which a cancel or a shutdown doesn't have.

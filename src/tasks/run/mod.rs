@@ -228,7 +228,7 @@ impl<'a> Run<'a> {
             }
             Action::Release(release) => self.release(release).await?,
             Action::Check => self.start_check(),
-            Action::EndCheck => self.end_check()?,
+            Action::EndCheck => self.end_check().await?,
             Action::Snapshot => self.snapshots.begin(Occasion::Paste),
             Action::Step(_) | Action::Phase(..) | Action::Warn(_) => self.task.publish(),
             Action::Queue(_) | Action::Saw(..) | Action::Halt(_) | Action::Ended(_) => {}

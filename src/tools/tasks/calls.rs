@@ -2,21 +2,22 @@
 
 use std::time::{Duration, Instant};
 
-use machine::files::Direction;
 use machine::task::TaskId;
-use machine::{Code, JobId, Phase};
+use machine::{Code, Phase};
 use serde_json::json;
 
 use super::tool::{WAIT_BOUNDS, WAIT_DEFAULT};
-use super::{ApplyArguments, Tool, messages, not_handed};
+use super::{Tool, messages, not_handed};
 use crate::Error;
-use crate::ops::{Ops, Wanted};
+use crate::ops::Ops;
 use crate::tasks::{RunOptions, Watch, running_instance};
-use crate::tools::patch::{Page, paths};
 use crate::tools::{Abort, Call, Feed, Interim, Message, blocking};
-use crate::view::{Reader, TaskResult};
+use crate::view::TaskResult;
 
 const UPDATE_EVERY: Duration = Duration::from_secs(5);
+const PROGRESS_EVERY: Duration = Duration::from_secs(1);
+/// How many Tasks a session may have in flight when it detaches one. Each has a process.
+const MOST_DETACHED: usize = 20;
 
 impl Call<'_> {
     /// Carries the call out. A failure is a message too.
@@ -40,11 +41,25 @@ impl Call<'_> {
             } => self.wait(task_id.as_deref(), timeout_sec).await,
             Tool::Cancel { task_id } => self.cancel(task_id.as_deref()).await,
             Tool::Diff { task_id, page } => self.diff(task_id.as_deref(), page).await,
-            Tool::Undo { arguments, all } => {
-                self.apply(Direction::Undo, arguments, all.unwrap_or_default())
+            Tool::Undo {
+                task_id,
+                arguments,
+                all,
+            } => {
+                self.undo(task_id.as_deref(), arguments, all == Some(true))
                     .await
             }
-            Tool::Apply(arguments) => self.apply(Direction::Apply, arguments, false).await,
+            Tool::Apply {
+                task_id,
+                arguments,
+                branch,
+                merge,
+            } => {
+                self.apply(task_id.as_deref(), arguments, branch, merge == Some(true))
+                    .await
+            }
+            Tool::Discard { task_ids } => self.discard(&task_ids).await,
+            Tool::Tasks { pending } => self.list(pending == Some(true)),
             Tool::Status {} => {
                 let status = self.context().open()?.full_status()?;
                 Ok(Message::new(status.to_string().trim_end(), &status))
@@ -56,17 +71,35 @@ impl Call<'_> {
     async fn run(&self, options: RunOptions) -> Result<Message, Error> {
         let is_read_only = options.read_only == Some(true);
         self.caller.permissions.check_task(is_read_only)?;
+        let is_detached = options.detach == Some(true);
         let context = self.context();
+        if is_detached && context.open()?.tasks_in_flight()?.len() >= MOST_DETACHED {
+            let why = format!(
+                "This session has {MOST_DETACHED} Tasks in flight. Call freebuff_wait, then try again."
+            );
+            return Err(Code::Busy.because(why).into());
+        }
         let task = blocking(move || context.approve(options)).await?;
         if let Some(notice) = task.take_notice() {
             (self.emit)(Interim::Notice(&notice));
         }
-        let watch = task.queue_in(&self.extension.runner)?;
+        let watch = match is_detached {
+            true => task.detach().await?,
+            false => task.queue_in(&self.extension.runner)?,
+        };
 
         // Waiting first in the queue is mostly the moment that the last Instance takes to save.
         let is_under_way = |result: &TaskResult| {
             let place = result.place.as_ref();
             result.acked || place.is_some_and(|place| place.position > 0)
+        };
+        let mut told_at = Instant::now();
+        let is_under_way = |result: &TaskResult| {
+            if result.preparing.is_some() && told_at.elapsed() >= PROGRESS_EVERY {
+                told_at = Instant::now();
+                (self.emit)(Interim::Update(messages::describe(result)));
+            }
+            is_under_way(result)
         };
         let result = tokio::select! {
             biased;
@@ -74,7 +107,7 @@ impl Call<'_> {
             result = watch.until(Duration::MAX, is_under_way) => result?,
         };
         Ok(match result.started() {
-            Some(started) => messages::started(started, self.caller.attended),
+            Some(started) => messages::started(started, self.caller.attended, is_detached),
             None => self.hand_over(&result),
         })
     }
@@ -117,7 +150,8 @@ impl Call<'_> {
 
     fn oldest_without_result(&self, ops: &Ops) -> Result<Option<TaskId>, Error> {
         // In this order, a Task that ends in between is found in one or the other.
-        let in_flight = self.extension.runner.oldest_of(&self.caller.session);
+        let run_here = self.extension.runner.oldest_of(&self.caller.session);
+        let in_flight = ops.task_in_flight()?.or(run_here);
         let ended = not_handed(self.extension, ops, &self.caller.session)?;
         Ok(ended.into_iter().next().or(in_flight))
     }
@@ -167,35 +201,6 @@ impl Call<'_> {
             ));
         }
         Ok(self.hand_over(&self.cancel_watched(watch).await?))
-    }
-
-    async fn diff(&self, name: Option<&str>, page: Page) -> Result<Message, Error> {
-        let ops = self.context().open()?;
-        let job = JobId::Task(ops.find_task(name)?);
-        blocking(move || page.read(&ops, &job)).await
-    }
-
-    async fn apply(
-        &self,
-        direction: Direction,
-        arguments: ApplyArguments,
-        takes_all: bool,
-    ) -> Result<Message, Error> {
-        let is_dry_run = arguments.dry_run.unwrap_or_default();
-        if !is_dry_run {
-            let tool = format!("freebuff_{direction}");
-            self.caller.permissions.check_editing(&tool)?;
-        }
-        let ops = self.context().open()?;
-        let job = JobId::Task(ops.find_task(arguments.task_id.as_deref())?);
-        let wanted = Wanted {
-            direction,
-            paths: paths(arguments.paths),
-            takes_all,
-            is_dry_run,
-        };
-        let applied = blocking(move || ops.apply(&job, &wanted)).await?;
-        Ok(Message::new(applied.text(Reader::Model), applied))
     }
 
     fn screen(&self) -> Result<Message, Error> {

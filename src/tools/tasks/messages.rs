@@ -26,11 +26,14 @@ pub(super) fn failed(error: &Error) -> Message {
 }
 
 /// What `freebuff_run` returns for a Task that goes on.
-pub(super) fn started(mut task: Started, is_attended: bool) -> Message {
+pub(super) fn started(mut task: Started, is_attended: bool, is_detached: bool) -> Message {
     // The model is told to wait for the result, even of a Task that was quick enough to have one.
     task.phase = task.phase.min(Phase::Working);
     let text = format!("Task {} is {}.", task.task_id, task.state());
-    Message::new(text, task).and(if is_attended {
+    Message::new(text, task).and(if is_detached {
+        "It goes on even if this session closes. Its result will arrive here as a message, now or when \
+         the session is opened again. To block for it, call freebuff_wait."
+    } else if is_attended {
         "Its result will arrive here as a message, so go on with other work or end your turn. To \
          block for it, call freebuff_wait."
     } else {

@@ -3,6 +3,7 @@
 mod calls;
 mod messages;
 mod tool;
+mod work;
 
 use machine::task::TaskId;
 use store::Note;
@@ -29,13 +30,16 @@ pub(super) fn owed(
                 ops.log.note(&Note::Delivered(task))?;
             }
         }
+        // The runner says when a Task of this process has ended. Nothing does for a detached one.
+        let in_flight = ops.tasks_in_flight()?;
+        let expecting = (in_flight.iter()).any(|task| extension.runner.handle(task).is_none());
         let tasks = not_handed(extension, &ops, session)?.into_iter();
         let results: Result<Vec<_>, _> = tasks.map(|task| ops.watch(task).look()).collect();
-        Ok((messages::status_bar(&ops.status()?), results?))
+        Ok((messages::status_bar(&ops.status()?), results?, expecting))
     };
     // A log that has failed must not hold back the news of that very failure.
     let logged = from_log().or_trace("look for Tasks' results");
-    let (status, mut results) = logged.unwrap_or_default();
+    let (status, mut results, expecting) = logged.unwrap_or_default();
     results.extend(extension.runner.unlogged(session));
 
     let push = |result: &TaskResult| {
@@ -45,8 +49,7 @@ pub(super) fn owed(
     Owed {
         status,
         messages: results.iter().filter_map(push).collect(),
-        // The runner says when a Task of this process has ended.
-        expecting: false,
+        expecting,
     }
 }
 

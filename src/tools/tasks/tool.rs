@@ -83,6 +83,8 @@ pub enum Tool {
     #[serde(rename = "freebuff_undo")]
     #[schemars(title = "Freebuff undo", extend("approval" = "write"))]
     Undo {
+        /// Default: your newest Task.
+        task_id: Option<String>,
         /// Which of its edits.
         #[serde(flatten)]
         arguments: ApplyArguments,
@@ -90,11 +92,37 @@ pub enum Tool {
         all: Option<bool>,
     },
 
-    /// Put one of your freebuff Tasks' changes into the files: from an isolated Task, or again
-    /// after freebuff_undo. Later edits are kept. On a conflict nothing is written.
+    /// Put a Task's changes into the files: from its copy, or again after freebuff_undo. Later edits
+    /// are kept. On a conflict nothing is written.
     #[serde(rename = "freebuff_apply")]
     #[schemars(title = "Freebuff apply", extend("approval" = "write"))]
-    Apply(ApplyArguments),
+    Apply {
+        /// Default: the latest that waits or was undone.
+        task_id: Option<String>,
+        /// Which of its changes.
+        #[serde(flatten)]
+        arguments: ApplyArguments,
+        /// Commit them on this new branch instead.
+        branch: Option<String>,
+        /// Write conflicts with markers.
+        merge: Option<bool>,
+    },
+
+    /// Give up isolated Tasks' work, and delete their copies.
+    #[serde(rename = "freebuff_discard")]
+    #[schemars(title = "Freebuff discard", extend("approval" = "write"))]
+    Discard {
+        /// The Tasks.
+        task_ids: Vec<String>,
+    },
+
+    /// List this project's Tasks from every session, with their checks and where their work stands.
+    #[serde(rename = "freebuff_tasks")]
+    #[schemars(title = "Freebuff tasks", extend("approval" = "read"))]
+    Tasks {
+        /// Only those whose work waits.
+        pending: Option<bool>,
+    },
 
     /// Show the state of freebuff on this machine: the active Task, the queue, the Lock and the
     /// hour.
@@ -108,15 +136,10 @@ pub enum Tool {
     Screen {},
 }
 
-/// The arguments of `freebuff_undo` and `freebuff_apply`.
-#[serde_with::apply(
-    Option<String> => #[serde(default, deserialize_with = "crate::text::blank_as_none")],
-)]
+/// What `freebuff_undo` and `freebuff_apply` share.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ApplyArguments {
-    /// Default: your newest Task.
-    pub(super) task_id: Option<String>,
     /// Only these files and folders.
     pub(super) paths: Option<Vec<String>>,
     /// Only say what would be written.

@@ -119,16 +119,15 @@ impl Call<'_> {
             agent,
         };
         let controller = ops.controller();
-        let (id, warning) = controller.launch(new, &launcher).await?;
+        let (id, warnings) = controller.launch(new, &launcher).await?;
         let worker = tokio::select! {
             worker = controller.ready(&id) => worker?,
             _ = self.aborted() => ops.worker(&id)?,
         };
         let message = messages::describe("Started", &worker);
-        Ok(match warning {
-            Some(warning) => message.and(&warning),
-            None => message,
-        })
+        Ok(warnings
+            .iter()
+            .fold(message, |message, warning| message.and(warning)))
     }
 
     async fn wait_for_event(
@@ -163,6 +162,10 @@ pub(super) async fn close(
     id: &WorkerId,
     disposition: Disposition,
 ) -> Result<Message, Error> {
-    let worker = ops.controller().close(id, disposition).await?;
-    Ok(messages::closed(&worker, &ops.log.inbox(id)?))
+    let (worker, kept) = ops.controller().close(id, disposition).await?;
+    Ok(messages::closed(
+        &worker,
+        kept.as_ref(),
+        &ops.log.inbox(id)?,
+    ))
 }

@@ -6,8 +6,9 @@ use machine::{Code, Refusal};
 use serde_json::{Value, json};
 use store::WorkerView;
 
+use crate::jobs::copies::Kept;
 use crate::tools::Message;
-use crate::view::{WorkerResult, event_text};
+use crate::view::{Reader, WorkerResult, event_text};
 
 pub(super) const MOST_ROWS: usize = 20;
 pub(super) const NO_WORKERS: &str = "This session has no running Worker.";
@@ -41,7 +42,7 @@ pub(super) fn sent(worker: &WorkerView) -> Message {
     }
 }
 
-pub(super) fn closed(worker: &WorkerView, inbox: &[Notice]) -> Message {
+pub(super) fn closed(worker: &WorkerView, kept: Option<&Kept>, inbox: &[Notice]) -> Message {
     let mut lines = Vec::new();
     // An exit that wasn't clean is told here, since a released Worker wakes nobody.
     let unclean_exit = inbox.last().filter(|exit| exit.wakes);
@@ -52,6 +53,7 @@ pub(super) fn closed(worker: &WorkerView, inbox: &[Notice]) -> Message {
             lines.push("Its changes are applied.".to_owned());
             lines.extend(WorkerResult::from(worker).changes());
             lines.extend(work.warnings.iter().cloned());
+            lines.extend(kept.map(|kept| kept.text(&worker.id.clone().into(), Reader::Model)));
         }
         _ => lines.push(format!(
             "Nothing was applied. `pi-freebuff apply {}` can still fetch its work.",
@@ -218,5 +220,10 @@ fn event(worker: &WorkerView, notice: &Notice, offset: usize, limit: usize) -> M
     if let Some(next) = next {
         text += &format!("\n[worker_status with this eventId and offset {next} gives more.]");
     }
+    text.extend(
+        WorkerResult::from(worker)
+            .lost_in_original()
+            .map(|lost| format!("\n{lost}")),
+    );
     Message::new(text, details)
 }

@@ -6,10 +6,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use machine::files::Snapshot;
 use machine::worker::{Start, Window};
 use portable_pty::CommandBuilder;
 use serde::{Deserialize, Serialize};
 
+use crate::files::copy::Relocation;
 use crate::system::Environment;
 
 /// The variable that tells an agent its role.
@@ -31,6 +33,8 @@ const TERMINAL_VARS: [&str; 7] = [
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Assignment {
     pub(crate) start: Start,
+    /// The first snapshot of its Target, if it works in a copy.
+    pub(crate) original: Option<Snapshot>,
     pub(crate) plugin_dir: PathBuf,
     /// The program and arguments that start an agent with this extension.
     pub(crate) agent: Vec<String>,
@@ -40,6 +44,14 @@ pub(crate) struct Assignment {
 impl Assignment {
     pub(super) fn environment(&self) -> Environment {
         self.env.iter().collect()
+    }
+
+    /// The variables of the agent and of its check, which lead into its copy if it has one.
+    pub(super) fn agents_environment(&self) -> Environment {
+        match self.start.isolation() {
+            Some((copy, target)) => Relocation::new(target, copy).environment(&self.environment()),
+            None => self.environment(),
+        }
     }
 
     /// The agent's command.
@@ -58,7 +70,7 @@ impl Assignment {
         }
 
         command.env_clear();
-        for (name, value) in &self.env {
+        for (name, value) in self.agents_environment().iter() {
             command.env(name, value);
         }
         for name in TERMINAL_VARS {

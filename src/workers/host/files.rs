@@ -5,15 +5,16 @@ use std::pin::Pin;
 
 use machine::evidence::CheckPlan;
 use machine::files::{self, Author, Direction, Work};
-use machine::worker::{Input, Start};
+use machine::worker::Input;
 use machine::{Code, JobId, Millis, Process, Refusal};
 use store::Log;
 use tokio::task::spawn_blocking;
 
+use super::Assignment;
 use crate::Error;
 use crate::files::{Baseline, git_root};
 use crate::jobs::check::{RunningCheck, Workplace};
-use crate::jobs::{self, AgentStep, ApplyOptions, FilesHost, Hosted};
+use crate::jobs::{self, AgentStep, ApplyOptions, FilesHost, Hosted, OnConflict};
 use crate::system::recorder::Clock;
 use crate::system::{Environment, processes};
 use crate::trace::OrTrace;
@@ -33,7 +34,8 @@ pub(super) struct HostedFiles {
     target: PathBuf,
     /// The Target, or its copy.
     root: PathBuf,
-    check: Option<CheckPlan>,
+    /// With the variables that it gets.
+    check: Option<(CheckPlan, Environment)>,
     /// Whoever counts as asking for an apply.
     asker: Process,
     environment: Environment,
@@ -45,17 +47,18 @@ pub(super) struct HostedFiles {
 }
 
 impl HostedFiles {
-    pub(super) fn new(log: &Log, start: &Start, environment: Environment, clock: Clock) -> Self {
+    pub(super) fn new(log: &Log, assignment: &Assignment, clock: Clock) -> Self {
+        let start = &assignment.start;
         let target = git_root(&start.cwd);
         let root = start.isolation().map_or(target, |(copy, _)| copy);
         let mut hosted = Self {
             target: target.to_owned(),
             root: root.to_owned(),
-            check: start.check.clone(),
+            check: (start.check.clone()).map(|plan| (plan, assignment.agents_environment())),
             log: log.clone(),
             job: start.id.clone().into(),
             asker: start.lead.clone().unwrap_or_else(processes::this),
-            environment,
+            environment: assignment.environment(),
             clock,
             host: None,
             baseline: None,
@@ -64,15 +67,22 @@ impl HostedFiles {
             hosted.baseline = Baseline::take(target, &hosted.environment);
             return hosted;
         };
-        let host = FilesHost::spawn(Hosted {
+        let own = Hosted {
             log: log.clone(),
             job: hosted.job.clone(),
             root: hosted.root.clone(),
             is_copy: files.copy.is_some(),
+            is_original: false,
             environment: hosted.environment.clone(),
             clock,
-        });
+        };
+        let mut host = FilesHost::spawn(own.clone());
         host.begin(files.first.clone());
+        if let Some(first) = &assignment.original {
+            let original = FilesHost::spawn(own.in_original(&files.target));
+            original.begin(first.clone());
+            host.add_original(original);
+        }
         hosted.host = Some(host);
         hosted
     }
@@ -102,14 +112,15 @@ impl HostedFiles {
         if let Some(host) = &self.host {
             host.tell(files::Input::Checking(true));
         }
+        let (plan, environment) = self.check.as_ref()?;
         let place = Workplace {
             job: self.job.clone(),
             target: &self.target,
             root: &self.root,
-            environment: &self.environment,
+            environment: environment.clone(),
             writable: None,
         };
-        Some(RunningCheck::start(self.check.as_ref()?, &place))
+        Some(RunningCheck::start(plan, &place))
     }
 
     /// Gives the work with all that an ended check wrote, and then `next`.
@@ -124,12 +135,14 @@ impl HostedFiles {
     /// Gives the work so far, and then `next`.
     pub(super) fn work_and(&self, next: Input) -> FileWork {
         let work = self.work();
+        let original = self.host.as_ref().map(FilesHost::compare);
         Box::pin(async {
-            work.await
-                .map(Input::Work)
-                .into_iter()
-                .chain([next])
-                .collect()
+            let mut inputs = Vec::from_iter(work.await.map(Input::Work));
+            if let Some(original) = original {
+                inputs.extend(original.await.map(Input::Original));
+            }
+            inputs.push(next);
+            inputs
         })
     }
 
@@ -160,7 +173,7 @@ impl HostedFiles {
     /// Puts the copy's changes into the Target, and gives the reason if it has not.
     pub(super) fn apply(&self) -> FileWork {
         let options = ApplyOptions {
-            marks_conflicts: true,
+            on_conflict: OnConflict::MarkInCopy,
             ..ApplyOptions::new(Direction::Apply, self.asker.clone())
         };
         let log = self.log.clone();
@@ -170,7 +183,7 @@ impl HostedFiles {
         Box::pin(async {
             let applied = spawn_blocking(apply).await;
             let refusal = match applied.unwrap_or_else(|panic| Err(panic.into())) {
-                Ok(applied) if applied.left_alone.is_empty() => None,
+                Ok(applied) if !applied.is_worth_repeating() => None,
                 Ok(applied) => Some(Code::NotAcceptable.because(format!(
                     "Not all of its changes could be applied, and it stays open. {}",
                     applied.text(crate::view::Reader::Model)

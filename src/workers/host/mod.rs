@@ -48,7 +48,7 @@ pub(crate) async fn host(ticket: &Ticket) -> Result<(), Error> {
     let job = Job::from_stream(recorder.journal.view().clone());
     let mut host = Host {
         mailbox: log.mailbox(&start.id),
-        files: HostedFiles::new(&log, start, assignment.environment(), recorder.clock),
+        files: HostedFiles::new(&log, &assignment, recorder.clock),
         censorship: Censorship::of(job.target(), job.copy(), &assignment.environment()),
         recorder,
         file_work: None,

@@ -1,7 +1,7 @@
 //! Format 2 had no machine for files. Its `files/<id>` has notes of what was done after a job's end.
 //! If such a job is undone today, the machine's events follow those notes.
 
-use machine::files::{Direction, Files, SnapshotId, Work, Writing};
+use machine::files::{Files, SnapshotId, Work, Writing};
 use machine::{JobId, Machine, Millis};
 use serde::Deserialize;
 
@@ -40,12 +40,6 @@ pub enum FileEvent {
     /// Changes were about to be taken out of the Target, or put into it.
     #[serde(rename = "carrying")]
     Writing(Writing),
-}
-
-impl FileNote {
-    pub(crate) fn is_apply(&self) -> bool {
-        matches!(&self.event, FileEvent::Writing(writing) if writing.direction == Direction::Apply)
-    }
 }
 
 /// Whether an `M`'s stream has this record from before it was a machine's.

@@ -35,7 +35,7 @@ impl Journal<Files> {
 
     /// Stages the start of a stream that has none.
     pub fn stage_start(log: &Log, origin: Origin, start: Start) -> Result<Self> {
-        let id = start.job.files();
+        let id = start.id();
         let mut journal = Self::at_start(log.clone(), id, origin.clone(), &start);
         journal.chain = log.head(&StreamName::of(&journal.id))?;
         journal.pending.push(Stamped {

@@ -32,7 +32,7 @@ pub struct Facts {
     pub abandoned: Vec<TaskId>,
     /// The ended Tasks that still lack their last snapshot.
     pub unsettled: Vec<TaskId>,
-    /// The isolated jobs whose work waits, oldest first.
+    /// The isolated jobs whose copies are still there, oldest first.
     pub copies: Vec<WaitingCopy>,
     /// The versions of freebuff that have answered a Task.
     pub proven_versions: BTreeSet<String>,

@@ -1,7 +1,7 @@
 //! What a result needs of a job's files stream. Its edits stay in the stream.
 
-use machine::files::{Action, Direction, Files, FilesId, Input, Start, Work};
-use machine::{Event, JobId, Origin, Stamped};
+use machine::files::{Action, Direction, Files, FilesId, Input, Landing, Start, Work};
+use machine::{Event, JobId, Millis, Origin, Stamped};
 use serde::{Deserialize, Serialize};
 
 use super::Projected;
@@ -22,32 +22,54 @@ pub struct FilesView {
     pub late_commands: Option<Vec<String>>,
     /// Whether an apply has ever begun to write its work into the Target.
     pub was_applied: bool,
+    /// The latest undo, or the apply that has put all of its work into the Target since.
+    pub written: Option<Stamped<Direction>>,
+    /// Where all of its work last went, unless the agent has gone on since.
+    pub landing: Option<Landing>,
+    /// When the work was concluded last.
+    pub concluded_at: Millis,
+    is_original: bool,
     /// The work that is about to be concluded, in the same commit.
     #[serde(skip)]
     draft: Option<Box<Work>>,
 }
 
 impl FilesView {
-    fn note(&mut self, input: &Input) {
+    fn note(&mut self, at: Millis, input: &Input) {
+        let stamped = |value| Some(Stamped { at, value });
         match input {
-            Input::TurnBegan(_) | Input::Step(_) => self.is_up_to_date = false,
+            Input::TurnBegan(_) | Input::Step(_) => {
+                self.is_up_to_date = false;
+                self.landing = None;
+            }
             Input::Late(commands) => self.late_commands = Some(commands.clone()),
             Input::Measured(findings) => self.draft = Some(findings.work.clone()),
             Input::Recorded(work) => self.draft = Some(work.clone()),
+            Input::Planned(writing) if writing.direction == Direction::Apply => {
+                self.was_applied = true;
+            }
             Input::Planned(writing) | Input::RecordedWriting(writing) => {
                 self.was_applied |= writing.direction == Direction::Apply;
+                self.written = stamped(writing.direction);
+            }
+            Input::Landed(landing) => {
+                self.landing = Some(landing.clone());
+                if landing.branch.is_none() {
+                    self.written = stamped(Direction::Apply);
+                }
             }
             _ => {}
         }
     }
 
-    fn decide(&mut self, action: &Action) {
+    fn decide(&mut self, at: Millis, action: &Action) {
         if let Some(draft) = &mut self.draft {
             draft.add(action);
         }
         if matches!(action, Action::Concluded { .. }) {
             self.work = self.draft.take().or(self.work.take());
             self.is_up_to_date = true;
+            self.concluded_at = at;
         }
     }
 }
@@ -62,14 +84,18 @@ impl Projected for Files {
             is_up_to_date: false,
             late_commands: None,
             was_applied: false,
+            written: None,
+            landing: None,
+            concluded_at: Millis(0),
+            is_original: start.is_original,
             draft: None,
         }
     }
 
     fn apply(view: &mut FilesView, event: &Stamped<Event<Self>>) {
         match &event.value {
-            Event::Input(input) => view.note(input),
-            Event::Decision(decision) => view.decide(&decision.action),
+            Event::Input(input) => view.note(event.at, input),
+            Event::Decision(decision) => view.decide(event.at, &decision.action),
             _ => {}
         }
     }
@@ -86,7 +112,7 @@ impl Projected for Files {
     /// The facts list the Tasks that lack their last snapshot, and must learn of this one.
     fn consequence(view: &FilesView, action: &Action) -> Option<Note> {
         let is_late = matches!(action, Action::Concluded { is_late: true });
-        is_late.then(|| Note::Settled(view.job.clone()))
+        (is_late && !view.is_original).then(|| Note::Settled(view.job.clone()))
     }
 
     /// Even after a power cut, the log must lead to the files as they were before a write.

@@ -96,6 +96,11 @@ impl Log {
         self.ids_where("substr(id, -length(?2)) = ?2", suffix, limit)
     }
 
+    /// All ids from `first` on, newest first.
+    pub fn ids_since<M: Machine>(&self, first: &Id<M>) -> Result<Vec<Id<M>>> {
+        self.ids_where("id >= ?2", first.as_str(), usize::MAX)
+    }
+
     /// The newest ids that meet an SQL `condition`, in which `?2` is `text`.
     fn ids_where<M: Machine>(
         &self,

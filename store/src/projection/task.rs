@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use machine::evidence::{Check, CheckPlan, Run, Runs};
-use machine::files::{Occasion, SnapshotId, Work};
+use machine::files::{Occasion, Original, SnapshotId, Work};
 use machine::instance::InstanceId;
 use machine::task::{Action, Ending, Input, Start, Step, Task, TaskId};
 use machine::{ChatId, Event, Millis, Origin, Outcome, Phase, PhaseSource, Pid, Stamped, text};
@@ -33,7 +33,11 @@ pub struct TaskView {
     pub target: PathBuf,
     /// The chat that it goes on in, if it is a follow-up.
     pub continues: Option<ChatId>,
-    /// The OMP session that submitted it, and alone may read or cancel it.
+    /// The Task that it follows up.
+    pub follows: Option<TaskId>,
+    /// The first Task whose work its copy had when it began.
+    pub builds_on: Option<TaskId>,
+    /// The OMP session that submitted it, and alone may read or cancel it until it ends.
     pub session: Option<String>,
     /// The version of freebuff that ran it.
     pub freebuff_version: Option<String>,
@@ -55,6 +59,10 @@ pub struct TaskView {
     pub changed_files: Option<Vec<String>>,
     /// The private copy that it works in, if it is isolated.
     pub copy: Option<PathBuf>,
+    /// What is run in that copy, if it is new.
+    pub setup: Option<CheckPlan>,
+    /// What became of its Target meanwhile, if that is known.
+    pub original: Option<Original>,
     /// Whether it only asks a question. Its copy, if it has one, is dropped when it ends.
     #[serde(default)]
     pub read_only: bool,
@@ -264,6 +272,8 @@ impl Projected for Task {
             title: text::one_line(start.prompt.as_str(), 80),
             target: start.target.clone(),
             continues: (start.follow_up.as_ref()).and_then(|earlier| earlier.chat.clone()),
+            follows: (start.follow_up.as_ref()).map(|earlier| earlier.task.clone()),
+            builds_on: None,
             session: start.session.clone(),
             freebuff_version: start.freebuff_version.clone(),
             instance: None,
@@ -279,6 +289,8 @@ impl Projected for Task {
             warnings: Vec::new(),
             changed_files: None,
             copy: start.copy.clone(),
+            setup: start.setup.clone(),
+            original: None,
             read_only: start.read_only,
             confined: start.writable.is_some(),
             first_snapshot: None,
@@ -304,6 +316,7 @@ impl Projected for Task {
                 view.first_snapshot = Some(snapshot.id.clone());
             }
             Event::Input(Input::Continues(chat)) => view.continues = Some(chat.clone()),
+            Event::Input(Input::BuildsOn(first)) => view.builds_on = Some(first.clone()),
             Event::Input(Input::Command(false)) => view.running = None,
             Event::Input(Input::Running(lines)) => {
                 if view.unlogged.is_empty() {
@@ -315,6 +328,7 @@ impl Projected for Task {
             Event::Input(Input::Released(released)) => {
                 view.changed_files.clone_from(&released.changed_files);
                 view.commands.clone_from(&released.commands);
+                view.original.clone_from(&released.original);
                 if let Some(work) = &released.work {
                     view.settle(work.clone());
                 }

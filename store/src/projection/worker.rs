@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use machine::evidence::{Check, Runs};
-use machine::files::Work;
+use machine::files::{Original, Work};
 use machine::worker::{
     Action, Body, Input, Letter, Lifecycle, Model, Notice, Order, Role, Start, Usage, Window,
     Worker, WorkerId, WorkerState,
@@ -56,6 +56,8 @@ pub struct WorkerView {
     pub copy: Option<PathBuf>,
     /// What its latest snapshot showed.
     pub work: Option<Box<Work>>,
+    /// What has become of its Target, while it works in a copy.
+    pub original: Option<Original>,
     /// The commands that its agent has run. They are not stored, since its agent reads this view
     /// several times a second.
     #[serde(skip)]
@@ -112,6 +114,7 @@ impl Projected for Worker {
             last_key: 0,
             copy: start.isolation().map(|(copy, _)| copy.to_owned()),
             work: None,
+            original: None,
             runs: Runs::default(),
             checked: None,
             usage: None,
@@ -122,6 +125,7 @@ impl Projected for Worker {
         match &event.value {
             Event::Input(Input::Spawned(process)) => view.agent = Some(process.clone()),
             Event::Input(Input::Work(work)) => view.work = Some(work.clone()),
+            Event::Input(Input::Original(original)) => view.original = Some(original.clone()),
             Event::Input(Input::Ran(run)) => view.runs.extend([run.clone()]),
             Event::Input(Input::Edited) => view.runs.note_edit(),
             Event::Input(Input::Letter(Letter { body, .. })) => match body {

@@ -95,7 +95,18 @@ fn diff_gives_the_frozen_bytes() {
     for (path, patch) in files(&FORMAT_2.path("diffs")) {
         let name = path.file_stem().unwrap().to_str().unwrap();
         let printed = thawed.text(&["diff", &FORMAT_2.id(name)]);
-        assert_eq!(printed, String::from_utf8(patch).unwrap(), "{name}");
+        let mut patch = String::from_utf8(patch).unwrap();
+        // These two are one piece of work now, whose patch has the new file whole.
+        if ["isolated", "follow-up"].contains(&name) {
+            let later = fs::read_to_string(FORMAT_2.path("diffs/follow-up.patch")).unwrap();
+            let new_file =
+                "new file mode 100644\n--- /dev/null\n+++ b/feature.txt\n@@ -0,0 +1,2 @@\n+begun";
+            patch = later.replace(
+                "--- a/feature.txt\n+++ b/feature.txt\n@@ -1,1 +1,2 @@\n begun",
+                new_file,
+            );
+        }
+        assert_eq!(printed, patch, "{name}");
     }
 }
 

@@ -20,7 +20,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub(super) use self::memo::Memo;
 pub(crate) use self::memo::PastBudget;
-pub(super) use self::survey::{Survey, has_tools_name, is_made_by_tool};
+pub(crate) use self::survey::is_made_by_tool;
+pub(super) use self::survey::{Survey, has_tools_name};
 use super::tree::{Entry, Node, Tree};
 use crate::files::{TreePath, TreePathBuf};
 

@@ -18,7 +18,7 @@ use crate::files::{TreePath, TreePathBuf};
 const EFFORT: u64 = 10;
 
 /// Whether a tool can make a folder again, by its name or by a file in it.
-pub(in crate::files::snapshot) fn is_made_by_tool(root: &Path, folder: &TreePath) -> bool {
+pub(crate) fn is_made_by_tool(root: &Path, folder: &TreePath) -> bool {
     has_tools_name(folder) || has_marker(&folder.under(root))
 }
 
