@@ -30,9 +30,9 @@ export function approvalDetails(host: Host): (args: Record<string, unknown> | un
 
   return (args = {}) => {
     const cwd = resolve(session?.cwd ?? "", typeof args.cwd === "string" ? args.cwd : "");
-    // A check is run as it stands, so no long prompt may push it out of sight.
-    const check = args.check ? { check: args.check } : {};
-    return Object.entries({ Target: gitRoot(cwd) ?? cwd, ...check, ...args }).map(([name, value]) => {
+    // A check or a setup is run as it stands, so no long prompt may push it out of sight.
+    const commands = Object.fromEntries(Object.entries(args).filter(([name]) => ["check", "setup"].includes(name)));
+    return Object.entries({ Target: gitRoot(cwd) ?? cwd, ...commands, ...args }).map(([name, value]) => {
       const text = typeof value === "string" ? value : JSON.stringify(value);
       const rest = text.length > LONGEST_ARGUMENT ? `… and ${text.length - LONGEST_ARGUMENT} more characters` : "";
       return inert(`${name}: ${text.slice(0, LONGEST_ARGUMENT)}${rest}`).replaceAll("\n", "\n  ");

@@ -26,6 +26,16 @@ fn tools_json_is_current() {
     }
 }
 
+/// Every request of a session carries them. At 4.5 bytes to a token, this is under 1,400 tokens.
+#[test]
+fn the_schemas_of_the_task_tools_stay_small() {
+    let tools: Vec<Value> = serde_json::from_str(&pi_freebuff::tools::tasks::tools_json()).unwrap();
+    let sent = |tool: &Value| {
+        ["name", "description", "parameters"].map(|key| key.len() + tool[key].to_string().len())
+    };
+    assert!(tools.iter().flat_map(sent).sum::<usize>() < 6000);
+}
+
 /// Whoever owned the name of a dependency could put code into every install from git.
 #[test]
 fn the_package_has_the_crates_version_and_no_dependency() {

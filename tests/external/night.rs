@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::crew::{Crew, completes};
+use crate::crew::{Crew, EVENT, completes};
 use crate::model::Model;
 use crate::omp::Omp;
 use crate::support::{Scratch, assert_has, assert_says, eventually, id};
@@ -68,13 +68,16 @@ pub(crate) fn detached_tasks_outlive_omp_and_another_session_sorts_their_work() 
     let states = Vec::from_iter(
         pushes(&mut morning, 3)
             .iter()
-            .map(|push| push["workState"].clone()),
+            .map(|push| push["details"]["workState"].clone()),
     );
     assert_eq!(states, ["applied", "applied", "discarded"]);
 
     // One that ends while its session is open is pushed at once.
     morning.call("freebuff_run", json!({"prompt": "one", "detach": true}));
-    assert_has(&pushes(&mut morning, 4)[3], json!({"answer": "one"}));
+    assert_has(
+        &pushes(&mut morning, 4)[3]["details"],
+        json!({"answer": "one"}),
+    );
 }
 
 fn pushes(omp: &mut Omp, count: usize) -> Vec<Value> {
@@ -97,8 +100,9 @@ pub(crate) fn a_workers_copy_is_set_up_and_what_it_takes_from_the_original_is_na
     let command = "cat node_modules/dep made > seen; mkdir data; echo rows > data/rows; rm '../my project/notes.db'";
     let turns = json!([[["bash", {"command": command}]], completes("Done.")]);
     let id = crew.start(turns, json!({"setup": "echo made > made"}));
+    crew.push(&id, 1);
     assert_says(
-        &crew.push(&id, 1)["text"],
+        &crew.omp.messages(EVENT)[0]["content"],
         &format!("pi-freebuff undo {id} --original -- notes.db"),
     );
     let closed = crew.omp.call(

@@ -59,8 +59,11 @@ pub(crate) fn an_agent_reads_a_diff_and_brings_lost_work_back() {
 
     let mut stranger = Omp::start(&scratch, &model);
     assert_has(
-        &stranger.call("freebuff_apply", json!({"taskId": id(&task)})),
-        json!({"code": "not_owner"}),
+        &stranger.call(
+            "freebuff_apply",
+            json!({"taskId": id(&task), "dryRun": true}),
+        ),
+        json!({"files": ["long.txt", "my notes.txt"]}),
     );
     assert_says(
         &stranger.command("/freebuff diff -- \"my notes.txt\"", "freebuff-output"),

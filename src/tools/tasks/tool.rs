@@ -28,11 +28,11 @@ pub enum Tool {
          this repository. Returns a taskId once freebuff has the prompt, never the answer: that arrives \
          later as a message, or from freebuff_wait. A Task remembers nothing, neither this conversation \
          nor earlier Tasks, unless followUp is given, so put all the context in the prompt. One Task runs \
-         at a time on this machine, and {MOST_WAITING} more of yours can wait."
+         at a time on this machine, and {MOST_WAITING} more of yours can wait, or more with detach."
     ))]
     Run(RunOptions),
 
-    /// Look at one of your freebuff Tasks without waiting: its Phase and latest step, or its
+    /// Look at a freebuff Task without waiting: its Phase and latest step, or its
     /// result.
     #[serde(rename = "freebuff_progress")]
     #[schemars(title = "Freebuff progress", extend("approval" = "read"))]
@@ -65,7 +65,7 @@ pub enum Tool {
         task_id: Option<String>,
     },
 
-    /// Read what one of your freebuff Tasks changed, as a patch. It can include edits that the
+    /// Read what a freebuff Task changed, as a patch. It can include edits that the
     /// user made while a command ran.
     #[serde(rename = "freebuff_diff")]
     #[schemars(title = "Freebuff diff", extend("approval" = "read"))]
@@ -77,7 +77,7 @@ pub enum Tool {
         page: Page,
     },
 
-    /// Take one of your freebuff Tasks' edits out of the files, which brings back any work that it
+    /// Take a freebuff Task's edits out of the files, which brings back any work that it
     /// destroyed. Other edits are kept. Text that may be the user's stays, and is listed as unsure:
     /// ask the user about it. On a conflict nothing is written. Use this, never git, to revert a Task.
     #[serde(rename = "freebuff_undo")]
@@ -92,7 +92,7 @@ pub enum Tool {
         all: Option<bool>,
     },
 
-    /// Put a Task's changes into the files: from its copy, or again after freebuff_undo. Later edits
+    /// Put a freebuff Task's changes into the files: from its copy, or again after freebuff_undo. Later edits
     /// are kept. On a conflict nothing is written.
     #[serde(rename = "freebuff_apply")]
     #[schemars(title = "Freebuff apply", extend("approval" = "write"))]
