@@ -7,12 +7,16 @@ use std::{fmt, fs, io};
 
 use bstr::ByteSlice;
 use bytes::Bytes;
+use rayon::prelude::*;
 use ref_cast::{RefCastCustom, ref_cast_custom};
 
 use crate::system::platform;
 
 /// The folder of drafts, in the Target's root or at the top of a mount. No snapshot covers it.
 pub(super) const DRAFTS: &str = ".pi-freebuff-drafts";
+
+/// A removal gives each folder at this depth to a core. In a copy, those are the packages.
+const SHARED_LEVELS: usize = 2;
 
 /// A path from the Target's root, with `/` between its names, which need not be Unicode. The root
 /// itself is the empty path. Paths are ordered by their bytes.
@@ -202,6 +206,7 @@ pub(crate) fn overlap(a: &Path, b: &Path) -> bool {
 /// Removes a folder that may not be there, even if parts of it are read-only. A link of that name
 /// is removed, and not followed.
 pub(crate) fn remove_folder(path: &Path) -> io::Result<()> {
+    remove_deep_folders(path, SHARED_LEVELS);
     let remove = || match fs::remove_dir_all(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed,
@@ -212,6 +217,19 @@ pub(crate) fn remove_folder(path: &Path) -> io::Result<()> {
             remove()
         }
         removed => removed,
+    }
+}
+
+/// Removes the folders that are so many `levels` inside `path`, on every core. What is left of them
+/// makes the whole removal fail, with the better error.
+fn remove_deep_folders(path: &Path, levels: usize) {
+    if levels == 0 {
+        let _ = fs::remove_dir_all(path);
+    } else if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        let entries = fs::read_dir(path).into_iter().flatten().flatten();
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let folders = Vec::from_iter(folders.map(|folder| folder.path()));
+        (folders.par_iter()).for_each(|folder| remove_deep_folders(folder, levels - 1));
     }
 }
 

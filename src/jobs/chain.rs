@@ -28,7 +28,7 @@ impl Chain {
         };
         for relative in relatives(log, task)? {
             let relative = log.job_of(relative)?;
-            if is_whole || relative.shares_copy_with(job) {
+            if (is_whole && relative.copy() == job.copy()) || relative.shares_copy_with(job) {
                 chain.meant.push(relative);
             } else if relative.id() < job.id() {
                 chain.earlier.push(relative);

@@ -1,6 +1,7 @@
 //! Takes the snapshots that a job's own stream records, which are those before its agent works.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use machine::JobId;
 use machine::evidence::CheckPlan;
@@ -63,12 +64,14 @@ pub(crate) struct WorkerFiles {
     pub(crate) warnings: Vec<String>,
 }
 
-/// Gives a new Worker its copy if it is isolated, and takes its first snapshots.
+/// Gives a new Worker its copy if it is isolated, and takes its first snapshots. `publish` hears how
+/// far a copy has come.
 pub(crate) async fn prepare_worker(
     log: &Log,
     config: &Config,
     job: &JobId,
     wishes: WorkerWishes,
+    publish: &impl Fn(String),
 ) -> Result<WorkerFiles, Error> {
     let is_isolated = config.isolates(wishes.isolate, wishes.setup.is_some())?;
     let target = match target::resolve(&wishes.cwd, config) {
@@ -89,9 +92,9 @@ pub(crate) async fn prepare_worker(
     let wanted = (wishes.setup.as_deref()).map(|command| (command, &*wishes.cwd));
     let setup = check::plan(config, &place.target, wanted, config.setup.as_ref())?;
     let copy = copies::place(log.dir(), job, &place.target);
-    let prepared = place.in_copy(copy, setup).await;
+    let prepared = place.in_copy(copy, setup, publish).await;
     if prepared.is_err() {
-        copies::close(log, job)?;
+        copies::drop_unused(log, job)?;
     }
     prepared
 }
@@ -106,9 +109,16 @@ struct Place {
 }
 
 impl Place {
-    async fn in_copy(self, copy: PathBuf, setup: Option<CheckPlan>) -> Result<WorkerFiles, Error> {
+    async fn in_copy(
+        self,
+        copy: PathBuf,
+        setup: Option<CheckPlan>,
+        publish: &impl Fn(String),
+    ) -> Result<WorkerFiles, Error> {
         let (place, path, has_setup) = (self.clone(), copy.clone(), setup.is_some());
-        let opened = spawn_blocking(move || {
+        let tally = Arc::new(Tally::default());
+        let counted = Arc::clone(&tally);
+        let mut opening = spawn_blocking(move || {
             let wanted = Wanted {
                 job: &place.job,
                 target: &place.target,
@@ -116,11 +126,13 @@ impl Place {
                 follows: None,
                 is_for_question: false,
                 has_setup,
-                tally: &Tally::default(),
+                tally: &counted,
             };
             copies::open(&place.log, &place.config, &wanted)
         });
-        let warnings = opened.await??.warnings;
+        let warnings = copies::with_progress(&mut opening, &tally, publish)
+            .await?
+            .warnings;
         if let Some(plan) = setup {
             let workplace = Workplace {
                 job: self.job.clone(),
@@ -130,7 +142,7 @@ impl Place {
                     .environment(&self.config.environment),
                 writable: None,
             };
-            copies::set_up(self.log.dir(), &plan, &workplace).await?;
+            copies::set_up(self.log.dir(), &plan, &workplace, publish).await?;
         }
         spawn_blocking(move || self.first_snapshots(Some(copy), warnings)).await?
     }

@@ -19,8 +19,8 @@ pub fn abandon_orphaned_tasks(log: &Log) -> store::Result<()> {
         if orphans::is_orphan(log, &task)? {
             stop_requests::forget_cancel(log.dir(), &task.id);
             orphans::adopt(log, task.id.clone());
-            if task.view.read_only {
-                copies::close(log, &task.id.into())?;
+            if task.view.copy.is_some() && task.view.first_snapshot.is_none() {
+                copies::drop_unused(log, &task.id.into())?;
             }
         }
     }

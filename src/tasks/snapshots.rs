@@ -8,7 +8,7 @@ use std::time::Duration;
 use machine::files::{Occasion, Snapshot};
 use machine::{Code, Refusal};
 use store::{Leased, TaskView};
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::timeout;
 
 use super::HostedTask;
@@ -20,15 +20,16 @@ use crate::system::wait::Wait;
 
 /// The longest wait for another process's undo.
 const UNDOING: Duration = Duration::from_secs(60);
-/// How often callers hear how far a copy has come.
-const PROGRESS: Duration = Duration::from_millis(250);
+/// A cancel has 5 s in all.
+const GIVING_UP: Duration = Duration::from_secs(3);
 
 type Taking = Pin<Box<dyn Future<Output = Result<Snapshot, Error>> + Send>>;
 
-/// One Task's snapshots. Dropping it gives up the one that is being taken, and the making of a copy.
+/// One Task's snapshots. Dropping it gives up the one that is being taken.
 pub(super) struct Snapshots {
     pub(super) host: FilesHost,
     place: Arc<Place>,
+    preparing: Option<JoinHandle<Result<Opened, Error>>>,
     /// The snapshot before the launch or the paste, while that is being taken.
     running: Option<Taking>,
 }
@@ -61,20 +62,34 @@ impl Snapshots {
                 config: task.config.clone(),
                 tally: Tally::default(),
             }),
+            preparing: None,
             running: None,
         }
     }
 
     /// Gets the files ready for the first snapshot. `publish` hears how far a copy has come.
-    pub(super) async fn prepare(&self, publish: &impl Fn(String)) -> Result<Opened, Error> {
+    pub(super) async fn prepare(&mut self, publish: &impl Fn(String)) -> Result<Opened, Error> {
         self.place.wait_for_undo().await?;
         let place = Arc::clone(&self.place);
-        let mut preparing = spawn_blocking(move || place.prepare());
-        loop {
-            match timeout(PROGRESS, &mut preparing).await {
-                Ok(prepared) => return prepared?,
-                Err(_) if self.place.task.copy.is_some() => publish(self.place.tally.to_string()),
-                Err(_) => {}
+        let preparing = self
+            .preparing
+            .insert(spawn_blocking(move || place.prepare()));
+        let prepared = copies::with_progress(preparing, &self.place.tally, publish).await;
+        self.preparing = None;
+        prepared
+    }
+
+    /// Stops the making of a copy, and waits a while until what there is of it has been removed.
+    pub(super) fn give_up_copy(&mut self) -> impl Future<Output = ()> + use<> {
+        self.place.tally.give_up();
+        let preparing = self
+            .preparing
+            .take()
+            .filter(|_| self.place.task.copy.is_some());
+        async {
+            if let Some(preparing) = preparing {
+                // The next copy's making removes what is left.
+                let _ = timeout(GIVING_UP, preparing).await;
             }
         }
     }
@@ -99,12 +114,6 @@ impl Snapshots {
         let snapshot = running.await;
         self.running = None;
         snapshot
-    }
-}
-
-impl Drop for Snapshots {
-    fn drop(&mut self) {
-        self.place.tally.give_up();
     }
 }
 

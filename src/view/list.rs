@@ -46,6 +46,9 @@ pub(crate) struct ListedTask {
     #[serde(flatten)]
     pub(crate) result: TaskResult,
     pub(crate) title: String,
+    /// The Task that it follows up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    follows: Option<TaskId>,
     pub(crate) target: PathBuf,
     pub(crate) started_at: Timestamp,
     replayable: bool,
@@ -70,6 +73,7 @@ impl Listed {
             id: task.id.clone(),
             result,
             title: task.title.clone(),
+            follows: task.follows.clone(),
             target: task.target.clone(),
             started_at: store::timestamp(task.started_at),
             replayable: true,
@@ -106,7 +110,10 @@ fn row(listed: &Listed, zone: &TimeZone) -> Row {
                 _ => task.result.state(),
             },
             task.result.change_totals().unwrap_or_else(none),
-            task.title.clone(),
+            match &task.follows {
+                Some(earlier) => format!("(follows {}) {}", end_of(earlier.as_str()), task.title),
+                None => task.title.clone(),
+            },
         ],
         Listed::Old(task) => [
             id,
@@ -117,6 +124,10 @@ fn row(listed: &Listed, zone: &TimeZone) -> Row {
             task.title.clone(),
         ],
     }
+}
+
+fn end_of(id: &str) -> &str {
+    &id[id.len().saturating_sub(ID_END)..]
 }
 
 /// In the user's own time, with the year only if it is another.
@@ -136,7 +147,7 @@ fn table(rows: &[Row], width: Option<usize>) -> String {
     let mut rows = rows.to_vec();
     if width < WIDE {
         for [id, ..] in &mut rows {
-            id.drain(..id.len().saturating_sub(ID_END));
+            *id = end_of(id).to_owned();
         }
     }
 

@@ -39,6 +39,7 @@ impl Controller<'_> {
         &self,
         new: &NewWorker,
         launcher: &Launcher<'_>,
+        publish: &impl Fn(String),
     ) -> Result<(WorkerId, Vec<String>), Error> {
         let environment: Environment = launcher.env.iter().collect();
         let is_lead = is_lead(&environment, new.role)?;
@@ -64,7 +65,7 @@ impl Controller<'_> {
             isolate: new.isolate,
             setup: given(&new.setup),
         };
-        let prepared = jobs::prepare_worker(self.log, &config, &job, wishes).await?;
+        let prepared = jobs::prepare_worker(self.log, &config, &job, wishes, publish).await?;
         start.files = prepared.files;
 
         let started = Note::WorkerStarted(id.clone(), self.session.to_owned());

@@ -26,7 +26,9 @@ fn places() -> [Value; 2] {
 
 /// Whether any Worker has made a file of this name, in the project or in a copy.
 fn was_made(scratch: &Scratch, name: &str) -> bool {
-    let folders = [scratch.target(), scratch.path("plugin")];
+    let status = scratch.json(&["status"]);
+    let copy = status["copies"][0]["path"].as_str().map(Into::into);
+    let folders = Vec::from_iter([scratch.target()].into_iter().chain(copy));
     let mut files = folders.iter().flat_map(|dir| crate::support::files(dir));
     files.any(|(path, _)| path.ends_with(name))
 }

@@ -5,7 +5,7 @@ use std::fs::{self, FileType};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use indicatif::{HumanBytes, HumanCount};
 use rayon::prelude::*;
@@ -21,7 +21,7 @@ const LONGEST_LED: u64 = 1 << 20;
 pub struct Tally {
     files: AtomicU64,
     bytes: AtomicU64,
-    is_unwanted: AtomicBool,
+    pub(super) is_unwanted: Arc<AtomicBool>,
 }
 
 impl Tally {
@@ -52,8 +52,6 @@ pub(super) enum Treatment {
     Copy,
     /// With the copy's path in the place of the Target's, if it is text.
     Lead,
-    /// By a hard link, if one can be made. That is only for a file that is never written again.
-    Share,
 }
 
 /// What was left out of a copy on the way, by its paths in the Target.
@@ -149,7 +147,7 @@ impl<'a> Copier<'a> {
                 Err(error) => self.do_without(from, error),
             };
         }
-        if !kind.is_file() || (treatment == Treatment::Share && fs::hard_link(from, to).is_ok()) {
+        if !kind.is_file() {
             return Ok(());
         }
         match self.copy(from, to) {

@@ -23,7 +23,8 @@ mod ways_out;
 mod tests;
 
 use std::fs;
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::sync::Arc;
 
 use machine::JobId;
 use machine::files::{SnapshotId, is_settings_file};
@@ -37,7 +38,7 @@ pub(crate) use self::selection::is_replaceable;
 pub(crate) use super::git::only_in_copy;
 use super::snapshot::{Entry, Stamp, StampCache};
 use super::write::create;
-use super::{Error, Node, Result, Snapshotter, Transaction, TreePath};
+use super::{Error, Node, Result, Snapshotter, Transaction, TreePath, remove_folder};
 use crate::system::platform;
 use crate::trace::OrTrace;
 
@@ -64,23 +65,21 @@ pub(crate) struct Made {
     pub(crate) unresolved: Vec<String>,
 }
 
-/// Makes a copy of the snapshotter's Target. Whatever of ours was in its place is removed.
+/// Makes a copy of the snapshotter's Target, which the caller has to [`place::finish`]. Whatever of
+/// ours was in its place is removed.
 pub(crate) fn make(snapshotter: &mut Snapshotter, order: &Order<'_>) -> Result<Made> {
     let dir = snapshotter.dir().clone();
-    let made = place::begin(&dir, order.job, order.path)
-        .map_err(|error| failure(order.path, error))
-        .and_then(|draft| {
-            let made = fill(snapshotter, order, &platform::literal(&draft))?;
-            fs::rename(&draft, order.path).map_err(|error| failure(order.path, error))?;
-            Ok(made)
-        });
+    snapshotter.give_up_at(Arc::clone(&order.tally.is_unwanted));
+    let begun =
+        place::begin(&dir, order.job, order.path).map_err(|error| failure(order.path, error));
+    let made = begun.and_then(|()| fill(snapshotter, order, &platform::literal(order.path)));
     made.inspect_err(|_| {
         // The first failure is the one to report, and `log prune` removes what is left.
         place::remove(&dir, order.path).or_trace("remove an unfinished copy");
     })
 }
 
-fn fill(snapshotter: &mut Snapshotter, order: &Order<'_>, draft: &Path) -> Result<Made> {
+fn fill(snapshotter: &mut Snapshotter, order: &Order<'_>, copy: &Path) -> Result<Made> {
     let now = snapshotter.take()?;
     let mut tree = snapshotter.tree(&now)?;
     if let Some(earlier) = order.earlier {
@@ -93,18 +92,18 @@ fn fill(snapshotter: &mut Snapshotter, order: &Order<'_>, draft: &Path) -> Resul
     let failed = |error| failure(order.path, error);
 
     let folders = selection.folders();
-    let create_folder = |folder: &&TreePath| fs::create_dir_all(folder.under(draft));
+    let create_folder = |folder: &&TreePath| fs::create_dir_all(folder.under(copy));
     folders
         .par_iter()
         .try_for_each(create_folder)
         .map_err(failed)?;
 
     let bring = |entry: &&Entry| {
-        let [from, to] = [original, draft].map(|root| entry.path.under(root));
+        let [from, to] = [original, copy].map(|root| entry.path.under(root));
         dependencies::bring(&copier, &from, &to).map_err(failed)
     };
     let clone = |folder: &&TreePath| {
-        let [from, to] = [original, draft].map(|root| folder.under(root));
+        let [from, to] = [original, copy].map(|root| folder.under(root));
         repository::clone(&copier, &from, &to, &snapshotter.environment).map_err(failed)
     };
     let writer = Writer {
@@ -112,7 +111,7 @@ fn fill(snapshotter: &mut Snapshotter, order: &Order<'_>, draft: &Path) -> Resul
         transaction: &snapshotter.contents.reading()?,
         cache: snapshotter.cache.as_ref(),
         original,
-        draft,
+        copy,
     };
     // git is waited for while files are copied.
     let (cloned, written) = rayon::join(
@@ -125,16 +124,17 @@ fn fill(snapshotter: &mut Snapshotter, order: &Order<'_>, draft: &Path) -> Resul
     cloned.and(written)?;
 
     let left_out = copier.finish();
-    let name = |path: &Path| super::TreePathBuf::relative(original, path).unwrap_or_default();
-    let stranded = Vec::from_iter(left_out.stranded.iter().map(|path| name(path)));
-    for environment in &stranded {
-        super::remove_folder(&environment.under(draft)).map_err(failed)?;
+    let inside = |path: &PathBuf| PathBuf::from_iter(path.iter().skip(original.iter().count()));
+    let name = |path: &PathBuf| inside(path).to_string_lossy().replace(MAIN_SEPARATOR, "/");
+    for environment in &left_out.stranded {
+        remove_folder(&copy.join(inside(environment))).map_err(failed)?;
     }
-    let lacking = selection.lacking.iter().map(|entry| entry.path.clone());
-    let unreadable = left_out.unreadable.iter().map(|path| name(path));
+    let lacking = selection.lacking.iter().map(|entry| entry.path.to_string());
     Ok(Made {
-        lacking: Vec::from_iter(lacking.chain(unreadable).map(|path| path.to_string())),
-        stranded: stranded.iter().map(|path| path.to_string()).collect(),
+        lacking: lacking
+            .chain(left_out.unreadable.iter().map(name))
+            .collect(),
+        stranded: left_out.stranded.iter().map(name).collect(),
         unresolved: match relocation.is_beside() {
             true => Vec::new(),
             false => ways_out::find(&tree, original),
@@ -156,12 +156,12 @@ struct Writer<'a> {
     /// The stamps that the Target's files had in its latest snapshot.
     cache: Option<&'a StampCache>,
     original: &'a Path,
-    draft: &'a Path,
+    copy: &'a Path,
 }
 
 impl Writer<'_> {
     fn write(&self, entry: &Entry) -> Result<()> {
-        let [from, to] = [self.original, self.draft].map(|root| entry.path.under(root));
+        let [from, to] = [self.original, self.copy].map(|root| entry.path.under(root));
         let failed = |error| failure(&to, error);
         if self.copy_if_unchanged(entry, &from, &to).map_err(failed)? {
             return Ok(());

@@ -18,10 +18,9 @@ use crate::system::platform;
 
 /// How many characters of a job's id are in its copy's name. Paths are short on Windows.
 const ID_END: usize = 8;
-/// It stands between the Target's name and those. A name with a dot first would make Jest and others
-/// pass over the files.
+/// It stands between the Target's name and those. The name has no dot first, since a tool's
+/// patterns often pass over such a path.
 const INFIX: &str = "-freebuff-";
-const DRAFT: &str = "draft";
 
 /// Why a copy can't stand beside its Target.
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
@@ -72,24 +71,36 @@ pub(crate) fn obstacle(target: &Path) -> Option<Obstacle> {
     }
 }
 
-/// Clears the place, and returns a new private folder that is to be renamed to `copy` once it is
-/// whole. So a copy that a kill cuts short is never taken for whole.
-pub(super) fn begin(dir: &PluginDir, job: &JobId, copy: &Path) -> io::Result<PathBuf> {
+/// Clears the place, and makes a new private folder there, which is not whole until [`finish`].
+pub(super) fn begin(dir: &PluginDir, job: &JobId, copy: &Path) -> io::Result<()> {
     remove(dir, copy)?;
-    let draft = draft_of(copy);
-    if copy.symlink_metadata().is_ok() || draft.symlink_metadata().is_ok() {
+    if copy.symlink_metadata().is_ok() {
         return Err(io::ErrorKind::AlreadyExists.into());
     }
-    if folder_around(dir, copy).is_none() {
-        fs::create_dir_all(dir.copies())?;
-        fs::write(
-            dir.copies().join(job.as_str()),
-            copy.as_os_str().as_encoded_bytes(),
-        )?;
+    match folder_around(dir, copy) {
+        Some(folder) => fs::create_dir_all(folder)?,
+        None => {
+            fs::create_dir_all(dir.copies())?;
+            fs::write(
+                dir.copies().join(job.as_str()),
+                copy.as_os_str().as_encoded_bytes(),
+            )?;
+        }
     }
-    platform::create_private_folder(&draft)?;
-    platform::close_to_others(&platform::literal(&draft), &dir.0)?;
-    Ok(draft)
+    // To rename the folder in the end would fail on Windows, while a scanner has a new file open.
+    fs::write(marker_of(copy), "")?;
+    platform::create_private_folder(copy)?;
+    platform::close_to_others(&platform::literal(copy), &dir.0)
+}
+
+/// From now on the copy counts as whole.
+pub(crate) fn finish(copy: &Path) -> io::Result<()> {
+    fs::remove_file(marker_of(copy))
+}
+
+/// Whether a copy is there, and no kill has cut its making or its setup short.
+pub(crate) fn is_whole(copy: &Path) -> bool {
+    copy.is_dir() && !marker_of(copy).exists()
 }
 
 /// Removes a copy, unless it is another plugin directory's. No link is followed.
@@ -98,8 +109,10 @@ pub(crate) fn remove(dir: &PluginDir, copy: &Path) -> io::Result<()> {
         return remove_folder(&folder);
     }
     for found in all(dir).iter().filter(|found| found.folder == copy) {
-        remove_folder(&draft_of(copy))?;
         remove_folder(copy)?;
+        if marker_of(copy).exists() {
+            finish(copy)?;
+        }
         fs::remove_file(dir.copies().join(found.job.as_str()))?;
     }
     Ok(())
@@ -118,15 +131,10 @@ pub(crate) struct Found {
 impl Found {
     pub(crate) fn is_whole(&self) -> bool {
         if self.is_beside {
-            return self.folder.exists();
+            return is_whole(&self.folder);
         }
         let mut inside = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        inside.any(|entry| {
-            !entry
-                .file_name()
-                .as_encoded_bytes()
-                .ends_with(DRAFT.as_bytes())
-        })
+        inside.any(|entry| is_whole(&entry.path()))
     }
 }
 
@@ -167,6 +175,6 @@ fn folder_around(dir: &PluginDir, copy: &Path) -> Option<PathBuf> {
     Some(copies.join(name))
 }
 
-fn draft_of(copy: &Path) -> PathBuf {
-    copy.with_added_extension(DRAFT)
+fn marker_of(copy: &Path) -> PathBuf {
+    copy.with_added_extension("unfinished")
 }

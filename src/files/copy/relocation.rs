@@ -10,7 +10,7 @@ use machine::text::relocate;
 
 use super::python;
 use crate::files::{Node, Result, Transaction, TreePathBuf, canonical, lines};
-use crate::system::Environment;
+use crate::system::{Environment, platform};
 
 /// What stands around a path in a script, in a file of settings or in a variable.
 const DELIMITERS: &str = if cfg!(windows) {
@@ -102,10 +102,22 @@ impl Relocation {
         if text.is_relative() && !leaves(&self.target, folder, text) {
             return text.to_owned();
         }
-        let in_target = |path: &Path| TreePathBuf::relative(&self.target, path);
+        let in_target = |path: &Path| {
+            // On Windows a long path keeps the prefix that lifts the limit.
+            let long = || {
+                Some(
+                    self.copy
+                        .join(path.strip_prefix(platform::literal(&self.target)).ok()?),
+                )
+            };
+            let short = TreePathBuf::relative(&self.target, path);
+            short
+                .map(|path| path.under(&self.copy))
+                .or_else(|| long().filter(|_| cfg!(windows)))
+        };
         let destination = folder.join(text);
         match in_target(&destination).or_else(|| in_target(&canonical(&destination))) {
-            Some(path) => path.under(&self.copy),
+            Some(path) => path,
             None if text.is_absolute() || self.is_beside() => text.to_owned(),
             None => canonical(&destination),
         }

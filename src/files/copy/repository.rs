@@ -1,8 +1,10 @@
 //! Gives a copy a git directory of its own, in which git works as in the original's.
 //!
 //! It is a copy of that directory, so it has the filters' keys, the hooks, the stash and any merge in
-//! progress. Objects never change, so they are shared by hard links, which outlast a gc on either
-//! side. Only the settings differ: see `git/settings.rs`.
+//! progress. Only the settings differ: see `git/settings.rs`.
+//!
+//! The objects are copied too. Borrowed ones would go with a gc in the original, and a hard link would
+//! let a command in the copy damage the original's, even a confined one.
 
 use std::fs;
 use std::io;
@@ -70,7 +72,7 @@ pub(super) fn clone(
         copy_parts(copier, &common, &git_dir, |name| SHARED.contains(&name))?;
     }
     // The refs came first, so that all that they lead to is among these.
-    share_objects(copier, &common.join("objects"), &git_dir.join("objects"))?;
+    copy_objects(copier, &common.join("objects"), &git_dir.join("objects"))?;
 
     let led = copier.relocation.text_into_copy(&settings);
     fs::write(git_dir.join("config"), led.unwrap_or(settings))?;
@@ -96,8 +98,6 @@ fn copy_parts(
         let is_there = || !item.kind.is_dir() && item.to.symlink_metadata().is_ok();
         if item.name().ends_with(b".lock") || place.starts_with("lfs/tmp") || is_there() {
             None
-        } else if place.starts_with("lfs/objects") || place.starts_with("annex/objects") {
-            Some(Treatment::Share)
         } else if place.starts_with("hooks") {
             Some(Treatment::Lead)
         } else {
@@ -119,12 +119,12 @@ fn copy_parts(
 
 /// A gc writes its new pack before it removes what that replaces. So whatever vanishes during one
 /// pass is in a pack that the next finds.
-fn share_objects(copier: &Copier<'_>, from: &Path, to: &Path) -> io::Result<()> {
+fn copy_objects(copier: &Copier<'_>, from: &Path, to: &Path) -> io::Result<()> {
     let from = fs::canonicalize(from)?;
     let treatment = |item: &Item| {
         // `info` has caches that git writes again, and `alternates`.
         let is_passing = item.name() == b"info" || item.name().contains_str("tmp");
-        (!is_passing).then_some(Treatment::Share)
+        (!is_passing).then_some(Treatment::Copy)
     };
     let packs = || Vec::from_iter(names_in(&from.join("pack")));
     let mut listed = packs();

@@ -19,7 +19,7 @@ const LEFT_OUT: [&str; 4] = [
     "extensions.worktreeconfig",
     "extensions.relativeworktrees",
 ];
-/// A daemon would keep the folder from being removed, and a gc would stop the sharing of objects.
+/// A daemon would keep the folder from being removed, and a gc would end the sharing of blocks.
 const ADDED: [(&str, &str); 4] = [
     ("core.fsmonitor", "false"),
     ("gc.auto", "0"),

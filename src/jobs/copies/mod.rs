@@ -14,19 +14,24 @@ use machine::{Code, JobId, Process};
 use serde::Serialize;
 use store::{Job, Log, Note, WaitingCopy};
 
+pub(crate) use self::open::with_progress;
 pub use self::open::{Opened, Wanted, open};
 pub(crate) use self::setup::set_up;
 use super::apply::claim;
 use super::{read, running_jobs, work};
-use crate::Error;
 pub use crate::files::copy::Tally;
 pub use crate::files::copy::place::choose as place;
 use crate::files::copy::place::{self, Found};
 use crate::system::Environment;
 use crate::trace::OrTrace;
+use crate::{Error, progress};
 
 /// A copy is made before the log has its Worker, so one this young may be about to be used.
 const YOUNG: Duration = Duration::from_secs(3600);
+
+fn finish(copy: &Path) -> store::Result<()> {
+    place::finish(copy).map_err(|error| store::Error::io(copy, error))
+}
 
 /// Ends a job's hold on its copy, and says whether it had one. The copy goes with the last hold.
 pub(crate) fn close(log: &Log, job: &JobId) -> store::Result<bool> {
@@ -37,7 +42,8 @@ pub(crate) fn close(log: &Log, job: &JobId) -> store::Result<bool> {
     log.note(&Note::CopyClosed(job.clone()))?;
     if open_in(log, &closed.path)?.is_empty() {
         // On Windows a program in it can keep it for now. `log prune` tries again.
-        place::remove(log.dir(), &closed.path).or_trace("remove a copy");
+        let remove = || place::remove(log.dir(), &closed.path);
+        progress::during("Deleting the copy", remove).or_trace("remove a copy");
     }
     Ok(true)
 }
@@ -58,7 +64,9 @@ pub(crate) fn let_go(
     environment: &Environment,
 ) -> Result<Option<Kept>, Error> {
     let jobs = open_with(log, job)?;
-    if !jobs.iter().all(Job::has_ended) {
+    let is_due =
+        |job: &Job| job.landing.is_some() || job.work().is_none_or(|work| work.changes.is_empty());
+    if !jobs.iter().all(|job| job.has_ended() && is_due(job)) {
         return Ok(None);
     }
     let only_in_copy = remains::find(log, &jobs, environment)?;
@@ -82,13 +90,20 @@ pub(crate) fn close_if_unused(
         return Ok(());
     };
     if !job.has_snapshots() {
-        close(log, id)?;
+        drop_unused(log, id)?;
     } else if job.work().is_some_and(|work| work.changes.is_empty()) {
         // A follow-up stays for as long as the Tasks before it, since its copy is theirs.
         if open_with(log, &job)?.len() == 1 {
             let_go(log, &job, environment)?;
         }
     }
+    Ok(())
+}
+
+/// Removes the copy of a job that never had a snapshot of it, be it whole or not.
+pub(crate) fn drop_unused(log: &Log, job: &JobId) -> store::Result<()> {
+    close(log, job)?;
+    remove_closed(log, std::slice::from_ref(job)).or_trace("remove an unfinished copy");
     Ok(())
 }
 
@@ -164,12 +179,13 @@ pub(crate) fn remove_closed(log: &Log, jobs: &[JobId]) -> store::Result<()> {
 
 /// Whether the files in `job`'s copy are its work as it is now. Once a follow-up has begun there,
 /// they are that one's.
-pub(super) fn is_latest_in_copy(log: &Log, job: &Job) -> store::Result<bool> {
-    let Some(copy) = job.copy().filter(|copy| job.has_open_copy && copy.is_dir()) else {
+pub(super) fn is_latest_in_copy(log: &Log, job: &Job) -> Result<bool, Error> {
+    if !job.has_open_copy || !place::is_whole(job.root()) {
         return Ok(false);
-    };
-    let open = open_in(log, copy)?;
-    Ok(open.last().is_some_and(|latest| latest.task_id == job.id()))
+    }
+    let may_work_there = |job: &Job| job.has_snapshots() || !job.has_ended();
+    let latest = open_with(log, job)?.into_iter().rfind(may_work_there);
+    Ok(latest.is_some_and(|latest| latest.id() == job.id()))
 }
 
 /// The jobs that hold `job`'s copy, oldest first.

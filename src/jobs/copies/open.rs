@@ -1,19 +1,25 @@
 //! Gives a job its copy: the one that its chain has, or a new one.
 
 use std::path::Path;
+use std::time::Duration;
 
 use machine::files::{SnapshotId, list};
 use machine::task::TaskId;
 use machine::{Code, JobId, Refusal};
 use store::{Job, Log, Note, WaitingCopy};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
 
-use super::{Tally, open_in, open_with};
+use super::{Tally, finish, open_in, open_with, sweep};
 use crate::Error;
 use crate::config::Config;
 use crate::files::copy::{self, Made, Order, place};
 use crate::files::{Contents, Snapshotter};
 use crate::jobs::{Chain, work};
 use crate::trace::OrTrace;
+
+/// How often callers hear how far a copy has come.
+const PROGRESS: Duration = Duration::from_millis(500);
 
 const LACKING: &str = "The copy lacks these, which are ignored and large, or can't be read. \
                        The setting copyIgnored names those to bring along";
@@ -32,7 +38,7 @@ pub struct Wanted<'a> {
     pub follows: Option<&'a Job>,
     /// A question needs no dependencies.
     pub is_for_question: bool,
-    /// Whether a setup will be run in it.
+    /// Whether it is only whole after [`set_up`](super::set_up).
     pub has_setup: bool,
     /// It is kept up to date while the copy is made.
     pub tally: &'a Tally,
@@ -60,7 +66,7 @@ pub fn open(log: &Log, config: &Config, wanted: &Wanted<'_>) -> Result<Opened, E
     let earlier = earlier.transpose()?.flatten();
     let mut opened = Opened::default();
     let bytes = match open_in(log, wanted.path)?.first() {
-        Some(open) if wanted.path.is_dir() => open.bytes,
+        Some(open) if place::is_whole(wanted.path) => open.bytes,
         _ => {
             opened.is_new = true;
             opened.warnings = make(log, config, wanted, earlier.as_ref())?;
@@ -75,6 +81,22 @@ pub fn open(log: &Log, config: &Config, wanted: &Wanted<'_>) -> Result<Opened, E
         bytes,
     }))?;
     Ok(opened)
+}
+
+/// Waits for a thread that makes a copy, and tells `publish` how far that has come. Nothing is lost if
+/// this is cancelled.
+pub(crate) async fn with_progress<T>(
+    making: &mut JoinHandle<Result<T, Error>>,
+    tally: &Tally,
+    publish: &impl Fn(String),
+) -> Result<T, Error> {
+    loop {
+        match timeout(PROGRESS, &mut *making).await {
+            Ok(made) => return made?,
+            Err(_) if tally.bytes() > 0 => publish(tally.to_string()),
+            Err(_) => {}
+        }
+    }
 }
 
 /// There is none if the Target has all of it, so that the follow-up can go on from there.
@@ -131,10 +153,14 @@ fn make(
         },
         tally: wanted.tally,
     };
+    sweep(log).or_trace("remove stray copies");
     let made = copy::make(&mut snapshotter, &order)?;
     if !made.stranded.is_empty() && !wanted.has_setup {
         place::remove(log.dir(), wanted.path).or_trace("remove an unusable copy");
         return Err(needs_setup(&made.stranded).into());
+    }
+    if !wanted.has_setup {
+        finish(wanted.path)?;
     }
     Ok(warnings(&made, wanted))
 }

@@ -8,7 +8,7 @@ use machine::files::ObjectId;
 use store::{Job, Log};
 
 use crate::Error;
-use crate::files::copy::{is_replaceable, only_in_copy};
+use crate::files::copy::{is_replaceable, only_in_copy, place};
 use crate::files::unprotected::Search;
 use crate::files::{Contents, Node, Snapshotter, Tree, TreePath};
 use crate::jobs::measure::{begun, written_by_tools};
@@ -23,7 +23,7 @@ pub(super) fn find(
 ) -> Result<Vec<String>, Error> {
     let mut contents = Contents::open(log.dir())?;
     let jobs = Vec::from_iter(jobs.iter().filter(|job| job.has_snapshots()));
-    let Some(job) = jobs.first().filter(|job| job.root().is_dir()) else {
+    let Some(job) = jobs.first().filter(|job| place::is_whole(job.root())) else {
         return Ok(Vec::new());
     };
     let records = jobs.iter().map(|job| Record::read(log, job, &mut contents));

@@ -19,7 +19,12 @@ pub(crate) async fn set_up(
     dir: &PluginDir,
     plan: &CheckPlan,
     place: &Workplace<'_>,
+    publish: &impl Fn(String),
 ) -> Result<(), Error> {
+    publish(format!(
+        "running the setup `{}`",
+        one_line(&plan.command, 60)
+    ));
     let mut running = RunningCheck::start(plan, place);
     let in_time = timeout(plan.limit_ms.into(), running.exited()).await;
 
@@ -31,7 +36,7 @@ pub(crate) async fn set_up(
         let interruption = in_time.err().map(|_| Interruption::Limit);
         let ran = plan.judge(running.end(censorship.secrets()), interruption);
         if ran.passed {
-            return Ok(());
+            return Ok(super::finish(&copy)?);
         }
         place::remove(&dir, &copy).or_trace("remove a copy whose setup failed");
         let exited = ran.exit_code.map(|code| format!("It exited with {code}."));

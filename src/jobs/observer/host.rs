@@ -129,15 +129,20 @@ impl FilesHost {
 
     /// Spares it a search of its own.
     pub(crate) fn tell_secrets(&self, files: &SecretFiles) {
-        for host in self.with_original() {
-            host.searched.get_or_init(|| files.by_file());
+        if let Some(original) = &self.original {
+            original.tell_secrets(files);
         }
+        self.searched.get_or_init(|| files.by_file());
     }
 
     pub(crate) fn tell(&self, input: Input) {
-        for host in self.with_original() {
-            host.send(Message::Tell(input.clone()));
+        // The check runs in the copy.
+        if let Some(original) = &self.original
+            && !matches!(input, Input::Checking(_))
+        {
+            original.tell(input.clone());
         }
+        self.send(Message::Tell(input));
     }
 
     pub(crate) fn tell_step(&self, step: AgentStep) {
@@ -163,10 +168,6 @@ impl FilesHost {
                 concluded.may_have_run_commands,
             ))
         }
-    }
-
-    fn with_original(&self) -> impl Iterator<Item = &Self> {
-        [self].into_iter().chain(self.original.as_deref())
     }
 
     fn ask<T, M>(&self, message: M) -> impl Future<Output = Result<T, Error>> + use<T, M>

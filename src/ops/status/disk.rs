@@ -111,6 +111,9 @@ impl Disk {
     /// Labels with their values.
     pub(super) fn rows(&self, dir: &Path) -> Vec<(&'static str, String)> {
         let mut total = format!("{} in {}", HumanBytes(self.total), dir.display());
+        if self.copies > 0 {
+            total += " and in the copies";
+        }
         if let Some(age) = self.age {
             total += &format!(", partly as of {} min ago", age.0.div_ceil(60_000));
         }

@@ -94,8 +94,12 @@ impl Ops {
     fn open_copy(&self, copy: WaitingCopy) -> OpenCopy {
         // The log may not have its Worker yet.
         let job = self.log.job(&copy.task_id).ok().flatten();
+        let is_readable = self.lookup().job(copy.task_id.as_str()).is_ok();
         OpenCopy {
-            title: job.as_ref().map(|job| job.title().to_owned()),
+            title: job
+                .as_ref()
+                .filter(|_| is_readable)
+                .map(|job| job.title().to_owned()),
             work_state: job.as_ref().and_then(Job::work_state),
             has_ended: job.as_ref().is_some_and(Job::has_ended),
             copy,

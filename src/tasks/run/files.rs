@@ -5,7 +5,6 @@ use std::time::Duration;
 use machine::chat::ToolUse;
 use machine::files::{Occasion, Original, Snapshot};
 use machine::task::{Action, Input, Released};
-use machine::text::one_line;
 
 use super::Run;
 use crate::files::{Baseline, canonical};
@@ -41,8 +40,13 @@ impl Run<'_> {
         let stop_requests = self.task.stop_requests.clone();
         let prepared = tokio::select! {
             biased;
-            () = stop_requests.arrived() => return Ok(()),
-            prepared = self.prepare_files() => prepared,
+            () = stop_requests.arrived() => None,
+            prepared = self.prepare_files() => Some(prepared),
+        };
+        let Some(prepared) = prepared else {
+            let giving_up = self.snapshots.give_up_copy();
+            self.unless_exiting(giving_up).await;
+            return Ok(());
         };
         self.task.publish();
         match prepared {
@@ -75,11 +79,7 @@ impl Run<'_> {
         let opened = self.snapshots.prepare(&publish).await?;
         let view = self.task.recorder.journal.view();
         if let Some(plan) = view.setup.as_ref().filter(|_| opened.is_new) {
-            publish(format!(
-                "running the setup `{}`",
-                one_line(&plan.command, 60)
-            ));
-            copies::set_up(self.task.log().dir(), plan, &self.workplace()).await?;
+            copies::set_up(self.task.log().dir(), plan, &self.workplace(), &publish).await?;
         }
         if view.copy.is_some() && !self.is_original_guarded() {
             self.snapshots.record_original().await?;

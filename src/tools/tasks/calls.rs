@@ -15,7 +15,6 @@ use crate::tools::{Abort, Call, Feed, Interim, Message, blocking};
 use crate::view::TaskResult;
 
 const UPDATE_EVERY: Duration = Duration::from_secs(5);
-const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 /// How many Tasks a session may have in flight when it detaches one. Each has a process.
 const MOST_DETACHED: usize = 20;
 
@@ -89,17 +88,14 @@ impl Call<'_> {
         };
 
         // Waiting first in the queue is mostly the moment that the last Instance takes to save.
+        let mut preparing = None;
         let is_under_way = |result: &TaskResult| {
-            let place = result.place.as_ref();
-            result.acked || place.is_some_and(|place| place.position > 0)
-        };
-        let mut told_at = Instant::now();
-        let is_under_way = |result: &TaskResult| {
-            if result.preparing.is_some() && told_at.elapsed() >= PROGRESS_EVERY {
-                told_at = Instant::now();
+            if result.preparing != preparing {
+                preparing.clone_from(&result.preparing);
                 (self.emit)(Interim::Update(messages::describe(result)));
             }
-            is_under_way(result)
+            let place = result.place.as_ref();
+            result.acked || place.is_some_and(|place| place.position > 0)
         };
         let result = tokio::select! {
             biased;

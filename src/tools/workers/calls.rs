@@ -5,13 +5,13 @@ use std::time::Duration;
 use machine::worker::{Body, Disposition, Status, WorkerId};
 use machine::{Code, Refusal};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::messages;
 use super::tool::{Tool, WAIT_BOUNDS, WAIT_DEFAULT};
 use crate::Error;
 use crate::ops::Ops;
-use crate::tools::{Call, Message, blocking};
+use crate::tools::{Call, Interim, Message, blocking};
 use crate::workers::{self, AgentCommand, Launcher, NewWorker, agent};
 
 /// A call as the binding passes it on.
@@ -119,7 +119,13 @@ impl Call<'_> {
             agent,
         };
         let controller = ops.controller();
-        let (id, warnings) = controller.launch(new, &launcher).await?;
+        let publish = |doing| {
+            (self.emit)(Interim::Update(Message::new(
+                format!("Preparing: {doing}"),
+                json!({}),
+            )))
+        };
+        let (id, warnings) = controller.launch(new, &launcher, &publish).await?;
         let worker = tokio::select! {
             worker = controller.ready(&id) => worker?,
             _ = self.aborted() => ops.worker(&id)?,

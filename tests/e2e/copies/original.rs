@@ -15,9 +15,8 @@ fn said(project: &Project) -> String {
 fn what_is_lost_there_is_named_and_comes_back() {
     let mut project = Project::new();
     project.sh("echo precious > notes.db; git checkout -qb side; git commit -q --allow-empty -m Side; git checkout -q main");
-    let task = project.isolated(&format!(
-        "touch new; {TO_ORIGINAL}; rm notes.db; git branch -qD side"
-    ));
+    let line = format!("touch new; {TO_ORIGINAL}; rm notes.db; git branch -qD side");
+    let task = project.task(&line, &["--isolate", "--check", "true"]);
     assert_eq!(
         task["original"]["lostWork"],
         json!(["notes.db", "refs/heads/side"])
@@ -29,7 +28,12 @@ fn what_is_lost_there_is_named_and_comes_back() {
     );
 
     project.json(&["discard"]);
-    project.task("true", &[]);
+    project.task("touch later", &[]);
+    assert!(
+        !project
+            .text(&["undo", id(&task), "--original", "--dry-run"])
+            .contains("later")
+    );
     project.thin(0, 0);
     let advised = text
         .split_once("pi-freebuff undo ")
@@ -70,7 +74,9 @@ fn a_question_in_a_copy_is_compared_too() {
 fn none_of_your_files_is_said_only_if_no_command_may_have_changed_one() {
     let mut project = Project::new();
     project.sh("mkdir node_modules; touch node_modules/dep");
-    let task = project.isolated(&format!("{TO_ORIGINAL}; rm node_modules/dep"));
+    let task = project.isolated(&format!(
+        "{TO_ORIGINAL}; rm node_modules/dep; echo request >> dev.log"
+    ));
     assert_eq!(
         task["original"],
         json!({"changed": ["node_modules"], "lostWork": []})

@@ -87,6 +87,7 @@ fn its_git_goes_on_where_the_originals_is_and_cannot_push() {
     );
     assert!(before == [files(&project.target()), files(&project.path("remote"))]);
 
+    assert_eq!(sh(&copy, "find . -type f -links +1"), "");
     project.sh("rm -rf .git");
     sh(&copy, "git fsck --no-progress; git log -p --all");
 }
@@ -143,4 +144,23 @@ fn an_environment_that_would_run_the_original_needs_a_setup() {
             .next()
             .is_none()
     );
+}
+
+#[test]
+fn a_copy_whose_setup_was_killed_is_removed_and_never_used() {
+    let mut project = Project::new();
+    let setup = "test ! -e ../hang || { touch ../begun; sleep 100; }; touch .env";
+    let first = project.task("touch one", &["--setup", setup]);
+    fs::remove_dir_all(copy_of(&first)).unwrap();
+    for options in [["--follow-up", id(&first)], ["--setup", setup]] {
+        project.sh("touch ../hang; rm -f ../begun");
+        let mut owner = project.start(&[&["run"], &options[..], &["Do it."]].concat());
+        until("the setup", || project.path("begun").exists());
+        owner.kill().unwrap();
+        owner.wait().unwrap();
+    }
+    project.sh("rm ../hang");
+    project.follow_up(&first, "ls one .env");
+    assert_has(&project.json(&["apply"]), json!({"files": ["one"]}));
+    assert_eq!(project.sh("ls .. | grep -c project"), "1\n");
 }
