@@ -1,8 +1,7 @@
 //! Tasks in private copies.
 
 use std::fs;
-#[cfg(unix)]
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::json;
 
@@ -53,6 +52,34 @@ fn work_reaches_the_target_only_by_apply_and_the_copy_then_goes() {
     scratch.json(&["undo"]);
     assert!(files(&scratch.target()) == before);
     scratch.assert_clean();
+}
+
+#[test]
+fn an_environment_and_the_settings_lead_into_the_copy() {
+    let scratch = writer();
+    let target = dunce::canonicalize(scratch.target()).unwrap();
+    let text = |root: &Path| format!("'{}'", root.join(".venv").display());
+    let paths = [
+        ".env",
+        ".venv/pyvenv.cfg",
+        ".venv/Scripts/activate",
+        ".venv/Lib/site-packages/app.pth",
+    ];
+    scratch.write(".gitignore", ".env\n.venv\n");
+    for path in paths {
+        scratch.write(path, text(&target));
+    }
+    let copy = copy_of(&scratch.json(&["run", "--isolate", "One."]));
+    for path in paths {
+        assert_eq!(fs::read_to_string(copy.join(path)).unwrap(), text(&copy));
+    }
+
+    fs::write(copy.join("b.txt"), text(&copy)).unwrap();
+    assert_has(
+        &scratch.json(&["apply"]),
+        json!({"files": ["a.txt", "b.txt"]}),
+    );
+    assert!(scratch.read("b.txt") == text(&target) && !copy.exists());
 }
 
 #[test]
@@ -132,7 +159,7 @@ fn what_an_apply_would_not_carry_or_would_destroy_is_named() {
     scratch.commit_all();
     scratch.write("notes.txt", "mine");
     let owner = scratch.start_working("Be slow.");
-    let copy = PathBuf::from(
+    let copy = std::path::PathBuf::from(
         scratch.json(&["status"])["copies"][0]["path"]
             .as_str()
             .unwrap(),

@@ -29,7 +29,8 @@ pub(crate) struct Relocation {
 impl Relocation {
     pub(crate) fn new(target: &Path, copy: &Path) -> Self {
         Self {
-            target: dunce::simplified(target).to_owned(),
+            // On Windows a snapshot's root has a prefix, and a separator at its end.
+            target: dunce::simplified(target).components().collect(),
             copy: copy.to_owned(),
         }
     }

@@ -108,15 +108,17 @@ fn a_program_with_its_environment_built_in_strands_that() {
 fn a_variable_leads_into_the_copy_by_whatever_way_it_names_the_target() {
     let scene = Scene::new();
     let link = scene.scratch.path().join("shortcut");
-    platform::link_directory(scene.relocation.target(), &link).unwrap();
     let beside = scene.relocation.target().with_file_name("apple");
     let path = |folders: [&Path; 3]| std::env::join_paths(folders).unwrap();
     let mut spellings = vec![scene.original("")];
     if platform::FOLDS_CASE {
         spellings.push(text(&scene.original("")).to_lowercase().into());
     }
-    // Wine makes a junction, and can't follow it.
-    spellings.extend(link.is_dir().then_some(link).filter(|_| cfg!(unix)));
+    // Wine makes no junctions.
+    if cfg!(unix) {
+        platform::link_directory(scene.relocation.target(), &link).unwrap();
+        spellings.push(link);
+    }
 
     for target in spellings {
         let variables =
