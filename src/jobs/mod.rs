@@ -38,6 +38,7 @@ mod restore;
 mod sides;
 mod snapshot;
 mod work;
+mod worker_files;
 
 #[cfg(test)]
 mod tests;
@@ -61,8 +62,8 @@ pub(crate) use self::measure::Traces;
 pub(crate) use self::observer::{FilesHost, Hosted};
 pub(crate) use self::paths::Paths;
 pub(crate) use self::restore::{Restored, restore};
-pub(crate) use self::snapshot::{WorkerWishes, prepare_worker};
 pub(crate) use self::work::{complete, complete_all_in, work};
+pub(crate) use self::worker_files::{WorkerWishes, prepare_worker};
 use crate::Error;
 pub(crate) use crate::files::PatchStyle;
 

@@ -138,33 +138,15 @@ impl Request {
             .as_ref()
             .map(|earlier| last_writer(&log, &earlier.id));
         let writer = writer.transpose()?.flatten();
-        let plan = |given: &Option<String>, inherited: Option<&CheckPlan>, projects: &Option<_>| {
-            let given = given.as_deref().map(|command| (command, directory.clone()));
-            let inherited =
-                inherited.map(|plan| (plan.command.as_str(), target.join(&plan.folder)));
-            // A question has only what it is given.
-            let wanted = given.or(inherited.filter(|_| !read_only));
-            let wanted = wanted
-                .as_ref()
-                .map(|(command, folder)| (*command, &**folder));
-            check::plan(
-                config,
-                &target,
-                wanted,
-                projects.as_ref().filter(|_| !read_only),
-            )
+        let commands = Commands {
+            config,
+            target: &target,
+            directory: &directory,
+            read_only,
         };
-        let inherited = |of: fn(&TaskView) -> &Option<CheckPlan>| of(writer.as_ref()?).as_ref();
-        let check = plan(
-            &self.options.check,
-            inherited(|task| &task.check),
-            &config.check,
-        )?;
-        let setup = plan(
-            &self.options.setup,
-            inherited(|task| &task.setup),
-            &config.setup,
-        )?;
+        let inherited = writer.as_ref().and_then(|writer| writer.check.as_ref());
+        let check = commands.plan(&self.options.check, inherited, &config.check)?;
+        let inherited_setup = writer.as_ref().and_then(|writer| writer.setup.clone());
         let copy = if !read_only {
             self.copy_to_work_in(writer, own_copy, config)?
         } else if is_asked_in_copy(writer, &target, config) {
@@ -176,7 +158,9 @@ impl Request {
         } else {
             None
         };
+        let mut setup = None;
         if let Some(copy) = &copy {
+            setup = commands.plan(&self.options.setup, inherited_setup.as_ref(), &config.setup)?;
             config.isolates(Some(true), false)?;
             // A path into the Target would lead freebuff out of its copy.
             prompt = Prompt::new(&relocate(prompt.as_str(), &target, copy))?;
@@ -191,7 +175,7 @@ impl Request {
             writable: confinement::writable(config, &target, access),
             folder: target::folder_in(&target, &directory),
             check,
-            setup: setup.filter(|_| copy.is_some()),
+            setup,
             copy,
             read_only,
             follow_up,
@@ -239,6 +223,36 @@ impl Request {
         .task(name)?;
         let earlier = log.view(&id)?;
         Ok(Some(earlier.ok_or_else(|| cannot_follow(&id, "is gone"))?))
+    }
+}
+
+/// What decides a Task's check and its setup.
+struct Commands<'a> {
+    config: &'a Config,
+    target: &'a Path,
+    /// The caller's folder.
+    directory: &'a Path,
+    read_only: bool,
+}
+
+impl Commands<'_> {
+    /// The one that is `given`, or else that of the Task before it, or else the project's. A question
+    /// has only what it is given.
+    fn plan(
+        &self,
+        given: &Option<String>,
+        inherited: Option<&CheckPlan>,
+        projects: &Option<(String, PathBuf)>,
+    ) -> Result<Option<CheckPlan>, Refusal> {
+        let plan = |wanted| check::plan(self.config, self.target, wanted, projects.as_ref());
+        match (given, inherited) {
+            (Some(command), _) => plan(Some((command, self.directory))),
+            _ if self.read_only => Ok(None),
+            (None, Some(earlier)) => {
+                plan(Some((&earlier.command, &self.target.join(&earlier.folder))))
+            }
+            (None, None) => plan(None),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ mod applied;
 mod changes;
 mod claim;
 mod conflicts;
+mod earlier;
 mod part;
 
 use std::collections::BTreeSet;

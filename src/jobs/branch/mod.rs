@@ -79,7 +79,8 @@ pub(crate) fn apply_to_branch(
     let mut contents = Contents::open(log.dir())?;
     let piece = Piece::read(log, &chain.meant, environment, &mut contents)?;
     let transaction = contents.reading()?;
-    let plan = Plan::new(&piece, &target, &options.paths, &transaction, environment)?;
+    let mut plan = Plan::new(&piece, &target, &options.paths, &transaction, environment)?;
+    let doubtful = plan.changed.iter().filter(|path| piece.is_doubtful(path));
     let mut branched = Branched {
         job: job.id(),
         chain: chain.several(),
@@ -89,12 +90,7 @@ pub(crate) fn apply_to_branch(
         base: plan.base.clone(),
         commits: Vec::new(),
         files: plan.changed.iter().map(|path| path.to_string()).collect(),
-        unsure: Vec::from_iter(
-            plan.changed
-                .iter()
-                .filter(|path| piece.is_doubtful(path))
-                .map(|path| path.to_string()),
-        ),
+        unsure: doubtful.map(|path| path.to_string()).collect(),
         left_alone: plan.left_behind.clone(),
         kept: None,
     };
@@ -113,6 +109,10 @@ pub(crate) fn apply_to_branch(
     (target.create_branch(&options.name, tip)).map_err(files::Error::from)?;
     drop(transaction);
     if plan.is_whole {
+        // An earlier apply may have put them into the files.
+        let history = piece.newest().record.history();
+        plan.left_behind
+            .retain(|path| history.applied_at(path).is_none());
         let landing = Landing {
             branch: Some(options.name.clone()),
             replayed: plan.commits.last().map(|(commit, _)| commit.id.clone()),

@@ -69,7 +69,9 @@ pub(crate) fn let_go(
     if !jobs.iter().all(|job| job.has_ended() && is_due(job)) {
         return Ok(None);
     }
-    let only_in_copy = remains::find(log, &jobs, environment)?;
+    // The apply has been made, and stands whatever comes of this.
+    let unknown = |error| vec![format!("perhaps more, as it can't be read: {error}")];
+    let only_in_copy = remains::find(log, &jobs, environment).unwrap_or_else(unknown);
     if !only_in_copy.is_empty() {
         let copy = job.root().to_owned();
         return Ok(Some(Kept { copy, only_in_copy }));

@@ -53,7 +53,11 @@ impl FilesView {
                 self.written = stamped(writing.direction);
             }
             Input::Landed(landing) => {
-                self.landing = Some(landing.clone());
+                let earlier = self.landing.take().and_then(|earlier| earlier.replayed);
+                self.landing = Some(Landing {
+                    replayed: landing.replayed.clone().or(earlier),
+                    ..landing.clone()
+                });
                 if landing.branch.is_none() {
                     self.written = stamped(Direction::Apply);
                 }

@@ -207,3 +207,21 @@ fn a_first_commit_has_no_parent_and_a_lost_base_comes_from_the_copy() {
         "Do the work.\nother\n"
     );
 }
+
+#[test]
+fn a_copy_goes_once_both_kinds_of_apply_together_have_taken_all() {
+    let [to_files, to_branch] = [&[][..], &["--branch", "work"]];
+    for order in [[to_files, to_branch], [to_branch, to_files]] {
+        let mut project = Project::new();
+        let task =
+            project.isolated("echo PORT=1 > .env; sed -i s/2/two/ a.txt; git commit -qam Two");
+        let stays = order.map(|options| {
+            assert_has(
+                &project.json(&[&["apply", id(&task)], options].concat()),
+                json!({"exit": 0}),
+            );
+            copy_of(&task).exists()
+        });
+        assert_eq!(stays, [true, false]);
+    }
+}
