@@ -22,6 +22,7 @@ fn finds_the_bug(project: &mut Project, tests: &str, bug: &str, failure: &str) {
     let sound = project.task(tests, &options);
     assert_eq!(sound["check"]["passed"], true, "{sound:#}");
     assert_eq!(sound.get("warnings"), None);
+    assert_eq!(sound["confined"], project.settings["confine"]);
 
     let planted = project.task(bug, &options);
     assert_has(&planted, json!({"exit": 1, "original": {"changed": []}}));
