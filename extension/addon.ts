@@ -1,17 +1,7 @@
 /** Loads the addon on first use, once per process, and gives its JSON types. */
 
-import {
-  ask,
-  type Context,
-  guarded,
-  type Host,
-  isEsc,
-  isOmp,
-  type Question,
-  shared,
-  type ToolResult,
-  warn,
-} from "./host.ts";
+import { type Asked, ask, choose, type Question } from "./dialogs.ts";
+import { type Context, guarded, type Host, isEsc, isOmp, shared, type ToolResult, warn } from "./host.ts";
 import type { Build } from "./native.ts";
 import { permissionsOf } from "./permissions.ts";
 import { onOmpExit } from "./supplied.ts";
@@ -28,6 +18,7 @@ export interface Interim {
   update?: Message;
   notice?: string;
   question?: Question;
+  choices?: Asked[];
 }
 
 export interface Options {
@@ -39,10 +30,11 @@ export interface Options {
 
 interface Exports {
   start(nudge: () => void): void;
-  shutdown(): void;
+  beforeLeaving(): string | null;
+  shutdown(): string | null;
   Call: new () => {
     abort(esc: boolean): void;
-    answer(agreed: boolean | null): void;
+    answer(json: string): void;
     run(request: string, onInterim: (json: string) => void): Promise<string>;
   };
 }
@@ -103,8 +95,12 @@ async function open(host: Host): Promise<Addon> {
   });
 
   // No one hook runs on every way out, and the addon's own destructors run on none.
-  process.once("exit", () => exports.shutdown());
-  if (isOmp(host)) await guarded(() => onOmpExit(() => exports.shutdown()));
+  const leave = (): void => {
+    const farewell = exports.shutdown();
+    if (farewell) void guarded(() => process.stderr.write(`\n${farewell}\n`));
+  };
+  process.once("exit", leave);
+  if (isOmp(host)) await guarded(() => onOmpExit(leave));
   loader.loaded = { ...build, exports };
   return loader.loaded;
 }
@@ -132,9 +128,12 @@ export async function call<Result>(
       typeof it === "string" ? it.toWellFormed() : it,
     );
     const take = async (interim: Interim): Promise<void> => {
-      if (!interim.question) return onInterim?.(interim);
+      const { question, choices } = interim;
       // A dialog that fails must not leave the call waiting.
-      native.answer(asks ? await ask(asks, interim.question, signal).catch(() => false) : null);
+      const answer = (given: unknown): void => native.answer(JSON.stringify(given ?? null));
+      if (question) answer(asks && (await ask(asks, question, signal).catch(() => false)));
+      else if (choices) answer(asks && (await choose(asks, choices).catch(() => null)));
+      else onInterim?.(interim);
     };
     return JSON.parse(await native.run(request, (json) => void guarded(() => take(JSON.parse(json)))));
   } finally {

@@ -110,7 +110,7 @@ async function exchange(): Promise<void> {
     agent.unsettled = false;
     if (order === "exit") ctx.shutdown();
   } else if (order) {
-    host.sendUserMessage(order.prompt);
+    host.sendUserMessage(order.prompt, { attribution: "agent" });
     // An abort that came before the turn has begun would miss it.
     for (let waited = 0; waited < 5000 && agent.turns === pulse.turns; waited += 20) await sleep(20);
   }

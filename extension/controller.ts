@@ -9,6 +9,9 @@ const MARK = "pi-terminal-worker:controller";
 
 /** Returns what a controller's tool must be run through. */
 export function followWorkers(host: Host) {
+  /** `/clear` in a later OMP keeps the session, and may drop its mark. */
+  const controllers = new Set<string>();
+  const isController = (ctx: Context): boolean => controllers.has(ctx.sessionManager.getSessionId()) || isMarked(ctx);
   const refresh = deliver(host, {
     name: "workers",
     customType: EVENT,
@@ -19,14 +22,15 @@ export function followWorkers(host: Host) {
   });
 
   return async <Result>(starts: boolean, ctx: Context, run: () => Promise<Result>): Promise<Result> => {
-    if (starts && !isController(ctx)) host.appendEntry(MARK);
+    if (starts && !isMarked(ctx)) host.appendEntry(MARK);
+    if (isMarked(ctx)) controllers.add(ctx.sessionManager.getSessionId());
     const result = await run();
     void refresh();
     return result;
   };
 }
 
-function isController(ctx: Context): boolean {
+function isMarked(ctx: Context): boolean {
   return ctx.sessionManager.getEntries().some((entry) => entry.customType === MARK);
 }
 

@@ -2,13 +2,13 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { call, callerOf, load, loader, type Message } from "./addon.ts";
-import { type Context, type CustomMessage, type Entry, guarded, type Host, isOmp } from "./host.ts";
+import { type Context, type CustomMessage, type Entry, guarded, type Host, isOmp, pin } from "./host.ts";
 
-/** How often a feed is polled while it expects news that nothing announces. */
-const POLL_MS = 500;
+/** How soon a poll that has failed is tried again. */
+const RETRY_MS = 500;
 
 /** The events by which the host opens a session, or comes back to one. */
-export const ENTERING = ["session_start", "session_switch", "session_branch"];
+export const ENTERING = ["session_start", "session_switch", "session_branch", "session_clear"];
 
 /** The results of Tasks, or the key events of Workers. */
 export interface Feed {
@@ -24,15 +24,21 @@ export interface Feed {
   concerns(ctx: Context): boolean;
 }
 
-interface News {
+/** The status bar, and what waits for the person. */
+interface Displayed {
   status: string | null;
+  alert: string | null;
+}
+
+interface News extends Displayed {
   pushes: Message[];
-  expecting: boolean;
+  againIn: number | null;
 }
 
 /** Returns the function that polls now. */
 export function deliver(host: Host, feed: Feed): () => Promise<void> {
   let current: Context | undefined;
+  let displayed: Displayed | undefined;
   let timer: NodeJS.Timeout | undefined;
   let queue: Promise<void> = Promise.resolve();
 
@@ -50,20 +56,21 @@ export function deliver(host: Host, feed: Feed): () => Promise<void> {
     const addon = loader.loaded;
     clearTimeout(timer);
     if (!ctx || !addon) return;
-    if (!feed.concerns(ctx)) return ctx.ui.setStatus(feed.statusKey, undefined);
+    if (!feed.concerns(ctx)) return display(ctx, { status: null, alert: null });
 
     // Set before the call, so that one which fails is tried again.
-    timer = setTimeout(refresh, POLL_MS).unref();
+    timer = setTimeout(refresh, RETRY_MS).unref();
     const caller = callerOf(ctx);
     const poll = { feed: feed.name, seen: seen(ctx), receptive: betweenTurns || ctx.isIdle() };
     const news = await call<News | null>(host, addon, caller, { poll });
     if (!news) return;
-    if (!news.expecting) clearTimeout(timer);
+    clearTimeout(timer);
+    if (news.againIn !== null) timer = setTimeout(refresh, news.againIn).unref();
 
     // A push after `/new` would land in the new conversation.
     const session = (): Context | undefined =>
       current?.sessionManager.getSessionId() === caller.session ? current : undefined;
-    session()?.ui.setStatus(feed.statusKey, news.status ?? undefined);
+    if (session()) display(ctx, news);
     for (const { text, details } of news.pushes) {
       if (!session()) return;
       const message = { customType: feed.customType, content: text.join("\n"), display: true, details };
@@ -71,9 +78,17 @@ export function deliver(host: Host, feed: Feed): () => Promise<void> {
     }
   }
 
+  function display(ctx: Context, { status, alert }: Displayed): void {
+    if (status !== displayed?.status) ctx.ui.setStatus(feed.statusKey, status ?? undefined);
+    if (alert !== (displayed?.alert ?? null)) pin(ctx, feed.statusKey, alert ?? undefined);
+    displayed = { status, alert };
+  }
+
   function enter(_: unknown, ctx: Context): void {
     const caller = callerOf(ctx);
     current = ctx;
+    // The host may or may not have cleared them.
+    displayed &&= { status: "", alert: displayed.alert && "" };
     void inTurn(async () => {
       if (feed.mayBeOwed(ctx)) await load(host, () => {});
       // The host dropped the messages that were waiting when it last left this session.

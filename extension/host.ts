@@ -36,9 +36,21 @@ export interface Context {
   isProjectTrusted?(): boolean;
   abort(): void;
   shutdown(): void;
+  /** Only in the terminal of a later OMP. */
+  sessionModes?: { getState(): { plan?: string } };
   sessionManager: { getSessionId(): string; getEntries(): Entry[]; getBranch(): Entry[] };
   ui: {
     confirm(title: string, message: string, options?: { signal?: AbortSignal }): Promise<boolean>;
+    select(title: string, options: string[]): Promise<string | undefined>;
+    input(title: string): Promise<string | undefined>;
+    /** Only in OMP's terminal. */
+    askDialog?(
+      questions: object[],
+    ): Promise<{ results?: { selectedOptions: string[]; customInput?: string; note?: string }[] } | undefined>;
+    /** Only in the terminal of a later OMP. */
+    openTerminal?(request: object): Promise<unknown>;
+    getEditorText(): string;
+    theme: Theme;
     notify(text: string, level: "info" | "warning" | "error"): void;
     setWidget(key: string, lines: string[] | undefined): void;
     setStatus(key: string, text: string | undefined): void;
@@ -53,6 +65,7 @@ export interface Theme {
 /** The fields that are read, of all events. */
 export interface HostEvent {
   reason?: string;
+  text?: string;
   willContinue?: boolean;
   success?: boolean;
   toolCallId?: string;
@@ -69,9 +82,13 @@ export interface HostEvent {
 }
 
 /** OMP's settings, by their dotted paths. */
-export interface Settings {
+export interface SettingsByPath {
   get(path: string): unknown;
   override(path: string, value: unknown): void;
+}
+
+/** From OMP 18.3 on, a setting is reached only through a registry. */
+export interface Settings extends Partial<SettingsByPath> {
   getGlobalSettings(): object;
   getProjectSettings(): object;
 }
@@ -81,6 +98,7 @@ export interface Host {
   zod?: unknown;
   pi?: {
     settings: Settings;
+    getMarkdownTheme(): object;
     discoverSessionExtensionPaths(options: object, cwd: string, settings: Settings): Promise<string[]>;
   };
   on(event: string, handler: (event: HostEvent, ctx: Context) => unknown): void;
@@ -93,7 +111,7 @@ export interface Host {
   appendEntry(customType: string): void;
   getActiveTools(): string[];
   getThinkingLevel(): string | undefined;
-  sendUserMessage(text: string): void;
+  sendUserMessage(text: string, options: { attribution: "agent" }): void;
   sendMessage(message: CustomMessage, options?: { deliverAs?: string; triggerTurn?: boolean }): void;
 }
 
@@ -115,50 +133,25 @@ export function inert(text: string): string {
   return plain.replace(/[^\P{Cc}\n]|[\u2028-\u202e\u2066-\u2069]/gu, "\ufffd");
 }
 
-export interface Question {
-  facts: string;
-  question: string;
-  ifUnanswered: string | null;
-}
-
-/** How long an optional question stays open where only a program may be listening: over RPC, and in a Worker. */
-const PATIENCE_S = 15;
-
-/** The person's answer, or null if there is none. */
-export async function ask(
-  ctx: Context,
-  { facts, question, ifUnanswered }: Question,
-  signal?: AbortSignal,
-): Promise<boolean | null> {
-  const isWatched = ctx.mode === "tui" && !process.env.PI_TERMINAL_WORKER_ROLE;
-  const silence = ifUnanswered && !isWatched ? AbortSignal.timeout(PATIENCE_S * 1000) : undefined;
-  const text = inert(facts) + (silence ? `\nWith no answer in ${PATIENCE_S} s, ${ifUnanswered}.` : "");
-  const ends = AbortSignal.any([signal, silence].filter((it) => it !== undefined));
-  const agreed = await ctx.ui.confirm(question, text, { signal: ends });
-  return silence?.aborted && !agreed ? null : agreed;
-}
-
-/** Shows the person a command's output, at no model turn. */
-export function show(host: Host, ctx: Context, output: CustomMessage): void {
-  const message = { ...output, content: inert(output.content) };
-  if (!ctx.hasUI) process.stdout.write(`${message.content}\n`);
-  else if (ctx.isIdle()) host.sendMessage(message);
-  else ctx.ui.notify(message.content, "info");
-}
-
 /** The key of the widget that {@link warn} shows. */
 export const WARNING = "freebuff-warning";
 
 /** Tells the person something that they must not miss. OMP's screen drops a notification at the next push. */
 export function warn(ctx: Context, text: string): void {
   if (!ctx.hasUI) process.stderr.write(`${text}\n`);
-  else if (ctx.mode === "tui") ctx.ui.setWidget(WARNING, `Warning: ${text}`.split("\n"));
+  else if (ctx.mode === "tui") pin(ctx, WARNING, `Warning: ${text}`);
   else ctx.ui.notify(text, "warning");
 }
 
-/** OMP also aborts an interruptible tool for a typed message, with an error and not a text as the reason. */
+/** Keeps `text` above the editor, until it is replaced or taken away. */
+export function pin(ctx: Context, key: string, text: string | undefined): void {
+  const lines = text === undefined ? undefined : inert(text).split("\n");
+  ctx.ui.setWidget(key, ctx.mode === "tui" ? lines?.map((line) => ctx.ui.theme.fg("warning", line)) : lines);
+}
+
+/** OMP also aborts an interruptible tool for a typed message, and a later one for any extension's aside. */
 export function isEsc(host: Host, signal: AbortSignal): boolean {
-  return !isOmp(host) || typeof signal.reason === "string";
+  return !isOmp(host) || signal.reason === "Interrupted by user";
 }
 
 /** Runs `work`, and drops what it throws. An uncaught error ends the host, and Pi's stale contexts throw. */

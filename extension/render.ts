@@ -1,52 +1,80 @@
-/** Compact renderings of calls, results and pushes. Other people's text stays text. */
+/** How calls, results, pushes and the output of commands look in the host's terminal. */
 
-import { type CustomMessage, inert, type Theme, type ToolResult } from "./host.ts";
-import { Text } from "./supplied.ts";
+import { type Card, type Component, draw } from "./card.ts";
+import { type CustomMessage, type Host, inert, type Theme, type ToolResult } from "./host.ts";
+import { loadMarkdownTheme, Text } from "./supplied.ts";
 
-const COLLAPSED_LINES = 6;
-const COLLAPSED_WIDTH = 300;
+const FOLDED_ROWS = 6;
+const LONGEST_SUBJECT = 60;
+const LONGEST_VALUE = 30;
 
-function cut(line: string, width: number): string {
-  return line.length > width ? `${line.slice(0, width).toWellFormed()}…` : line;
+/** The arguments that can say what a call is about, from the most telling. */
+const SUBJECTS = ["title", "prompt", "task", "summary", "taskId", "taskIds", "workerId"];
+/** How a switch that is on reads. Any other goes by its name. */
+const SWITCHES: Record<string, string> = {
+  isolate: "in a copy",
+  readOnly: "read-only",
+  detach: "detached",
+  dryRun: "dry run",
+};
+
+type Options = { expanded: boolean };
+
+export interface Renderers {
+  renderResult(result: ToolResult, options: Options, theme: Theme): Component;
+  renderPush(message: CustomMessage, options: Options, theme: Theme): Component;
+  renderOutput(message: CustomMessage, options: Options, theme: Theme): Component;
 }
 
-function collapse(text: string, expanded: boolean): string {
-  const lines = inert(text).trimEnd().split("\n");
-  if (expanded) return lines.join("\n");
-  const more = lines.length > COLLAPSED_LINES + 1 ? lines.splice(COLLAPSED_LINES).length : 0;
-  return [...lines.map((line) => cut(line, COLLAPSED_WIDTH)), ...(more ? [`… ${more} more lines`] : [])].join("\n");
+export async function renderers(host: Host): Promise<Renderers> {
+  const getMarkdownTheme = host.pi?.getMarkdownTheme ?? (await loadMarkdownTheme());
+  const drawn = (card: Card, expanded: boolean, theme: Theme, margin: number): Component =>
+    draw(card, { theme, markdownTheme: getMarkdownTheme(), expanded, margin });
+
+  return {
+    renderResult({ content, details, isError }, { expanded }, theme) {
+      const text = content.map((block) => block.text).join("\n");
+      return drawn(cardIn(details) ?? plain(text, isError ? "error" : "muted"), expanded, theme, 0);
+    },
+    renderPush({ content, details }, { expanded }, theme) {
+      return drawn(cardIn(details) ?? plain(content, "muted"), expanded, theme, 1);
+    },
+    /** The person has asked for it, so only a Task's result is folded. */
+    renderOutput({ content, details }, { expanded }, theme) {
+      const card = cardIn(details) ?? plain((details as { text?: string })?.text ?? content, "text");
+      return drawn(card, expanded || !card.heading, theme, 1);
+    },
+  };
+}
+
+function cardIn(details: unknown): Card | undefined {
+  return (details as { card?: Card } | undefined)?.card;
+}
+
+function plain(text: string, tone: string): Card {
+  return { parts: [{ text: text.trimEnd(), form: "text", tone, fold: { rows: FOLDED_ROWS } }] };
 }
 
 /** OMP passes the theme last, and Pi second. */
 export function renderCall(label: string) {
   return (args: Record<string, unknown> | undefined, ...rest: Partial<Theme>[]): Text => {
     const theme = rest.find((it) => typeof it?.fg === "function") as Theme;
-    const values = Object.values(args ?? {})
-      .flat()
-      .filter((value) => typeof value !== "object");
-    const summary = inert(values.join(" · ")).replace(/\s+/g, " ");
-    return new Text(`${theme.fg("toolTitle", theme.bold(label))} ${theme.fg("muted", cut(summary, 100))}`, 0, 0);
+    const given = new Map(Object.entries(args ?? {}).filter(([, value]) => value !== null && `${value}` !== ""));
+    const subject = SUBJECTS.find((name) => given.has(name));
+    const options = [...given].filter(([name]) => name !== subject && !(subject === "title" && name === "task"));
+    const parts = options.flatMap(option).map((words) => theme.fg("muted", words));
+    if (subject) parts.unshift(theme.fg("accent", inBrief(given.get(subject), LONGEST_SUBJECT)));
+    return new Text(`${theme.fg("toolTitle", theme.bold(label))} ${parts.join(theme.fg("dim", " · "))}`, 0, 0);
   };
 }
 
-export function renderResult(result: ToolResult, { expanded }: { expanded: boolean }, theme: Theme): Text {
-  const blocks = result.content.map((block) => collapse(block.text, expanded));
-  // While a Task runs, only the first line is news. The rest tells the model what to do.
-  const running = !expanded && ["queued", "working"].includes((result.details as { phase?: string })?.phase ?? "");
-  const facts = blocks.pop() ?? "";
-  const last = theme.fg(result.isError ? "error" : "muted", running ? facts.replace(/\n.*/s, "") : facts);
-  return new Text([...blocks, last].join("\n"), 0, 0);
+function option([name, value]: [string, unknown]): string[] {
+  if (typeof value === "boolean") return value ? [SWITCHES[name] ?? name] : [];
+  const isNested = [value].flat().some((item) => typeof item === "object");
+  return isNested ? [] : [`${inBrief(name, LONGEST_VALUE)}: ${inBrief(value, LONGEST_VALUE)}`];
 }
 
-/** A push, without the frame that is there for the model. */
-export function renderPush(label: string) {
-  return ({ content }: CustomMessage, { expanded }: { expanded: boolean }, theme: Theme): Text => {
-    const body = content.split("\n").slice(2, -1).join("\n");
-    return new Text(`${theme.fg("accent", theme.bold(label))}\n${collapse(body, expanded)}`, 1, 0);
-  };
-}
-
-/** A command's output, whole and not as Markdown. */
-export function renderOutput({ content }: CustomMessage): Text {
-  return new Text(inert(content), 1, 0);
+function inBrief(value: unknown, length: number): string {
+  const line = inert([value].flat().join(", ")).replace(/\s+/g, " ");
+  return line.length > length ? `${line.slice(0, length).toWellFormed()}…` : line;
 }

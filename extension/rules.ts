@@ -6,16 +6,19 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Context, Host, Settings } from "./host.ts";
+import type { Context, Host, Settings, SettingsByPath } from "./host.ts";
+import { loadSettingsRegistry } from "./supplied.ts";
 
 const VARIABLE = "PI_TERMINAL_WORKER_RULES";
 const MODE = "tools.approvalMode";
 const POLICIES = "tools.approval";
 const PATTERNS = "bash.patterns";
+/** Only a later OMP has it. */
+const RESTRICTED = "tools.restrictedFolders";
 /** These are passed on even where nobody has set them. */
-const RULES = [MODE, POLICIES, PATTERNS, "bash.allowCompoundCommands", "bashInterceptor.patterns"];
+const RULES = [MODE, POLICIES, PATTERNS, RESTRICTED, "bash.allowCompoundCommands", "bashInterceptor.patterns"];
 /** From the strictest. */
-const STRICTNESS = ["always-ask", "write", "yolo", "deny", "prompt", "allow"];
+const STRICTNESS = ["always-ask", "always-ask-cached", "write", "yolo", "deny", "prompt", "allow"];
 
 /** The options that limit an agent or add hooks to it, each with its short forms. */
 const WITH_VALUE = [
@@ -58,7 +61,7 @@ export async function agentCommand(host: Host, ctx: Context, worker: NewWorker):
   return {
     command: [process.execPath, ...script, ...options, "-e", extension],
     extensions: discovers ? await discoveredExtensions(host, ctx) : [],
-    env: host.pi ? { [VARIABLE]: JSON.stringify(rulesIn(host.pi.settings)) } : {},
+    env: host.pi ? { [VARIABLE]: JSON.stringify(await rulesIn(host.pi.settings, ctx.cwd)) } : {},
   };
 }
 
@@ -85,18 +88,36 @@ async function discoveredExtensions(host: Host, ctx: Context): Promise<string[]>
   return entries.map((name) => join(folder, name)).filter((path) => /\.[jt]s$/.test(path) && existsSync(path));
 }
 
-/** The rules for approvals, and each switch that has been set, since one can take a tool away. */
-function rulesIn(settings: Settings): Values {
-  const switches = [settings.getGlobalSettings(), settings.getProjectSettings()].flatMap((layer) => switchesIn(layer));
-  const rules: Values = {};
-  for (const path of [...RULES, ...switches, ...Object.keys(inherited() ?? {})]) {
-    try {
-      rules[path] = settings.get(path);
-    } catch {
-      // The host has no such setting.
-    }
+/** A setting that the host doesn't have reads as undefined. */
+async function byPath(settings: Settings): Promise<SettingsByPath> {
+  if (!settings.get) {
+    const { lookup } = await loadSettingsRegistry();
+    return {
+      get: (path) => lookup(path)?.get(settings),
+      override: (path, value) => lookup(path)?.override(settings, value),
+    };
   }
-  return rules;
+  return {
+    get(path) {
+      try {
+        return settings.get?.(path);
+      } catch {
+        return undefined;
+      }
+    },
+    override: (path, value) => settings.override?.(path, value),
+  };
+}
+
+/** The rules for approvals, and each switch that has been set, since one can take a tool away. */
+async function rulesIn(settings: Settings, cwd: string): Promise<Values> {
+  const { get } = await byPath(settings);
+  const switches = [settings.getGlobalSettings(), settings.getProjectSettings()].flatMap((layer) => switchesIn(layer));
+  const paths = [...RULES, ...switches, ...Object.keys(inherited() ?? {})];
+  const rules = Object.fromEntries(paths.map((path) => [path, get(path)]));
+  // A relative folder means the controller's own, and also its twin in a copy.
+  const restricted = (rules[RESTRICTED] as string[] | undefined)?.flatMap((folder) => [folder, resolve(cwd, folder)]);
+  return { ...rules, [RESTRICTED]: restricted };
 }
 
 function switchesIn(layer: object, prefix = ""): string[] {
@@ -111,10 +132,10 @@ function inherited(): Values | undefined {
 }
 
 /** Inside a Worker: lays the controller's rules over those of its own folder, which can only add to them. */
-export function obeyController(host: Host): void {
+export async function obeyController(host: Host): Promise<void> {
   const theirs = inherited();
   if (!theirs || !host.pi) return;
-  const { settings } = host.pi;
+  const settings = await byPath(host.pi.settings);
 
   const ownPolicies = (settings.get(POLICIES) ?? {}) as Values;
   const policies = { ...(theirs[POLICIES] as Values) };
@@ -128,7 +149,8 @@ export function obeyController(host: Host): void {
   const patterns = [...own("deny"), ...[theirs[PATTERNS] ?? []].flat(), ...own("prompt")];
 
   const mode = stricter(theirs[MODE], settings.get(MODE));
-  const rules = { ...theirs, [MODE]: mode, [POLICIES]: policies, [PATTERNS]: patterns };
+  const rules: Values = { ...theirs, [MODE]: mode, [POLICIES]: policies, [PATTERNS]: patterns };
+  if (RESTRICTED in theirs) rules[RESTRICTED] = [theirs[RESTRICTED], settings.get(RESTRICTED) ?? []].flat();
   for (const [path, value] of Object.entries(rules)) settings.override(path, value);
 }
 

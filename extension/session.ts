@@ -9,7 +9,8 @@ export const RESULT = "freebuff-result";
 /** The hosts that have a session open. The process is closing when the last of them does. */
 const open: Set<Host> = shared("hosts", () => new Set());
 
-export function followSessions(host: Host): void {
+/** Returns the function that looks for news now. */
+export function followSessions(host: Host): () => Promise<void> {
   const sessions = new Set<string>();
   const refresh = deliver(host, {
     name: "tasks",
@@ -39,6 +40,7 @@ export function followSessions(host: Host): void {
       if (loader.loaded) await call(host, loader.loaded, callerOf(ctx), { leave });
     }),
   );
+  return refresh;
 }
 
 /** The Task whose result an entry holds, as a push or as a tool's result. */

@@ -1,23 +1,26 @@
 /** The Workers extension. Outside a Worker, loading it registers tools and commands, and does nothing else. */
 
-import { call, callerOf, forward, load } from "./addon.ts";
+import { call, callerOf, forward, loader } from "./addon.ts";
 import { serveController } from "./agent.ts";
+import { type Output, show, withAddon } from "./command.ts";
 import { EVENT, followWorkers } from "./controller.ts";
-import { type Context, type Host, isTurnedOff, show } from "./host.ts";
-import { approvalDetails } from "./permissions.ts";
-import { renderCall, renderOutput, renderPush, renderResult } from "./render.ts";
+import { type Context, guarded, type Host, isTurnedOff } from "./host.ts";
+import { approvals } from "./permissions.ts";
+import { renderCall, renderers } from "./render.ts";
 import { agentCommand, type NewWorker, obeyController } from "./rules.ts";
+import { showWorker } from "./terminal.ts";
 import tools from "./worker-tools.json" with { type: "json" };
 
 const OUTPUT = "pi-terminal-worker:output";
 
 type Execute = ReturnType<typeof forward>;
 
-export default function workers(host: Host): void {
+export default async function workers(host: Host): Promise<void> {
   const role = process.env.PI_TERMINAL_WORKER_ROLE;
   if (!role && isTurnedOff("workers")) return;
   const commands: Record<string, string> = { "worker-status": "Show the Workers, or one: [workerId]" };
-  const formatApprovalDetails = approvalDetails(host);
+  const approvalOf = approvals(host);
+  const { renderResult, renderPush, renderOutput } = await renderers(host);
 
   /** `around` wraps the call. */
   function register(tool: { name: string; label: string }, around: (execute: Execute) => Execute, more = {}): void {
@@ -32,7 +35,7 @@ export default function workers(host: Host): void {
       executionMode: "parallel",
       interruptible: tool.name === "worker_wait",
       execute: around(forward(host, operation)),
-      formatApprovalDetails,
+      ...approvalOf(tool.name),
       renderCall: renderCall(tool.label),
       renderResult,
     });
@@ -41,21 +44,22 @@ export default function workers(host: Host): void {
   if (role !== "worker") {
     const supervising = followWorkers(host);
     for (const tool of tools.controller) {
-      register(
-        tool,
-        (execute) =>
-          (...args) =>
-            supervising(tool.name === "worker_start", args[4], () => execute(...args)),
-      );
+      register(tool, (execute) => async (...args) => {
+        const [ctx, starts] = [args[4], tool.name === "worker_start"];
+        const result = await supervising(starts, ctx, () => execute(...args));
+        // Without a terminal, the Worker goes on as it would in any other place.
+        if (starts) await guarded(() => loader.loaded && showWorker(ctx, loader.loaded.cli, result));
+        return result;
+      });
     }
     commands["worker-stop"] = "Abort a Worker's turn: [workerId]";
     commands["worker-close"] = "Close a Worker, as abandoned unless you say so: [workerId] [accepted]";
     commands["worker-forget"] = "Stop supervising a Worker, and leave it running: [workerId]";
-    host.registerMessageRenderer(EVENT, renderPush("Worker"));
+    host.registerMessageRenderer(EVENT, renderPush);
   }
   if (role) {
     // If this throws, the Worker is never ready, and so never gets its task.
-    obeyController(host);
+    await obeyController(host);
     const reporting = serveController(host);
     // Every turn of a Worker ends in this tool, and no other agent has it.
     for (const tool of tools.worker) {
@@ -81,14 +85,8 @@ export default function workers(host: Host): void {
 }
 
 async function command(host: Host, ctx: Context, name: string, line: string): Promise<void> {
-  let content: string;
-  try {
-    const addon = await load(host, (progress) => ctx.ui.setStatus("freebuff-build", progress));
-    content = await call<string>(host, addon, callerOf(ctx), { worker_command: `${name} ${line}` }, { asks: ctx });
-  } catch (error) {
-    content = `${error instanceof Error ? error.message : error}`;
-  } finally {
-    ctx.ui.setStatus("freebuff-build", undefined);
-  }
-  show(host, ctx, { customType: OUTPUT, content, display: true });
+  const caller = callerOf(ctx);
+  const operation = { worker_command: `${name} ${line}` };
+  const output = await withAddon(host, ctx, (addon) => call<Output>(host, addon, caller, operation, { asks: ctx }));
+  await show(host, ctx, caller.session, OUTPUT, output);
 }

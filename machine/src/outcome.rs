@@ -303,7 +303,7 @@ pub enum Outcome {
 impl Outcome {
     /// The message for an Abandoned Task, whose process could write none.
     pub const ABANDONED: &str = "The process that ran this Task ended before the Task did, and it \
-        will not be resumed. Check the Target for half-made changes.";
+        will not be resumed. Check the project for half-made changes.";
 
     /// Which end it is, without its answer or its message.
     pub fn kind(&self) -> OutcomeKind {

@@ -103,16 +103,13 @@ pub fn excerpt(text: &str, limit: usize) -> String {
     }
 }
 
-/// The last rows of a screen that have words in them, without their padding.
-pub fn last_rows(screen: &str) -> String {
-    let rows: Vec<_> = screen
-        .lines()
-        .filter(|row| row.contains(char::is_alphanumeric))
-        .collect();
-    let rows = rows[rows.len().saturating_sub(12)..].iter();
-    rows.map(|row| one_line(row.trim_matches([' ', '│', '█']), 200))
-        .collect::<Vec<_>>()
-        .join("\n")
+/// The last of a screen's rows that have words in them, without their boxes and padding.
+pub fn last_rows<'a>(rows: impl IntoIterator<Item = &'a str>) -> String {
+    let worded = rows
+        .into_iter()
+        .filter(|row| row.contains(char::is_alphanumeric));
+    let rows = Vec::from_iter(worded.map(|row| one_line(&row.replace(is_structure, " "), 200)));
+    rows[rows.len().saturating_sub(12)..].join("\n")
 }
 
 #[cfg(test)]
@@ -122,10 +119,10 @@ mod tests {
     #[test]
     fn an_excerpt_is_the_last_twelve_rows_with_words() {
         let screen: String = (1..=20)
-            .map(|row| format!("│  row   {row} │\n╰──╯\n"))
+            .map(|row| format!("│  row ─── {row} │\n╰──╯\n"))
             .collect();
         let rows: Vec<_> = (9..=20).map(|row| format!("row {row}")).collect();
-        assert_eq!(last_rows(&screen), rows.join("\n"));
+        assert_eq!(last_rows(screen.lines()), rows.join("\n"));
     }
 
     #[test]

@@ -32,7 +32,7 @@ impl Narrated for Worker {
             Input::HungUp => "the host was hung up on".to_owned(),
             Input::LeadDied => "the lead was found dead".to_owned(),
             Input::OwnerDied => "the host was found dead".to_owned(),
-            Input::Applied(None) => "its changes are in the Target".to_owned(),
+            Input::Applied(None) => "its changes are in the project".to_owned(),
             Input::Silent => "the heartbeats have stopped".to_owned(),
             Input::Applied(_)
             | Input::Work(_)

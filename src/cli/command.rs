@@ -12,7 +12,10 @@ use crate::workers::host;
 
 /// The commands by purpose, as the help lists them.
 const GROUPS: [(&str, &[&str]); 6] = [
-    ("Run Tasks", &["run", "wait", "cancel", "watch", "status"]),
+    (
+        "Run Tasks",
+        &["run", "wait", "reply", "cancel", "watch", "status"],
+    ),
     (
         "Review what a Task did to your files",
         &["diff", "undo", "apply", "discard", "restore"],
@@ -84,6 +87,12 @@ pub(super) enum Command {
         /// Give up after this long, such as 30 or 5m, with exit status 3
         #[arg(long, value_name = "TIME", value_parser = crate::text::parse_time)]
         timeout: Option<Millis>,
+    },
+    /// Choose a reply to the question that freebuff has asked, and let it go on
+    #[command(after_help = examples(&["reply", "reply ab12"]))]
+    Reply {
+        /// Default: this project's newest
+        task: Option<String>,
     },
     /// Stop a Task, whoever started it
     #[command(after_help = examples(&["cancel", "cancel ab12"]))]

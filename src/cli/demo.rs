@@ -93,7 +93,7 @@ impl Session {
     fn run(&mut self, prompt: &str) -> Result<TaskResult, Error> {
         let task = self.front.context.approve(RunOptions::from(prompt))?;
         let (result, _) = run::drive(task, Progress::hidden())?;
-        let shown = run::ending(&result)?.as_shown();
+        let shown = run::ending(&result, &self.front)?.as_shown();
         self.add(&format!("pi-freebuff run {prompt:?}"), &shown);
         Ok(result)
     }

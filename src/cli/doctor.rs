@@ -66,18 +66,19 @@ fn name_screen(path: &Path, context: &Context) -> Result<Reply, Error> {
 }
 
 fn probe(ops: &Ops) -> Result<Check, Error> {
-    match block_on(tasks::probe(&ops.config, &ops.log)) {
+    match block_on(tasks::probe(&ops.context.config()?, &ops.log)) {
         Err(Error::Launch(cause)) => Ok(Check::probe(Err(cause))),
         reading => Ok(Check::probe(Ok(reading?))),
     }
 }
 
 pub(super) fn capture(context: &Context) -> Result<Reply, Error> {
+    let config = context.config()?;
     let ops = context.open()?;
     say(CAPTURE_KEEPS);
     let captured = block_on(async {
         let stop = platform::terminated().map_err(Error::failed("Signals can't be heard"))?;
-        tasks::capture(&ops.config, &ops.log, &context.directory, stop).await
+        tasks::capture(&config, &ops.log, &context.directory, stop).await
     })?;
     Ok(Reply::new(&captured, summary(&captured)))
 }

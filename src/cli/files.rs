@@ -15,7 +15,7 @@ use super::{Front, Reply};
 use crate::jobs::{Applied, Diff, PatchStyle};
 use crate::ops::{Context, Ops, Purpose, Selection, Wanted};
 use crate::text::count;
-use crate::view::Reader;
+use crate::view::{Card, Form};
 use crate::{Error, view};
 
 /// Which job, and which of its files.
@@ -142,7 +142,16 @@ pub(super) fn diff(arguments: &DiffArguments, front: &Front) -> Result<Reply, Er
     } else {
         print_patch(&mut diff)?;
     }
-    Ok(Reply::new(json, text).with_aside(aside.join("\n")))
+    let aside = aside.join("\n");
+    let form = if arguments.stat {
+        Form::Text
+    } else {
+        Form::Patch
+    };
+    Ok(Reply {
+        card: front.card(|| Card::of(form, &text).and(&aside)),
+        ..Reply::new(json, &text).with_aside(&aside)
+    })
 }
 
 fn whole_patch(diff: &mut Diff, style: PatchStyle) -> Result<String, Error> {
@@ -193,14 +202,14 @@ pub(super) fn undo(arguments: &UndoArguments, context: &Context) -> Result<Reply
         marks_conflicts: false,
         is_dry_run: arguments.dry_run,
     };
-    Ok(written(&ops.apply(&selection, &wanted)?))
+    Ok(written(&ops.apply(&selection, &wanted)?, context))
 }
 
 pub(super) fn apply(arguments: &ApplyArguments, context: &Context) -> Result<Reply, Error> {
     if let Some(name) = &arguments.branch {
         let (ops, selection) = arguments.chained.open(context, Some(Purpose::Branch))?;
         let branched = ops.apply_to_branch(&selection, name, arguments.dry_run)?;
-        return Ok(Reply::new(&branched, branched.text(Reader::Person)));
+        return Ok(Reply::new(&branched, branched.text(context.reader())));
     }
     let (ops, selection) = arguments.chained.open(context, Some(Purpose::Apply))?;
     let wanted = Wanted {
@@ -209,17 +218,17 @@ pub(super) fn apply(arguments: &ApplyArguments, context: &Context) -> Result<Rep
         marks_conflicts: arguments.merge,
         is_dry_run: arguments.dry_run,
     };
-    Ok(written(&ops.apply(&selection, &wanted)?))
+    Ok(written(&ops.apply(&selection, &wanted)?, context))
 }
 
-fn written(applied: &Applied) -> Reply {
+fn written(applied: &Applied, context: &Context) -> Reply {
     Reply {
         status: if applied.is_unfinished() {
             Exit::Unfinished
         } else {
             Exit::Done
         },
-        ..Reply::new(applied, applied.text(Reader::Person))
+        ..Reply::new(applied, applied.text(context.reader()))
     }
 }
 

@@ -13,6 +13,7 @@ mod keeper;
 mod list;
 mod log;
 mod progress;
+mod question;
 mod replay;
 mod reply;
 mod run;
@@ -37,8 +38,9 @@ use self::reply::{Reply, say};
 pub use self::slash::slash_command;
 use crate::Error;
 use crate::ops::Context;
-use crate::system::person::Person;
+use crate::system::person::{Person, Who};
 use crate::system::{Environment, platform};
+use crate::view::Card;
 
 /// Where a command was given.
 struct Front {
@@ -68,7 +70,7 @@ pub fn main() -> ExitCode {
         environment,
         directory: ".".into(),
         program: std::env::current_exe().unwrap_or_default(),
-        session: None,
+        who: Who::Person,
     };
     let front = Front {
         context,
@@ -110,6 +112,7 @@ impl Front {
                 all: true, timeout, ..
             } => wait::wait_for_all(timeout, self),
             Command::Wait { task, timeout, .. } => wait::wait(task.as_deref(), timeout, self),
+            Command::Reply { task } => question::reply(task.as_deref(), self),
             Command::Cancel { task } => wait::cancel(task.as_deref(), context),
             Command::Watch { task } => watch::watch(task.as_deref(), context),
             Command::Status => status::status(context),
@@ -122,7 +125,7 @@ impl Front {
 
             Command::Tasks(arguments) => list::tasks(&arguments, self),
             Command::Show(arguments) => show::show(&arguments, context),
-            Command::Screen { task, at } => show::screen(task.as_deref(), at, context),
+            Command::Screen { task, at } => show::screen(task.as_deref(), at, self),
             Command::Stats(filter) => stats::stats(&filter, context),
             Command::Export(arguments) => export::export(&arguments, context),
             Command::Replay(arguments) => replay::replay(&arguments, self),
@@ -145,6 +148,11 @@ impl Front {
             Command::Log(command) => log::log(&command, context),
             Command::Thin(arguments) => log::thin(arguments, context),
         }
+    }
+
+    /// The card that `make` gives, if OMP is there to draw it.
+    fn card(&self, make: impl FnOnce() -> Card) -> Option<Card> {
+        (!self.owns_terminal && !self.is_json).then(make)
     }
 
     /// `bar`, if there is a terminal to draw it on.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use machine::Phase;
-use machine::text::{inert, one_line};
+use machine::text::inert;
 
 use super::{Front, say};
 use crate::tasks::{Handle, Place};
@@ -53,7 +53,7 @@ impl Progress {
             if result.phase == Phase::Queued {
                 self.line.reset_elapsed();
             }
-            self.line.set_message(inert(&describe(result)));
+            self.line.set_message(inert(&result.doing().join(" · ")));
             self.line.tick();
         } else if let Some(place) = &result.place
             && self.may_print
@@ -63,21 +63,4 @@ impl Progress {
             self.told_place = Some(place.clone());
         }
     }
-}
-
-fn describe(result: &TaskResult) -> String {
-    let mut parts = vec![result.phase.to_string()];
-    parts.extend(result.place.as_ref().map(Place::to_string));
-    parts.extend(result.preparing.clone());
-    if result.phase == Phase::Working {
-        parts.push(format!("step {}", result.steps + 1));
-    }
-    parts.extend(
-        result
-            .running
-            .iter()
-            .map(|running| format!("running {running}")),
-    );
-    parts.extend(result.last_tools().map(|tools| one_line(tools, 60)));
-    parts.join(" · ")
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::run::Afterwards;
 use crate::Error;
-use crate::view::Failure;
+use crate::view::{Card, Failure};
 
 /// A command's result, in both of its forms.
 #[derive(Default)]
@@ -28,10 +28,20 @@ pub(super) struct Reply {
     pub(super) aside: String,
     pub(super) json: Value,
     pub(super) status: Exit,
-    /// The Task that the command has left running.
-    pub(super) detached: Option<TaskId>,
+    /// All of it, as OMP draws it. Without one, OMP shows the text.
+    pub(super) card: Option<Card>,
+    /// What OMP goes on with.
+    pub(super) next: Option<Next>,
     /// What is left to do once this is printed.
     pub(super) _afterwards: Option<Afterwards>,
+}
+
+/// A command that follows another by itself in OMP.
+pub(super) enum Next {
+    /// For a Task that was left running.
+    Wait(TaskId),
+    /// For one that has asked the person a question.
+    Reply(TaskId),
 }
 
 /// The exit statuses, as docs/commands.md gives them.

@@ -6,13 +6,14 @@ use std::time::Duration;
 use machine::{Code, Prompt, Refusal};
 
 use super::progress::Progress;
+use super::reply::Next;
 use super::signals::{self, Forwarding};
 use super::{Front, Reply, block_on, runtime, say};
 use crate::jobs::ticket::Ticket;
 use crate::ops::{self, Approved, Closing, Context};
 use crate::system::platform;
 use crate::tasks::RunOptions;
-use crate::view::{Reader, TaskResult};
+use crate::view::TaskResult;
 use crate::{Error, text};
 
 /// It is not read unasked, since a shell's loop may own it.
@@ -29,6 +30,16 @@ pub(super) struct Arguments {
     /// Go on from this project's newest Task, as --follow-up does
     #[arg(short, long = "continue", conflicts_with = "follow_up")]
     continues: bool,
+}
+
+impl From<RunOptions> for Arguments {
+    fn from(options: RunOptions) -> Self {
+        Self {
+            options,
+            input: None,
+            continues: false,
+        }
+    }
 }
 
 /// Ends freebuff when it is dropped, and until then goes on hearing signals.
@@ -69,11 +80,11 @@ pub(super) fn run(arguments: Arguments, front: &Front) -> Result<Reply, Error> {
             }
             Ok(Reply {
                 _afterwards: Some(afterwards),
-                ..ending(&result)?
+                ..ending(&result, front)?
             })
         }
         // Callers get a Verdict for this, however early it comes.
-        Err(Error::Log(error)) => ending(&TaskResult::log_failed(&error)),
+        Err(Error::Log(error)) => ending(&TaskResult::log_failed(&error), front),
         Err(error) => Err(error),
     }
 }
@@ -98,16 +109,23 @@ pub(super) fn drive(task: Approved, progress: Progress) -> Result<(TaskResult, A
 }
 
 /// What `run` and `wait` give for a Task that has ended.
-pub(super) fn ending(result: &TaskResult) -> Result<Reply, Error> {
+pub(super) fn ending(result: &TaskResult, front: &Front) -> Result<Reply, Error> {
     if let Some(refusal) = result.refusal() {
         return Err(refusal.into());
     }
     // The answer can be huge, so it is kept out of the JSON value and written from where it is.
     let mut rest = result.clone();
     let answer = rest.answer.take();
-    let mut brief = result.brief(Reader::Person);
+    let mut brief = result.brief(front.context.reader());
+    let awaits_reply = result.by_person && result.has_asked();
     let reply = Reply {
         answer,
+        card: front.card(|| result.card()),
+        next: result
+            .task_id
+            .clone()
+            .filter(|_| awaits_reply)
+            .map(Next::Reply),
         failures: brief.failures.take(),
         ..Reply::new(rest, "").with_aside(brief)
     };
@@ -130,7 +148,7 @@ fn detach(task: Approved, front: &Front) -> Result<Reply, Error> {
     let Some(started) = result.started() else {
         return Ok(Reply {
             notice,
-            ..ending(&result)?
+            ..ending(&result, front)?
         });
     };
     let id = &started.task_id;
@@ -140,7 +158,8 @@ fn detach(task: Approved, front: &Front) -> Result<Reply, Error> {
     }
     Ok(Reply {
         notice,
-        detached: Some(id.clone()),
+        card: front.card(|| started.card().and(&result.title)),
+        next: Some(Next::Wait(id.clone())),
         ..Reply::new(&started, id).with_aside(aside)
     })
 }

@@ -2,9 +2,10 @@
 
 use machine::Millis;
 
-use super::Reply;
+use super::{Front, Reply};
 use crate::Error;
 use crate::ops::{Context, Shown, Terminal};
+use crate::view::{Card, Form};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -26,12 +27,15 @@ pub(super) fn show(arguments: &Arguments, context: &Context) -> Result<Reply, Er
 pub(super) fn screen(
     name: Option<&str>,
     at: Option<Millis>,
-    context: &Context,
+    front: &Front,
 ) -> Result<Reply, Error> {
-    let shot = context.subject(name)?.screen(at)?;
+    let shot = front.context.subject(name)?.screen(at)?;
     let caption = match shot.of {
         Terminal::Task { screen, .. } => format!("At {}: {screen}.", shot.at_ms),
         Terminal::Worker { .. } => format!("At {}.", shot.at_ms),
     };
-    Ok(Reply::new(&shot, &shot.text).with_aside(caption))
+    Ok(Reply {
+        card: front.card(|| Card::of(Form::Screen, &shot.text).and(&caption)),
+        ..Reply::new(&shot, &shot.text).with_aside(&caption)
+    })
 }

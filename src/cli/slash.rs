@@ -2,31 +2,24 @@
 //! and the same parser reads them.
 
 use clap::{CommandFactory, Parser};
-use serde::Serialize;
 
+use super::reply::Next;
 use super::{Arguments, Front, Reply};
 use crate::ops::Context;
 use crate::text::{first_argument, first_word, words};
+use crate::view::Output;
 
 /// Those that need no terminal, and drive no freebuff in OMP's own process.
-const OFFERED: [&str; 18] = [
-    "run", "wait", "cancel", "diff", "undo", "apply", "discard", "restore", "show", "replay",
-    "screen", "status", "tasks", "stats", "doctor", "stop", "resume", "forget",
+const OFFERED: [&str; 19] = [
+    "run", "wait", "reply", "cancel", "diff", "undo", "apply", "discard", "restore", "show",
+    "replay", "screen", "status", "tasks", "stats", "doctor", "stop", "resume", "forget",
 ];
-
-/// What the person is shown.
-#[derive(Serialize)]
-pub struct Output {
-    text: String,
-    /// A command to run next, without holding the person up.
-    next: Option<String>,
-}
 
 /// Runs the command in `line`, which is all that follows `/freebuff`.
 pub fn slash_command(line: &str, context: Context) -> Output {
     let Arguments { json, command } = match parse(line) {
         Ok(arguments) => arguments,
-        Err(text) => return Output { text, next: None },
+        Err(text) => return Output::new(text, None),
     };
     let front = Front {
         context,
@@ -34,11 +27,15 @@ pub fn slash_command(line: &str, context: Context) -> Output {
         is_json: json,
     };
     let reply = front.execute(command).unwrap_or_else(Reply::from);
-    let as_json = if json { " --json" } else { "" };
-    Output {
-        text: shown(&reply, json),
-        next: reply.detached.map(|task| format!("wait {task}{as_json}")),
-    }
+    let next = match &reply.next {
+        Some(Next::Wait(task)) if json => Some(format!("wait {task} --json")),
+        Some(Next::Wait(task)) => Some(format!("wait {task}")),
+        Some(Next::Reply(task)) if !json && front.context.person.is_present() => {
+            Some(format!("reply {task}"))
+        }
+        Some(Next::Reply(_)) | None => None,
+    };
+    Output::new(shown(&reply, json), reply.card).followed_by(next)
 }
 
 /// The command, or else how it is used.

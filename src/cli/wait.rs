@@ -11,7 +11,7 @@ use super::reply::Exit;
 use super::{Front, Reply, block_on, run};
 use crate::Error;
 use crate::ops::Context;
-use crate::view::{Reader, TaskResult, listing};
+use crate::view::{TaskResult, listing};
 
 pub(super) fn wait(
     name: Option<&str>,
@@ -28,11 +28,11 @@ pub(super) fn wait(
     }))?;
 
     if result.is_over() {
-        return run::ending(&result);
+        return run::ending(&result, front);
     }
     Ok(Reply {
         status: Exit::Unfinished,
-        ..Reply::new(&result, "").with_aside(result.brief(Reader::Person))
+        ..Reply::new(&result, "").with_aside(result.brief(front.context.reader()))
     })
 }
 
@@ -82,7 +82,7 @@ pub(super) fn cancel(name: Option<&str>, context: &Context) -> Result<Reply, Err
     };
 
     let result = block_on(ops.watch(id).cancel())?;
-    let mut text = result.brief(Reader::Person).to_string();
+    let mut text = result.brief(context.reader()).to_string();
     let was_cancelled = result.verdict == Some(Verdict::Cancelled)
         || (result.check.as_ref())
             .is_some_and(|check| !check.passed && !check.has_failed_by_itself());

@@ -1,6 +1,7 @@
 //! `config.json`, overridden key by key from the environment.
 
 mod projects;
+mod salvage;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -55,6 +56,8 @@ pub struct Config {
     pub keep: Keeping,
     /// What the machines go by.
     pub policy: Policy,
+    /// What is wrong with the user's settings, if these are only [salvaged](Self::load_or_salvage).
+    pub fault: Option<Refusal>,
 }
 
 /// A job's snapshots stay whole until it passes either of these, and are then thinned.
@@ -149,8 +152,7 @@ impl TryFrom<PathBuf> for Absolute {
 impl Config {
     /// Reads the configuration as it is now.
     pub fn load(environment: &Environment) -> Result<Self, Refusal> {
-        let overrides = parse(RUNNER_JSON, variable(environment, RUNNER_JSON)?)?;
-        Self::with_overrides(environment, overrides)
+        Self::with_overrides(environment, overrides(environment)?)
     }
 
     /// The same, for a caller whose `pi-freebuff` binary is `cli`.
@@ -186,13 +188,19 @@ impl Config {
 
     /// Reads `config.json`, and lays `overrides` over it.
     pub fn with_overrides(environment: &Environment, overrides: Value) -> Result<Self, Refusal> {
-        // The overrides say which `config.json` is read, and that can name another directory still.
-        let file = plugin_dir(typed(RUNNER_JSON, &overrides)?.plugin_dir, environment)?.config();
+        let file = file(environment, &overrides)?;
         let source = file.display().to_string();
         let mut merged = parse(&source, &read(&file)?.unwrap_or_default())?;
         merge(&mut merged, overrides);
-        let keys = typed(&source, &merged)?;
+        let mut config = Self::from_keys(typed(&source, &merged)?, environment)?;
+        if let Some(repaired) = signatures(&config.plugin_dir)? {
+            config.policy.signatures = Arc::new(repaired);
+        }
+        Ok(config)
+    }
 
+    /// It has the built-in signatures.
+    fn from_keys(keys: Keys, environment: &Environment) -> Result<Self, Refusal> {
         let plugin_dir = plugin_dir(keys.plugin_dir, environment)?;
         let freebuff_dir = freebuff_dir(keys.freebuff_config_dir, environment)?;
         check_utf8("pluginDir", &plugin_dir.0)?;
@@ -204,7 +212,7 @@ impl Config {
             trust_agents: keys.trust_agents,
             timings: keys.timings,
             watchdog: keys.watchdog,
-            signatures: Arc::new(signatures(&plugin_dir)?),
+            signatures: Arc::default(),
             snapshots: keys.snapshots.unwrap_or(true),
             conpty: cfg!(windows),
         };
@@ -227,8 +235,18 @@ impl Config {
             projects: projects::checked(keys.projects, environment)?,
             keep: keys.keep,
             policy,
+            fault: None,
         })
     }
+}
+
+fn overrides(environment: &Environment) -> Result<Value, Refusal> {
+    parse(RUNNER_JSON, variable(environment, RUNNER_JSON)?)
+}
+
+/// The overrides say which `config.json` is read, and that can name another directory still.
+fn file(environment: &Environment, overrides: &Value) -> Result<PathBuf, Refusal> {
+    Ok(plugin_dir(typed(RUNNER_JSON, overrides)?.plugin_dir, environment)?.config())
 }
 
 fn plugin_dir(given: Option<Absolute>, environment: &Environment) -> Result<PluginDir, Refusal> {
@@ -284,13 +302,11 @@ fn check_utf8(key: &str, path: &Path) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// The built-in signatures, with the user's repairs.
-fn signatures(plugin_dir: &PluginDir) -> Result<Signatures, Refusal> {
+/// The built-in signatures with the user's repairs, if there are any.
+fn signatures(plugin_dir: &PluginDir) -> Result<Option<Signatures>, Refusal> {
     let path = plugin_dir.signatures();
-    match read(&path)? {
-        Some(file) => Signatures::overridden_by(&file).map_err(|cause| bad(path.display(), cause)),
-        None => Ok(Signatures::default()),
-    }
+    let repaired = read(&path)?.map(|file| Signatures::overridden_by(&file));
+    (repaired.transpose()).map_err(|cause| bad(path.display(), cause))
 }
 
 fn bad(source: impl std::fmt::Display, cause: impl std::fmt::Display) -> Refusal {

@@ -46,10 +46,21 @@ pub fn examine(config: &Config, log: &Log, cwd: &Path) -> Result<Vec<Check>, rep
         git(config, cwd),
         confinement(config),
     ];
+    if let Some(fault) = &config.fault {
+        let detail = format!("{}\nNo Task starts until that is mended", fault.message);
+        checks.insert(0, Check::new("settings", Level::Fail, detail));
+    }
     if let Some(instance) = running_instance::find(log)? {
         let reading = signatures.read(running_instance::screen(log, &instance)?);
-        let detail = format!("the running Instance shows {}", describe(&reading));
-        checks.push(Check::new("live", reading.level, detail));
+        let detail = format!("the running freebuff shows {}", describe(&reading));
+        // A Task's screen may have been printed over. The Task dumps one that needs a repair.
+        let has_had_task = instance.view.task.is_some();
+        let level = if has_had_task {
+            Level::Pass
+        } else {
+            reading.level
+        };
+        checks.push(Check::new("live", level, detail));
     }
     if keeper::is_old_task_scheduled(&config.environment) {
         checks.push(Check::new("keeper", Level::Fail, OLD_KEEPER));

@@ -46,7 +46,7 @@ impl Trial {
             Self::Paste => "a paste and its Enter arrive whole, and the answer comes back",
             Self::Esc => "Esc arrives, and stops a turn",
             Self::CtrlC => "Ctrl-C arrives as a key, and closes nothing",
-            Self::Link => "the repo link leads to the Target, and moving it deletes nothing",
+            Self::Link => "the repo link leads to the project, and moving it deletes nothing",
             Self::Lock => "another process is kept out while a Task runs",
             Self::Kill => "a launcher, its child and a command all die at once",
             Self::Detach => "a detached Task outlives its caller's Job",
@@ -182,7 +182,7 @@ async fn link(setup: &StandInSetup) -> Result<()> {
     }
     ensure(
         setup.target().join("README.md").exists(),
-        "moving the link deleted a file of the first Target",
+        "moving the link deleted a file of the first project",
     )
 }
 
@@ -203,7 +203,7 @@ async fn lock(setup: &StandInSetup, program: &Path) -> Result<()> {
         let reply: Value = serde_json::from_slice(&output.stdout)?;
         ensure(
             reply["code"] == "lock_busy",
-            "a second process got the Lock",
+            "a second process got the lock",
         )
     };
     run(&environment, setup.request("Wait."), compete)

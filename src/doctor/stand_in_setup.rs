@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 use crate::config::{RUNNER_JSON, merge};
 use crate::system::Environment;
+use crate::system::person::Who;
 use crate::tasks::Request;
 
 /// A Target, a plugin directory and a freebuff config directory, all deleted on drop.
@@ -82,7 +83,7 @@ impl StandInSetup {
         Request {
             options: prompt.into(),
             directory: self.target(),
-            session: None,
+            who: Who::Person,
         }
     }
 

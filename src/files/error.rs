@@ -25,10 +25,10 @@ pub enum Error {
     )]
     ContentsGone,
 
-    #[error("The Target can't be listed: {0}.")]
+    #[error("The project can't be listed: {0}.")]
     Unlistable(#[source] io::Error),
     #[error(
-        "The Target {} is too large to protect: it has over {} files and folders, or over {}. \
+        "The project {} is too large to protect: it has over {} files and folders, or over {}. \
          Add its large folders to .gitignore. \
          To run Tasks with no undo instead, set \"snapshots\": false.",
         target.display(),
@@ -47,7 +47,7 @@ pub enum Error {
     GivenUp,
 
     #[error(
-        "{}\nNothing was written to the Target.",
+        "{}\nNothing was written to the project.",
         list("These files have changed since, in a way that can't be merged", paths)
     )]
     Conflict { paths: Vec<String> },
@@ -70,7 +70,7 @@ pub enum Error {
     )]
     PartlyWritten { path: String, source: io::Error },
 
-    #[error("{0}. Run `git status` in the Target, and fix what it reports.")]
+    #[error("{0}. Run `git status` in the project, and fix what it reports.")]
     Git(#[from] GitError),
     #[error(
         "{} can't be changed: {source}. Another git may be at work there, or may have left a \

@@ -30,10 +30,10 @@ pub enum LaunchError {
     #[error("{0}. Set command.application to an .exe.")]
     BatchFile(#[from] batch_file::BatchFileError),
     /// The Target was removed after the Task was submitted.
-    #[error("The Target {0} no longer exists.")]
+    #[error("The project {0} no longer exists.")]
     TargetGone(PathBuf),
     /// The Workspace's link could not be made.
-    #[error("The Workspace can't link to the Target: {0}.")]
+    #[error("The repo link to the project can't be made: {0}.")]
     Workspace(#[from] MountError),
     /// The system did not start the program.
     #[error("freebuff could not be started: {0}. Check command.application.")]

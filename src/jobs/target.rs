@@ -16,7 +16,7 @@ pub(crate) fn resolve(directory: &Path, config: &Config) -> Result<PathBuf, Refu
     };
     let directory = canonical_folder(directory).map_err(|error| {
         let directory = directory.display();
-        refuse(format!("{directory} can't be the Target: {error}."))
+        refuse(format!("{directory} can't be worked in: {error}."))
     })?;
 
     // The Keeper's folder is in the plugin directory, and belongs to no repository around that.
@@ -37,7 +37,7 @@ pub(crate) fn resolve(directory: &Path, config: &Config) -> Result<PathBuf, Refu
         ", this directory's git root,"
     };
     let target = target.display();
-    Err(refuse(format!("The Target {target}{aside} {objection}.")))
+    Err(refuse(format!("The folder {target}{aside} {objection}.")))
 }
 
 /// The way from `target` to a canonical `directory` in it, with `/`. It is empty for `target` itself.
@@ -65,7 +65,7 @@ fn objection(target: &Path, config: &Config) -> Option<&'static str> {
     } else if holds(&config.plugin_dir.0) {
         Some("is or holds the plugin directory")
     } else if target.starts_with(canonical(&config.plugin_dir.workspace())) {
-        Some("is in the Workspace")
+        Some("is in the folder that runIn \"workspace\" runs freebuff in")
     } else if target.to_str().is_none() {
         Some("has a name that is not Unicode")
     } else {

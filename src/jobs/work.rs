@@ -25,7 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 const STILL_RUNS: &str =
     "Its freebuff still runs, and may change more. `pi-freebuff stop` ends it.";
 const UNKNOWN: &str = "What it did to the files is not known.";
-const TARGET_GONE: &str = "Its Target is gone, or can't be seen from here.";
+const TARGET_GONE: &str = "Its project is gone, or can't be seen from here.";
 
 /// The job's work. For one that is still running, this is its work so far.
 pub(crate) fn work(log: &Log, job: &Job, environment: &Environment) -> Result<Box<Work>, Error> {

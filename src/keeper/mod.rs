@@ -21,6 +21,7 @@ use crate::Error;
 use crate::config::{self, Config, RUNNER_JSON};
 use crate::freebuff::Freebuff;
 use crate::system::Environment;
+use crate::system::person::Who;
 use crate::tasks::{self, Driver, Request, RunOptions, running_instance};
 use crate::trace::OrTrace;
 
@@ -163,7 +164,7 @@ impl Keeper {
         let request = Request {
             options,
             directory,
-            session: None,
+            who: Who::Person,
         };
         let (task, _) = tasks::submit(self.config.clone(), request)?;
         let result = driver.run_claimed(task).await;

@@ -12,7 +12,7 @@ use crate::jobs::{
 };
 use crate::system::person::Question;
 use crate::system::processes;
-use crate::view::{self, Reader};
+use crate::view::{self};
 use crate::{Error, tasks};
 
 /// Which work a call is about, as a front has read it.
@@ -66,7 +66,8 @@ impl Ops {
     pub(crate) fn apply(&self, selection: &Selection, wanted: &Wanted) -> Result<Applied, Error> {
         let job = self.at_rest(selection, wanted.is_dry_run)?;
         let apply = |options: &ApplyOptions| {
-            let advice = || view::after_conflict(&job.id(), wanted.direction, self.reader());
+            let advice =
+                || view::after_conflict(&job.id(), wanted.direction, self.context.reader());
             let applied = jobs::apply(&self.log, &job, options, &self.context.environment);
             applied.map_err(|error| with_advice(error, &advice()))
         };
@@ -135,13 +136,6 @@ impl Ops {
             ))
         };
         Ok(self.log.in_original(&job)?.ok_or_else(unrecorded)?)
-    }
-
-    fn reader(&self) -> Reader {
-        match self.context.session {
-            Some(_) => Reader::Model,
-            None => Reader::Person,
-        }
     }
 
     fn confirm_unsure(&self, planned: &Applied) -> bool {

@@ -53,7 +53,7 @@ impl Ops {
     pub(super) fn lookup(&self) -> Lookup<'_> {
         Lookup {
             log: &self.log,
-            session: self.context.session.as_deref(),
+            session: self.context.who.agent(),
             directory: &self.context.directory,
         }
     }
@@ -63,7 +63,7 @@ impl Ops {
         if let Some(name) = name {
             return self.lookup().task(name);
         }
-        let none = match self.context.session {
+        let none = match self.context.who.agent() {
             Some(_) => "This session has run no Task lately.",
             None => "No Task has run yet.",
         };
@@ -131,7 +131,7 @@ impl Ops {
         let mut fit = Vec::new();
         for id in ids {
             // A Worker's work is its controller's business.
-            let is_open = self.context.session.is_none() || matches!(id, JobId::Task(_));
+            let is_open = self.context.who.agent().is_none() || matches!(id, JobId::Task(_));
             let job = self
                 .log
                 .job(&id)?
@@ -194,10 +194,14 @@ impl Ops {
     }
 
     fn is_callers(&self, task: &TaskView) -> bool {
-        self.context.session.is_none() || task.session == self.context.session
+        let agent = self.context.who.agent();
+        agent.is_none() || task.session.as_deref() == agent
     }
 
-    fn newest_task(&self, is_meant: impl Fn(&TaskView) -> bool) -> store::Result<Option<TaskId>> {
+    pub(super) fn newest_task(
+        &self,
+        is_meant: impl Fn(&TaskView) -> bool,
+    ) -> store::Result<Option<TaskId>> {
         for id in self.log.ids::<Task>("", RECENT)? {
             if self.log.view(&id)?.is_some_and(|task| is_meant(&task)) {
                 return Ok(Some(id));

@@ -8,6 +8,7 @@ mod files;
 mod find;
 mod forget;
 mod list;
+mod question;
 mod run;
 mod show;
 mod status;
@@ -28,12 +29,13 @@ pub(crate) use self::files::{Selection, Wanted};
 pub(crate) use self::find::Purpose;
 pub(crate) use self::run::{Approved, Closing, HOST_COMMAND, drive};
 pub(crate) use self::show::{Shown, Subject, Terminal};
-pub(crate) use self::status::Status;
+pub(crate) use self::status::Glance;
 use crate::Error;
 use crate::config::Config;
 use crate::system::Environment;
-use crate::system::person::Person;
+use crate::system::person::{Person, Who};
 use crate::tasks::{self, Watch};
+use crate::view::Reader;
 use crate::workers::adopt_orphaned_workers;
 
 /// The longest that a cancel waits for the log. It needs no write, and must not wait behind one
@@ -51,8 +53,8 @@ pub struct Context {
     pub program: PathBuf,
     /// Whoever can be asked a question.
     pub person: Person,
-    /// An agent's session, which can name its own jobs and its project's ended Tasks. A person has none.
-    pub session: Option<String>,
+    /// Which jobs it can name, and whose its Tasks are.
+    pub who: Who,
 }
 
 /// The operations, for one caller on one log.
@@ -64,6 +66,15 @@ pub(crate) struct Ops {
 }
 
 impl Context {
+    pub(crate) fn reader(&self) -> Reader {
+        match self.who {
+            Who::Person => Reader::Person,
+            Who::PersonAt(_) => Reader::PersonInOmp,
+            Who::AgentOf(_) => Reader::Model,
+        }
+    }
+
+    /// The settings, for a call that starts something by them.
     pub(crate) fn config(&self) -> Result<Config, Refusal> {
         Ok(Config::load(&self.environment)?.with_cli(&self.program))
     }
@@ -90,9 +101,10 @@ impl Context {
 
     /// Opens the log and reads nothing. A `kept` connection serves if it is to the caller's log.
     pub(crate) fn open_as_it_is(&self, kept: Option<Log>) -> Result<Ops, Error> {
-        let config = self.config()?;
+        let config = Config::load_or_salvage(&self.environment)?.with_cli(&self.program);
         let log = match kept {
-            Some(log) if *log.dir() == config.plugin_dir => log,
+            // The fault may be in the very setting that names the log.
+            Some(log) if *log.dir() == config.plugin_dir || config.fault.is_some() => log,
             _ => crate::log::open(&config.plugin_dir)?,
         };
         Ok(Ops {

@@ -34,7 +34,7 @@ impl Context {
         let request = Request {
             options,
             directory: self.directory.clone(),
-            session: self.session.clone(),
+            who: self.who.clone(),
         };
         let (task, log) = request.check(&config)?;
         Ok(Approved {
@@ -48,11 +48,11 @@ impl Context {
     /// Takes up the Task that [`Approved::detach`] has left for this process.
     pub(crate) fn redeem(&self, ticket: &Ticket) -> Result<Approved, Error> {
         let task = ticket.redeem()?;
-        let ops = self.open_as_it_is(None)?;
+        let config = self.config()?;
         Ok(Approved {
-            context: ops.context,
-            config: ops.config,
-            log: ops.log,
+            context: self.clone(),
+            log: crate::log::open(&config.plugin_dir)?,
+            config,
             task,
         })
     }

@@ -9,6 +9,7 @@ use store::WorkerView;
 use super::Ops;
 use crate::Error;
 use crate::system::processes;
+use crate::workers::host::ROLE_VAR;
 use crate::workers::{self, Controller, adopt_orphaned_workers};
 
 /// How long a host that has agreed to end its Worker may take.
@@ -19,7 +20,8 @@ impl Ops {
     pub(crate) fn controller(&self) -> Controller<'_> {
         Controller {
             log: &self.log,
-            session: self.context.session.as_deref().unwrap_or_default(),
+            session: self.context.who.agent().unwrap_or_default(),
+            is_lead: self.context.environment.get(ROLE_VAR).is_some(),
         }
     }
 

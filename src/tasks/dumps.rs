@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use machine::mask::{Mask, Stage};
+use machine::screen::FreezeKey;
 
 use crate::config::Config;
 use crate::freebuff::{Freebuff, Launch};
@@ -54,16 +55,32 @@ impl Dumps {
         }
     }
 
-    /// Returns the dump's path.
-    pub(super) fn write(&mut self, screen: &str, is_in_turn: bool) -> io::Result<PathBuf> {
+    pub(super) fn mask(&mut self, screen: &str, is_in_turn: bool) -> Dump {
         self.mask.hide(&self.typed);
         let masked = if is_in_turn {
             self.mask.screen(screen, &mut Stage::InTurn)
         } else {
             self.mask.screen(screen, &mut self.stage)
         };
-        self.freebuff
-            .dump(self.mask.signatures().freeze_key(screen), &masked)
+        Dump {
+            freebuff: self.freebuff.clone(),
+            key: self.mask.signatures().freeze_key(screen),
+            masked,
+        }
+    }
+}
+
+/// A masked screen that is not written yet.
+pub(super) struct Dump {
+    freebuff: Freebuff,
+    key: FreezeKey,
+    masked: String,
+}
+
+impl Dump {
+    /// Returns its path.
+    pub(super) fn write(&self) -> io::Result<PathBuf> {
+        self.freebuff.dump(self.key, &self.masked)
     }
 }
 
@@ -83,7 +100,7 @@ mod tests {
         for key in "quokkx\x08a".bytes() {
             dumps.note_typing(format!("\x1b[0;0;{key};1;0;1_\x1b[0;0;{key};0;0;1_").as_bytes());
         }
-        let dump = dumps.write("Search for quokka now", false).unwrap();
+        let dump = dumps.mask("Search for quokka now", false).write().unwrap();
         let masked = std::fs::read_to_string(dump).unwrap();
         assert_eq!(masked, "Search for xxxxxx now\n");
     }

@@ -11,7 +11,7 @@ use store::TaskView;
 pub(super) fn follow(earlier: &TaskView, target: &Path) -> Result<FollowUp, Refusal> {
     if earlier.target != target {
         let elsewhere = earlier.target.display();
-        let why = format!("ran in {elsewhere}, which is not this Target");
+        let why = format!("ran in {elsewhere}, which is not this project");
         return Err(cannot_follow(&earlier.id, &why));
     }
     let ending = earlier.ending.as_ref().map(|ending| &ending.value);

@@ -123,12 +123,10 @@ impl LockState {
 impl fmt::Display for LockState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Free => write!(f, "free"),
-            Self::Held(record) => write!(f, "held by {}", record.seen_by(None)),
-            Self::Stale(record) => {
-                write!(f, "free; its last holder, pid {}, died", record.owner_pid)
-            }
-            Self::Malformed => write!(f, "free; lock.json is unreadable"),
+            Self::Free => write!(f, "no"),
+            Self::Held(record) => write!(f, "by {}", record.seen_by(None)),
+            Self::Stale(record) => write!(f, "no; its last user, pid {}, died", record.owner_pid),
+            Self::Malformed => write!(f, "no; lock.json is unreadable"),
         }
     }
 }

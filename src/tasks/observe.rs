@@ -179,7 +179,7 @@ async fn record(
                 }
             };
             if let Some(reading) = reading {
-                captured.note(reading, |text| instance.dumps.write(text, false));
+                captured.note(reading, |text| instance.dumps.mask(text, false).write());
             }
         }
         if has_turn_begun {
@@ -208,7 +208,7 @@ async fn record_turn(
         return;
     };
     for reading in screens_of(&log, config, &id) {
-        captured.note(reading, |text| instance.dumps.write(text, true));
+        captured.note(reading, |text| instance.dumps.mask(text, true).write());
     }
     // The Task took the news of the exit.
     if !instance.is_running() {

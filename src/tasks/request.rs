@@ -19,6 +19,7 @@ use crate::files::canonical;
 use crate::files::copy::place;
 use crate::freebuff::{Coverage, Freebuff};
 use crate::jobs::{Lookup, check, last_writer, target};
+use crate::system::person::Who;
 use crate::system::recorder::new_id;
 
 /// The options of `pi-freebuff run`, of `/freebuff run` and of `freebuff_run`.
@@ -98,8 +99,8 @@ pub struct Request {
     pub options: RunOptions,
     /// The folder that it is in.
     pub directory: PathBuf,
-    /// Its session, if it is an agent in OMP.
-    pub session: Option<String>,
+    /// Who it is.
+    pub who: Who,
 }
 
 /// A Task that nothing can refuse any more, and that is not in the queue yet.
@@ -179,7 +180,8 @@ impl Request {
             copy,
             read_only,
             follow_up,
-            session: self.session,
+            session: self.who.session().map(str::to_owned),
+            by_person: matches!(self.who, Who::PersonAt(_)),
             ..plain_start(id, prompt, target, config)
         };
         if let Some(timeout) = self.options.timeout {
@@ -213,7 +215,7 @@ impl Request {
         let Some(name) = &self.options.follow_up else {
             return Ok(None);
         };
-        let session = self.session.as_deref();
+        let session = self.who.agent();
         let directory = &self.directory;
         let id = Lookup {
             log,
@@ -277,6 +279,7 @@ pub(super) fn plain_start(id: TaskId, prompt: Prompt, target: PathBuf, config: &
         follow_up: None,
         captured: false,
         session: None,
+        by_person: false,
         freebuff_version: Freebuff::of(config).version(),
         policy: config.policy.clone(),
     }

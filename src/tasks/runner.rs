@@ -23,8 +23,6 @@ use crate::view::TaskResult;
 pub(crate) const MOST_WAITING: usize = 4;
 /// OMP gives a shutdown 2 s.
 const SHUTDOWN: Duration = Duration::from_millis(1800);
-/// How often sessions are nudged while an Instance lives, so that its minutes count down.
-const CLOCK_NUDGE: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
 pub(crate) struct TaskRunner {
@@ -75,6 +73,12 @@ impl TaskRunner {
         let mut known = state.in_flight().chain(&state.unlogged);
         let task = known.find(|task| task.handle.id == *id)?;
         Some(task.handle.clone())
+    }
+
+    /// The Tasks that have not ended, oldest first.
+    pub(crate) fn in_flight(&self) -> Vec<Handle> {
+        let state = lock(&self.state);
+        state.in_flight().map(|task| task.handle.clone()).collect()
     }
 
     /// The session's oldest Task that has not ended.
@@ -240,7 +244,6 @@ impl TaskRunner {
                 None => tokio::select! {
                     () = self.has_work.notified() => {}
                     () = driver.idle(), if driver.is_holding() => {}
-                    () = tokio::time::sleep(CLOCK_NUDGE), if driver.is_holding() => {}
                 },
             }
             self.nudge();
@@ -273,9 +276,8 @@ impl TaskRunner {
         }
     }
 
-    /// Nudges the sessions at each of a Task's Phases and places, and as its minutes count down.
+    /// Nudges the sessions at each of a Task's Phases and places.
     async fn announce<Never>(&self, mut handle: Handle) -> Never {
-        let mut minutes = tokio::time::interval(CLOCK_NUDGE);
         let mut announced = None;
         while handle.is_running() {
             let TaskResult { phase, place, .. } = handle.result();
@@ -284,10 +286,7 @@ impl TaskRunner {
                 announced = standing;
                 self.nudge();
             }
-            tokio::select! {
-                () = handle.changed() => {}
-                _ = minutes.tick() => self.nudge(),
-            }
+            handle.changed().await;
         }
         std::future::pending().await
     }

@@ -166,7 +166,7 @@ pub(super) fn refusal(error: Error) -> Refusal {
     match error {
         Error::Refused(refusal) if refusal.code != Code::NoSnapshot => refusal,
         error => Code::SnapshotFailed.because(format!(
-            "The Target's files could not be recorded, so nothing was sent. {error}"
+            "The project's files could not be recorded, so nothing was sent. {error}"
         )),
     }
 }

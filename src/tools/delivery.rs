@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use machine::Millis;
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Extension, Message, tasks, workers};
@@ -35,20 +36,24 @@ pub struct Poll {
 
 /// What a session should show now.
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct News {
     status: Option<String>,
+    /// What waits for the person, for as long as it does. The model is not told.
+    alert: Option<String>,
     pushes: Vec<Message>,
-    /// Whether more can come that only a poll would find.
-    expecting: bool,
+    /// When to poll again, if more can come that only a poll would find.
+    again_in: Option<Millis>,
 }
 
 /// What a feed has for one session, once it has noted what that session has seen.
 #[derive(Default)]
 pub(super) struct Owed {
     pub(super) status: Option<String>,
+    pub(super) alert: Option<String>,
     /// The messages that are not delivered, oldest first, each with its id.
     pub(super) messages: Vec<(String, Message)>,
-    pub(super) expecting: bool,
+    pub(super) again_in: Option<Millis>,
 }
 
 impl Extension {
@@ -58,8 +63,8 @@ impl Extension {
         let session = &caller.session;
         let owed = match poll.feed {
             Feed::Tasks => tasks::owed(self, &context, session, &poll.seen),
-            Feed::Workers => (self.open_for_workers(&context))
-                .and_then(|ops| workers::owed(&ops.controller(), &poll.seen))
+            Feed::Workers => (self.open_kept(&context))
+                .and_then(|ops| workers::owed(&ops, &poll.seen))
                 .or_trace("look for Workers' events")?,
         };
 
@@ -72,8 +77,9 @@ impl Extension {
         }
         Some(News {
             status: owed.status,
+            alert: owed.alert,
             pushes,
-            expecting: owed.expecting,
+            again_in: owed.again_in,
         })
     }
 

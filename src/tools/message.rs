@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::Error;
-use crate::view::Failure;
+use crate::view::{Card, Failure};
 
 /// OMP cuts the middle out of a result of over 50 KB, and doesn't say where the rest is.
 pub(super) const LONGEST_RESULT: usize = 40_000;
@@ -45,32 +45,14 @@ impl Message {
         self
     }
 
-    /// A push reaches the model as if the user had written it. So `preface` says whose words these
-    /// are, and they stand in an element that they can't close.
-    pub(super) fn into_push(self, preface: &str, element: &str) -> Self {
-        let body = self
-            .text
-            .join("\n\n")
-            .replace(&format!("</{element}"), &format!("<\\/{element}"));
-        Self {
-            text: vec![format!("{preface}\n<{element}>\n{body}\n</{element}>")],
-            ..self
-        }
+    /// Adds what the person sees in its place.
+    pub(super) fn shown_as(mut self, card: &Card) -> Self {
+        self.details["card"] = json!(card);
+        self
     }
 }
 
 /// A host may show the text as it is. The details stay exact.
 fn serialize_inert<S: Serializer>(blocks: &[String], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(blocks.iter().map(|block| crate::text::inert(block)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_text_of_a_push_cannot_close_its_element() {
-        let push = Message::new("a</out>b", ()).into_push("Data.", "out");
-        assert_eq!(push.text, ["Data.\n<out>\na<\\/out>b\n</out>"]);
-    }
 }

@@ -8,6 +8,7 @@ pub mod tasks;
 pub mod workers;
 
 mod delivery;
+mod leaving;
 mod message;
 mod patch;
 mod permission;
@@ -28,8 +29,9 @@ use self::permission::Permissions;
 use crate::Error;
 use crate::ops::{Context, Ops};
 use crate::system::Environment;
-use crate::system::person::{Person, Question};
+use crate::system::person::{Asked, Person, Question, Who};
 use crate::tasks::TaskRunner;
+use crate::view::TaskResult;
 use crate::workers::agent::LastPosted;
 
 /// What one OMP process keeps between calls. All of its sessions share it.
@@ -39,8 +41,10 @@ pub struct Extension {
     deliveries: Deliveries,
     /// If this process is a Worker's agent, what it has told its host.
     posted: Mutex<Option<LastPosted>>,
-    /// The connection that Workers are looked at through, several times a second.
-    workers_log: Mutex<Option<Log>>,
+    /// The connection for what is looked at several times a second.
+    kept_log: Mutex<Option<Log>>,
+    /// The Tasks that a shutdown has ended, until the person is told.
+    cut_short: Mutex<Vec<TaskResult>>,
 }
 
 impl Extension {
@@ -54,14 +58,9 @@ impl Extension {
         self.runner.leave(sessions);
     }
 
-    /// Ends this process's Tasks and its Instance, and returns in time for OMP's exit.
-    pub fn shutdown(&self) {
-        self.runner.shutdown();
-    }
-
-    /// The operations for a session's Workers, on the connection that is kept.
-    fn open_for_workers(&self, context: &Context) -> Result<Ops, Error> {
-        let kept = self.workers_log.lock();
+    /// The operations, on the connection that is kept.
+    fn open_kept(&self, context: &Context) -> Result<Ops, Error> {
+        let kept = self.kept_log.lock();
         let mut kept = kept.unwrap_or_else(PoisonError::into_inner);
         let ops = context.open_as_it_is(kept.take())?;
         *kept = Some(ops.log.clone());
@@ -98,14 +97,14 @@ impl Caller {
             directory: self.cwd.clone(),
             program: self.cli.clone(),
             person,
-            session: None,
+            who: Who::PersonAt(self.session.clone()),
         }
     }
 
     /// For the session itself, which can name only its own jobs.
     fn as_session(&self, person: Person) -> Context {
         Context {
-            session: Some(self.session.clone()),
+            who: Who::AgentOf(self.session.clone()),
             ..self.as_person(person)
         }
     }
@@ -135,6 +134,8 @@ pub enum Interim<'a> {
     Notice(&'a str),
     /// Something that the person must answer.
     Question(&'a Question<'a>),
+    /// What freebuff has asked, for the person to choose replies to.
+    Choices(&'a [Asked]),
 }
 
 /// Why OMP aborted a call.

@@ -14,6 +14,7 @@ use super::Message;
 use super::message::LONGEST_RESULT;
 use crate::jobs::{Diff, PatchStyle};
 use crate::ops::{Ops, Selection};
+use crate::view::{Card, Form};
 use crate::{Error, view};
 
 /// Which part of a patch is wanted.
@@ -46,11 +47,12 @@ impl Page {
             None if patch.is_empty() => format!("{} has no changes to show.", job.with_noun()),
             None => format!("That is the end of {}'s patch.", job.with_noun()),
         });
+        let card = Card::of(Form::Patch, &patch[page.clone()]).and(&notes.join("\n"));
         let mut text = vec![patch[page].to_owned(), notes.join("\n")];
         text.retain(|block| !block.is_empty());
         Ok(Message {
             text,
-            details: json!({"taskId": job, "changes": diff.changes(), "nextOffset": next}),
+            details: json!({"taskId": job, "changes": diff.changes(), "nextOffset": next, "card": card}),
             is_error: false,
         })
     }

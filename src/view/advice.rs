@@ -15,8 +15,20 @@ const MOST_PATHS_CALLED: usize = 20;
 pub(crate) enum Reader {
     /// A person, who has commands.
     Person,
+    /// A person who has them as `/freebuff`, and may have no CLI on their PATH.
+    PersonInOmp,
     /// A model, which has tools and little room.
     Model,
+}
+
+impl Reader {
+    /// What a command starts with.
+    fn program(self) -> &'static str {
+        match self {
+            Self::PersonInOmp => "/freebuff",
+            Self::Person | Self::Model => "pi-freebuff",
+        }
+    }
 }
 
 /// The call that undoes a job in these files.
@@ -24,7 +36,7 @@ pub(super) fn undo(job: &JobId, paths: &[String], reader: Reader) -> String {
     let call = undo_call(job, Some(paths), false, reader);
     match reader {
         Reader::Model => format!("{call}. Tell the user, unless they asked for this."),
-        Reader::Person => call,
+        _ => call,
     }
 }
 
@@ -38,14 +50,14 @@ pub(super) fn undo_unsure(
 ) -> String {
     let call = match flags {
         "" => undo_call(job, paths, true, reader),
-        _ => undo_command(job, flags, paths, true),
+        _ => undo_command(job, flags, paths, true, reader),
     };
     match reader {
         Reader::Model => format!(
             "Ask the user whether any of that is theirs. Only if they say that none is, {call}. \
              To take some of the files, give those as paths."
         ),
-        Reader::Person => {
+        _ => {
             format!("If none of it is yours: {call}\nTo take only some, name them after `--`.")
         }
     }
@@ -54,8 +66,8 @@ pub(super) fn undo_unsure(
 /// Where the paths can't be given, the call is for the whole job.
 fn undo_call(job: &JobId, paths: Option<&[String]>, takes_all: bool, reader: Reader) -> String {
     // No tool undoes a Worker.
-    if reader == Reader::Person || matches!(job, JobId::Worker(_)) {
-        return undo_command(job, "", paths, takes_all);
+    if reader != Reader::Model || matches!(job, JobId::Worker(_)) {
+        return undo_command(job, "", paths, takes_all, reader);
     }
     let mut arguments = json!({"taskId": job});
     match paths {
@@ -66,17 +78,24 @@ fn undo_call(job: &JobId, paths: Option<&[String]>, takes_all: bool, reader: Rea
     format!("call freebuff_undo with {arguments}")
 }
 
-fn undo_command(job: &JobId, flags: &str, paths: Option<&[String]>, takes_all: bool) -> String {
+fn undo_command(
+    job: &JobId,
+    flags: &str,
+    paths: Option<&[String]>,
+    takes_all: bool,
+    reader: Reader,
+) -> String {
     let all = if takes_all { " --all" } else { "" };
     let end = paths.and_then(path_arguments).unwrap_or(all.to_owned());
-    format!("pi-freebuff undo {job}{flags}{end}")
+    format!("{} undo {job}{flags}{end}", reader.program())
 }
 
 /// The command that writes these files, or else all, into a new folder as they were at a time.
-pub(super) fn restore(job: &JobId, at: Millis, paths: &[String]) -> String {
+pub(super) fn restore(job: &JobId, at: Millis, paths: &[String], reader: Reader) -> String {
+    let program = reader.program();
     let at = at.as_argument();
     let paths = path_arguments(paths).unwrap_or_default();
-    format!("pi-freebuff restore {job} --at {at} --to NEW_FOLDER{paths}")
+    format!("{program} restore {job} --at {at} --to NEW_FOLDER{paths}")
 }
 
 /// The end of a command that names these paths. If a shell could misread one, it names none.
@@ -92,22 +111,23 @@ fn path_arguments(paths: &[String]) -> Option<String> {
 
 /// How to read a Task's changes, and then keep them or not.
 pub(super) fn review(task: &JobId, is_isolated: bool, reader: Reader) -> String {
+    let program = reader.program();
     match (reader, is_isolated) {
-        (Reader::Person, false) => {
-            format!("Review it: pi-freebuff diff {task}\nTake it back: pi-freebuff undo {task}")
-        }
-        (Reader::Person, true) => format!(
-            "Review it: pi-freebuff diff {task}\n\
-             Nothing is applied until: pi-freebuff apply {task}\n\
-             Or commit it on a new branch: pi-freebuff apply {task} --branch NAME\n\
-             Give it up: pi-freebuff discard {task}"
-        ),
         (Reader::Model, false) => {
             "Review the changes with freebuff_diff. freebuff_undo takes them back.".to_owned()
         }
         (Reader::Model, true) => "Nothing is applied yet. Review the changes with freebuff_diff. \
                                   freebuff_apply puts them into the user's files, or on a new branch."
             .to_owned(),
+        (_, false) => {
+            format!("Review it: {program} diff {task}\nTake it back: {program} undo {task}")
+        }
+        (_, true) => format!(
+            "Review it: {program} diff {task}\n\
+             Nothing is applied until: {program} apply {task}\n\
+             Or commit it on a new branch: {program} apply {task} --branch NAME\n\
+             Give it up: {program} discard {task}"
+        ),
     }
 }
 
@@ -117,34 +137,36 @@ pub(super) fn discard(job: &JobId, reader: Reader) -> String {
         (Reader::Model, JobId::Task(_)) => {
             format!("call freebuff_discard with {}", json!({"taskIds": [job]}))
         }
-        _ => format!("pi-freebuff discard {job}"),
+        _ => format!("{} discard {job}", reader.program()),
     }
 }
 
 /// How to bring back what went from the Target of a job that worked in a copy.
-pub(super) fn bring_back_original(job: &JobId, paths: &[String]) -> String {
+pub(super) fn bring_back_original(job: &JobId, paths: &[String], reader: Reader) -> String {
+    let program = reader.program();
     let paths = path_arguments(paths).unwrap_or_default();
     format!(
         "A snapshot has it. Unless the user did that, this brings it back: \
-         pi-freebuff undo {job} --original{paths}"
+         {program} undo {job} --original{paths}"
     )
 }
 
 /// What to do about an undo or an apply that has met a conflict.
 pub(crate) fn after_conflict(job: &JobId, direction: Direction, reader: Reader) -> String {
+    let program = reader.program();
     match (direction, reader) {
-        (Direction::Apply, Reader::Person) => format!(
-            "To write both sides between conflict markers: pi-freebuff apply {job} --merge\n\
-             To commit the work and leave your files alone: pi-freebuff apply {job} --branch NAME"
-        ),
         (Direction::Apply, Reader::Model) => {
             "Call this again with merge to get conflict markers, and then resolve them. With branch, \
              the work is committed there and no file changes."
                 .to_owned()
         }
+        (Direction::Apply, _) => format!(
+            "To write both sides between conflict markers: {program} apply {job} --merge\n\
+             To commit the work and leave your files alone: {program} apply {job} --branch NAME"
+        ),
         (Direction::Undo, _) => format!(
             "To undo the rest, name the other files. To mend these by hand, this writes them as they \
-             were before: pi-freebuff restore {job} --to NEW_FOLDER"
+             were before: {program} restore {job} --to NEW_FOLDER"
         ),
     }
 }
@@ -157,20 +179,44 @@ pub(crate) fn after_branch_conflict() -> &'static str {
 
 /// The follow-up that hands a failed check's output to freebuff, and runs the check again.
 pub(super) fn mend(task: &JobId, reader: Reader) -> String {
-    const PROMPT: &str = "Make the check pass.";
-
-    let call = match reader {
-        Reader::Person => format!("pi-freebuff run --follow-up {task} \"{PROMPT}\""),
-        Reader::Model => {
-            let arguments = json!({"followUp": task, "prompt": PROMPT});
-            format!("call freebuff_run with {arguments}")
-        }
-    };
+    let call = follow_up(task, "Make the check pass.", reader);
     format!("To hand the check's output to freebuff: {call}")
 }
 
-pub(super) fn show(task: &JobId) -> String {
-    format!("See what happened: pi-freebuff show {task}")
+/// The follow-up for a turn that freebuff has stopped at a limit.
+pub(super) fn go_on(task: &JobId, reader: Reader) -> String {
+    format!("To let it go on: {}", follow_up(task, "Continue.", reader))
+}
+
+/// How to answer a Task's question.
+pub(super) fn reply(task: &JobId, reader: Reader) -> String {
+    match reader {
+        Reader::Model => format!(
+            "To reply, call freebuff_run with followUp {task} and the reply as its prompt. If this is \
+             for the user to decide, ask them first."
+        ),
+        _ => format!("Choose a reply: {} reply {task}", reader.program()),
+    }
+}
+
+/// The same, for a person who chooses none of its options.
+pub(crate) fn write_reply(task: &JobId, reader: Reader) -> String {
+    format!("To write one: {}", follow_up(task, "YOUR REPLY", reader))
+}
+
+fn follow_up(task: &JobId, prompt: &str, reader: Reader) -> String {
+    match reader {
+        Reader::Person => format!("pi-freebuff run --follow-up {task} \"{prompt}\""),
+        Reader::PersonInOmp => format!("/freebuff run --follow-up {task} {prompt}"),
+        Reader::Model => {
+            let arguments = json!({"followUp": task, "prompt": prompt});
+            format!("call freebuff_run with {arguments}")
+        }
+    }
+}
+
+pub(super) fn show(task: &JobId, reader: Reader) -> String {
+    format!("See what happened: {} show {task}", reader.program())
 }
 
 pub(super) fn report_bug(task: &JobId) -> String {

@@ -113,7 +113,8 @@ impl Applied {
             ));
         }
         if let Some(at) = self.restore_at {
-            let command = advice::restore(self.chain.last().unwrap_or(&self.job), at.0, &[]);
+            let command =
+                advice::restore(self.chain.last().unwrap_or(&self.job), at.0, &[], reader);
             parts.push(format!(
                 "The files as they were until now: {command}{original}"
             ));

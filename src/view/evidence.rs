@@ -57,9 +57,11 @@ fn time_since<S: Serializer>(since: &Millis, serializer: S) -> Result<S::Ok, S::
 pub(super) fn check(check: &Check) -> Fact {
     let sentence = check.as_run().sentence();
     if check.passed {
-        return Fact::new(Rank::Outcome, "Check", sentence);
+        return Fact::new(Rank::Outcome, "Check", &sentence).in_short(format!("Check: {sentence}"));
     }
-    Fact::new(Rank::Failure, "Check", sentence).quoting(last_lines(&check.output))
+    Fact::new(Rank::Failure, "Check", &sentence)
+        .quoting(last_lines(&check.output))
+        .in_short(format!("CHECK FAILED. {sentence}"))
 }
 
 /// The runs that failed after the last edit.
@@ -97,7 +99,8 @@ fn with_output(
     let (others, latest) = runs.split_at(runs.len().saturating_sub(MOST_QUOTED));
     let fact = |run: &&Run| {
         let text = format!("{} {said}.", run.sentence());
-        Fact::new(rank, name, text).quoting(last_lines(run.output.as_deref().unwrap_or_default()))
+        let output = last_lines(run.output.as_deref().unwrap_or_default());
+        Fact::new(rank, name, text).quoting(output)
     };
     let mut facts = Vec::from_iter(latest.iter().rev().map(fact));
     facts.extend(Fact::new(rank, name, "So did these").listing(others));

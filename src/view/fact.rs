@@ -1,5 +1,10 @@
 //! One thing that a result has to say, before it is laid out.
 
+use machine::text::one_line;
+
+/// More characters than a row of any window has.
+const LONGEST_GIST: usize = 300;
+
 /// A labelled text, a labelled list, or a text that introduces a list.
 #[derive(Clone, Debug)]
 pub(super) struct Fact {
@@ -12,6 +17,8 @@ pub(super) struct Fact {
     pub(super) quote: String,
     /// What the reader can do about it.
     pub(super) advice: Option<String>,
+    /// The fact on one row, where its first row doesn't say enough.
+    gist: Option<String>,
 }
 
 /// Where a fact goes, from the most urgent down.
@@ -40,7 +47,36 @@ impl Fact {
             items: Vec::new(),
             quote: String::new(),
             advice: None,
+            gist: None,
         }
+    }
+
+    /// A fact with a gist is among the first that a person sees, whatever its rank.
+    pub(super) fn in_short(self, gist: String) -> Self {
+        let gist = Some(gist);
+        Self { gist, ..self }
+    }
+
+    /// Whether a folded card has it.
+    pub(super) fn leads(&self) -> bool {
+        self.rank <= Rank::Warning || self.gist.is_some()
+    }
+
+    pub(super) fn gist(&self) -> String {
+        let whole = || one_line(&self.without_advice().to_string(), LONGEST_GIST);
+        self.gist.clone().unwrap_or_else(whole)
+    }
+
+    pub(super) fn without_advice(&self) -> Self {
+        Self {
+            advice: None,
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn advising(self, advice: String) -> Self {
+        let advice = Some(advice);
+        Self { advice, ..self }
     }
 
     pub(super) fn quoting(self, quote: String) -> Self {
@@ -52,4 +88,10 @@ impl Fact {
         let items: Vec<_> = items.iter().map(ToString::to_string).collect();
         (!items.is_empty()).then_some(Self { items, ..self })
     }
+}
+
+/// The start of a list on one row.
+pub(super) fn in_a_row<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let first = Vec::from_iter(names.into_iter().take(LONGEST_GIST));
+    one_line(&first.join(", "), LONGEST_GIST)
 }

@@ -10,7 +10,7 @@ use serde_with::skip_serializing_none;
 use store::WorkState;
 
 use super::advice::{self, Reader};
-use super::fact::{Fact, Rank};
+use super::fact::{Fact, Rank, in_a_row};
 use crate::text::count;
 
 const COVERED: &str = "Where new text stands in its place, that may be the user's too, so don't undo \
@@ -75,13 +75,16 @@ impl Files {
 
     pub(super) fn changes_fact(&self) -> Fact {
         let fact = |text| Fact::new(Rank::Outcome, "Changes", text);
-        fact("").listing(&self.changes).unwrap_or_else(|| {
-            if self.unprotected.is_empty() {
-                fact("No files changed.")
-            } else {
-                fact("No file that a snapshot holds has changed.")
-            }
-        })
+        let Some(listed) = fact("").listing(&self.changes) else {
+            let none = match self.unprotected.is_empty() {
+                true => "No files changed.",
+                false => "No file that a snapshot holds has changed.",
+            };
+            return fact(none).in_short(none.to_owned());
+        };
+        let place = self.copy.as_ref().map_or("", |_| ", in its copy");
+        let paths = in_a_row(self.changes.iter().map(|change| change.path.as_str()));
+        listed.in_short(format!("Changed {}{place}: {paths}", self.size()))
     }
 
     pub(super) fn has_changes(&self) -> bool {
@@ -94,17 +97,20 @@ impl Files {
 
     /// A few words for a table, such as `LOST applied 2 files +10 -3`.
     pub(super) fn totals(&self, state: Option<WorkState>) -> String {
-        let lines = || self.changes.iter().filter_map(|change| change.lines);
-        let added: u64 = lines().map(|(added, _)| u64::from(added)).sum();
-        let removed: u64 = lines().map(|(_, removed)| u64::from(removed)).sum();
         let lost = if self.lost_work.is_empty() {
             ""
         } else {
             "LOST "
         };
-        let files = count(self.changes.len(), "file");
         let state = state.map(|state| format!("{state} ")).unwrap_or_default();
-        format!("{lost}{state}{files} +{added} -{removed}")
+        format!("{lost}{state}{}", self.size())
+    }
+
+    fn size(&self) -> String {
+        let lines = || self.changes.iter().filter_map(|change| change.lines);
+        let added: u64 = lines().map(|(added, _)| u64::from(added)).sum();
+        let removed: u64 = lines().map(|(_, removed)| u64::from(removed)).sum();
+        format!("{} +{added} -{removed}", count(self.changes.len(), "file"))
     }
 }
 
@@ -132,7 +138,7 @@ pub(super) fn lost_work(
         advice.push(COVERED.to_owned());
         let restores = by_time
             .iter()
-            .map(|(&at, paths)| advice::restore(job, at, paths));
+            .map(|(&at, paths)| advice::restore(job, at, paths, reader));
         advice.extend(restores.take(MOST_RESTORES));
     }
     let is_file = |path: &&String| from_git.iter().all(|(name, _)| name != *path);
@@ -143,10 +149,15 @@ pub(super) fn lost_work(
         (false, false) => "This is gone from git, and from these files what git doesn't have",
     };
     let items = from_git.iter().map(|(_, words)| words).chain(files);
-    Some(Fact {
-        advice: Some(advice.join("\n")),
-        ..Fact::new(Rank::Alarm, "Lost work", loss).listing(&Vec::from_iter(items))?
-    })
+    let fact = Fact::new(Rank::Alarm, "Lost work", loss).listing(&Vec::from_iter(items))?;
+    Some(
+        fact.advising(advice.join("\n"))
+            .in_short(lost_in_short(paths)),
+    )
+}
+
+pub(super) fn lost_in_short(paths: &[String]) -> String {
+    format!("LOST WORK: {}", in_a_row(paths.iter().map(String::as_str)))
 }
 
 /// What it means for lost work that the last snapshots which hold it are removed.

@@ -3,8 +3,9 @@
 use machine::JobId;
 use machine::files::Original;
 
-use super::advice;
+use super::advice::{self, Reader};
 use super::fact::{Fact, Rank};
+use super::files::lost_in_short;
 
 const IN_COPY: &str = "It worked in a private copy";
 const CHANGED: &str = "These changed outside its copy while a command of its may have been running. \
@@ -25,15 +26,13 @@ pub(super) fn isolated(original: Option<&Original>) -> Fact {
 }
 
 /// What it may have done there.
-pub(super) fn facts(job: &JobId, original: Option<&Original>) -> Vec<Fact> {
+pub(super) fn facts(job: &JobId, original: Option<&Original>, reader: Reader) -> Vec<Fact> {
     let Some(Original { changed, lost_work }) = original else {
         return Vec::new();
     };
     let lost = Fact::new(Rank::Alarm, "Lost work", LOST).listing(lost_work);
-    let lost = lost.map(|fact| Fact {
-        advice: Some(advice::bring_back_original(job, lost_work)),
-        ..fact
-    });
+    let advice = advice::bring_back_original(job, lost_work, reader);
+    let lost = lost.map(|fact| fact.advising(advice).in_short(lost_in_short(lost_work)));
     let others = Vec::from_iter(changed.iter().filter(|path| !lost_work.contains(path)));
     let changed = Fact::new(Rank::Outcome, "Original", CHANGED).listing(&others);
     lost.into_iter().chain(changed).collect()

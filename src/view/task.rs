@@ -1,13 +1,15 @@
 //! A Task's result.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use machine::chat::Question;
 use machine::evidence::{Check, Run};
 use machine::files::Original;
 use machine::queue::Place;
 use machine::task::TaskId;
-use machine::text::{excerpt, label};
+use machine::text::{excerpt, label, one_line};
 use machine::{
     Code, DriverError, JobId, Millis, NoAnswer, Outcome, Phase, PhaseSource, Refusal, Verdict,
 };
@@ -48,6 +50,7 @@ pub struct TaskResult {
     pub abandoned: bool,
     pub answer: Option<Arc<String>>,
     pub message: Option<String>,
+    pub questions: Vec<Question>,
     pub partial_answer: Option<String>,
     pub screen_excerpt: Option<String>,
     pub steps: u32,
@@ -66,6 +69,7 @@ pub struct TaskResult {
     pub check: Option<Check>,
     pub(crate) running: Option<RunningCommand>,
     pub warnings: Vec<String>,
+    pub notes: Vec<String>,
     pub model: Option<String>,
     pub freebuff_version: Option<String>,
     pub archive_path: Option<PathBuf>,
@@ -74,6 +78,15 @@ pub struct TaskResult {
     pub original: Option<Original>,
     /// What is being done to its copy. Only its own process knows that.
     pub preparing: Option<String>,
+    /// The start of its prompt.
+    #[serde(skip)]
+    pub(crate) title: String,
+    /// Whether a person has started it, with `/freebuff run`.
+    #[serde(skip)]
+    pub(crate) by_person: bool,
+    /// What freebuff has asked in place of an answer, with the options.
+    #[serde(skip)]
+    pub(crate) question: Option<String>,
     /// Whether freebuff has taken its prompt.
     #[serde(skip)]
     pub acked: bool,
@@ -107,6 +120,12 @@ impl Started {
     }
 }
 
+impl fmt::Display for Started {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Task {} is {}.", self.task_id, self.state())
+    }
+}
+
 impl TaskResult {
     /// What the log in `dir` says of `task` now. An exported Task has no directory.
     pub fn new(task: &TaskView, dir: Option<&PluginDir>) -> Self {
@@ -137,6 +156,9 @@ impl TaskResult {
             running: RunningCommand::of(task),
             queued_for: task.entered(Phase::Submitting),
             warnings: task.warnings.clone(),
+            notes: task.notes.clone(),
+            title: task.title.clone(),
+            by_person: task.by_person,
             freebuff_version: task.freebuff_version.clone(),
             original: task.original.clone(),
             acked: task.was_acked(),
@@ -159,6 +181,10 @@ impl TaskResult {
         result.not_run_again = runs.not_run_again();
         result.elapsed_ms = ending.at;
         result.partial_answer = ending.value.partial_answer.clone();
+        if let Some(question) = &ending.value.question {
+            result.question = Some(question.clone());
+            result.questions.clone_from(&task.questions);
+        }
         result.model = ending.value.model.clone();
         result.screen_excerpt = filled(ending.value.screen.clone());
         result.archive_path = dir.map(|dir| dir.archive(&task.id));
@@ -198,6 +224,8 @@ impl TaskResult {
         facts.extend(self.file_facts(reader));
         facts.extend(evidence::listed(self.runs.as_deref().unwrap_or_default()));
         facts.extend(evidence::not_run_again(&self.not_run_again, check));
+        let note = |note| Fact::new(Rank::Outcome, "Note", note);
+        facts.extend(self.notes.iter().map(note));
         let version = self.freebuff_version.as_deref();
         let version = version.unwrap_or("version unknown");
         facts.push(Fact::new(Rank::Background, "freebuff", version));
@@ -221,7 +249,7 @@ impl TaskResult {
             facts.push(match reader {
                 _ if !self.is_over() => fact("Latest step", &excerpt(text, LONGEST_STEP)),
                 Reader::Person => fact(written, text),
-                Reader::Model => fact(written, &last_part(text, LONGEST_PARTIAL)),
+                _ => fact(written, &last_part(text, LONGEST_PARTIAL)),
             });
         }
         if reader == Reader::Model {
@@ -250,7 +278,8 @@ impl TaskResult {
             facts.push(changed.unwrap_or_else(|| fact("No files changed.")));
         }
         facts.extend(
-            (self.job_id().iter()).flat_map(|id| original::facts(id, self.original.as_ref())),
+            (self.job_id().iter())
+                .flat_map(|id| original::facts(id, self.original.as_ref(), reader)),
         );
         facts
     }
@@ -264,12 +293,15 @@ impl TaskResult {
         let has_changes = self.files.as_ref().is_some_and(Files::has_changes);
         let is_reviewable =
             has_changes && (!is_isolated || self.work_state == Some(WorkState::Waiting));
-        let is_shown = self.verdict.is_some() && self.archive_path.is_some();
+        let is_shown = self.verdict.is_some() && self.archive_path.is_some() && !self.has_asked();
+        let is_unfinished = self.verdict == Some(Verdict::NoAnswer(NoAnswer::Unfinished));
         let is_mendable = self.check.as_ref().is_some_and(Check::has_failed_by_itself);
         let advice = [
+            self.has_asked().then(|| advice::reply(&id, reader)),
+            is_unfinished.then(|| advice::go_on(&id, reader)),
             is_mendable.then(|| advice::mend(&id, reader)),
             is_reviewable.then(|| advice::review(&id, is_isolated, reader)),
-            (is_shown && reader == Reader::Person).then(|| advice::show(&id)),
+            (is_shown && reader != Reader::Model).then(|| advice::show(&id, reader)),
             self.may_be_our_fault().then(|| advice::report_bug(&id)),
         ];
         advice.into_iter().flatten().collect()
@@ -321,6 +353,33 @@ impl TaskResult {
         self.phase == Phase::Done && self.check.as_ref().is_none_or(|check| check.passed)
     }
 
+    /// Whether freebuff has stopped to ask a question.
+    pub(crate) fn has_asked(&self) -> bool {
+        self.question.is_some()
+    }
+
+    /// Its question, or else why it has no answer.
+    pub(super) fn ending_text(&self) -> Option<&str> {
+        self.question.as_deref().or(self.message.as_deref())
+    }
+
+    /// What a Task that has not ended is doing, from the whole down to the detail.
+    pub(crate) fn doing(&self) -> Vec<String> {
+        let mut parts = vec![in_plain_words(self.phase)];
+        parts.extend(self.place.as_ref().map(Place::to_string));
+        parts.extend(self.preparing.clone());
+        if self.phase == Phase::Working {
+            parts.push(format!("step {}", self.steps + 1));
+        }
+        parts.extend(
+            self.running
+                .iter()
+                .map(|running| format!("running {running}")),
+        );
+        parts.extend(self.last_tools().map(|tools| one_line(tools, 60)));
+        parts
+    }
+
     /// The tools of its latest step, unless a command shows that it has gone on since.
     pub(crate) fn last_tools(&self) -> Option<&str> {
         match self.running {
@@ -363,12 +422,13 @@ impl TaskResult {
     /// How the Task stands, such as `working` or `no_answer (empty)`.
     pub fn state(&self) -> String {
         match (self.verdict, self.code) {
+            _ if self.has_asked() => "asked a question".to_owned(),
             (Some(verdict), _) => verdict.to_string(),
             (_, Some(code)) => format!("dropped ({code})"),
             _ if self.abandoned => "abandoned".to_owned(),
             _ => match self.doubt() {
                 Some(failed) => format!("{failed} failed"),
-                None => self.phase.to_string(),
+                None => in_plain_words(self.phase),
             },
         }
     }
@@ -381,6 +441,7 @@ impl TaskResult {
         let steps = count(self.steps, "step");
         let state = self.state();
         match (self.phase, self.doubt()) {
+            _ if self.has_asked() => format!("{task} has a question ({time}, {steps})."),
             (Phase::Failed, _) if self.verdict == Some(Verdict::Cancelled) => {
                 format!("{task} is cancelled, after {time}.")
             }
@@ -404,5 +465,13 @@ impl TaskResult {
 
     fn job_id(&self) -> Option<JobId> {
         self.task_id.clone().map(JobId::Task)
+    }
+}
+
+fn in_plain_words(phase: Phase) -> String {
+    match phase {
+        Phase::Submitting => "starting".to_owned(),
+        Phase::Settling => "finishing".to_owned(),
+        _ => phase.to_string(),
     }
 }

@@ -29,7 +29,38 @@ pub(crate) struct Brief {
     pub(crate) body: String,
 }
 
+/// A brief for a model, with our own words apart from those that freebuff has had a hand in.
+pub(crate) struct Parted {
+    /// How it ended, and our warnings.
+    pub(crate) opening: String,
+    /// What speaks against the answer, and so comes before it.
+    pub(crate) urgent: String,
+    /// All else that freebuff has said and done.
+    pub(crate) rest: String,
+    /// What to do next.
+    pub(crate) advice: String,
+}
+
 impl TaskResult {
+    pub(crate) fn parted(&self) -> Parted {
+        let facts = self.facts(Reader::Model);
+        let texts = |ranks: RangeInclusive<Rank>| {
+            let ranked = facts.iter().filter(move |fact| ranks.contains(&fact.rank));
+            ranked.map(|fact| fact.without_advice().to_string())
+        };
+        let mut opening = vec![self.headline()];
+        opening.extend(self.message.clone().filter(|_| !self.has_asked()));
+        opening.extend(texts(Rank::Warning..=Rank::Warning));
+        let rest = (self.question.clone().into_iter()).chain(texts(Rank::Outcome..=Rank::Activity));
+        let advice = facts.iter().filter_map(Fact::labelled_advice);
+        Parted {
+            opening: opening.join("\n"),
+            urgent: lines(texts(Rank::Failure..=Rank::Alarm)),
+            rest: lines(rest),
+            advice: lines(advice.chain(self.advice(Reader::Model))),
+        }
+    }
+
     pub(crate) fn brief(&self, reader: Reader) -> Brief {
         let facts = self.facts(reader);
         let texts = |ranks: RangeInclusive<Rank>| {
@@ -39,7 +70,7 @@ impl TaskResult {
         let joined = |rank| texts(rank..=rank).reduce(|all, next| format!("{all}\n{next}"));
 
         let mut lines = vec![self.headline()];
-        lines.extend(self.message.clone());
+        lines.extend(self.ending_text().map(str::to_owned));
         lines.extend(texts(Rank::Warning..=Rank::Activity));
         lines.extend(self.advice(reader));
         Brief {
@@ -76,6 +107,11 @@ impl fmt::Display for Fact {
 }
 
 impl Fact {
+    /// Its advice, for where that stands apart from it.
+    pub(super) fn labelled_advice(&self) -> Option<String> {
+        Some(format!("{}: {}", self.label, self.advice.as_ref()?))
+    }
+
     /// Its list, its quote and its advice, under `opening`.
     fn under(&self, opening: &str) -> String {
         let mut text = match self.items.as_slice() {
@@ -124,6 +160,10 @@ impl FullResult {
         parts.retain(|part| !part.is_empty());
         parts.join("\n")
     }
+}
+
+fn lines(texts: impl Iterator<Item = String>) -> String {
+    Vec::from_iter(texts).join("\n")
 }
 
 fn answer_part(answer: &str) -> String {

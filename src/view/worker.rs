@@ -15,6 +15,7 @@ use super::advice::Reader;
 use super::fact::{Fact, Rank};
 use super::files::Files;
 use super::{evidence, original};
+use crate::text::count;
 
 /// A Worker as it stands. Twenty of these make one tool result, so every text in its JSON is
 /// bounded.
@@ -103,20 +104,28 @@ impl WorkerResult {
         let evidence = self.evidence.iter().cloned();
         evidence
             .chain(files)
-            .chain(original::facts(&id, self.original.as_ref()))
+            .chain(original::facts(&id, self.original.as_ref(), reader))
             .chain(own)
             .chain(usage)
             .collect()
     }
 
-    pub(super) fn state(&self) -> String {
+    /// What it is doing, and the messages that wait for it.
+    pub(crate) fn state(&self) -> String {
         let Self { doing, state, .. } = self;
-        format!("{doing} ({state}, revision {})", state.revision)
+        let messages = count(state.queued, "message");
+        match (state.queued, state.paused) {
+            (0, false) => (*doing).to_owned(),
+            (0, true) => format!("{doing}, and a person has typed in it"),
+            (_, false) => format!("{doing}, with {messages} queued"),
+            (_, true) => format!("{doing}, with {messages} paused since a person typed in it"),
+        }
     }
 
     /// What is lost from its Target, if it works in a copy.
     pub(crate) fn lost_in_original(&self) -> Option<String> {
-        let facts = original::facts(&self.worker_id.clone().into(), self.original.as_ref());
+        let id = self.worker_id.clone().into();
+        let facts = original::facts(&id, self.original.as_ref(), Reader::Model);
         let lost = facts.iter().find(|fact| fact.rank == Rank::Alarm);
         lost.map(Fact::to_string)
     }
@@ -130,14 +139,24 @@ impl WorkerResult {
 /// One line, for a list.
 impl fmt::Display for WorkerResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { state, role, .. } = self;
+        let Self {
+            worker_id,
+            title,
+            model,
+            ..
+        } = self;
         let copy = if self.copy.is_some() {
             "a copy of "
         } else {
             ""
         };
-        write!(f, "{}  {}: {} ", self.worker_id, self.title, self.doing)?;
-        write!(f, "({state}; {role}, revision {}, ", state.revision)?;
-        write!(f, "{}, in {copy}{})", self.model, label(self.cwd.display()))
+        let role = if self.role == Role::Lead {
+            "A lead, on"
+        } else {
+            "On"
+        };
+        let folder = label(self.cwd.display());
+        write!(f, "{worker_id}  {title}: {}. ", self.state())?;
+        write!(f, "{role} {model}, in {copy}{folder}")
     }
 }

@@ -1,8 +1,10 @@
 //! What one session can do with the Workers that it started.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use machine::worker::{Body, Disposition, Lifecycle, Notice, Sending, TaskState, Topic, WorkerId};
+use machine::worker::{
+    Body, Disposition, Lifecycle, Notice, Role, Sending, TaskState, Topic, Worker, WorkerId,
+};
 use machine::{Code, Refusal};
 use store::{Log, Note, Supervision, WorkerView};
 
@@ -19,6 +21,8 @@ const EXIT: Duration = Duration::from_secs(20);
 pub(crate) struct Controller<'a> {
     pub(crate) log: &'a Log,
     pub(crate) session: &'a str,
+    /// Whether it is a lead, which has no person to ask.
+    pub(crate) is_lead: bool,
 }
 
 /// A Worker that its controller has not released.
@@ -46,6 +50,25 @@ impl Controller<'_> {
                 Err(error) => return Err(error),
             }
         }
+        Ok(workers)
+    }
+
+    /// Whether an event is this controller's to act on. An approval is for the person at the top.
+    pub(crate) fn is_told(&self, notice: &Notice) -> bool {
+        notice.topic.is_key() && !(self.is_lead && notice.topic == Topic::ApprovalNeeded)
+    }
+
+    /// Those of its `live` Workers, and of its leads' Workers, that wait for a person's approval.
+    pub(crate) fn awaiting_approval(&self, live: &[&WorkerView]) -> store::Result<Vec<WorkerView>> {
+        let mut workers = Vec::from_iter(live.iter().copied().cloned());
+        if live.iter().any(|worker| worker.role == Role::Lead) {
+            let has_our_lead = |worker: &WorkerView| {
+                worker.lead.is_some() && live.iter().any(|lead| lead.agent == worker.lead)
+            };
+            let all = self.log.open_streams::<Worker>()?.into_iter();
+            workers.extend(all.map(|open| open.view).filter(has_our_lead));
+        }
+        workers.retain(|worker| worker.state.needs_approval);
         Ok(workers)
     }
 
@@ -85,14 +108,21 @@ impl Controller<'_> {
         after: Option<u32>,
         patience: Duration,
     ) -> Result<(WorkerView, Option<Notice>), Error> {
-        let after = after.unwrap_or(self.cursors(id)?.consumed);
-        until(self.log, id, patience, |worker| worker.last_key > after).await?;
-        let mut inbox = self.log.inbox(id)?.into_iter();
-        let notice = inbox.find(|notice| notice.cursor > after && notice.topic.is_key());
-        if let Some(notice) = &notice {
-            self.consume(id, notice.cursor)?;
+        let mut after = after.unwrap_or(self.cursors(id)?.consumed);
+        let begun = Instant::now();
+        loop {
+            let left = patience.saturating_sub(begun.elapsed());
+            let worker = until(self.log, id, left, |worker| worker.last_key > after).await?;
+            let mut inbox = self.log.inbox(id)?.into_iter();
+            if let Some(notice) = inbox.find(|notice| notice.cursor > after && self.is_told(notice))
+            {
+                self.consume(id, notice.cursor)?;
+                return Ok((view(self.log, id)?, Some(notice)));
+            } else if worker.last_key <= after {
+                return Ok((worker, None));
+            }
+            after = worker.last_key;
         }
-        Ok((view(self.log, id)?, notice))
     }
 
     /// Settles the task, waits for the agent to exit, and only then releases the Worker.

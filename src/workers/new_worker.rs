@@ -44,7 +44,7 @@ pub(crate) struct NewWorker {
     pub(super) check: String,
     /// Narrows the search for model.
     provider: String,
-    /// A model's id or a pattern. Default: the user's.
+    /// A model's id, or provider/id. Default: the user's.
     model: String,
     /// Default: the user's.
     #[schemars(extend("enum" = THINKING_LEVELS))]

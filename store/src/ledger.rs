@@ -139,7 +139,10 @@ impl fmt::Display for KeeperRun {
         write!(f, "{:.0} {outcome}: {message}", self.at)?;
         if let Some(newest) = self.abandoned.last() {
             let count = self.abandoned.len();
-            write!(f, " Abandoned Tasks: {count}, the newest {newest}.")?;
+            write!(
+                f,
+                " Tasks whose process died: {count}, the newest {newest}."
+            )?;
         }
         Ok(())
     }
@@ -241,8 +244,9 @@ pub(crate) fn index(transaction: &Transaction, note: &Note) -> std::result::Resu
         transaction
             .prepare_cached("UPDATE streams SET sealed = 1 WHERE kind = ? AND id = ?")?
             .execute([kind, id])?;
-        // A Task's result is owed to the session that submitted it from now on.
-        if let Some(session) = sealed_task(transaction, stream)?.and_then(|task| task.session) {
+        // A Task's result is owed to the agent that submitted it from now on.
+        let agents = sealed_task(transaction, stream)?.filter(|task| !task.by_person);
+        if let Some(session) = agents.and_then(|task| task.session) {
             transaction.execute(
                 "INSERT OR REPLACE INTO undelivered VALUES (?, ?)",
                 [id, &session],

@@ -141,7 +141,7 @@ fn the_live_screen_is_read_and_a_probe_obeys_the_lock() {
         Scratch::new(steps(json!([{"waitFor": "go"}]))).with(json!({"timings": {"claimMs": 100}}));
     let task = scratch.start_working("Hello.");
     until("the live screen", || {
-        check(&scratch.json(&["doctor"]), "live")["detail"] == "the running Instance shows working"
+        check(&scratch.json(&["doctor"]), "live")["detail"] == "the running freebuff shows working"
     });
     assert_has(
         &scratch.json(&["doctor", "--probe"]),

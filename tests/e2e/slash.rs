@@ -4,7 +4,7 @@ use std::path::Path;
 
 use pi_freebuff::cli::slash_command;
 use pi_freebuff::ops::Context;
-use pi_freebuff::system::person::Person;
+use pi_freebuff::system::person::{Person, Who};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -15,7 +15,7 @@ fn slash(scratch: &Scratch, program: &Path, line: &str) -> Value {
         directory: scratch.target(),
         program: program.to_owned(),
         person: Person::default(),
-        session: None,
+        who: Who::PersonAt("a session".to_owned()),
     };
     json!(slash_command(line, context))
 }

@@ -9,11 +9,12 @@ use napi::Status;
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode::NonBlocking};
 use napi_derive::napi;
 use pi_freebuff::config::Config;
-use pi_freebuff::system::person::{Person, Question};
+use pi_freebuff::system::person::{Asked, Dialogs, Person, Question};
 use pi_freebuff::tools::workers::ToolCall;
 use pi_freebuff::tools::{self, Abort, Caller, Extension, Feed, Interim, Poll, tasks};
 use pi_freebuff::workers::agent::Pulse;
 use pi_freebuff::{cli, freebuff};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -63,10 +64,17 @@ pub fn start(nudge: Callback) {
     });
 }
 
-/// For an exit that can't wait for a promise.
+/// What an exit would cancel, in words.
 #[napi(catch_unwind)]
-pub fn shutdown() {
+pub fn before_leaving() -> Option<String> {
+    EXTENSION.before_leaving()
+}
+
+/// For an exit that can't wait for a promise. It returns what the person has yet to be told.
+#[napi(catch_unwind)]
+pub fn shutdown() -> Option<String> {
     EXTENSION.shutdown();
+    EXTENSION.farewell()
 }
 
 /// One operation, which can be aborted while it runs.
@@ -74,8 +82,37 @@ pub fn shutdown() {
 #[derive(Default)]
 pub struct Call {
     aborts: watch::Sender<Option<Abort>>,
-    /// Where the answer goes, while a question is open.
-    asker: Arc<Mutex<Option<mpsc::Sender<Option<bool>>>>>,
+    asker: Asker,
+}
+
+/// Where the answer goes, while a question is open.
+type Asker = Arc<Mutex<Option<mpsc::Sender<String>>>>;
+
+/// The dialogs of the session that has made a call.
+struct InSession {
+    asker: Asker,
+    interim: Arc<Callback>,
+}
+
+impl InSession {
+    fn ask<Answer: DeserializeOwned>(&self, question: &Interim<'_>) -> Option<Answer> {
+        let (answers, answer) = mpsc::channel();
+        *self.asker.lock().unwrap_or_else(PoisonError::into_inner) = Some(answers);
+        if self.interim.call(json!(question).to_string(), NonBlocking) != Status::Ok {
+            return None;
+        }
+        serde_json::from_str(&answer.recv().ok()?).ok()
+    }
+}
+
+impl Dialogs for InSession {
+    fn confirm(&self, question: &Question<'_>) -> Option<bool> {
+        self.ask(&Interim::Question(question))
+    }
+
+    fn choose(&self, questions: &[Asked]) -> Option<Vec<String>> {
+        self.ask(&Interim::Choices(questions))
+    }
 }
 
 #[napi]
@@ -93,9 +130,9 @@ impl Call {
             .send_replace(Some(if esc { Abort::Esc } else { Abort::Steered }));
     }
 
-    /// Answers the open question. There is no answer if nobody was there to give one.
+    /// Answers the open question, with `null` if nobody has given an answer.
     #[napi(catch_unwind)]
-    pub fn answer(&self, answer: Option<bool>) {
+    pub fn answer(&self, answer: String) {
         if let Some(asker) = self
             .asker
             .lock()
@@ -147,16 +184,8 @@ impl Call {
 impl Call {
     fn person(&self, caller: &Caller, interim: Arc<Callback>) -> Person {
         let asker = Arc::clone(&self.asker);
-        let dialog = move |question: &Question<'_>| {
-            let (answers, answer) = mpsc::channel();
-            *asker.lock().unwrap_or_else(PoisonError::into_inner) = Some(answers);
-            let is_asked = interim
-                .call(json!(Interim::Question(question)).to_string(), NonBlocking)
-                == Status::Ok;
-            if is_asked { answer.recv().ok()? } else { None }
-        };
         if caller.attended {
-            Person::behind(Arc::new(dialog), &caller.environment())
+            Person::behind(InSession { asker, interim }, &caller.environment())
         } else {
             Person::default()
         }

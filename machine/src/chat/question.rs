@@ -63,15 +63,27 @@ impl fmt::Display for Question {
                 ""
             }
         )?;
-        for choice in &self.options {
-            match choice {
-                Choice::Described {
-                    label,
-                    description: Some(about),
-                } => write!(f, "\n- {label}: {about}")?,
-                Choice::Described { label, .. } | Choice::Plain(label) => write!(f, "\n- {label}")?,
-            }
+        (self.options.iter()).try_for_each(|choice| write!(f, "\n- {choice}"))
+    }
+}
+
+impl Choice {
+    /// What it is called.
+    pub fn label(&self) -> &str {
+        match self {
+            Self::Plain(label) | Self::Described { label, .. } => label,
         }
-        Ok(())
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Described {
+                label,
+                description: Some(about),
+            } => write!(f, "{label}: {about}"),
+            _ => f.write_str(self.label()),
+        }
     }
 }

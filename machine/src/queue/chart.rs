@@ -220,7 +220,7 @@ impl Waiter {
                 active.id, active.pid
             ),
             (_, Some(holder)) => format!(
-                "The Lock was still held by {holder} after {patience}. Try again when it is free."
+                "freebuff was still in use by {holder} after {patience}. Try again when it is free."
             ),
             _ => format!(
                 "Other Tasks were still running after {patience}. Try again when they have ended."

@@ -140,7 +140,7 @@ impl fmt::Display for WaitingFor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Task(id) => write!(f, "Task {id}"),
-            Self::Lock(holder) => write!(f, "the Lock, which is held by {holder}"),
+            Self::Lock(holder) => write!(f, "{holder}, which is using freebuff"),
         }
     }
 }

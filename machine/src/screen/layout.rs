@@ -216,6 +216,17 @@ impl<'a> Layout<'a> {
         rows
     }
 
+    /// The rows above the composer, less ads and the buttons under each message.
+    pub(super) fn chat(&self, marks: &Landmarks) -> Vec<&'a str> {
+        let mut rows = [&self.transcript[..], &self.status, &self.dialog].concat();
+        rows.retain(|row| !marks.message_footer.matches(row.trim()));
+        rows
+    }
+
+    pub(super) fn composer_rows(&self) -> &[&'a str] {
+        &self.composer_rows
+    }
+
     /// The transcript's last block on one line, and whether it is an error box.
     pub(super) fn last_block(&self, marks: &Landmarks) -> Option<(String, bool)> {
         let is_gap = |row: &&str| row.trim().is_empty() || marks.message_footer.matches(row.trim());

@@ -12,6 +12,7 @@ use super::pattern::Patterns;
 use super::reading::{FreezeKey, Level, Reading, Screen};
 use crate::chat::{Causes, LogWording};
 use crate::files::Reach;
+use crate::text;
 
 /// Everything that the product recognises by its text.
 #[serde_with::apply(Map => #[serde(default, skip_serializing_if = "Map::is_empty")])]
@@ -280,6 +281,17 @@ impl Signatures {
         let mut rows = Layout::new(text, &self.landmarks).notice();
         rows.retain(|row| !self.landmarks.controls.matches(row));
         rows
+    }
+
+    /// The end of a screen, without what every screen has.
+    pub fn excerpt(&self, text: &str) -> String {
+        let layout = Layout::new(text, &self.landmarks);
+        let mut rows = layout.chat(&self.landmarks);
+        // A dialog that we don't know reads as a draft too.
+        if self.read(text.to_owned()).screen == Screen::Draft {
+            rows.extend(layout.composer_rows());
+        }
+        text::last_rows(rows)
     }
 
     /// The last error that the transcript shows: an error box, or a paragraph that names a cause.

@@ -89,10 +89,8 @@ impl Chart {
             Signal::Input(Input::Dropped(refusal)) => {
                 end(cx, Outcome::Dropped(refusal.clone()), "queue.dropped")
             }
-            Signal::Input(Input::Cancel | Input::Shutdown) => {
-                let outcome = explain::outcome(Failure::Cancelled, cx);
-                end(cx, outcome, "cancel.queued")
-            }
+            Signal::Input(Input::Cancel) => withdraw(cx, Failure::Cancelled),
+            Signal::Input(Input::Shutdown) => withdraw(cx, Failure::ShutDown),
             _ => Super,
         }
     }
@@ -448,7 +446,8 @@ impl Chart {
     #[superstate]
     fn undecided(cx: &mut Context, signal: &Signal<'_>) -> Next {
         match signal {
-            Signal::Input(Input::Cancel | Input::Shutdown) => fail(cx, Failure::Cancelled),
+            Signal::Input(Input::Cancel) => fail(cx, Failure::Cancelled),
+            Signal::Input(Input::Shutdown) => fail(cx, Failure::ShutDown),
             Signal::Input(Input::LogFailed(cause)) => fail(cx, Failure::LogFailed(cause)),
             Signal::Input(Input::OwnerDied) => end(cx, Outcome::Abandoned, "owner.died"),
             Signal::Input(Input::Warning(warning)) => {
@@ -471,6 +470,12 @@ fn ack(cx: &mut Context, source: PhaseSource, rule: &'static str, evidence: &str
     cx.enter(Phase::Working, source, rule, evidence);
     cx.start_watchdog();
     Transition(State::working())
+}
+
+/// Ends a Task that is still in the queue.
+fn withdraw(cx: &mut Context, failure: Failure<'_>) -> Next {
+    let outcome = explain::outcome(failure, cx);
+    end(cx, outcome, "cancel.queued")
 }
 
 fn fail(cx: &mut Context, failure: Failure<'_>) -> Next {

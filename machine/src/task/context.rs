@@ -13,9 +13,7 @@ use crate::screen::{Offer, Screen};
 use crate::time::Timers;
 use crate::watcher::{CLOSELY, NOW_AND_THEN, Watcher};
 use crate::wording::halt_message;
-use crate::{
-    ChatId, Key, Millis, Outbox, Paste, Phase, PhaseSource, Pid, Policy, Refusal, TaskId, text,
-};
+use crate::{ChatId, Key, Millis, Outbox, Paste, Phase, PhaseSource, Pid, Policy, Refusal, text};
 
 /// How long a screen must be idle to end a turn that has no last line: with an error or a notice
 /// that explains it, and without.
@@ -79,7 +77,6 @@ pub(super) enum Signal<'a> {
 
 #[derive(Debug)]
 pub(super) struct Context {
-    pub(super) id: TaskId,
     pub(super) policy: Policy,
     pub(super) paste: Paste,
     pub(super) now: Millis,
@@ -125,7 +122,6 @@ impl Context {
     pub(super) fn new(start: &Start) -> Self {
         let paste = start.paste();
         Self {
-            id: start.id.clone(),
             policy: start.policy.clone(),
             reader: Reader::new(
                 start.policy.signatures.clone(),

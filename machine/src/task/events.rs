@@ -47,6 +47,9 @@ pub struct Start {
     /// The session that submitted it, for a Task from the extension.
     #[serialize_always]
     pub session: Option<String>,
+    /// Whether the person at that session did, and not its agent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_person: bool,
     /// The installed freebuff's version, if it says.
     #[serialize_always]
     pub freebuff_version: Option<String>,

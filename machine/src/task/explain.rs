@@ -125,11 +125,7 @@ fn explain(failure: Failure<'_>, cx: &Context) -> (Verdict, String) {
         ),
         Failure::Question => (
             Verdict::NoAnswer(NoAnswer::AskedQuestion),
-            format!(
-                "freebuff asked a question instead of answering:\n{}\nReply with {}.",
-                cx.question(),
-                follow_up(cx, "<your reply>")
-            ),
+            format!("freebuff asks:\n{}", cx.question()),
         ),
         Failure::Deadline => {
             let what = format!("The turn was still running after {}.", watchdog.deadline_ms);
@@ -165,15 +161,17 @@ fn explain(failure: Failure<'_>, cx: &Context) -> (Verdict, String) {
         ),
         Failure::Unfinished => (
             Verdict::NoAnswer(NoAnswer::Unfinished),
-            format!(
-                "freebuff stopped the turn at one of its limits, so the work is not finished. \
-                 To let it go on, use {}.",
-                follow_up(cx, "Continue.")
-            ),
+            "freebuff stopped the turn at one of its limits, so the work is not finished. A \
+             follow-up lets it go on."
+                .to_owned(),
         ),
         Failure::Unreadable => (Verdict::NoAnswer(NoAnswer::Unreadable), unreadable(cx)),
         Failure::TurnError => turn_error(cx),
         Failure::Cancelled => (Verdict::Cancelled, "The Task was cancelled.".to_owned()),
+        Failure::ShutDown => (
+            Verdict::Cancelled,
+            "The Task was cancelled, because the program that ran it was closed.".to_owned(),
+        ),
     }
 }
 
@@ -260,14 +258,6 @@ fn advice(cause: Option<Cause>, otherwise: &str) -> &str {
         }
         Some(Cause::Refusal | Cause::HourEnded | Cause::Signal) | None => otherwise,
     }
-}
-
-fn follow_up(cx: &Context, prompt: &str) -> String {
-    let id = &cx.id;
-    format!(
-        "freebuff_run {{\"followUp\": \"{id}\", \"prompt\": \"{prompt}\"}}, or `pi-freebuff run \
-         --follow-up {id} \"{prompt}\"`"
-    )
 }
 
 fn policy_refused(refusal: &str) -> (Verdict, String) {

@@ -28,6 +28,7 @@ pub(super) enum Failure<'a> {
     Unreadable,
     TurnError,
     Cancelled,
+    ShutDown,
 }
 
 impl Failure<'_> {
@@ -55,7 +56,7 @@ impl Failure<'_> {
             Self::Unfinished => "turn.unfinished",
             Self::Unreadable => "turn.unreadable",
             Self::TurnError => "turn.error",
-            Self::Cancelled => "cancel.kill",
+            Self::Cancelled | Self::ShutDown => "cancel.kill",
         }
     }
 

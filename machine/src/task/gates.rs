@@ -9,6 +9,9 @@ use crate::{Key, Millis};
 /// words.
 const SHUT: Millis = Millis::secs(3);
 
+/// The rule that starts an hour. Its word to the caller is a note, since nothing is amiss.
+pub const START_HOUR: &str = "open.start_hour";
+
 const HOUR_STARTED: &str = "A new freebuff hour was started for this Task.";
 const AGENTS_DECLINED: &str = "freebuff asked to run the agent files in this repository, and was \
     told no. Set trustAgents to allow them.";
@@ -46,7 +49,7 @@ impl Gates {
             }
         } else {
             cx.timers.stop(Timer::Gate);
-            if !self.entered.contains(&screen) && cx.press(Key::Enter, "open.start_hour") {
+            if !self.entered.contains(&screen) && cx.press(Key::Enter, START_HOUR) {
                 self.entered.push(screen);
                 self.asked_for_hour = true;
                 self.start_hour(cx);
@@ -89,7 +92,7 @@ impl Gates {
     /// Only a composer shows that an Enter did start an hour.
     pub(super) fn passed(&self, cx: &mut Context) {
         if self.asked_for_hour {
-            cx.warn(HOUR_STARTED, "open.start_hour");
+            cx.warn(HOUR_STARTED, START_HOUR);
         }
     }
 }

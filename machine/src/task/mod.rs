@@ -18,6 +18,7 @@ use statig::blocking::{IntoStateMachineExt, StateMachine};
 use self::chart::{Chart, State};
 use self::context::{Context, Signal, Timer};
 pub use self::events::{Action, Attached, Ending, FollowUp, Input, Release, Released, Start, Step};
+pub use self::gates::START_HOUR;
 pub(crate) use self::turn::answer_text;
 pub use crate::TaskId;
 use crate::chat::{Cause, ChatLine, Meaning};

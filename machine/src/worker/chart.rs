@@ -208,7 +208,9 @@ impl Chart {
                     worker.needs_approval = call.is_some()
                 });
                 if let Some(call) = call {
-                    cx.notify(Topic::ApprovalNeeded, approval(cx, call), "agent.approval");
+                    let call = text::one_line(call, 1000);
+                    let summary = format!("The agent waits for a person to approve: {call}");
+                    cx.notify(Topic::ApprovalNeeded, summary, "agent.approval");
                 }
                 Handled
             }
@@ -267,7 +269,7 @@ fn refuse(cx: &mut Context, why: &str) -> Next {
 }
 
 fn with_screen(cx: &Context, cause: &str) -> String {
-    match text::last_rows(&cx.terminal.text()).as_str() {
+    match text::last_rows(cx.terminal.text().lines()).as_str() {
         "" => cause.to_owned(),
         rows => format!("{cause} Its last screen:\n{rows}"),
     }
@@ -289,14 +291,4 @@ fn close(cx: &mut Context, rule: &'static str) {
     cx.timers.stop_all();
     cx.drop_pending(rule);
     cx.update(rule, WorkerState::close);
-}
-
-/// What waits for approval, and who can give it.
-fn approval(cx: &Context, call: &str) -> String {
-    format!(
-        "The agent waits for a person to approve: {}\nYou can't approve it. Ask the user to answer \
-         in its window, or with `pi-freebuff workers attach {}`. worker_stop refuses it.",
-        text::one_line(call, 1000),
-        cx.start.id
-    )
 }

@@ -100,6 +100,7 @@ pub(crate) fn start(policy: Policy) -> Start {
         follow_up: None,
         captured: false,
         session: None,
+        by_person: false,
         freebuff_version: None,
         policy,
     }

@@ -172,6 +172,7 @@ fn masked_start(mask: &Mask, start: &Start) -> Start {
         follow_up,
         captured,
         session,
+        by_person,
         freebuff_version,
         policy,
     } = start.clone();
@@ -204,6 +205,7 @@ fn masked_start(mask: &Mask, start: &Start) -> Start {
         follow_up,
         captured,
         session: session.map(|id| mask.text(&id)),
+        by_person,
         freebuff_version,
         policy,
     }

@@ -27,14 +27,14 @@ pub(crate) fn git_problem(root: &Path, environment: &Environment) -> Option<Stri
     }
     let Some(git) = Git::in_folder(root, environment) else {
         return Some(format!(
-            "This Target is a repository, but git is not on PATH, {EFFECT}. \
+            "This project is a repository, but git is not on PATH, {EFFECT}. \
              Install git, or add it to PATH."
         ));
     };
     let mut trials = TRIALS.iter();
     let reason = trials.find_map(|(subcommand, args)| complaint(&git, subcommand, args))?;
     Some(format!(
-        "In this Target git fails ({}), {EFFECT}. Run `git status` there, and fix what it reports.",
+        "In this project git fails ({}), {EFFECT}. Run `git status` there, and fix what it reports.",
         one_line(&reason, LONGEST_REASON)
     ))
 }

@@ -45,7 +45,7 @@ pub(in crate::jobs) fn claim(
                 .view
                 .copy
                 .as_ref()
-                .map_or("this Target", |_| "that copy");
+                .map_or("this project", |_| "that copy");
             return busy(&format!("Task {} is running in {place}", task.id));
         }
     }

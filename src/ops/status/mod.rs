@@ -1,16 +1,17 @@
 //! `status`, `stop` and `resume`: the state of the machine as a whole.
 
 mod disk;
+mod glance;
 mod model;
 mod sizes;
 
 use machine::screen::Level;
 use machine::{Code, Pid};
-use store::{Halt, Job, WaitingCopy};
+use store::{Halt, InstanceView, Job, WaitingCopy};
 
 use self::disk::Disk;
-pub(crate) use self::model::Status;
-use self::model::{ActiveTask, Archive, Foreign, FullStatus, OpenCopy, Snapshots, Waiting};
+pub(crate) use self::glance::Glance;
+use self::model::{ActiveTask, Archive, Foreign, FullStatus, OpenCopy, Snapshots, Status, Waiting};
 use super::Ops;
 use crate::Error;
 use crate::files::{Contents, PastBudget};
@@ -19,7 +20,6 @@ use crate::system::person::Question;
 use crate::tasks::{self, LockState, Queue, running_instance};
 
 impl Ops {
-    /// The status with what is on the disk, which is too much work for a status bar.
     pub(crate) fn full_status(&self) -> Result<FullStatus, Error> {
         let status = self.status()?;
         let dir = self.log.dir();
@@ -31,7 +31,7 @@ impl Ops {
         })
     }
 
-    pub(crate) fn status(&self) -> Result<Status, Error> {
+    fn status(&self) -> Result<Status, Error> {
         let log = &self.log;
         let freebuff = Freebuff::of(&self.config);
         let facts = log.facts()?;
@@ -50,18 +50,17 @@ impl Ops {
         abandoned.extend(facts.abandoned.into_iter().chain(queue.orphans));
 
         let instance = running_instance::find(log)?.map(|open| open.view);
-        let processes = instance.iter().flat_map(|instance| &instance.processes);
-        let our_pids: Vec<_> = processes.map(|process| process.pid).collect();
-        let (ours, foreign): (Vec<_>, Vec<_>) = (freebuff.live_records().into_iter())
-            .partition(|record| our_pids.contains(&record.pid));
+        let (hour_minutes_left, foreign) = self.hours(instance.as_ref());
         let dumps = freebuff.dumps(&self.config.policy.signatures);
 
         Ok(Status {
             lock: LockState::read(log)?,
-            instance_pid: our_pids.first().copied(),
+            instance_pid: (instance.as_ref())
+                .and_then(|instance| Some(instance.processes.first()?.pid)),
             target: instance.map(|instance| instance.target),
-            hour_minutes_left: ours.iter().find_map(LiveRecord::minutes_left),
+            hour_minutes_left,
             halted: facts.halt,
+            settings_fault: self.config.fault.clone().map(|fault| fault.message),
             screen_drift: dumps.iter().any(|(_, dump)| dump.level != Level::Pass),
             foreign: Foreign { live: foreign },
             archive: Archive {
@@ -89,6 +88,15 @@ impl Ops {
             keeper: facts.keeper,
             plugin_dir: log.dir().0.clone(),
         })
+    }
+
+    /// The minutes that are left of our Instance's hour, and the records of every other freebuff.
+    fn hours(&self, instance: Option<&InstanceView>) -> (Option<u64>, Vec<LiveRecord>) {
+        let our_processes = || instance.iter().flat_map(|instance| &instance.processes);
+        let records = Freebuff::of(&self.config).live_records().into_iter();
+        let (ours, foreign): (Vec<_>, _) =
+            records.partition(|record| our_processes().any(|process| process.pid == record.pid));
+        (ours.iter().find_map(LiveRecord::minutes_left), foreign)
     }
 
     fn open_copy(&self, copy: WaitingCopy) -> OpenCopy {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use indicatif::HumanBytes;
 use machine::task::TaskId;
+use machine::text::one_line;
 use machine::{Phase, Pid};
 use serde::Serialize;
 use store::{ArchiveTotals, Halt, KeeperRun, WaitingCopy, WorkState};
@@ -19,6 +20,7 @@ use crate::text::{count, label};
 const MOST_ABANDONED: usize = 5;
 /// The same for one Target's folders that are past the budget.
 const MOST_FOLDERS: usize = 10;
+const LONGEST_FAULT: usize = 500;
 
 /// The facts that any process can find. docs/results.md describes them.
 #[serde_with::skip_serializing_none]
@@ -30,6 +32,7 @@ pub(crate) struct Status {
     pub(crate) target: Option<PathBuf>,
     pub(crate) hour_minutes_left: Option<u64>,
     pub(crate) halted: Option<Halt>,
+    pub(crate) settings_fault: Option<String>,
     pub(crate) screen_drift: bool,
     pub(crate) foreign: Foreign,
     pub(crate) archive: Archive,
@@ -129,6 +132,13 @@ impl Status {
         if let Some(Halt { task_id, message }) = &self.halted {
             rows.push(("Halted", format!("by Task {task_id}. {message}")));
         }
+        if let Some(fault) = &self.settings_fault {
+            let fault = one_line(fault, LONGEST_FAULT);
+            rows.push((
+                "Settings",
+                format!("no Task starts until this is mended: {fault}"),
+            ));
+        }
         rows.push(match &self.active_task {
             Some(task) => ("Task", format!("{} is {}", task.task_id, task.phase)),
             None => ("Task", "none is running".to_owned()),
@@ -136,28 +146,32 @@ impl Status {
         if self.queue.depth > 0 {
             rows.push(("Queued", joined(&self.queue.task_ids)));
         }
-        rows.push(("Lock", self.lock.to_string()));
+        // A running Task says who has it.
+        if self.active_task.is_none() && self.lock != LockState::Free {
+            rows.push(("In use", self.lock.to_string()));
+        }
         rows
     }
 
     fn freebuff(&self) -> Rows {
-        let mut rows = vec![match self.instance_pid.zip(self.target.as_ref()) {
-            Some((pid, target)) => ("Instance", format!("pid {pid}, on {}", target.display())),
-            None => ("Instance", "none".to_owned()),
-        }];
+        let version = self.freebuff_version.as_deref();
+        let version = version.unwrap_or("version unknown");
+        let state = match self.instance_pid.zip(self.target.as_ref()) {
+            Some((pid, target)) => format!("running as pid {pid} in {}", target.display()),
+            None => "not running".to_owned(),
+        };
+        let mut rows = vec![("freebuff", format!("{version}, {state}"))];
         if let Some(minutes) = self.hour_minutes_left {
             rows.push(("Hour", format!("{minutes} min left")));
         }
         for LiveRecord { pid, .. } in &self.foreign.live {
             let other = format!("another freebuff, pid {pid}, has an hour running");
-            rows.push(("Foreign", other));
+            rows.push(("Elsewhere", other));
         }
-        let version = self.freebuff_version.as_deref();
-        rows.push(("freebuff", version.unwrap_or("version unknown").to_owned()));
         if self.screen_drift {
             let drift =
                 "this version has shown screens that aren't recognised. Run `pi-freebuff doctor`.";
-            rows.push(("Drift", drift.to_owned()));
+            rows.push(("Warning", drift.to_owned()));
         }
         rows
     }
@@ -166,7 +180,10 @@ impl Status {
         let mut rows = Rows::new();
         if let Some(newest) = self.abandoned.rchunks(MOST_ABANDONED).next() {
             let tasks = count(self.abandoned.len(), "Task");
-            rows.push(("Abandoned", format!("{tasks}, lately {}", joined(newest))));
+            rows.push((
+                "Cut off",
+                format!("{tasks} whose process died, lately {}", joined(newest)),
+            ));
         }
         rows.extend(self.keeper.iter().map(|run| ("Keeper", run.to_string())));
         for (index, open) in self.copies.iter().enumerate() {

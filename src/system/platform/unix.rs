@@ -54,6 +54,14 @@ pub(crate) fn suspend(pid: Pid) {
     send(pid, Signal::STOP);
 }
 
+/// Does for the group of `leader` what a shell's `fg` does.
+pub(crate) fn resume_group(leader: Pid) {
+    if let Some(leader) = native(leader) {
+        // This fails once the group is gone, and then its leader's exit is reported.
+        let _ = kill_process_group(leader, Signal::CONT);
+    }
+}
+
 pub(crate) fn kill(pid: Pid) {
     send(pid, Signal::KILL);
 }

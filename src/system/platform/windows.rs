@@ -62,6 +62,9 @@ pub(crate) fn birth(process: &sysinfo::Process) -> (u64, Option<String>) {
 /// Windows has no documented way to freeze a process. Its Job ends a whole tree instead.
 pub(crate) fn suspend(_: Pid) {}
 
+/// No program suspends itself here.
+pub(crate) fn resume_group(_: Pid) {}
+
 pub(crate) fn kill(pid: Pid) {
     // SAFETY: no pointers are passed.
     if let Ok(process) = owned(unsafe { OpenProcess(PROCESS_TERMINATE, 0, pid.0) }) {

@@ -192,6 +192,11 @@ impl HostedInstance {
         self.console.is_some()
     }
 
+    /// Whether a turn of ours may have left its runtime's warnings on top of its screen.
+    pub(super) fn may_be_overprinted(&self) -> bool {
+        self.chat.is_some() && !self.has_person()
+    }
+
     pub(crate) fn has_ended(&self) -> bool {
         self.recorder.machine().is_finished()
     }
@@ -332,7 +337,10 @@ impl HostedInstance {
                 Action::Ended(_) => self.recorder.journal.seal()?,
                 // The log has the screen too, so a dump that can't be written loses nothing.
                 Action::Dump(_, ref screen) => {
-                    self.dumps.write(screen, false).or_trace("write a dump");
+                    if !self.may_be_overprinted() {
+                        let dump = self.dumps.mask(screen, false);
+                        dump.write().or_trace("write a dump");
+                    }
                     self.observed.push(action);
                 }
                 // From a composer, a person can open their earlier chats.

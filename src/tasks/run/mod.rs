@@ -4,6 +4,7 @@
 
 mod check;
 mod commands;
+mod drift;
 mod files;
 mod look;
 mod start;
@@ -17,6 +18,7 @@ use machine::{HasTerminal, Key, Machine, Millis, Stimulus};
 use tokio::task::JoinHandle;
 
 use self::commands::Commands;
+use self::drift::StrangeScreens;
 use super::instance::{Happening, HostedInstance};
 use super::snapshots::Snapshots;
 use super::stop_requests::Stop;
@@ -26,7 +28,6 @@ use crate::files::{Baseline, SecretFiles};
 use crate::freebuff::Logged;
 use crate::jobs::check::RunningCheck;
 use crate::system::pty::PtyEvent;
-use crate::trace::OrTrace;
 
 /// How long a Task that ends early may wait for its Instance to resume the hour. A cancel has 5 s
 /// in all.
@@ -50,6 +51,7 @@ pub(super) struct Run<'a> {
     saved_model: Option<String>,
     /// The time of the last save of the chat that was read.
     save_read: Option<SystemTime>,
+    strange_screens: StrangeScreens,
 }
 
 impl<'a> Run<'a> {
@@ -66,6 +68,7 @@ impl<'a> Run<'a> {
             check: None,
             saved_model: None,
             save_read: None,
+            strange_screens: StrangeScreens::default(),
         }
     }
 
@@ -110,6 +113,7 @@ impl<'a> Run<'a> {
                 None => self.listen().await?,
             }
         }
+        self.dump_signs_of_drift();
         Ok(())
     }
 
@@ -212,16 +216,8 @@ impl<'a> Run<'a> {
                     instance.send(&key);
                 }
             }
-            // The log has the screen too, so a dump that can't be written loses nothing.
-            Action::Dump(_, screen) => {
-                let is_in_turn = self.task.recorder.journal.view().was_acked();
-                if let Some(instance) = &mut self.driver.instance {
-                    instance
-                        .dumps
-                        .write(&screen, is_in_turn)
-                        .or_trace("write a dump");
-                }
-            }
+            Action::Saw(screen, level) => self.strange_screens.note(screen, level),
+            Action::Dump(_, screen) => self.dump(screen),
             Action::Replace => {
                 self.driver.end_instance(Why::Unsuitable);
                 self.attach().await?;
@@ -231,7 +227,7 @@ impl<'a> Run<'a> {
             Action::EndCheck => self.end_check().await?,
             Action::Snapshot => self.snapshots.begin(Occasion::Paste),
             Action::Step(_) | Action::Phase(..) | Action::Warn(_) => self.task.publish(),
-            Action::Queue(_) | Action::Saw(..) | Action::Halt(_) | Action::Ended(_) => {}
+            Action::Queue(_) | Action::Halt(_) | Action::Ended(_) => {}
         }
         Ok(())
     }

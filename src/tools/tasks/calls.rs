@@ -12,9 +12,9 @@ use crate::Error;
 use crate::ops::Ops;
 use crate::tasks::{RunOptions, Watch, running_instance};
 use crate::tools::{Abort, Call, Feed, Interim, Message, blocking};
-use crate::view::TaskResult;
+use crate::view::{Card, Form, TaskResult};
 
-const UPDATE_EVERY: Duration = Duration::from_secs(5);
+const UPDATE_EVERY: Duration = Duration::from_secs(1);
 /// How many Tasks a session may have in flight when it detaches one. Each has a process.
 const MOST_DETACHED: usize = 20;
 
@@ -157,7 +157,7 @@ impl Call<'_> {
         let mut result = watch.until(Duration::ZERO, |_| false).await?;
         while !result.is_over() {
             let Some(left) = patience.checked_sub(started.elapsed()) else {
-                let advice = "Still settling — call freebuff_wait again to keep waiting.";
+                let advice = "It has not ended yet. Call freebuff_wait again to keep waiting.";
                 return Ok(messages::describe(&result).and(advice));
             };
             (self.emit)(Interim::Update(messages::describe(&result)));
@@ -214,7 +214,7 @@ impl Call<'_> {
             screen => screen,
         };
         let details = json!({"taskId": task, "screen": screen});
-        Ok(Message::new(text, details))
+        Ok(Message::new(text, details).shown_as(&Card::of(Form::Screen, text)))
     }
 
     fn watch(&self, ops: &Ops, id: TaskId) -> Watch {

@@ -5,6 +5,7 @@ mod messages;
 mod tool;
 mod work;
 
+use machine::Millis;
 use machine::task::TaskId;
 use store::Note;
 
@@ -12,9 +13,13 @@ pub use self::tool::{ApplyArguments, Tool, tools_json};
 use super::delivery::Owed;
 use super::{Extension, Feed};
 use crate::Error;
-use crate::ops::{Context, Ops};
+use crate::ops::{Context, Glance, Ops};
 use crate::trace::OrTrace;
 use crate::view::TaskResult;
+
+/// How soon a session looks again. Nothing else tells it of another process's Task, or of the time.
+const WHILE_BUSY: Millis = Millis::secs(1);
+const WHILE_IDLE: Millis = Millis::secs(10);
 
 /// `seen` are the Tasks whose results the session's history holds.
 pub(super) fn owed(
@@ -24,32 +29,42 @@ pub(super) fn owed(
     seen: &[String],
 ) -> Owed {
     let from_log = || -> Result<_, Error> {
-        let ops = context.open()?;
+        let ops = extension.open_kept(context)?;
+        ops.end_orphans()?;
         for task in ops.log.undelivered(session)? {
             if seen.iter().any(|seen| seen == task.as_str()) {
                 ops.log.note(&Note::Delivered(task))?;
             }
         }
-        // The runner says when a Task of this process has ended. Nothing does for a detached one.
-        let in_flight = ops.tasks_in_flight()?;
-        let expecting = (in_flight.iter()).any(|task| extension.runner.handle(task).is_none());
+        // It comes first, so that a Task which ends in between is expected or else found.
+        let mut glance = ops.glance()?;
+        if let Some(active) = &mut glance.active {
+            let handle = (active.task_id.as_ref()).and_then(|id| extension.runner.handle(id));
+            active.preparing = handle.and_then(|handle| handle.result().preparing);
+        }
         let tasks = not_handed(extension, &ops, session)?.into_iter();
         let results: Result<Vec<_>, _> = tasks.map(|task| ops.watch(task).look()).collect();
-        Ok((messages::status_bar(&ops.status()?), results?, expecting))
+        Ok((Some(glance), results?))
     };
     // A log that has failed must not hold back the news of that very failure.
     let logged = from_log().or_trace("look for Tasks' results");
-    let (status, mut results, expecting) = logged.unwrap_or_default();
+    let (glance, mut results) = logged.unwrap_or_default();
     results.extend(extension.runner.unlogged(session));
 
     let push = |result: &TaskResult| {
         let id = result.task_id.as_ref()?.to_string();
         Some((id, messages::push(result)))
     };
+    let status = glance.as_ref().and_then(Glance::bar);
     Owed {
+        again_in: match glance {
+            Some(glance) if glance.is_busy() => Some(WHILE_BUSY),
+            Some(_) if status.is_none() => None,
+            _ => Some(WHILE_IDLE),
+        },
         status,
+        alert: None,
         messages: results.iter().filter_map(push).collect(),
-        expecting,
     }
 }
 

@@ -32,7 +32,7 @@ pub enum Tool {
     ))]
     Run(RunOptions),
 
-    /// Look at a freebuff Task without waiting: its Phase and latest step, or its
+    /// Look at a freebuff Task without waiting: how far it is and its latest step, or its
     /// result.
     #[serde(rename = "freebuff_progress")]
     #[schemars(title = "Freebuff progress", extend("approval" = "read"))]
@@ -124,8 +124,7 @@ pub enum Tool {
         pending: Option<bool>,
     },
 
-    /// Show the state of freebuff on this machine: the active Task, the queue, the Lock and the
-    /// hour.
+    /// Show the state of freebuff on this machine: the active Task, the queue and the hour.
     #[serde(rename = "freebuff_status")]
     #[schemars(title = "Freebuff status", extend("approval" = "read"))]
     Status {},

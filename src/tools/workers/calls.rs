@@ -32,7 +32,7 @@ impl Call<'_> {
     }
 
     async fn execute_worker_tool(&self, call: ToolCall) -> Result<Message, Error> {
-        let ops = self.extension.open_for_workers(&self.context())?;
+        let ops = self.extension.open_kept(&self.context())?;
         let tool = serde_path_to_error::deserialize(call.tool)
             .map_err(|why| Code::InvalidArgument.because(format!("{why}.")))?;
         self.check_permission(&tool)?;

@@ -11,7 +11,7 @@ use crate::ops::Ops;
 use crate::system::person::Question;
 use crate::text::words;
 use crate::tools::{Call, blocking};
-use crate::view::{Failure, WorkerResult};
+use crate::view::{Failure, Output, WorkerResult};
 use crate::workers::host::ROLE_VAR;
 use crate::workers::{self, agent};
 
@@ -55,16 +55,17 @@ impl Command {
 
 impl Call<'_> {
     /// Runs the command in `line`, which is all that follows the slash, and returns what to show.
-    pub async fn worker_command(&self, line: &str) -> String {
-        match Command::read(line) {
+    pub async fn worker_command(&self, line: &str) -> Output {
+        let text = match Command::read(line) {
             Ok(command) => (self.execute_command(command).await)
                 .unwrap_or_else(|error| Failure::from(&error).to_string()),
             Err(usage) => usage.to_string(),
-        }
+        };
+        Output::new(text, None)
     }
 
     async fn execute_command(&self, command: Command) -> Result<String, Error> {
-        let ops = self.extension.open_for_workers(&self.context())?;
+        let ops = self.extension.open_kept(&self.context())?;
         let environment = &ops.context.environment;
         let is_plain_worker = environment
             .get(ROLE_VAR)

@@ -7,6 +7,7 @@ mod tool;
 
 use std::sync::PoisonError;
 
+use machine::Millis;
 use machine::worker::{Notice, Order};
 use store::Note;
 
@@ -15,16 +16,20 @@ pub use self::tool::tools_json;
 use super::delivery::Owed;
 use super::{Caller, Extension};
 use crate::Error;
+use crate::ops::Ops;
 use crate::system::person::Person;
 use crate::trace::OrTrace;
-use crate::workers::{Controller, SupervisedWorker, agent};
+use crate::workers::{SupervisedWorker, agent};
+
+/// How often a controller looks for the events of its Workers.
+const POLL: Millis = Millis(500);
 
 impl Extension {
     /// Tells a Worker's host how its agent is, and returns the agent's next order.
     pub fn pulse(&self, caller: &Caller, pulse: agent::Pulse) -> Option<Order> {
         let context = caller.as_session(Person::default());
         let mut posted = self.posted.lock().unwrap_or_else(PoisonError::into_inner);
-        let order = self.open_for_workers(&context).and_then(|ops| {
+        let order = self.open_kept(&context).and_then(|ops| {
             agent::pulse(&context.environment, &ops.controller(), &mut posted, pulse)
         });
         // The next pulse comes in a moment.
@@ -33,14 +38,17 @@ impl Extension {
 }
 
 /// `seen` are the events that the session's history holds.
-pub(super) fn owed(controller: &Controller<'_>, seen: &[String]) -> Result<Owed, Error> {
+pub(super) fn owed(ops: &Ops, seen: &[String]) -> Result<Owed, Error> {
+    let controller = ops.controller();
     let workers = controller.supervised()?;
     let mut owed = Owed::default();
     for SupervisedWorker { worker, cursors } in workers.iter().filter(|worker| worker.has_news()) {
         let mut news = controller.log.inbox(&worker.id)?;
         news.retain(|notice| notice.topic.is_key() && notice.cursor > cursors.delivered);
         let id = |notice: &Notice| messages::event_id(worker, notice);
-        let is_owed = |notice: &&Notice| notice.wakes && !seen.contains(&id(notice));
+        let is_owed = |notice: &&Notice| {
+            notice.wakes && controller.is_told(notice) && !seen.contains(&id(notice))
+        };
 
         // The log keeps one cursor, which can't pass an event that is still owed.
         if let Some(last) = news.iter().take_while(|notice| !is_owed(notice)).last() {
@@ -53,7 +61,11 @@ pub(super) fn owed(controller: &Controller<'_>, seen: &[String]) -> Result<Owed,
 
     let all = workers.iter().map(|supervised| &supervised.worker);
     let live: Vec<_> = all.filter(|worker| !worker.has_ended()).collect();
-    owed.status = messages::status_bar(&live);
-    owed.expecting = !live.is_empty() || workers.iter().any(SupervisedWorker::has_news);
+    let awaiting = controller.awaiting_approval(&live)?;
+    owed.status = messages::status_bar(&live, awaiting.len());
+    owed.alert = messages::approvals(&awaiting, &ops.context);
+    if !live.is_empty() || workers.iter().any(SupervisedWorker::has_news) {
+        owed.again_in = Some(POLL);
+    }
     Ok(owed)
 }

@@ -114,6 +114,9 @@ fn describe(task: &TaskView, start: &Start, origin: &Origin) -> Value {
         "warnings": task.warnings,
         "changedFiles": task.changed_files,
     });
+    if !task.notes.is_empty() {
+        meta["notes"] = json!(task.notes);
+    }
     if start.read_only {
         meta["readOnly"] = json!(true);
     }

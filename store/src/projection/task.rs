@@ -3,11 +3,16 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+use machine::chat::Question;
 use machine::evidence::{Check, CheckPlan, Run, Runs};
 use machine::files::{Occasion, Original, SnapshotId, Work};
 use machine::instance::InstanceId;
-use machine::task::{Action, Ending, Input, Start, Step, Task, TaskId};
-use machine::{ChatId, Event, Millis, Origin, Outcome, Phase, PhaseSource, Pid, Stamped, text};
+use machine::screen::Signatures;
+use machine::task::{Action, Ending, Input, START_HOUR, Start, Step, Task, TaskId};
+use machine::{
+    ChatId, Decision, Event, Millis, NoAnswer, Origin, Outcome, Phase, PhaseSource, Pid, Stamped,
+    Verdict, text,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Projected, archive, errors, fold_view};
@@ -39,6 +44,9 @@ pub struct TaskView {
     pub builds_on: Option<TaskId>,
     /// The OMP session that submitted it, and alone may read or cancel it until it ends.
     pub session: Option<String>,
+    /// Whether the person at that session did. Its agent is then owed no result.
+    #[serde(default)]
+    pub by_person: bool,
     /// The version of freebuff that ran it.
     pub freebuff_version: Option<String>,
     /// The Instance that it ran on, and the process in that one's terminal.
@@ -55,6 +63,12 @@ pub struct TaskView {
     pub last_step: Option<Step>,
     /// What the caller should know.
     pub warnings: Vec<String>,
+    /// What it may like to know.
+    #[serde(default)]
+    pub notes: Vec<String>,
+    /// What freebuff has asked, if its save of the chat says.
+    #[serde(default)]
+    pub questions: Vec<Question>,
     /// The files that changed since the submit, once it has ended in a git Target.
     pub changed_files: Option<Vec<String>>,
     /// The private copy that it works in, if it is isolated.
@@ -214,8 +228,8 @@ impl TaskView {
         self.runs.extend(self.unlogged.drain(..).map(Run::unknown));
     }
 
-    fn decide(&mut self, at: Millis, action: &Action) {
-        match action {
+    fn decide(&mut self, at: Millis, decision: &Decision<Action>) {
+        match &decision.action {
             &Action::Phase(phase, source) => {
                 self.earlier_phases.push(self.phase);
                 self.phase = PhaseChange {
@@ -231,12 +245,16 @@ impl TaskView {
                 let value = self.check.as_ref().map(|plan| plan.command.clone());
                 self.running = value.map(|value| Stamped { at, value });
             }
+            Action::Warn(note) if decision.rule == START_HOUR => self.notes.push(note.clone()),
             Action::Warn(warning) => self.warnings.push(warning.clone()),
             Action::Ended(ending) => {
-                let screen = if ending.outcome.verdict().is_some() {
-                    text::last_rows(&ending.screen)
-                } else {
-                    String::new()
+                let screen = match ending.outcome.verdict() {
+                    // The screen has nothing to add to these.
+                    None
+                    | Some(Verdict::Cancelled | Verdict::NoAnswer(NoAnswer::AskedQuestion)) => {
+                        String::new()
+                    }
+                    Some(_) => Signatures::default().excerpt(&ending.screen),
                 };
                 self.ending = Some(Stamped {
                     at,
@@ -275,6 +293,7 @@ impl Projected for Task {
             follows: (start.follow_up.as_ref()).map(|earlier| earlier.task.clone()),
             builds_on: None,
             session: start.session.clone(),
+            by_person: start.by_person,
             freebuff_version: start.freebuff_version.clone(),
             instance: None,
             phase: PhaseChange {
@@ -287,6 +306,8 @@ impl Projected for Task {
             blocks: 0,
             last_step: None,
             warnings: Vec::new(),
+            notes: Vec::new(),
+            questions: Vec::new(),
             changed_files: None,
             copy: start.copy.clone(),
             setup: start.setup.clone(),
@@ -317,6 +338,7 @@ impl Projected for Task {
             }
             Event::Input(Input::Continues(chat)) => view.continues = Some(chat.clone()),
             Event::Input(Input::BuildsOn(first)) => view.builds_on = Some(first.clone()),
+            Event::Input(Input::Questions(questions)) => view.questions.clone_from(questions),
             Event::Input(Input::Command(false)) => view.running = None,
             Event::Input(Input::Running(lines)) => {
                 if view.unlogged.is_empty() {
@@ -336,7 +358,7 @@ impl Projected for Task {
                     view.freebuff_version.clone_from(&released.freebuff_version);
                 }
             }
-            Event::Decision(decision) => view.decide(event.at, &decision.action),
+            Event::Decision(decision) => view.decide(event.at, decision),
             _ => {}
         }
     }

@@ -41,6 +41,10 @@ pub struct WorkerView {
     pub host: Process,
     /// Its agent. Only this, and its descendants, may be killed.
     pub agent: Option<Process>,
+    /// The agent of its lead, if a lead has started it.
+    pub lead: Option<Process>,
+    /// The call of a tool that its agent has last said it waits for an approval of.
+    pub approval: Option<String>,
     /// The agent's model, or until it is ready the one that was asked for.
     pub model: Model,
     /// Its lifecycle, task state and activity, with their counts.
@@ -107,6 +111,8 @@ impl Projected for Worker {
             window: start.window,
             host: origin.owner.clone(),
             agent: None,
+            lead: start.lead.clone(),
+            approval: None,
             model: start.model.clone(),
             state: WorkerState::first(),
             order: None,
@@ -130,6 +136,7 @@ impl Projected for Worker {
             Event::Input(Input::Edited) => view.runs.note_edit(),
             Event::Input(Input::Letter(Letter { body, .. })) => match body {
                 Body::Ready(model) | Body::Model(model) => view.model = model.clone(),
+                Body::Approval(call) => view.approval.clone_from(call),
                 Body::Spent(usage) => view.usage = Some(*usage),
                 Body::Took(taken) => {
                     view.order.take_if(|(number, _)| number == taken);
