@@ -198,6 +198,11 @@ impl Pty {
         let _ = self.keys.send(typed);
     }
 
+    /// On Ctrl-Z an agent waits for a shell's `fg`, and this terminal has no shell.
+    pub(crate) fn resume_if_suspended(&self) {
+        platform::resume_if_suspended(&*self.master, self.pid());
+    }
+
     pub(crate) fn resize(&self, size: (u16, u16)) {
         // This fails only once the child is gone, and then its exit is reported.
         let _ = self.master.resize(pty_size(size));

@@ -116,9 +116,9 @@ impl WorkerResult {
         let messages = count(state.queued, "message");
         match (state.queued, state.paused) {
             (0, false) => (*doing).to_owned(),
-            (0, true) => format!("{doing}, and a person has typed in it"),
-            (_, false) => format!("{doing}, with {messages} queued"),
-            (_, true) => format!("{doing}, with {messages} paused since a person typed in it"),
+            (0, true) => format!("{doing} (a person has typed in it)"),
+            (_, false) => format!("{doing} ({messages} queued)"),
+            (_, true) => format!("{doing} ({messages} paused, since a person has typed in it)"),
         }
     }
 

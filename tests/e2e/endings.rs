@@ -13,7 +13,7 @@ fn a_question_comes_from_the_save_and_its_follow_up_has_the_chat() {
         json!({"turns": [{"when": "Paint", "steps": ask}, {"steps": [{"answer": "{history}"}]}]}),
     );
     let asked = scratch.run("Paint it.");
-    assert_says(&asked["message"], "Which colour?\n- Red\n- Blue\n");
+    assert_says(&asked["message"], "Which colour?\n- Red\n- Blue");
     assert_has(
         &scratch.json(&["run", "Red.", "--follow-up", id(&asked)]),
         json!({"answer": "Task: Paint it."}),

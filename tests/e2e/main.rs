@@ -33,6 +33,7 @@ mod obstacles;
 mod package;
 #[cfg(unix)]
 mod person;
+mod plain_words;
 mod privacy;
 mod queue;
 mod read_only;

@@ -46,7 +46,7 @@ fn bad_targets() {
         (home.join("notes"), "git root"),
         (scratch.path("users"), "home directory"),
         (scratch.path("plugin"), "plugin directory"),
-        (workspace, "Workspace"),
+        (workspace, "runIn"),
     ];
     if cfg!(windows) {
         cases.push((scratch.path("USERS/ME"), "home directory"));

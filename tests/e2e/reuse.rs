@@ -114,7 +114,7 @@ fn a_follow_up_never_starts_blank() {
             .spawn()
             .unwrap(),
     );
-    assert_says(&elsewhere["message"], "not this Target");
+    assert_says(&elsewhere["message"], "not this project");
 
     fs::remove_dir_all(scratch.path("freebuff/projects")).unwrap();
     assert_has(

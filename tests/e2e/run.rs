@@ -148,7 +148,7 @@ fn a_failure_has_its_verdict_and_no_harmful_key() {
             json!({}),
             "no_answer",
             Some("unfinished"),
-            "--follow-up",
+            "A follow-up lets it go on",
         ),
         (
             steps(json!([{"answer": " "}])),
@@ -250,12 +250,7 @@ fn settings_open_the_gates() {
             1,
             None,
         ),
-        (
-            json!({"start": "continue"}),
-            json!({}),
-            2,
-            Some("hour was started"),
-        ),
+        (json!({"start": "continue"}), json!({}), 2, None),
         (
             json!({"afterSubmit": "cost"}),
             json!({"confirmCost": true}),

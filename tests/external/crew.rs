@@ -61,6 +61,16 @@ impl Crew {
         Self::with(scratch, host, args, false)
     }
 
+    /// For a controller that is running already.
+    pub(crate) fn around(omp: Omp, model: Model, scratch: Scratch) -> Self {
+        Self {
+            omp,
+            model,
+            scratch,
+            tmux: None,
+        }
+    }
+
     fn with(scratch: Scratch, host: &Path, args: &[&str], windows: bool) -> Self {
         let model = Model::start();
         scratch.git(&["init", "--quiet"]);

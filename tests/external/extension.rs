@@ -1,4 +1,4 @@
-//! The six tools and the commands, in the real OMP.
+//! The tools for Tasks, in the real OMP.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -7,12 +7,9 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use crate::model::{Model, calls};
-use crate::omp::{Omp, PACKAGE, bun};
+use crate::omp::{OUTPUT, Omp, PACKAGE, PUSH, bun};
 use crate::packages::{OMP, PI};
 use crate::support::{Scratch, assert_has, assert_says, eventually, gated, id, slow, steps, until};
-
-const PUSH: &str = "freebuff-result";
-const OUTPUT: &str = "freebuff-output";
 
 fn run(omp: &mut Omp, prompt: &str) -> Value {
     omp.call("freebuff_run", json!({"prompt": prompt}))
@@ -32,16 +29,6 @@ fn pushes(omp: &mut Omp, count: usize) -> Vec<Value> {
     pushes
         .into_iter()
         .map(|mut push| push["details"].take())
-        .collect()
-}
-
-fn ui_requests(omp: &Omp, method: &str, field: &str) -> Vec<String> {
-    let requests = omp
-        .events()
-        .into_iter()
-        .filter(|event| event["method"] == method);
-    requests
-        .filter_map(|event| event[field].as_str().map(str::to_owned))
         .collect()
 }
 
@@ -101,10 +88,9 @@ pub(crate) fn run_then_push() {
     );
 
     finish(&mut omp, json!({"prompt": "Another."}));
-    assert!(
-        ui_requests(&omp, "setStatus", "statusText")
-            .contains(&"freebuff: working · 60 min left".to_owned())
-    );
+    let bars = omp.status_bars();
+    let is_working = |bar: &String| bar.contains("working · ") && bar.ends_with("60 min left");
+    assert!(bars.iter().any(is_working), "{bars:?}");
     omp.quit();
     scratch.assert_clean();
 }
@@ -129,7 +115,7 @@ pub(crate) fn run_then_wait_with_no_second_delivery() {
     run(&mut omp, "Be slow.");
     let lapsed = omp.call("freebuff_wait", json!({"timeoutSec": -5}));
     assert_has(&lapsed, json!({"phase": "working", "isError": false}));
-    assert_says(&lapsed["text"], "Still settling");
+    assert_says(&lapsed["text"], "Call freebuff_wait again");
 
     omp.begin("freebuff_wait", json!({}));
     omp.next("an update", |event| {
@@ -363,12 +349,13 @@ pub(crate) fn a_question_is_answered_by_a_follow_up() {
     let asked = finish(&mut omp, json!({"prompt": "Paint it."}));
     assert_has(
         &asked,
-        json!({"verdict": "no_answer", "reason": "asked_question", "isError": true}),
+        json!({"verdict": "no_answer", "reason": "asked_question", "isError": false, "screenExcerpt": null}),
     );
     for words in [
         "Which colour?",
         "Blue",
-        &format!(r#""followUp": "{}""#, id(&asked)),
+        "has a question",
+        &format!("with followUp {}", id(&asked)),
     ] {
         assert_says(&asked["text"], words);
     }
@@ -515,29 +502,6 @@ pub(crate) fn one_session_closes_and_the_other_goes_on() {
     assert!(host.wait().unwrap().success());
     assert_eq!(scratch.submitted(), ["Task: Be slow.", "Task: Kept."]);
     scratch.assert_clean();
-}
-
-pub(crate) fn commands_cost_no_turn() {
-    let scratch = Scratch::new(json!({}));
-    let model = Model::start();
-    let task = scratch.run("Hello.");
-    let mut omp = Omp::start(&scratch, &model);
-    for (line, words) in [
-        ("/freebuff", "Usage: /freebuff setup|run"),
-        ("/freebuff capture", "Usage:"),
-        ("/freebuff setup", "is ready"),
-        ("/freebuff show --timeline", "[submit.enter]"),
-        (&format!("/freebuff replay {}", id(&task)), "reproduced"),
-        ("/freebuff replay --bogus", "unexpected argument"),
-        ("/freebuff resume", "not halted"),
-    ] {
-        assert_says(&omp.command(line, OUTPUT), words);
-    }
-    assert_eq!(
-        omp.command("/freebuff-doctor", OUTPUT),
-        scratch.json(&["doctor"])["text"]
-    );
-    assert_eq!(model.requests().len(), 0);
 }
 
 pub(crate) fn loading_does_nothing_and_a_missing_cargo_is_named() {

@@ -46,7 +46,7 @@ pub(crate) fn three_isolated_workers_merge_around_the_controllers_edit() {
     );
     assert_says(
         &crew.omp.call("worker_list", json!({}))["text"],
-        "A Worker: done, and waiting for your review (connected, ready_for_review",
+        "A Worker: done, and waiting for your review. On mock/m, in a copy of ",
     );
 
     crew.accept(&ids[0]);

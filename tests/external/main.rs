@@ -5,9 +5,11 @@
 
 mod authors;
 mod browser;
+mod commands;
 mod crew;
 mod evidence;
 mod extension;
+mod later;
 mod left_alone;
 mod live;
 mod model;
@@ -18,13 +20,16 @@ mod packages;
 mod permissions;
 mod review;
 mod rules;
+mod screens;
 mod sharing;
+mod stalls;
 #[path = "../support/mod.rs"]
 mod support;
 mod systemd;
 mod tmux;
 #[cfg(unix)]
 mod toolchains;
+mod window;
 mod workers;
 
 use libtest_mimic::{Arguments, Trial};
@@ -110,6 +115,23 @@ fn main() {
         two_omps_and_a_shell_take_turns_and_get_their_own_results,
         a_person_runs_waits_and_cancels_without_the_model,
     ));
+    tests.extend(trials!(has_npm, commands:
+        commands_cost_no_turn,
+        a_persons_task_is_open_to_the_agent_and_its_answer_is_data,
+        a_push_has_our_instructions_outside_its_frame,
+        the_status_bar_follows_a_task_of_another_process_to_its_end,
+        a_host_with_only_plain_dialogs_offers_the_options_too,
+    ));
+    tests.extend(trials!(has_npm && cfg!(unix), stalls:
+        the_person_at_the_top_is_told_of_an_approval_below_a_lead,
+        a_worker_goes_on_after_ctrl_z,
+        a_typo_in_the_settings_silences_no_worker,
+    ));
+    tests.extend(trials!(has_npm && cfg!(unix), later:
+        a_worker_takes_its_rules_through_the_registry,
+        any_way_out_asks_first_and_plan_mode_is_read_from_the_host,
+        a_worker_with_no_window_gets_a_terminal_of_the_hosts,
+    ));
     tests.extend(trials!(has_npm, extension:
         run_then_push,
         run_then_wait_with_no_second_delivery,
@@ -122,7 +144,6 @@ fn main() {
         two_tasks_share_one_instance,
         exit_ends_every_task_and_the_instance,
         one_session_closes_and_the_other_goes_on,
-        commands_cost_no_turn,
         loading_does_nothing_and_a_missing_cargo_is_named,
         a_long_answer_is_cut_by_us,
         upstream_pi_gets_its_push,
@@ -153,6 +174,12 @@ fn main() {
     tests.extend(trials!(has_tmux, tmux:
         the_summary_comes_after_freebuffs_last_words,
         the_main_screen_comes_back_after_a_kill,
+    ));
+    tests.extend(trials!(has_npm && has_tmux, screens:
+        a_result_leads_with_what_matters_and_renders_the_answer,
+        a_diff_has_colours_and_a_screen_fits_the_window,
+        a_persons_choice_becomes_the_follow_up,
+        leaving_asks_first_and_says_what_it_has_cancelled,
     ));
     tests.extend(trials!(has_npm && has_tmux, workers:
         a_keystroke_in_its_window_voids_a_report,

@@ -13,6 +13,9 @@ use crate::packages::{BUILD, BUN, OMP};
 use crate::support::{Scratch, eventually};
 
 pub(crate) const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
+/// The types of a Task's push, and of what `/freebuff` shows.
+pub(crate) const PUSH: &str = "freebuff-result";
+pub(crate) const OUTPUT: &str = "freebuff-output";
 
 /// Bun, set up to run a host on `model` that reaches for nothing else.
 pub(crate) fn bun(scratch: &Scratch, model: &Model) -> Command {
@@ -93,8 +96,17 @@ impl Omp {
     }
 
     pub(crate) fn launch(bun: &mut Command, host: &Path, args: &[&str]) -> Self {
+        Self::with_extension(bun, host, PACKAGE, args)
+    }
+
+    pub(crate) fn with_extension(
+        bun: &mut Command,
+        host: &Path,
+        extension: &str,
+        args: &[&str],
+    ) -> Self {
         bun.arg(host)
-            .args(["--mode", "rpc", "-e", PACKAGE])
+            .args(["--mode", "rpc", "-e", extension])
             .args(args);
         let mut child = bun
             .stdin(Stdio::piped())
@@ -168,6 +180,14 @@ impl Omp {
 
     pub(crate) fn events(&self) -> Vec<Value> {
         self.events.lock().unwrap().clone()
+    }
+
+    /// Each text that a status bar has had. It is empty where one was taken away.
+    pub(crate) fn status_bars(&self) -> Vec<String> {
+        let events = self.events().into_iter();
+        let bars = events.filter(|event| event["method"] == "setStatus");
+        let text = |bar: Value| bar["statusText"].as_str().unwrap_or_default().to_owned();
+        bars.map(text).collect()
     }
 
     pub(crate) fn wait_idle(&mut self) {

@@ -26,6 +26,23 @@ pub(crate) static BUN: LazyLock<PathBuf> = LazyLock::new(|| {
 pub(crate) static OMP: LazyLock<PathBuf> =
     LazyLock::new(|| with_bun("omp").join("@oh-my-pi/pi-coding-agent/dist/cli.js"));
 
+/// A later OMP's entry script, which holds all of that OMP but its native code. The registry has that
+/// only from the earlier one, so what it lacks is declared as absent. No test uses those parts.
+pub(crate) static LATER_OMP: LazyLock<PathBuf> = LazyLock::new(|| {
+    const LACKING: &str = "\nexport let TextPredictor, appleFmAvailability, appleFmCancel, appleFmGenerate, \
+        renderMermaidAscii, ShellFsFileType = {}, ShellFsMissing = {}, ShellFsOp = {}, ShellFsResolve = {};\n";
+
+    let modules = with_bun("omp-later");
+    let natives = modules.join("@oh-my-pi/pi-natives/native/index.js");
+    let exports = fs::read_to_string(&natives).unwrap();
+    if !exports.ends_with(LACKING) {
+        // It is a hard link into Bun's cache.
+        fs::remove_file(&natives).unwrap();
+        fs::write(&natives, exports + LACKING).unwrap();
+    }
+    modules.join("@oh-my-pi/pi-coding-agent/dist/cli.js")
+});
+
 pub(crate) static PI: LazyLock<PathBuf> =
     LazyLock::new(|| with_bun("pi").join("@earendil-works/pi-coding-agent/dist/cli.js"));
 
@@ -64,7 +81,7 @@ fn with_bun(name: &str) -> PathBuf {
         .replace("x86_64", "x64")
         .replace("aarch64", "arm64");
     let mut bun = Command::new(&*BUN);
-    if name == "omp" && platform != "linux-x64" {
+    if name.starts_with("omp") && platform != "linux-x64" {
         bun.args([
             "add",
             "--exact",

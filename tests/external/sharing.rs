@@ -3,10 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::model::Model;
-use crate::omp::Omp;
+use crate::omp::{OUTPUT, Omp};
 use crate::support::{assert_has, assert_says, eventually, finish, id, slow, until};
-
-const OUTPUT: &str = "freebuff-output";
 
 fn run(omp: &mut Omp, prompt: &str) -> Value {
     omp.call("freebuff_run", json!({"prompt": prompt}))

@@ -5,71 +5,32 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::support::*;
+use crate::window::Window;
 
-/// A tmux server of the test's own, with `capture` in its one window.
-struct Window(Scratch);
-
-impl Window {
-    fn open() -> Self {
-        let window = Self(Scratch::new(json!({})));
-        let line = r#"echo Earlier output.; "$0" capture; exec cat"#;
-        window.tmux(&[
-            "-f",
-            "/dev/null",
-            "new-session",
-            "-d",
-            "-x",
-            "160",
-            "-y",
-            "48",
-            "sh",
-            "-c",
-            line,
-            BINARY,
-        ]);
-        window.sees("Enter a coding task");
-        window
-    }
-
-    fn tmux(&self, args: &[&str]) -> String {
-        let mut tmux = Command::new("tmux");
-        tmux.env_clear()
-            .envs(self.0.env().iter())
-            .current_dir(self.0.target());
-        let output = tmux
-            .arg("-uS")
-            .arg(self.0.path("tmux"))
-            .args(args)
-            .output()
-            .unwrap();
-        String::from_utf8(output.stdout).unwrap()
-    }
-
-    #[track_caller]
-    fn sees(&self, words: &str) -> String {
-        eventually(words, || {
-            Some(self.tmux(&["capture-pane", "-p"])).filter(|screen| screen.contains(words))
-        })
-    }
-}
-
-impl Drop for Window {
-    fn drop(&mut self) {
-        self.tmux(&["kill-server"]);
-    }
+fn capture() -> (Window, Scratch) {
+    let scratch = Scratch::new(json!({}));
+    let mut shell = Command::new("sh");
+    shell.args([
+        "-c",
+        r#"echo Earlier output.; "$0" capture; exec cat"#,
+        BINARY,
+    ]);
+    let window = Window::open(&scratch, shell.envs(scratch.env().iter()), 160);
+    window.sees("Enter a coding task");
+    (window, scratch)
 }
 
 pub(crate) fn the_summary_comes_after_freebuffs_last_words() {
-    let window = Window::open();
+    let (window, _scratch) = capture();
     for (key, words) in [
         ("Hello", "Hello"),
         ("Enter", "received"),
         ("C-c", "again to exit"),
     ] {
-        window.tmux(&["send-keys", key]);
+        window.press(key);
         window.sees(words);
     }
-    window.tmux(&["send-keys", "C-c"]);
+    window.press("C-c");
     let screen = window.sees("To remove this capture");
     assert!(
         screen.contains("\nTo continue this session later, run:\nfreebuff --continue "),
@@ -78,9 +39,8 @@ pub(crate) fn the_summary_comes_after_freebuffs_last_words() {
 }
 
 pub(crate) fn the_main_screen_comes_back_after_a_kill() {
-    let window = Window::open();
-    let pids = window
-        .0
+    let (window, scratch) = capture();
+    let pids = scratch
         .running()
         .into_iter()
         .rev()

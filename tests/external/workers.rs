@@ -180,7 +180,7 @@ pub(crate) fn a_failed_test_blocks_acceptance_and_the_record_stays() {
     );
     let page = scratch.text(&["export", "worker.jsonl", "--html"]);
     assert!(page.contains("Bold") && !page.contains("<b>Bold"));
-    assert!(scratch.text(&["watch", &id]).contains("closed, abandoned"));
+    assert!(scratch.text(&["watch", &id]).contains("given up"));
 
     let shown = scratch.json(&["show", &id]);
     assert_has(&scratch.json(&["log", "rebuild"]), json!({"exit": 0}));
@@ -282,7 +282,7 @@ pub(crate) fn a_missing_report_then_a_question_then_a_stop() {
     );
     assert_says(
         &crew.omp.command("/worker-close accepted", OUTPUT),
-        "closed, accepted",
+        "A Worker: accepted.",
     );
     crew.assert_clean(1);
 }

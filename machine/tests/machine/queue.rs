@@ -285,8 +285,8 @@ fn a_place_is_told_in_the_same_words_in_json() {
         json!([
             null,
             null,
-            {"position": 1, "waitingFor": "the Lock, which is held by pid 7 (cli)"},
-            {"position": 0, "waitingFor": "the Lock, which is held by pid 7 (another program)"},
+            {"position": 1, "waitingFor": "pid 7 (cli), which is using freebuff"},
+            {"position": 0, "waitingFor": "pid 7 (another program), which is using freebuff"},
             {"position": 2, "waitingFor": "Task b"},
             {"position": 3, "waitingFor": "Task a"},
         ])

@@ -257,3 +257,10 @@ fn a_tool_that_is_not_known_may_run_commands() {
     assert_eq!(reaches[2..8], [Reach::Nothing; 6]);
     assert_eq!(reaches[8], Reach::Job);
 }
+
+#[test]
+fn an_excerpt_has_no_ad_and_no_box() {
+    let screen = include_str!("../../../fixtures/screens/0.0.150/ready-error-over-an-ad.txt");
+    assert!(screen.contains(" Ad │") && screen.contains("Learn more"));
+    insta::assert_snapshot!(Signatures::default().excerpt(screen));
+}

@@ -27,7 +27,7 @@ pub(crate) use self::files::{
 pub(crate) use self::system::ProcessGroup;
 pub(crate) use self::system::{
     EscapeModes, awake_time, birth, claim_on, has_waiting_input, hide_window, interrupts,
-    is_shortage, kill, resume_group, return_large_blocks, shell_command, spawn_detached,
+    is_shortage, kill, resume_if_suspended, return_large_blocks, shell_command, spawn_detached,
     spawn_opener, spawn_to_finish, suspend, terminated, wait_for_exit,
 };
 #[cfg(unix)]

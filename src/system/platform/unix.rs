@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use machine::Pid;
-use portable_pty::Child;
+use portable_pty::{Child, MasterPty};
 use rustix::io::retry_on_intr;
 use rustix::process::{
     Signal, WaitId, WaitIdOptions, WaitOptions, kill_process, kill_process_group, waitid, waitpid,
@@ -54,9 +54,13 @@ pub(crate) fn suspend(pid: Pid) {
     send(pid, Signal::STOP);
 }
 
-/// Does for the group of `leader` what a shell's `fg` does.
-pub(crate) fn resume_group(leader: Pid) {
-    if let Some(leader) = native(leader) {
+/// A full-screen program that suspends itself first puts its terminal back into line mode. That is
+/// the only sign: with no shell above it, the signal that should stop it may be dropped.
+pub(crate) fn resume_if_suspended(terminal: &dyn MasterPty, leader: Pid) {
+    let modes = terminal.get_termios().map(|modes| modes.local_flags.bits());
+    if let Some(leader) = native(leader)
+        && modes.is_some_and(|modes| modes & libc::ICANON != 0)
+    {
         // This fails once the group is gone, and then its leader's exit is reported.
         let _ = kill_process_group(leader, Signal::CONT);
     }

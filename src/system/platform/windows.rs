@@ -10,7 +10,7 @@ use std::process::{self, Command, Stdio};
 use std::time::Duration;
 
 use machine::Pid;
-use portable_pty::Child;
+use portable_pty::{Child, MasterPty};
 use tokio::signal::windows::{CtrlC, ctrl_break, ctrl_c, ctrl_close};
 use windows_sys::Win32::Foundation::{
     ERROR_COMMITMENT_LIMIT, ERROR_NO_SYSTEM_RESOURCES, ERROR_TOO_MANY_OPEN_FILES, FILETIME, HANDLE,
@@ -63,7 +63,7 @@ pub(crate) fn birth(process: &sysinfo::Process) -> (u64, Option<String>) {
 pub(crate) fn suspend(_: Pid) {}
 
 /// No program suspends itself here.
-pub(crate) fn resume_group(_: Pid) {}
+pub(crate) fn resume_if_suspended(_: &dyn MasterPty, _: Pid) {}
 
 pub(crate) fn kill(pid: Pid) {
     // SAFETY: no pointers are passed.

@@ -33,7 +33,7 @@ use crate::system::{platform, processes};
 
 const READ_MAIL: Duration = Duration::from_millis(50);
 const CHECK_OTHERS: Duration = Duration::from_secs(1);
-/// How long after a key the agent may still be acting on it.
+/// How long after a key from `attach` its answer is waited for.
 const ECHO: Millis = Millis::secs(3);
 
 /// Runs the Worker of a ticket to its end.
@@ -59,7 +59,6 @@ pub(crate) async fn host(ticket: &Ticket) -> Result<(), Error> {
         heartbeats: Heartbeats::default(),
         has_had_mail: false,
         attached_until: Millis(0),
-        resumed_until: Millis(0),
         lead: start.lead.clone(),
         pty: None,
         console: None,
@@ -113,8 +112,6 @@ struct Host {
     has_had_mail: bool,
     /// Until when output is logged at once, for a person who reads it from there as they type.
     attached_until: Millis,
-    /// Until when the agent is told to go on, since a key may have made it suspend itself.
-    resumed_until: Millis,
     /// Until it is found dead.
     lead: Option<Process>,
     pty: Option<Pty>,
@@ -163,11 +160,9 @@ impl Host {
                 _ = mail.tick() => {
                     self.read_mail()?;
                     self.read_spool()?;
+                    self.pty.iter().for_each(Pty::resume_if_suspended);
                 }
-                _ = others.tick() => {
-                    self.resume_agent();
-                    self.check_others();
-                }
+                _ = others.tick() => self.check_others(),
                 () = sleep(self.recorder.patience()) => self.recorder.feed(Stimulus::Tick)?,
             }
             self.advance()?;
@@ -200,16 +195,6 @@ impl Host {
             }
         }
         Ok(())
-    }
-
-    /// On Ctrl-Z an agent waits for a shell's `fg`, and there is no shell here. Which key does that is
-    /// the user's choice, and Pi waits without being stopped, so any key is reason enough.
-    fn resume_agent(&self) {
-        if let Some(pty) = &self.pty
-            && self.recorder.now() < self.resumed_until
-        {
-            platform::resume_group(pty.pid());
-        }
     }
 
     /// Finds out whether the lead and the agent still live.
@@ -268,7 +253,6 @@ impl Host {
         };
         match &typed {
             Typed::Keys(keys) => {
-                self.resumed_until = self.recorder.now() + ECHO;
                 if self.typing.read(keys).is_some() {
                     // A turn that settled before the key keeps its report, and one made before it
                     // is voided.

@@ -148,11 +148,17 @@ impl Drop for Birthplace {
     }
 }
 
-/// Leaves out what depends on the place or the time of asking.
-pub(super) fn lasting(mut printed: Value) -> Value {
+/// Leaves out what depends on the place or the time of asking, and words the rest as it is worded today.
+pub(super) fn lasting(printed: Value) -> Value {
+    let reworded = (printed.to_string())
+        .replace("Check the Target for", "Check the project for")
+        .replace("changes are in the Target", "changes are in the project");
+    let mut printed: Value = serde_json::from_str(&reworded).unwrap();
     let fleeting = ["archivePath", "elapsedMs", "restoreAt"];
     let fields = printed.as_object_mut().unwrap();
     fields.retain(|field, _| !fleeting.contains(&field.as_str()));
+    // It is cut anew from the stored screen, which a replay compares whole.
+    fields.remove("screenExcerpt");
     // The migration adds tables.
     if let Some(Value::Object(snapshots)) = fields.get_mut("snapshots") {
         snapshots.remove("totalBytes");
