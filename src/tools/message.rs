@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::Error;
-use crate::view::{Card, Failure};
+use crate::view::{Card, Failure, Form};
 
 /// OMP cuts the middle out of a result of over 50 KB, and doesn't say where the rest is.
 pub(super) const LONGEST_RESULT: usize = 40_000;
@@ -43,6 +43,12 @@ impl Message {
             *text = format!("{text}\n{line}");
         }
         self
+    }
+
+    /// Adds a line that is of no use to the person.
+    pub(super) fn and_for_model(self, line: &str) -> Self {
+        let card = Card::of(Form::Text, &self.text.join("\n"));
+        self.shown_as(&card).and(line)
     }
 
     /// Adds what the person sees in its place.

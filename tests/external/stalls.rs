@@ -27,7 +27,7 @@ pub(crate) fn the_person_at_the_top_is_told_of_an_approval_below_a_lead() {
         r#"Worker "Hand" waits for your approval"#,
     );
     assert_says(&alert["widgetLines"][0], "touch approved");
-    assert_says(&alert["widgetLines"][1], &format!("workers attach {hand}"));
+    assert_says(&alert["widgetLines"][2], &format!("workers attach {hand}"));
     assert!(
         crew.omp
             .status_bars()

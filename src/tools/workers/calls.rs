@@ -40,7 +40,10 @@ impl Call<'_> {
         let next_step = messages::next_step(self.caller.attended);
 
         Ok(match tool {
-            Tool::Start(new) => self.start(&ops, &new, &call.agent).await?.and(next_step),
+            Tool::Start(new) => self
+                .start(&ops, &new, &call.agent)
+                .await?
+                .and_for_model(next_step),
             Tool::List {} => messages::list(&controller.live()?),
             Tool::Send {
                 worker_id,
@@ -49,7 +52,8 @@ impl Call<'_> {
             } => {
                 let id = ops.find_worker(&worker_id)?;
                 let kind = kind.unwrap_or_default();
-                messages::sent(&controller.send(&id, kind, &message).await?).and(next_step)
+                messages::sent(&controller.send(&id, kind, &message).await?)
+                    .and_for_model(next_step)
             }
             Tool::Wait {
                 worker_id,
@@ -79,7 +83,7 @@ impl Call<'_> {
             }
             Tool::Stop { worker_id } => stop(&ops, &ops.find_worker(&worker_id)?)
                 .await?
-                .and(next_step),
+                .and_for_model(next_step),
             Tool::Close {
                 worker_id,
                 disposition,

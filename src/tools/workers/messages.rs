@@ -164,12 +164,12 @@ pub(super) fn approvals(workers: &[WorkerView], context: &Context) -> Option<Str
         let WorkerView { id, title, .. } = worker;
         let call = one_line(worker.approval.as_deref().unwrap_or_default(), 200);
         let place = match worker.window {
-            Window::None => "in another terminal, with",
-            _ => "in its window, or in another terminal with",
+            Window::None => "in another terminal",
+            _ => "in its window, or in another terminal",
         };
         format!(
             "Worker \"{title}\" waits for your approval: {call}\n\
-             Answer {place}: {program} workers attach {id}"
+             Answer {place}:\n  {program} workers attach {id}"
         )
     };
     workers
