@@ -80,15 +80,15 @@ export function deliver(host: Host, feed: Feed): () => Promise<void> {
 
   function display(ctx: Context, { status, alert }: Displayed): void {
     if (status !== displayed?.status) ctx.ui.setStatus(feed.statusKey, status ?? undefined);
-    if (alert !== (displayed?.alert ?? null)) pin(ctx, feed.statusKey, alert ?? undefined);
+    if (alert !== displayed?.alert) pin(ctx, feed.statusKey, alert ?? undefined);
     displayed = { status, alert };
   }
 
   function enter(_: unknown, ctx: Context): void {
     const caller = callerOf(ctx);
     current = ctx;
-    // The host may or may not have cleared them.
-    displayed &&= { status: "", alert: displayed.alert && "" };
+    // The host may have cleared them.
+    displayed = undefined;
     void inTurn(async () => {
       if (feed.mayBeOwed(ctx)) await load(host, () => {});
       // The host dropped the messages that were waiting when it last left this session.

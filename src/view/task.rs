@@ -1,6 +1,5 @@
 //! A Task's result.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,7 +8,7 @@ use machine::evidence::{Check, Run};
 use machine::files::Original;
 use machine::queue::Place;
 use machine::task::TaskId;
-use machine::text::{excerpt, label, one_line};
+use machine::text::{excerpt, label};
 use machine::{
     Code, DriverError, JobId, Millis, NoAnswer, Outcome, Phase, PhaseSource, Refusal, Verdict,
 };
@@ -98,32 +97,6 @@ pub struct TaskResult {
     pub(crate) failing: Vec<Run>,
     #[serde(skip)]
     pub(crate) not_run_again: Vec<Run>,
-}
-
-/// What a caller is told of a Task that it does not wait for.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Started {
-    pub(crate) task_id: TaskId,
-    pub(crate) phase: Phase,
-    #[serde(flatten)]
-    place: Option<Place>,
-}
-
-impl Started {
-    /// Such as `working`, or `queued, at position 2 …`.
-    pub(crate) fn state(&self) -> String {
-        match &self.place {
-            Some(place) => format!("{}, {place}", self.phase),
-            None => self.phase.to_string(),
-        }
-    }
-}
-
-impl fmt::Display for Started {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Task {} is {}.", self.task_id, self.state())
-    }
 }
 
 impl TaskResult {
@@ -363,23 +336,6 @@ impl TaskResult {
         self.question.as_deref().or(self.message.as_deref())
     }
 
-    /// What a Task that has not ended is doing, from the whole down to the detail.
-    pub(crate) fn doing(&self) -> Vec<String> {
-        let mut parts = vec![in_plain_words(self.phase)];
-        parts.extend(self.place.as_ref().map(Place::to_string));
-        parts.extend(self.preparing.clone());
-        if self.phase == Phase::Working {
-            parts.push(format!("step {}", self.steps + 1));
-        }
-        parts.extend(
-            self.running
-                .iter()
-                .map(|running| format!("running {running}")),
-        );
-        parts.extend(self.last_tools().map(|tools| one_line(tools, 60)));
-        parts
-    }
-
     /// The tools of its latest step, unless a command shows that it has gone on since.
     pub(crate) fn last_tools(&self) -> Option<&str> {
         match self.running {
@@ -393,65 +349,9 @@ impl TaskResult {
         self.elapsed_ms - self.queued_for.unwrap_or(self.elapsed_ms)
     }
 
-    /// What has failed in a Task that has an answer.
-    fn doubt(&self) -> Option<&'static str> {
-        match self.phase {
-            Phase::Done if !self.has_succeeded() => Some("check"),
-            Phase::Done if !self.failing.is_empty() => Some("command"),
-            _ => None,
-        }
-    }
-
-    /// There is nothing to say but its result if it ended before freebuff had the prompt.
-    pub(crate) fn started(&self) -> Option<Started> {
-        if self.is_over() && !self.acked {
-            return None;
-        }
-        Some(Started {
-            task_id: self.task_id.clone()?,
-            phase: self.phase,
-            place: self.place.clone(),
-        })
-    }
-
     /// Why the Task was dropped, if it was.
     pub fn refusal(&self) -> Option<Refusal> {
         Some(self.code?.because(self.message.clone()?))
-    }
-
-    /// How the Task stands, such as `working` or `no_answer (empty)`.
-    pub fn state(&self) -> String {
-        match (self.verdict, self.code) {
-            _ if self.has_asked() => "asked a question".to_owned(),
-            (Some(verdict), _) => verdict.to_string(),
-            (_, Some(code)) => format!("dropped ({code})"),
-            _ if self.abandoned => "abandoned".to_owned(),
-            _ => match self.doubt() {
-                Some(failed) => format!("{failed} failed"),
-                None => in_plain_words(self.phase),
-            },
-        }
-    }
-
-    /// One sentence with the Task's id and state.
-    pub fn headline(&self) -> String {
-        let task = self.job_id();
-        let task = task.map_or("The Task".to_owned(), |id| id.with_noun());
-        let time = self.working_time();
-        let steps = count(self.steps, "step");
-        let state = self.state();
-        match (self.phase, self.doubt()) {
-            _ if self.has_asked() => format!("{task} has a question ({time}, {steps})."),
-            (Phase::Failed, _) if self.verdict == Some(Verdict::Cancelled) => {
-                format!("{task} is cancelled, after {time}.")
-            }
-            (Phase::Failed, _) => format!("{task} failed after {time}: {state}."),
-            (Phase::Queued, _) => format!("{task} is {state}."),
-            (_, Some(failed)) => {
-                format!("{task} is done ({time}, {steps}), but a {failed} failed.")
-            }
-            _ => format!("{task} is {state} ({time}, {steps})."),
-        }
     }
 
     /// How much it changed, in a few words for a table.
@@ -463,15 +363,7 @@ impl TaskResult {
         }
     }
 
-    fn job_id(&self) -> Option<JobId> {
+    pub(super) fn job_id(&self) -> Option<JobId> {
         self.task_id.clone().map(JobId::Task)
-    }
-}
-
-fn in_plain_words(phase: Phase) -> String {
-    match phase {
-        Phase::Submitting => "starting".to_owned(),
-        Phase::Settling => "finishing".to_owned(),
-        _ => phase.to_string(),
     }
 }
