@@ -75,7 +75,7 @@ impl Database {
             None
         };
 
-        let connection = Connection::open(path)?;
+        let connection = open_sqlite(path)?;
         connection.busy_timeout(patience::FULL)?;
         let (owner, format, tables): (u32, u32, u32) = connection.query_row(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
@@ -88,7 +88,7 @@ impl Database {
         } else if format > FORMAT {
             return Err(Fault::Newer(format));
         }
-        connection.execute_batch(SETTINGS)?;
+        set_up(&connection)?;
         if is_new && tables == 0 {
             connection.execute_batch(MAKE_SHRINKABLE)?;
         }
@@ -169,6 +169,27 @@ impl Database {
     }
 }
 
+/// Opens any of our databases.
+///
+/// On macOS a plain sync leaves the data in the drive's cache, which writes it in any order. A power
+/// cut could then corrupt the file. Other systems take no notice of the setting.
+pub fn open_sqlite(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.pragma_update(None, "fullfsync", true)?;
+    Ok(connection)
+}
+
+/// Where SQLite can't keep a write-ahead log, as on a Mac's network share, it quietly keeps a
+/// journal. Our own locks need the first, and readers would hold up a running Task.
+fn set_up(connection: &Connection) -> Result<(), Fault> {
+    connection.execute_batch(SETTINGS)?;
+    let mode: String = connection.pragma_query_value(None, "journal_mode", |row| row.get(0))?;
+    if mode != "wal" {
+        return Err(Fault::NotLocal);
+    }
+    Ok(())
+}
+
 /// The format that the tables have now. It is 0 before there are any.
 pub(crate) fn stored_format(connection: &Connection) -> Result<u32, Fault> {
     number(connection, "user_version")
@@ -217,6 +238,23 @@ mod tests {
     #[test]
     fn sqlite_has_the_fix_for_commits_lost_in_a_wal_reset() {
         assert!(rusqlite::version_number() >= 3_051_003);
+    }
+
+    #[test]
+    fn a_sync_reaches_the_disk() {
+        let folder = tempfile::tempdir().unwrap();
+        let database = Database::open(&folder.path().join("events.db"), Arc::default()).unwrap();
+        assert_eq!(number(&database.connection, "fullfsync").unwrap(), 1);
+    }
+
+    /// Like those that SQLite picks for SMB and NFS on macOS, this way of locking shares no memory.
+    #[cfg(unix)]
+    #[test]
+    fn a_file_system_with_no_write_ahead_log_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("events.db");
+        let shared = Connection::open_with_flags_and_vfs(path, Default::default(), "unix-dotfile");
+        assert!(matches!(set_up(&shared.unwrap()), Err(Fault::NotLocal)));
     }
 
     /// `forget` relies on this, in the log and in the contents. Older versions of SQLite, such as

@@ -87,6 +87,11 @@ pub(crate) enum Fault {
     Older(u32),
     #[error("it is another program's database. Move it away, or set pluginDir.")]
     Foreign,
+    #[error(
+        "its file system can't keep SQLite's write-ahead log, as a network share can't. Set \
+         pluginDir to a folder on a local disk."
+    )]
+    NotLocal,
     #[error("another process doesn't stop writing to it, and may be suspended.")]
     HeldByWriter,
     #[error("another program doesn't stop reading it. Close that, and forget the same id again.")]

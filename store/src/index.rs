@@ -74,7 +74,7 @@ impl Log {
     /// The Tasks whose streams are sealed, latest first.
     pub fn search(&self, query: &Query, limit: usize) -> Result<Vec<Indexed>> {
         let path = self.dir().search_index();
-        let mut index = Connection::open(&path).at(&path)?;
+        let mut index = crate::open_sqlite(&path).at(&path)?;
         index.busy_timeout(patience::FULL).at(&path)?;
         let end = self.head(&ledger::name())?;
         if progress(&index).at(&path)? != Some(end) {

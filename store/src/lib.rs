@@ -29,6 +29,7 @@ mod work_state;
 
 pub use self::work_state::WorkState;
 pub use chain::{Chain, Flaw, Hash};
+pub use database::open_sqlite;
 pub use directory::{PluginDir, create_private_dir};
 pub use error::{Defect, Error, Result};
 pub use formats::{FIRST_WITH_FILES, FORMAT, FileEvent, FileNote, format_of, is_former_note};

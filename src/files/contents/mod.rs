@@ -76,7 +76,7 @@ impl Contents {
             dir: dir.clone(),
             lock: Lock::open(&path, patience).map_err(|error| Error::storage(&path, error))?,
             turn: LONG_TURN,
-            connection: (Connection::open(&path).map(Mutex::new))
+            connection: (store::open_sqlite(&path).map(Mutex::new))
                 .map_err(|error| Error::storage(&path, error))?,
             remembered: Mutex::default(),
         };
