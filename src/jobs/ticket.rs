@@ -5,8 +5,10 @@
 //! reads it, and then opens the job's stream, which tells the caller that the job is under way.
 //! Whichever of the two deletes the file first decides whether the job runs.
 
+use std::fs::File;
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ExitStatus};
+use std::process::{Child, ExitStatus, Stdio};
 use std::str::FromStr;
 use std::time::Duration;
 use std::{fmt, fs, io, thread};
@@ -62,17 +64,22 @@ pub(crate) enum HandOver {
 }
 
 /// Leaves `work` in a ticket, has `spawn` start `program`, which is the host or opens a window for
-/// it, and waits for the stream of `job`.
+/// it, and waits for the stream of `job`. `spawn` is given the program's standard error.
 pub(crate) async fn hand_over(
     log: &Log,
     job: &JobId,
     work: &impl Serialize,
     program: &Path,
-    spawn: impl FnOnce(&Ticket) -> io::Result<Child>,
+    spawn: impl FnOnce(&Ticket, Stdio) -> io::Result<Child>,
 ) -> Result<HandOver, Error> {
     let ticket = Ticket::issue(log.dir(), job, work)?;
-    let cause = match spawn(&ticket).and_then(reap) {
-        Ok(reaper) => match wait_for_stream(log, job, program, reaper).await? {
+    // A window would inherit a pipe, and keep it open for as long as it lives.
+    let started = tempfile::tempfile().and_then(|errors| {
+        let child = spawn(&ticket, errors.try_clone()?.into())?;
+        Ok((reap(child)?, errors))
+    });
+    let cause = match started {
+        Ok((reaper, errors)) => match wait_for_stream(log, job, program, reaper, errors).await? {
             Some(cause) => cause,
             None => return Ok(HandOver::Taken),
         },
@@ -88,12 +95,12 @@ pub(crate) async fn hand_over(
 }
 
 /// The thread that waits for a program's end.
-pub(super) type Reaper = thread::JoinHandle<io::Result<std::process::Output>>;
+pub(super) type Reaper = thread::JoinHandle<io::Result<ExitStatus>>;
 
 /// A host runs for as long as its job, and with some settings so does Windows Terminal's opener.
-pub(super) fn reap(child: Child) -> io::Result<Reaper> {
+pub(super) fn reap(mut child: Child) -> io::Result<Reaper> {
     let thread = thread::Builder::new().name("reaper".to_owned());
-    thread.spawn(move || child.wait_with_output())
+    thread.spawn(move || child.wait())
 }
 
 async fn wait_for_stream(
@@ -101,6 +108,7 @@ async fn wait_for_stream(
     job: &JobId,
     program: &Path,
     reaper: Reaper,
+    errors: File,
 ) -> store::Result<Option<NoHost>> {
     let wait = Wait::up_to(STARTING);
     let mut reaper = Some(reaper);
@@ -111,20 +119,29 @@ async fn wait_for_stream(
             return Ok(None);
         }
         // An opener that has succeeded says nothing of the host in its window.
-        if let Some(Ok(Ok(output))) = ended.map(Reaper::join)
-            && !output.status.success()
+        if let Some(Ok(Ok(status))) = ended.map(Reaper::join)
+            && !status.success()
         {
             return Ok(Some(NoHost::Exit {
                 noun: job.noun(),
                 program: program.to_owned(),
-                status: output.status,
-                printed: String::from_utf8_lossy(&output.stderr).into_owned(),
+                status,
+                printed: printed(errors)
+                    .or_trace("read a program's errors")
+                    .unwrap_or_default(),
             }));
         }
         if !wait.again().await {
             return Ok(Some(NoHost::Late));
         }
     }
+}
+
+fn printed(mut errors: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    errors.rewind()?;
+    errors.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 impl Ticket {

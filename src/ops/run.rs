@@ -80,13 +80,13 @@ impl Approved {
     /// Has a process of its own queue and run the Task, which then outlives this one.
     pub(crate) async fn detach(self) -> Result<Watch, Error> {
         let Self { context, log, .. } = &self;
-        let spawn = |ticket: &Ticket| {
+        let spawn = |ticket: &Ticket, errors| {
             let mut host = Command::new(&context.program);
             host.args([HOST_COMMAND, &ticket.to_string()]);
             host.current_dir(&context.directory);
             host.env_clear().envs(context.environment.iter());
             host.stdin(Stdio::null()).stdout(Stdio::null());
-            platform::spawn_detached(host.stderr(Stdio::piped()))
+            platform::spawn_detached(host.stderr(errors))
         };
         let id = self.task.start.id.clone();
         let job = JobId::Task(id.clone());

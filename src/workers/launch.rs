@@ -43,10 +43,9 @@ impl Controller<'_> {
     ) -> Result<(WorkerId, Vec<String>), Error> {
         let environment: Environment = launcher.env.iter().collect();
         let is_lead = is_lead(&environment, new.role)?;
-        let opener = Opener::find(&environment, launcher.cli)?;
+        let openers = Opener::all(&environment, launcher.cli)?;
         let id = new_id::<Worker>(self.log, JobId::WORKER_PREFIX)?;
         let mut start = Start {
-            window: opener.window,
             lead: is_lead.then(processes::this),
             ..new.start(id.clone(), launcher.cwd, &environment)?
         };
@@ -70,7 +69,7 @@ impl Controller<'_> {
 
         let started = Note::WorkerStarted(id.clone(), self.session.to_owned());
         self.log.note(&started)?;
-        let assignment = Assignment {
+        let mut assignment = Assignment {
             agent: launcher.agent.arguments(launcher.cwd, &start.agent_cwd()),
             env: launcher
                 .env
@@ -82,23 +81,28 @@ impl Controller<'_> {
             original: prepared.original,
             start,
         };
-        let open = |ticket: &Ticket| opener.open(&environment, &assignment.start.title, ticket);
-        let handed = ticket::hand_over(self.log, &job, &assignment, &opener.program, open).await?;
-        let refusal = match handed {
-            HandOver::Taken => {
-                // Its first snapshot is the Target's newest now, so earlier Workers' can be thinned.
-                jobs::thinning::start_if_due(&config);
-                return Ok((id, prepared.warnings));
+        let mut causes = String::new();
+        for opener in openers {
+            assignment.start.window = opener.window;
+            let title = &assignment.start.title;
+            let open = |ticket: &Ticket, errors| opener.open(&environment, title, ticket, errors);
+            match ticket::hand_over(self.log, &job, &assignment, &opener.program, open).await? {
+                HandOver::Taken => {
+                    // Its first snapshot is the Target's newest now, so earlier Workers' can be
+                    // thinned.
+                    jobs::thinning::start_if_due(&config);
+                    return Ok((id, prepared.warnings));
+                }
+                HandOver::Unknown(cause) => {
+                    let why = format!("{causes}{cause} It may yet appear as Worker {id}.");
+                    return Err(Code::DeliveryUnknown.because(why).into());
+                }
+                HandOver::Withdrawn(cause) => causes += &format!("{cause} "),
             }
-            HandOver::Unknown(cause) => {
-                Code::DeliveryUnknown.because(format!("{cause} It may yet appear as Worker {id}."))
-            }
-            HandOver::Withdrawn(cause) => {
-                self.give_up(&id)?;
-                Code::LaunchFailed.because(format!("{cause} Nothing is running."))
-            }
-        };
-        Err(refusal.into())
+        }
+        self.give_up(&id)?;
+        let why = format!("{causes}Nothing is running.");
+        Err(Code::LaunchFailed.because(why).into())
     }
 
     /// Waits until a new Worker is ready.

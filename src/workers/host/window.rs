@@ -28,36 +28,40 @@ pub(crate) struct Opener {
 }
 
 impl Opener {
-    /// The best that this machine has. `cli` is the `pi-freebuff` binary.
-    pub(crate) fn find(environment: &Environment, cli: &Path) -> Result<Self, Refusal> {
+    /// Those to try, the best first. `cli` is the `pi-freebuff` binary.
+    pub(crate) fn all(environment: &Environment, cli: &Path) -> Result<Vec<Self>, Refusal> {
         let candidates = if cfg!(windows) {
             // Windows Terminal expands variables in a command line, and has no escape for that.
             let suits_terminal = !cli.to_string_lossy().contains('%');
             let terminal = suits_terminal.then(|| windows_terminal(environment));
+            let shell = environment.get("COMSPEC").map(PathBuf::from);
             vec![
                 (Window::WindowsTerminal, terminal.flatten()),
                 (Window::Powershell, environment.find("powershell.exe")),
-                (Window::Cmd, environment.get("COMSPEC").map(PathBuf::from)),
-                (Window::Cmd, environment.find("cmd.exe")),
+                (Window::Cmd, shell.or_else(|| environment.find("cmd.exe"))),
             ]
         } else {
             let is_in_tmux = environment.get("TMUX").is_some();
-            let tmux = is_in_tmux.then(|| environment.find("tmux"));
-            vec![
-                (Window::Tmux, tmux.flatten()),
-                (Window::None, Some(cli.to_owned())),
-            ]
+            // If tmux fails, a Worker with no window is not what its user expects to get.
+            match is_in_tmux.then(|| environment.find("tmux")).flatten() {
+                Some(tmux) => vec![(Window::Tmux, Some(tmux))],
+                None => vec![(Window::None, Some(cli.to_owned()))],
+            }
         };
-        let found = candidates.into_iter().find_map(|(window, program)| {
+        let found = candidates.into_iter().filter_map(|(window, program)| {
             Some(Self {
                 window,
                 program: program?,
                 cli: cli.to_owned(),
             })
         });
+        let found = Vec::from_iter(found);
         let none = "None of Windows Terminal, PowerShell and cmd.exe was found, so no window can \
                     be opened.";
-        found.ok_or_else(|| Code::LaunchFailed.because(none))
+        if found.is_empty() {
+            return Err(Code::LaunchFailed.because(none));
+        }
+        Ok(found)
     }
 
     pub(crate) fn open(
@@ -65,14 +69,9 @@ impl Opener {
         environment: &Environment,
         title: &str,
         ticket: &Ticket,
+        errors: Stdio,
     ) -> io::Result<Child> {
         let mut command = self.command(environment, title, ticket);
-        // A window would inherit a pipe, and keep it open for as long as it lives.
-        let errors = if cfg!(windows) {
-            Stdio::null()
-        } else {
-            Stdio::piped()
-        };
         command.stdin(Stdio::null()).stdout(Stdio::null());
         platform::spawn_opener(command.stderr(errors))
     }
