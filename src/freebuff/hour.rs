@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{fs, io, thread};
 
 use machine::{Millis, Pid};
@@ -19,6 +19,9 @@ use crate::system::{platform, processes};
 
 /// The hidden command that holds a pid.
 pub(crate) const HOLD_PID: &str = "hold-pid";
+
+/// How long after its last writing a record that doesn't name its hour's end can matter.
+const HOUR: Duration = Duration::from_secs(3600);
 
 /// A freebuff's own record that it has an hour running. The hash of its token is never read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,12 +77,14 @@ impl Freebuff {
             .collect()
     }
 
-    /// The file and the process of a running hour that belongs to one of `pids`.
-    pub(crate) fn hour_of(&self, pids: &BTreeSet<Pid>) -> Option<(PathBuf, Pid)> {
-        self.record_files().find_map(|path| {
+    /// The record of a running hour that belongs to one of `pids`, with its file. Of two, it is the
+    /// one with the hour's end.
+    pub(crate) fn hour_of(&self, pids: &BTreeSet<Pid>) -> Option<(PathBuf, LiveRecord)> {
+        let records = self.record_files().filter_map(|path| {
             let record = read_live_record(&path)?;
-            (record.is_unexpired() && pids.contains(&record.pid)).then_some((path, record.pid))
-        })
+            pids.contains(&record.pid).then_some((path, record))
+        });
+        records.max_by_key(|(_, record)| record.expires_at)
     }
 
     fn record_files(&self) -> impl Iterator<Item = PathBuf> {
@@ -103,7 +108,7 @@ fn read_live_record(path: &Path) -> Option<LiveRecord> {
         .then_some(record)
 }
 
-/// Keeps `pid` from being reused until `record` is gone or has expired, on a system that needs it.
+/// Keeps `pid` from being reused while `record` matters, on a system that needs it.
 pub(crate) fn hold_pid(record: &Path, pid: Pid, config: &Config) -> io::Result<()> {
     let Some(claim) = platform::claim_on(pid) else {
         return Ok(());
@@ -134,9 +139,46 @@ pub(crate) fn hold_pid(record: &Path, pid: Pid, config: &Config) -> io::Result<(
 
 /// All that the holder does. Its claim on the pid is its standard input.
 pub(crate) fn outlast(record: &Path) {
-    let has_expired = || read_json(record).is_some_and(|hour: LiveRecord| !hour.is_unexpired());
+    let mut held = None;
     // This goes on for up to an hour, and nobody waits for its end. So it looks seldom.
-    while record.exists() && !has_expired() {
+    while still_matters(record, &mut held, SystemTime::now()) {
         thread::sleep(Duration::from_secs(2));
+    }
+}
+
+/// Whether the next freebuff would need the pid in `record` to be free. That is `held` from the
+/// first reading on. Versions 0.0.x never delete their record: the next one writes its own over it.
+fn still_matters(record: &Path, held: &mut Option<Pid>, now: SystemTime) -> bool {
+    let is_recent = modified(record).is_some_and(|written| now < written + HOUR);
+    // It is written in place, so it may be read while it is empty.
+    let Some(hour) = read_json::<LiveRecord>(record) else {
+        return is_recent;
+    };
+    let is_running = hour.minutes_left().map_or(is_recent, |minutes| minutes > 0);
+    is_running && *held.get_or_insert(hour.pid) == hour.pid
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_with_no_end_matters_for_an_hour_or_until_another_takes_its_place() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("freebuff-instance-owner.json");
+        let write = |Pid(pid)| fs::write(&path, format!(r#"{{"pid": {pid}}}"#)).unwrap();
+        let pid = processes::this().pid;
+        write(pid);
+        let found = Freebuff(folder.path().to_owned()).hour_of(&[pid].into());
+        assert_eq!(found.unwrap().0, path);
+
+        let mut held = None;
+        let mut matters_in = |time| still_matters(&path, &mut held, SystemTime::now() + time);
+        assert!(matters_in(HOUR / 2));
+        assert!(!matters_in(HOUR * 2));
+        fs::write(&path, "").unwrap();
+        assert!(matters_in(Duration::ZERO));
+        write(Pid(pid.0 + 1));
+        assert!(!matters_in(Duration::ZERO));
     }
 }

@@ -19,8 +19,10 @@ pub(super) struct Hour {
     /// The records that earlier Instances left. freebuff deletes one as it starts, and writes its
     /// own only when the server has answered.
     inherited: Vec<PathBuf>,
-    /// The process whose record has been seen.
-    owner: Option<Pid>,
+    /// The record for whose sake a pid is held, and that pid.
+    held: Option<(PathBuf, Pid)>,
+    /// Whether the Instance has written a record with its hour's end, which the next can resume.
+    is_resumable: bool,
 }
 
 impl Hour {
@@ -30,28 +32,33 @@ impl Hour {
             config: config.clone(),
             started: Instant::now(),
             inherited,
-            owner: None,
+            held: None,
+            is_resumable: false,
         }
     }
 
     /// Whether the hour is on no record now, but soon may be.
     pub(super) fn is_at_risk(&mut self, pty: &mut Pty) -> bool {
         let is_taken = self.inherited.iter().any(|record| !record.exists());
-        if self.owner.is_some() || !is_taken || self.started.elapsed() >= RESUMING {
+        if self.is_resumable || !is_taken || self.started.elapsed() >= RESUMING {
             return false;
         }
         pty.survey();
         self.secure(pty);
-        self.owner.is_none()
+        !self.is_resumable
     }
 
     /// Keeps the Instance's record usable after its death. A failure costs the hour only if the pid
     /// is reused.
     pub(super) fn secure(&mut self, pty: &Pty) {
-        if let Some((record, pid)) = Freebuff::of(&self.config).hour_of(&pty.ever_known)
-            && self.owner.replace(pid) != Some(pid)
-        {
-            freebuff::hold_pid(&record, pid, &self.config).or_trace("hold the pid of an hour");
+        let Some((file, record)) = Freebuff::of(&self.config).hour_of(&pty.ever_known) else {
+            return;
+        };
+        self.is_resumable |= record.expires_at.is_some();
+        let wanted = Some((file.clone(), record.pid));
+        if self.held != wanted {
+            self.held = wanted;
+            freebuff::hold_pid(&file, record.pid, &self.config).or_trace("hold the pid of an hour");
         }
     }
 }
