@@ -18,6 +18,10 @@ struct Keys {
     text: String,
     /// How many characters of an old-style mouse report are still to come.
     coordinates: u8,
+    /// The first half of a character that takes two numbers.
+    surrogate: Option<u16>,
+    /// Reads the characters that came as presses of no key.
+    keyless: Option<Box<Typing>>,
 }
 
 impl Typing {
@@ -27,7 +31,11 @@ impl Typing {
         if matches!(read, [ESC] | [ESC, b' '..=b'Z' | b']'..=0x7f]) {
             return Some(String::new());
         }
-        self.parser.advance(&mut self.keys, read);
+        self.parse(read)
+    }
+
+    fn parse(&mut self, bytes: &[u8]) -> Option<String> {
+        self.parser.advance(&mut self.keys, bytes);
         let text = std::mem::take(&mut self.keys.text);
         std::mem::take(&mut self.keys.seen).then_some(text)
     }
@@ -37,7 +45,29 @@ impl Keys {
     /// A key that came as a number. One that writes nothing has 0.
     fn press(&mut self, character: u16) {
         self.seen = true;
-        (self.text).extend(char::from_u32(character.into()).filter(|&c| c != '\0'));
+        let character = self.decode(character);
+        self.text.extend(character);
+    }
+
+    /// Some Windows consoles pass on a mouse report or a paste as one press for each character, with
+    /// no virtual key. Those characters are a terminal's input again.
+    fn press_no_key(&mut self, character: u16) {
+        let Some(character) = self.decode(character) else {
+            return;
+        };
+        let keyless = self.keyless.get_or_insert_default();
+        if let Some(text) = keyless.parse(character.to_string().as_bytes()) {
+            self.seen = true;
+            self.text += &text;
+        }
+    }
+
+    /// The character that this unit of UTF-16 completes.
+    fn decode(&mut self, unit: u16) -> Option<char> {
+        let units = self.surrogate.take().into_iter().chain([unit]);
+        let character = char::decode_utf16(units).last()?.ok();
+        self.surrogate = character.is_none().then_some(unit);
+        character.filter(|&c| c != '\0')
     }
 }
 
@@ -64,6 +94,7 @@ impl Perform for Keys {
             ([], 'M') if params.iter().all(|param| param == [0]) => self.coordinates = 3,
             // ConPTY has a terminal report each key's way down and up, as its virtual key, scan code,
             // character and direction.
+            ([], '_') if field(3) == 1 && field(0) == 0 => self.press_no_key(field(2)),
             ([], '_') if field(3) == 1 && !is_modifier(field(0)) => self.press(field(2)),
             ([], '_') => {}
             // kitty's way and xterm's, for programs that ask to be told of modifiers.
@@ -158,5 +189,21 @@ mod tests {
         for read in reads {
             assert_eq!(typing.read(read.as_bytes()), None, "{read:?}");
         }
+    }
+
+    #[test]
+    fn presses_of_no_key_are_read_for_what_they_spell() {
+        let mut typing = Typing::default();
+        let mut read = |text: &str| {
+            let presses = text
+                .encode_utf16()
+                .map(|unit| format!("\x1b[0;0;{unit};1;0;1_"));
+            let reads = presses.filter_map(|press| typing.read(press.as_bytes()));
+            reads.reduce(|all, more| all + &more)
+        };
+        for report in ["\x1b[<35;10;4M", "\x1b[M !!", "\x1b[I", "\x1b[3;5R"] {
+            assert_eq!(read(report), None, "{report:?}");
+        }
+        assert_eq!(read("\x1b[200~é😀\x1b[201~").unwrap(), "é😀");
     }
 }
