@@ -253,10 +253,8 @@ fn plugin_dir(given: Option<Absolute>, environment: &Environment) -> Result<Plug
     if let Some(Absolute(path)) = given {
         return Ok(PluginDir(path));
     }
-    let data = environment
-        .local_data()
-        .ok_or_else(|| no_home("pluginDir"))?;
-    Ok(PluginDir(data.join("freebuff-plugin")))
+    let usual = environment.data_folder("freebuff-plugin");
+    usual.map(PluginDir).ok_or_else(|| no_home("pluginDir"))
 }
 
 fn freebuff_dir(given: Option<Absolute>, environment: &Environment) -> Result<PathBuf, Refusal> {

@@ -1,7 +1,7 @@
 //! A caller's environment variables.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The variables that a Task is configured by and that its Instance inherits.
 ///
@@ -73,11 +73,46 @@ impl Environment {
             _ => dirs::data_local_dir(),
         }
     }
+
+    /// The folder for the data of the program `name`.
+    pub(crate) fn data_folder(&self, name: &str) -> Option<PathBuf> {
+        if cfg!(target_os = "macos") {
+            Some(data_folder_on_macos(&self.home()?, name))
+        } else {
+            Some(self.local_data()?.join(name))
+        }
+    }
+}
+
+/// Apple's place has a space in its path, which breaks `make` and a `#!` line in a copy that is made
+/// there. It is used only if the folder is there already.
+fn data_folder_on_macos(home: &Path, name: &str) -> PathBuf {
+    let apples = home.join("Library/Application Support").join(name);
+    if apples.exists() {
+        apples
+    } else {
+        home.join(".local/share").join(name)
+    }
 }
 
 impl<N: Into<OsString>, V: Into<OsString>> FromIterator<(N, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(variables: I) -> Self {
         let owned = |(name, value): (N, V)| (name.into(), value.into());
         Self(variables.into_iter().map(owned).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mac_gets_a_folder_with_no_space_unless_it_has_the_other() {
+        let home = tempfile::tempdir().unwrap();
+        let folder = || data_folder_on_macos(home.path(), "ours");
+        assert_eq!(folder(), home.path().join(".local/share/ours"));
+        let apples = home.path().join("Library/Application Support/ours");
+        std::fs::create_dir_all(&apples).unwrap();
+        assert_eq!(folder(), apples);
     }
 }
