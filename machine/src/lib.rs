@@ -23,6 +23,7 @@ mod key;
 mod outcome;
 mod policy;
 mod prompt;
+mod spelling;
 mod terminal;
 mod time;
 mod watcher;
@@ -39,6 +40,7 @@ pub use outcome::{
 };
 pub use policy::{Policy, RunIn, Timings, Watchdog};
 pub use prompt::{Paste, Prompt};
+pub use spelling::Spelling;
 pub use terminal::{COLUMNS, Decoder, Keyframe, ROWS, Terminal};
 pub use time::Millis;
 pub use vt100;

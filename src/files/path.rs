@@ -2,7 +2,7 @@
 
 use std::borrow::{Borrow, Cow};
 use std::ops::Deref;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 use std::{fmt, fs, io};
 
 use bstr::ByteSlice;
@@ -65,7 +65,7 @@ impl TreePath {
     }
 
     /// The folders that lead to it, from the nearest to the farthest, without the root.
-    pub(crate) fn parents(&self) -> impl DoubleEndedIterator<Item = &Self> {
+    pub(crate) fn parents(&self) -> impl DoubleEndedIterator<Item = &Self> + Clone {
         let slashes = (0..self.0.len()).filter(|&index| self.0[index] == b'/');
         slashes.rev().map(|end| Self::from_bytes(&self.0[..end]))
     }
@@ -115,18 +115,31 @@ impl TreePath {
 impl TreePathBuf {
     /// An absolute `path` as a snapshot of `root` names it, if it is there. No link is followed.
     pub(crate) fn relative(root: &Path, path: &Path) -> Option<Self> {
-        let mut plain = PathBuf::new();
-        for part in dunce::simplified(path).components() {
-            if part == Component::ParentDir {
-                plain.pop();
-            } else {
-                plain.push(part);
-            }
-        }
-        let inside = plain.strip_prefix(dunce::simplified(root)).ok()?;
+        let path = plain(path);
+        let inside = path.strip_prefix(plain(root)).ok()?;
         let names = inside.iter().map(|name| name.as_encoded_bytes());
         Some(Self(bstr::join("/", names).into()))
     }
+}
+
+/// A form of `path` to compare, with no `..` in it. On Windows it also lacks the prefix that only
+/// some paths need, such as a long one or one that ends in `nul`.
+fn plain(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(plain.pop()),
+            Component::Prefix(prefix) => match prefix.kind() {
+                Prefix::VerbatimDisk(letter) => plain.push(format!("{}:", char::from(letter))),
+                Prefix::VerbatimUNC(server, share) => {
+                    plain.push(format!(r"\\{}\{}", server.display(), share.display()));
+                }
+                _ => plain.push(part),
+            },
+            _ => plain.push(part),
+        }
+    }
+    plain
 }
 
 impl From<Bytes> for TreePathBuf {
@@ -293,5 +306,19 @@ mod tests {
     fn parents_come_nearest_first() {
         let parents = Vec::from_iter(TreePath::new("a/b/c").parents());
         assert_eq!(parents, ["a/b", "a"].map(TreePath::new));
+    }
+
+    #[cfg(windows)]
+    #[test]
+    fn a_path_is_in_its_root_whichever_of_them_is_literal() {
+        for roots in [
+            [r"C:\app", r"\\?\C:\app"],
+            [r"\\nas\work\app", r"\\?\UNC\nas\work\app"],
+        ] {
+            for [root, other] in [roots, [roots[1], roots[0]]] {
+                let path = TreePathBuf::relative(root.as_ref(), format!(r"{other}\a\nul").as_ref());
+                assert_eq!(path.as_deref(), Some(TreePath::new("a/nul")), "{root}");
+            }
+        }
     }
 }

@@ -35,7 +35,7 @@ pub(crate) struct ChatTail {
     /// The directory's time at the last listing, if any later change is sure to move it.
     listed: Option<SystemTime>,
     followed: Vec<Followed>,
-    /// It only makes things quicker. Windows reports an append late, so the caller also polls.
+    /// It only makes things quicker. Only Linux reports each append, so the caller also polls.
     watcher: Option<RecommendedWatcher>,
     watches_dir: bool,
     changed: Arc<Notify>,
@@ -104,7 +104,7 @@ impl ChatTail {
         self.changed.notified().await;
     }
 
-    /// Whether a change will be noticed without a poll, at least on Unix.
+    /// Whether a change will be noticed without a poll, at least on Linux.
     pub(crate) fn is_watching(&self) -> bool {
         self.watches_dir
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use machine::{Code, Refusal};
 
 use crate::files::{TreePath, TreePathBuf, canonical};
+use crate::system::platform::SPELLING;
 use crate::text::label;
 
 /// The paths that a caller names. With none, it means everything.
@@ -24,8 +25,17 @@ impl Paths {
         description: &str,
     ) -> Result<Filter, Refusal> {
         let directory = canonical(&std::path::absolute(&self.directory).unwrap_or_default());
-        let leads_to_known = |path: &TreePathBuf| {
-            path.is_root() || known.iter().any(|known| is_or_holds(path, known))
+        let as_known = |path: TreePathBuf| {
+            let places = known
+                .iter()
+                .flat_map(|&file| [file].into_iter().chain(file.parents()));
+            let mut places = places.chain([TreePath::ROOT]);
+            let is_same = |place: &&TreePath| SPELLING.is_same(place.as_bytes(), path.as_bytes());
+            // A rename may have left two spellings of one name among them.
+            let exact = places.clone().find(|&place| *place == *path);
+            exact
+                .or_else(|| places.find(is_same))
+                .map(TreePath::to_owned)
         };
         let resolve = |given: &PathBuf| {
             // A path counts from the caller's directory, or else from the Target, as in a result.
@@ -38,7 +48,7 @@ impl Paths {
             let mut in_target = readings
                 .iter()
                 .filter_map(|path| TreePathBuf::relative(target, path));
-            in_target.find(leads_to_known).ok_or_else(|| {
+            in_target.find_map(as_known).ok_or_else(|| {
                 let given = label(given.display());
                 let why = format!("{given} is not among {description}. Nothing was written.");
                 Code::BadPath.because(why)

@@ -1,6 +1,6 @@
 //! A person's own terminal, connected to a child's.
 
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use crossterm::terminal;
@@ -8,7 +8,7 @@ use machine::{COLUMNS, ROWS};
 use tokio::sync::mpsc;
 use tokio::time::{Interval, MissedTickBehavior};
 
-use super::platform::EscapeModes;
+use super::platform::{self, EscapeModes};
 use super::pty::{Pty, PtyEvent};
 use crate::trace::{Cause, OrTrace};
 
@@ -145,9 +145,8 @@ impl Drop for Console {
 
 /// Passes on what is typed, until the terminal closes or nobody listens.
 fn read_keys(typing: &mpsc::Sender<Vec<u8>>) {
-    let mut buffer = [0; 4096];
-    while let Ok(length @ 1..) = io::stdin().read(&mut buffer) {
-        if typing.blocking_send(buffer[..length].to_vec()).is_err() {
+    for keys in platform::typed_keys() {
+        if typing.blocking_send(keys).is_err() {
             return;
         }
     }

@@ -95,11 +95,11 @@ pub(crate) struct Tree {
 impl Tree {
     /// Those of `known` that are running, and all their descendants.
     pub(crate) fn of(known: &[Process]) -> Self {
-        Self::search(known, None)
+        Self::search(known, None, None)
     }
 
     /// With a mark, also those that have left the tree. On Windows its Job Object holds them.
-    fn search(known: &[Process], mark: Option<&Mark>) -> Self {
+    fn search(known: &[Process], mark: Option<&Mark>, session: Option<Pid>) -> Self {
         let mut table = Table::read(ProcessesToUpdate::All);
         let mut members: Vec<_> = known
             .iter()
@@ -109,7 +109,7 @@ impl Tree {
         if cfg!(unix)
             && let Some(mark) = mark
         {
-            let strays = table.strays(mark, &members);
+            let strays = table.strays(mark, session, &members);
             members.extend(strays);
         }
         // The list grows as it is walked, which puts parents before their children.
@@ -175,13 +175,20 @@ fn command_line(process: &sysinfo::Process) -> String {
 /// Kills `known` and their descendants so that none gets to exit politely, and says whether there
 /// were any. The whole tree is frozen first, and children die before their parents.
 pub(crate) fn kill_tree(known: &[Process]) -> bool {
-    kill_marked_tree(known, None)
+    kill_marked_tree(known, None, None)
 }
 
 /// The same, with the descendants that have left the tree. This process is always spared.
-pub(crate) fn kill_marked_tree(known: &[Process], mark: Option<&Mark>) -> bool {
+///
+/// macOS hides the environment of its own programs, such as `sh`. So the `session` that the tree
+/// began in is searched even if nothing in it shows the mark.
+pub(crate) fn kill_marked_tree(
+    known: &[Process],
+    mark: Option<&Mark>,
+    session: Option<Pid>,
+) -> bool {
     let others = |known: &[Process]| {
-        let mut members = Tree::search(known, mark).members;
+        let mut members = Tree::search(known, mark, session).members;
         members.retain(|member| member.pid != this().pid);
         members
     };
@@ -255,9 +262,9 @@ impl Table {
         Some(Process { pid, started, boot })
     }
 
-    /// Those outside `members` that have the mark, or share a session with a member or with a
-    /// marked one. The session gives away a job that has cleared its environment.
-    fn strays(&mut self, mark: &Mark, members: &[Process]) -> Vec<Process> {
+    /// Those outside `members` that have the mark, are in `session`, or share one with a member or
+    /// with a marked one. The session gives away a job whose environment is cleared or hidden.
+    fn strays(&mut self, mark: &Mark, session: Option<Pid>, members: &[Process]) -> Vec<Process> {
         let Some(system) = &mut self.0 else {
             return Vec::new();
         };
@@ -278,6 +285,7 @@ impl Table {
         let mut sessions: BTreeSet<sysinfo::Pid> = all()
             .filter(|process| is_member(process) || is_marked(process))
             .filter_map(sysinfo::Process::session_id)
+            .chain(session.map(native))
             .collect();
         // Our own session holds the user's shell.
         let us = system.process(native(this().pid));

@@ -235,7 +235,7 @@ impl Pty {
 
 impl Drop for Pty {
     fn drop(&mut self) {
-        processes::kill_marked_tree(&self.known, self.mark.as_ref());
+        processes::kill_marked_tree(&self.known, self.mark.as_ref(), self.group.session());
         self.group.kill();
     }
 }

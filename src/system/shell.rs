@@ -165,7 +165,7 @@ impl Shell {
 
     fn kill(&mut self) {
         if let Some((shell, mark, group)) = self.processes.take() {
-            processes::kill_marked_tree(&[shell], Some(&mark));
+            processes::kill_marked_tree(&[shell], Some(&mark), group.session());
             group.kill();
         }
     }

@@ -75,5 +75,6 @@ fn kill(instance: &OpenStream<Instance>) -> bool {
     processes::kill_marked_tree(
         &instance.view.processes,
         Some(&instance::mark(&instance.id)),
+        None,
     )
 }

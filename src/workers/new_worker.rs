@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::files::git_root;
-use crate::system::{Environment, processes};
+use crate::system::{Environment, platform, processes};
 use crate::text::given;
 
 const THINKING_LEVELS: [&str; 7] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
@@ -73,6 +73,7 @@ impl NewWorker {
             role: self.role,
             title: title.unwrap_or_else(|| one_line(&task, LONGEST_DEFAULT_TITLE)),
             scope: (allowed_paths.iter().map(|path| from_root(&cwd, path))).collect(),
+            spelling: platform::SPELLING,
             model: model(self, environment)?,
             window: Window::None,
             lead: None,

@@ -10,7 +10,7 @@ use super::letter::{Letter, Model};
 use super::state::{Notice, WorkerState};
 use crate::evidence::{CheckExit, CheckPlan, Run};
 use crate::files::{Original, Snapshot, Work};
-use crate::{Key, Process, Refusal, WorkerId, text};
+use crate::{Key, Process, Refusal, Spelling, WorkerId, text};
 
 /// What a Worker is started with. Its environment is not part of this.
 #[serde_with::skip_serializing_none]
@@ -31,6 +31,9 @@ pub struct Start {
     pub allowed_paths: Vec<String>,
     /// The same, from the root of the repository and with `/`.
     pub scope: Vec<String>,
+    /// How its system compares those with a file's path.
+    #[serde(default, skip_serializing_if = "Spelling::is_exact")]
+    pub spelling: Spelling,
     /// The model that was asked for.
     pub model: Model,
     /// Where it is shown.

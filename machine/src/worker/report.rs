@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::{Check, Run};
-use crate::{Millis, text};
+use crate::{Millis, Spelling, text};
 
 /// The most bytes that a task, a message or a report may have.
 pub const LONGEST_TEXT: usize = 1 << 20;
@@ -131,7 +131,9 @@ impl Committed {
 
 /// The files that no entry of `scope` covers. An entry is a file, a folder or a glob for either,
 /// and an empty one is the whole repository. With no entries, everything is allowed.
-pub(super) fn outside(files: &[String], scope: &[String]) -> Vec<String> {
+pub(super) fn outside(files: &[String], scope: &[String], spelling: Spelling) -> Vec<String> {
+    let key = |path: &String| String::from_utf8_lossy(&spelling.key(path.as_bytes())).into_owned();
+    let scope = Vec::from_iter(scope.iter().map(key));
     let globs = scope
         .iter()
         .filter_map(|entry| GlobBuilder::new(entry).literal_separator(true).build().ok());
@@ -147,7 +149,7 @@ pub(super) fn outside(files: &[String], scope: &[String]) -> Vec<String> {
     };
     files
         .iter()
-        .filter(|file| !scope.is_empty() && !is_covered(file))
+        .filter(|file| !scope.is_empty() && !is_covered(&key(file)))
         .cloned()
         .collect()
 }
@@ -170,6 +172,7 @@ mod tests {
             outside(
                 &files,
                 &scope.iter().map(|&entry| entry.into()).collect::<Vec<_>>(),
+                Spelling::default(),
             )
         };
         assert_eq!(
@@ -185,5 +188,21 @@ mod tests {
             ),
             (0, 0, 5)
         );
+    }
+
+    #[test]
+    fn a_scope_is_spelled_as_freely_as_its_system_allows() {
+        let files = ["Src/a.rs", "docs/A.MD", "cafe\u{301}/menu"].map(String::from);
+        let scope = ["src", "Docs/*.md", "caf\u{e9}"].map(String::from);
+        let count = |folds_case, precomposes| {
+            let spelling = Spelling {
+                folds_case,
+                precomposes,
+            };
+            outside(&files, &scope, spelling).len()
+        };
+        assert_eq!(count(false, false), 3);
+        assert_eq!(count(true, false), 1);
+        assert_eq!(count(true, true), 0);
     }
 }

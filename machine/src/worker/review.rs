@@ -17,6 +17,7 @@ pub(super) fn review(
         outside_allowed_paths: report::outside(
             changed_files.as_deref().unwrap_or_default(),
             &cx.start.scope,
+            cx.start.spelling,
         ),
         changed_files,
         other_changes: Vec::new(),

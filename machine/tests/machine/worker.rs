@@ -24,6 +24,7 @@ fn start() -> Start {
         task: "!Fix the bug.".into(),
         allowed_paths: vec!["./src".into()],
         scope: vec!["src".into()],
+        spelling: machine::Spelling::default(),
         model: Model::default(),
         window: Window::None,
         lead: None,

@@ -35,7 +35,7 @@ pub(super) fn lead_program(
         bytes = led;
     }
     let mut path = dunce::simplified(environment).as_os_str().to_owned();
-    if platform::FOLDS_CASE {
+    if platform::SPELLING.folds_case {
         bytes.make_ascii_lowercase();
         path.make_ascii_lowercase();
     }

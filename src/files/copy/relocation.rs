@@ -10,7 +10,7 @@ use machine::text::relocate;
 
 use super::python;
 use crate::files::{Node, Result, Transaction, TreePathBuf, canonical, lines};
-use crate::system::{Environment, platform};
+use crate::system::Environment;
 
 /// What stands around a path in a script, in a file of settings or in a variable.
 const DELIMITERS: &str = if cfg!(windows) {
@@ -29,8 +29,8 @@ pub(crate) struct Relocation {
 impl Relocation {
     pub(crate) fn new(target: &Path, copy: &Path) -> Self {
         Self {
-            // On Windows a snapshot's root has a prefix, and a separator at its end.
-            target: dunce::simplified(target).components().collect(),
+            // On Windows a snapshot's root has a prefix.
+            target: dunce::simplified(target).to_owned(),
             copy: copy.to_owned(),
         }
     }
@@ -103,19 +103,8 @@ impl Relocation {
         if text.is_relative() && !leaves(&self.target, folder, text) {
             return text.to_owned();
         }
-        let in_target = |path: &Path| {
-            // On Windows a long path keeps the prefix that lifts the limit.
-            let long = || {
-                Some(
-                    self.copy
-                        .join(path.strip_prefix(platform::literal(&self.target)).ok()?),
-                )
-            };
-            let short = TreePathBuf::relative(&self.target, path);
-            short
-                .map(|path| path.under(&self.copy))
-                .or_else(|| long().filter(|_| cfg!(windows)))
-        };
+        let in_target =
+            |path: &Path| Some(TreePathBuf::relative(&self.target, path)?.under(&self.copy));
         let destination = folder.join(text);
         match in_target(&destination).or_else(|| in_target(&canonical(&destination))) {
             Some(path) => path,

@@ -111,7 +111,7 @@ fn a_variable_leads_into_the_copy_by_whatever_way_it_names_the_target() {
     let beside = scene.relocation.target().with_file_name("apple");
     let path = |folders: [&Path; 3]| std::env::join_paths(folders).unwrap();
     let mut spellings = vec![scene.original("")];
-    if platform::FOLDS_CASE {
+    if platform::SPELLING.folds_case {
         spellings.push(text(&scene.original("")).to_lowercase().into());
     }
     // Wine makes no junctions.

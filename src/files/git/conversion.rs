@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 
 use bstr::ByteSlice;
+use machine::Spelling;
 
 use super::process::Process;
 use super::{Git, failure, records};
@@ -24,7 +25,7 @@ pub(super) enum Conversion {
 /// The settings that say how a repository's files are to be read.
 #[derive(Default)]
 pub(super) struct Settings {
-    pub(super) ignores_case: bool,
+    pub(super) spelling: Spelling,
     has_autocrlf: bool,
     /// The filters that have a program. git passes over any other.
     filters: BTreeSet<String>,
@@ -32,7 +33,8 @@ pub(super) struct Settings {
 
 impl Settings {
     pub(super) fn read(git: &Git) -> Result<Self, GitError> {
-        const KEYS: &str = r"^(core\.(autocrlf|ignorecase)|filter\..*\.(clean|smudge|process))$";
+        const KEYS: &str =
+            r"^(core\.(autocrlf|ignorecase|precomposeunicode)|filter\..*\.(clean|smudge|process))$";
 
         let listed = git.run_or_not_found("config", &["-z", "--get-regexp", KEYS])?;
         let mut settings = Self::default();
@@ -42,7 +44,8 @@ impl Settings {
             let is_on = !matches!(&*value.to_lowercase(), "" | "0" | "false" | "no" | "off");
             match key {
                 "core.autocrlf" => settings.has_autocrlf = is_on,
-                "core.ignorecase" => settings.ignores_case = is_on,
+                "core.ignorecase" => settings.spelling.folds_case = is_on,
+                "core.precomposeunicode" => settings.spelling.precomposes = is_on,
                 _ => settings.filters.extend(filter_named_by(key)),
             }
         }

@@ -51,6 +51,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bstr::ByteSlice;
 use bytes::Bytes;
+use machine::Spelling;
 
 pub(crate) use self::baseline::Baseline;
 pub(crate) use self::branch::Authored;
@@ -200,9 +201,9 @@ impl Git {
         self.query("rev-parse", &["--quiet", "--verify", "HEAD"])
     }
 
-    /// Whether it takes names that differ only in case for the same.
-    pub(super) fn ignores_case(&self) -> Result<bool, GitError> {
-        Ok(conversion::Settings::read(self)?.ignores_case)
+    /// How it compares names. That goes by its settings, and not by the system.
+    pub(crate) fn spelling(&self) -> Result<Spelling, GitError> {
+        Ok(conversion::Settings::read(self)?.spelling)
     }
 
     /// The files and submodules in the index, in order.

@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::rc::Rc;
 
 use bstr::ByteSlice;
+use machine::Spelling;
 
 use super::blob::Blob;
 use super::process::Process;
@@ -62,7 +63,7 @@ impl Objects {
         Ok(blob)
     }
 
-    /// The file at `path` in `commit`, whose names are compared by `is_same`.
+    /// The file at `path` in `commit`, in any `spelling`.
     ///
     /// git could look for `COMMIT:PATH` itself. But it would not fold case, nor take a name with a
     /// line ending in it, nor tell a file that isn't there from one whose blob it lacks.
@@ -70,7 +71,7 @@ impl Objects {
         &mut self,
         commit: &str,
         path: &TreePath,
-        is_same: fn(&[u8], &[u8]) -> bool,
+        spelling: Spelling,
     ) -> Result<Option<CommittedFile>, GitError> {
         // A commit that is gone has no files.
         let Some(top) = self.tree(commit)? else {
@@ -81,7 +82,7 @@ impl Objects {
         for name in path.parents().rev().map(TreePath::name) {
             for (folder, tree) in std::mem::take(&mut folders) {
                 let entries = tree.iter().filter(|entry| entry.kind == Kind::Folder);
-                for entry in entries.filter(|entry| is_same(&entry.name, name)) {
+                for entry in entries.filter(|entry| spelling.is_same(&entry.name, name)) {
                     let tree = self.tree(&entry.id)?.ok_or_else(missing)?;
                     folders.push((folder.join(&entry.name), tree));
                 }
@@ -89,7 +90,8 @@ impl Objects {
         }
         Ok(folders.iter().find_map(|(folder, tree)| {
             let entry = tree.iter().find(|entry| {
-                matches!(entry.kind, Kind::File | Kind::Link) && is_same(&entry.name, path.name())
+                matches!(entry.kind, Kind::File | Kind::Link)
+                    && spelling.is_same(&entry.name, path.name())
             })?;
             Some(CommittedFile {
                 path: folder.join(&entry.name),

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
+use machine::Spelling;
 
 use super::blob::{Blob, Hashes, LONGEST_TEXT};
 use super::conversion::{Attributes, Conversion, Settings};
@@ -138,11 +139,12 @@ impl Reader {
         commit: &str,
         path: &TreePath,
     ) -> Result<Option<(CommittedFile, Blob)>, GitError> {
-        let mut file = self.objects.find(commit, path, <[u8]>::eq)?;
-        if file.is_none() && self.settings()?.ignores_case {
-            file = self
-                .objects
-                .find(commit, path, <[u8]>::eq_ignore_ascii_case)?;
+        let mut file = self.objects.find(commit, path, Spelling::default())?;
+        if file.is_none() {
+            let spelling = self.settings()?.spelling;
+            if !spelling.is_exact() {
+                file = self.objects.find(commit, path, spelling)?;
+            }
         }
         let Some(file) = file else {
             return Ok(None);

@@ -7,6 +7,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
+use machine::Spelling;
 use machine::files::ObjectId;
 use tempfile::TempDir;
 
@@ -37,6 +38,7 @@ pub(crate) type Files = BTreeMap<TreePathBuf, Option<Node>>;
 pub(crate) struct Workbench {
     git: Git,
     folder: TempDir,
+    spelling: Spelling,
 }
 
 impl Workbench {
@@ -54,7 +56,11 @@ impl Workbench {
             ("GIT_INDEX_FILE", folder.path().join("index")),
         ];
         git.environment = with_settings(git.environment, SETTINGS);
-        Ok(Self { git, folder })
+        Ok(Self {
+            git,
+            folder,
+            spelling: repository.spelling()?,
+        })
     }
 
     /// The files at `paths` in a commit, as a checkout gives them.
@@ -69,25 +75,28 @@ impl Workbench {
             .into_iter()
             .map(|path| (path.to_owned(), None))
             .collect();
-        let mode_of = |path: &TreePath| entries.get(path).map(|entry| entry.mode.as_str());
-        let is_file = |path: &&TreePathBuf| {
-            mode_of(path).is_some_and(|mode| [FILE, PROGRAM, LINK].contains(&mode))
+        let file_at = |path: &TreePathBuf| {
+            let name = self.name_in_git(path, &entries, &files);
+            let mode = entries.get(&name)?.mode.as_str();
+            [FILE, PROGRAM, LINK]
+                .contains(&mode)
+                .then(|| (path.clone(), name, mode))
         };
-        let present = Vec::from_iter(files.keys().filter(is_file).cloned());
-        let input = ended(present.iter().map(|path| path.as_bytes()));
+        let present = Vec::from_iter(files.keys().filter_map(file_at));
+        let input = ended(present.iter().map(|(_, name, _)| name.as_bytes()));
         self.git
             .feed("checkout-index", &["--force", "-z", "--stdin"], input)?;
 
-        for path in present {
-            let place = self.place_of(&path);
+        for (path, name, mode) in present {
+            let place = self.place_of(&name);
             let bytes = fs::read(&place).map_err(|error| Error::storage(&place, error))?;
             let content = transaction.remember(bytes);
-            let node = match mode_of(&path) {
-                Some(LINK) => Node::Link {
+            let node = match mode {
+                LINK => Node::Link {
                     text: content,
                     kind: 0,
                 },
-                Some(PROGRAM) => Node::File {
+                PROGRAM => Node::File {
                     content,
                     mode: 0o755,
                 },
@@ -114,7 +123,8 @@ impl Workbench {
         let mut modes = Vec::new();
         let mut written = Vec::new();
         for (path, node) in files {
-            let blob = entries.get(path).map_or(&empty, |entry| &entry.blob);
+            let path = self.name_in_git(path, &entries, files);
+            let blob = entries.get(&path).map_or(&empty, |entry| &entry.blob);
             let mode = match node {
                 Some(Node::Link { .. }) => LINK,
                 Some(Node::File { mode, .. }) if mode & 0o100 != 0 => PROGRAM,
@@ -123,18 +133,35 @@ impl Workbench {
             };
             modes.push([format!("{mode} {blob}\t").as_bytes(), path.as_bytes()].concat());
             if let Some(content) = node.and_then(Node::content) {
-                let place = self.place_of(path);
+                let place = self.place_of(&path);
                 let failed = |error| Error::storage(&place, error);
                 fs::create_dir_all(self.place_of(path.parent())).map_err(failed)?;
                 let mut file = fs::File::create(&place).map_err(failed)?;
                 transaction.stream(content, |piece| file.write_all(piece).map_err(failed))?;
-                written.push(path.as_bytes());
+                written.push(path.as_bytes().to_vec());
             }
         }
         let args = ["--add", "--replace", "-z", "--index-info"];
         self.git.feed("update-index", &args, ended(modes))?;
         (self.with_required_filters()?).feed("update-index", &["-z", "--stdin"], ended(written))?;
         Ok(self.git.object("write-tree", &["--missing-ok"], "")?)
+    }
+
+    /// The name that `git add` would give one of `files`. git precomposes what it reads from a
+    /// folder, but not what it reads from us. A rename to the other form is kept as a rename.
+    fn name_in_git(
+        &self,
+        path: &TreePath,
+        entries: &BTreeMap<TreePathBuf, Staged>,
+        files: &Files,
+    ) -> TreePathBuf {
+        let composed = self.spelling.composed(path.as_bytes());
+        let composed = TreePath::from_bytes(&composed);
+        if entries.contains_key(path) || files.contains_key(composed) {
+            path.to_owned()
+        } else {
+            composed.to_owned()
+        }
     }
 
     /// Empties the working tree, and fills the index from a commit.

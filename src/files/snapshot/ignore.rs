@@ -1,13 +1,16 @@
 //! Which paths git ignores, from the files that say so. Only the list of what it tracks needs git.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bstr::ByteSlice;
+use bytes::Bytes;
 use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
+use machine::Spelling;
 
 use super::stamps::Stamp;
 use crate::files::git::{Folders, Git, read_if_present, unless_broken, users_file};
@@ -95,7 +98,7 @@ impl Repositories {
             git: Git::at(dir, &self.environment),
             index,
             tracked: OnceLock::new(),
-            ignores_case: OnceLock::new(),
+            spelling: OnceLock::new(),
             shortage: self.shortage.clone(),
         });
         known.insert(dir.to_owned(), Arc::clone(&repository));
@@ -111,26 +114,29 @@ struct Repository {
     /// The stamp of the index that `tracked` is from.
     index: Stamp,
     tracked: OnceLock<Vec<TreePathBuf>>,
-    ignores_case: OnceLock<bool>,
+    spelling: OnceLock<Spelling>,
     shortage: Shortage,
 }
 
 impl Repository {
-    /// The paths that git tracks, in order. It is only asked once a rule has matched.
+    /// The keys of the paths that git tracks, in order. It is only asked once a rule has matched.
     fn tracked(&self) -> &[TreePathBuf] {
-        // Where git is broken, the rules alone decide.
-        self.tracked
-            .get_or_init(|| self.ask(Git::tracked).unwrap_or_default())
+        self.tracked.get_or_init(|| {
+            // Where git is broken, the rules alone decide.
+            let mut tracked = self.ask(Git::tracked).unwrap_or_default();
+            for path in &mut tracked {
+                if let Cow::Owned(key) = self.spelling().key(path.as_bytes()) {
+                    *path = Bytes::from(key).into();
+                }
+            }
+            tracked.sort_unstable();
+            tracked
+        })
     }
 
-    /// git goes by `core.ignoreCase`, and not by the system.
-    fn case(&self) -> Case {
-        let ask = || self.ask(Git::ignores_case).unwrap_or(platform::FOLDS_CASE);
-        if *self.ignores_case.get_or_init(ask) {
-            Case::Fold
-        } else {
-            Case::Sensitive
-        }
+    fn spelling(&self) -> Spelling {
+        let ask = || self.ask(Git::spelling).unwrap_or(platform::SPELLING);
+        *self.spelling.get_or_init(ask)
     }
 
     fn ask<T>(&self, question: fn(&Git) -> std::result::Result<T, GitError>) -> Option<T> {
@@ -138,8 +144,9 @@ impl Repository {
         self.shortage.note(answer.map_err(io::Error::from))?
     }
 
-    fn own_part<'a>(&self, path: &'a TreePath) -> &'a TreePath {
-        TreePath::from_bytes(&path.as_bytes()[self.offset..])
+    /// What a path from the Target is among those that are tracked.
+    fn key<'a>(&self, path: &'a TreePath) -> Cow<'a, [u8]> {
+        self.spelling().key(&path.as_bytes()[self.offset..])
     }
 }
 
@@ -170,26 +177,32 @@ impl Rules {
 
     /// Whether a rule ignores `path` itself. The folders that lead to it are not looked at.
     fn ignore(&self, path: &TreePath, is_folder: bool) -> bool {
-        let case = self.repository.case();
+        let spelling = self.repository.spelling();
+        let case = if spelling.folds_case {
+            Case::Fold
+        } else {
+            Case::Sensitive
+        };
         let mut outwards = std::iter::successors(Some(self), |rules| rules.outer.as_deref());
         let innermost = outwards.find_map(|Self { own, offset, .. }| {
-            let path = path.as_bytes()[*offset..].as_bstr();
-            own.pattern_matching_relative_path(path, Some(is_folder), case)
+            let path = spelling.composed(&path.as_bytes()[*offset..]);
+            own.pattern_matching_relative_path(path.as_bstr(), Some(is_folder), case)
         });
         innermost.is_some_and(|rule| !rule.pattern.is_negative())
     }
 
     /// Whether git tracks `path`, as a file or as a submodule.
     pub(super) fn tracks(&self, path: &TreePath) -> bool {
-        let path = self.repository.own_part(path);
+        let key = self.repository.key(path);
         let tracked = self.repository.tracked();
         tracked
-            .binary_search_by(|other| (**other).cmp(path))
+            .binary_search_by(|other| other.as_bytes().cmp(&key))
             .is_ok()
     }
 
     pub(super) fn tracks_inside(&self, folder: &TreePath) -> bool {
-        let folder = self.repository.own_part(folder);
+        let key = self.repository.key(folder);
+        let folder = TreePath::from_bytes(&key);
         !inside(self.repository.tracked(), folder, |path| path).is_empty()
     }
 }

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
 
+use machine::Spelling;
+
 use crate::files::{Content, TreePath, TreePathBuf, inside};
 
 /// What is at a path.
@@ -128,6 +130,22 @@ impl Tree {
     /// The bytes of that file or link.
     pub(crate) fn content(&self, path: &TreePath) -> Option<Content> {
         self.get(path)?.content()
+    }
+
+    /// The path under which it has the file that git calls `name`, if it has that.
+    pub(crate) fn path_for_git<'a>(
+        &'a self,
+        name: &'a TreePath,
+        spelling: Spelling,
+    ) -> Option<&'a TreePath> {
+        if self.get(name).is_some() {
+            return Some(name);
+        }
+        if !spelling.precomposes || name.as_bytes().is_ascii() {
+            return None;
+        }
+        let mut paths = self.entries.iter().map(|entry| &*entry.path);
+        paths.find(|path| spelling.composed(path.as_bytes()) == name.as_bytes())
     }
 
     /// The entries inside a folder, at any depth.

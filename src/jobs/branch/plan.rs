@@ -62,9 +62,17 @@ impl Plan {
         let base = refs.head.commit.clone().map(ObjectId);
         let copy = job.copy().filter(|_| piece.newest().job.has_open_copy);
         let copy = copy.and_then(|copy| Git::at(copy, environment));
-        let commits =
+        let mut commits =
             own_commits(piece, &refs, target, copy.as_ref()).map_err(files::Error::from)?;
         let source = copy.unwrap_or_else(|| target.clone());
+        let spelling = source.spelling().map_err(files::Error::from)?;
+        for path in commits.iter_mut().flat_map(|commit| &mut commit.paths) {
+            let lasts = piece.members.iter().map(|member| &member.last);
+            let mut trees = std::iter::once(&*record.versions.first).chain(lasts);
+            if let Some(listed) = trees.find_map(|tree| tree.path_for_git(path, spelling)) {
+                *path = listed.to_owned();
+            }
+        }
 
         let mut work = piece.edited();
         work.retain(|path| piece.author(path) != Author::Other);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use machine::Spelling;
 use machine::files::{
     Author, Condition, GitDamage, GitEdit, GitHarm, GitRun, History, ObjectId, Refs, Staging,
     dropped,
@@ -41,6 +42,7 @@ struct Left<'a> {
     git: &'a Git,
     state: &'a State,
     objects: Objects,
+    spelling: Spelling,
     /// The blobs of the commits and stashes that were made since the job began.
     new_blobs: BTreeSet<ObjectId>,
 }
@@ -160,6 +162,7 @@ impl<'a> GitAssessor<'a> {
             git,
             state: &state,
             objects: Objects::open(git)?,
+            spelling: git.spelling()?,
             new_blobs: self.new_blobs(git, &state)?,
         };
         for run in runs {
@@ -250,7 +253,8 @@ impl<'a> GitAssessor<'a> {
         for ChangedBlob { path, old, new } in changes {
             let Some(new) = new else { continue };
             let path = TreePath::new(&run.repository.folder).join(path.as_bytes());
-            let now = self.last.content(&path);
+            let listed = self.last.path_for_git(&path, left.spelling);
+            let now = listed.and_then(|path| self.last.content(path));
             let blob = left.objects.blob(&new.0)?;
             let is_there = match now {
                 _ if left.new_blobs.contains(new) => true,

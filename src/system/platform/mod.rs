@@ -18,17 +18,17 @@ pub(crate) use self::confinement::{confined, could_write, obstacle as confinemen
 #[cfg(windows)]
 pub(crate) use self::files::open_for_writing;
 pub(crate) use self::files::{
-    FOLDS_CASE, changed_at, check_replaceable, close_to_others, copy_file, create_private,
-    create_private_folder, exchange, hard_links, identity, is_locked_by_mode, is_mount_point,
-    link_directory, link_kind, literal, make_link, mode, open_regular, remove, rename_new, replace,
-    set_mode,
+    REPORTS_EACH_WRITE, SPELLING, changed_at, check_replaceable, close_to_others, copy_file,
+    create_private, create_private_folder, exchange, hard_links, identity, is_locked_by_mode,
+    is_mount_point, link_directory, link_kind, literal, make_link, mode, open_regular, remove,
+    rename_new, replace, set_mode,
 };
 #[cfg(unix)]
 pub(crate) use self::system::ProcessGroup;
 pub(crate) use self::system::{
     EscapeModes, awake_time, birth, claim_on, has_waiting_input, hide_window, interrupts,
     is_shortage, kill, resume_if_suspended, return_large_blocks, shell_command, spawn_detached,
-    spawn_opener, spawn_to_finish, suspend, terminated, wait_for_exit,
+    spawn_opener, spawn_to_finish, suspend, terminated, typed_keys, wait_for_exit,
 };
 #[cfg(unix)]
 pub(crate) use self::unix_writers::open_for_writing;

@@ -1,6 +1,6 @@
 //! Linux and macOS.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Read};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{self, Command, Stdio};
@@ -96,6 +96,11 @@ impl ProcessGroup {
         Ok((Self(leader), child, terminal))
     }
 
+    /// The session that the child leads. Its id is no other's until [`kill`](Self::kill).
+    pub(crate) fn session(&self) -> Option<Pid> {
+        Some(Pid(self.0?.as_raw_nonzero().get().cast_unsigned()))
+    }
+
     /// Only now is the child reaped, so its group's id can't have become another's.
     pub(crate) fn kill(&self) {
         let Some(child) = self.0 else { return };
@@ -114,8 +119,17 @@ impl ProcessGroup {
 /// Waits for the child's exit status, without reaping it.
 pub(crate) fn wait_for_exit(child: &mut dyn Child) -> Option<u32> {
     let pid = native(Pid(child.process_id()?))?;
-    let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-    let status = retry_on_intr(|| waitid(WaitId::Pid(pid), options)).ok()??;
+    let wait = |options| retry_on_intr(|| waitid(WaitId::Pid(pid), options));
+    // macOS tells of a stop even unasked. So every system is asked, and they all take one path.
+    let status = loop {
+        let status =
+            wait(WaitIdOptions::EXITED | WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT).ok()??;
+        if !status.stopped() {
+            break status;
+        }
+        // This takes the stop off the record, and no exit. It fails if the child has ended since.
+        let _ = wait(WaitIdOptions::STOPPED | WaitIdOptions::NOHANG);
+    };
     // A shell reports a signal in this way too.
     let by_signal = status.terminating_signal().map(|signal| 128 + signal);
     status.exit_status().or(by_signal)?.try_into().ok()
@@ -185,6 +199,15 @@ pub(crate) fn has_waiting_input() -> bool {
     !input.is_terminal() && rustix::io::ioctl_fionread(input).is_ok_and(|waiting| waiting > 0)
 }
 
+/// Each read from the terminal on standard input, until that closes.
+pub(crate) fn typed_keys() -> impl Iterator<Item = Vec<u8>> {
+    let mut buffer = [0; 4096];
+    std::iter::from_fn(move || match io::stdin().read(&mut buffer) {
+        Ok(length @ 1..) => Some(buffer[..length].to_vec()),
+        _ => None,
+    })
+}
+
 /// Starts a helper that goes on to its end, whatever ends this process.
 pub(crate) fn spawn_to_finish(command: &mut Command) -> io::Result<process::Child> {
     spawn_detached(command)
@@ -226,5 +249,29 @@ pub(crate) struct EscapeModes;
 impl EscapeModes {
     pub(crate) fn enable() -> Self {
         Self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::system::processes;
+
+    #[test]
+    fn a_stop_is_no_exit() {
+        let mut shell = Command::new("sh");
+        let mut child = shell.args(["-c", "kill -STOP $$; exit 7"]).spawn().unwrap();
+        let process = processes::identify_or_guess(Pid(child.id()));
+        while !processes::is_stopped(&process) {
+            std::thread::yield_now();
+        }
+        std::thread::scope(|scope| {
+            let waiter = scope.spawn(|| wait_for_exit(&mut child));
+            // Only time can show that it goes on waiting.
+            std::thread::sleep(Duration::from_millis(100));
+            send(process.pid, Signal::CONT);
+            assert_eq!(waiter.join().unwrap(), Some(7));
+        });
+        assert_eq!(child.wait().unwrap().code(), Some(7));
     }
 }

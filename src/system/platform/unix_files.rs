@@ -6,14 +6,21 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use machine::Spelling;
 use rustix::fs::{Access, CWD, RenameFlags, access, renameat_with};
 use rustix::io::Errno;
 use rustix::process::geteuid;
 
 use super::HardLinks;
 
-/// Whether names that differ only in case are usually one name.
-pub(crate) const FOLDS_CASE: bool = cfg!(target_os = "macos");
+/// How the usual file system compares names.
+pub(crate) const SPELLING: Spelling = Spelling {
+    folds_case: cfg!(target_os = "macos"),
+    precomposes: cfg!(target_os = "macos"),
+};
+
+/// Whether a watch is told at once of a write to a file that stays open. macOS waits for the close.
+pub(crate) const REPORTS_EACH_WRITE: bool = cfg!(target_os = "linux");
 
 /// A form of an absolute path under which any name, of any length, is just a name.
 pub(crate) fn literal(path: &Path) -> PathBuf {

@@ -18,7 +18,7 @@ use windows_sys::Win32::Foundation::{
 };
 use windows_sys::Win32::System::Console::{
     ENABLE_VIRTUAL_TERMINAL_INPUT, ENABLE_VIRTUAL_TERMINAL_PROCESSING, GetConsoleMode,
-    GetStdHandle, STD_ERROR_HANDLE, STD_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE,
+    GetStdHandle, ReadConsoleW, STD_ERROR_HANDLE, STD_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE,
     SetConsoleMode,
 };
 use windows_sys::Win32::System::Pipes::PeekNamedPipe;
@@ -145,6 +145,40 @@ pub(crate) fn has_waiting_input() -> bool {
     in_pipe > 0 || in_file().unwrap_or(false)
 }
 
+/// Each read from the console on standard input, in UTF-8, until that closes.
+///
+/// The standard library drops a Ctrl-Z that ends a read, so one alone would pass for the end of the
+/// input. To Pi it is the key that undoes.
+pub(crate) fn typed_keys() -> impl Iterator<Item = Vec<u8>> {
+    const UNITS: usize = 2048;
+
+    // It keeps half of a surrogate pair for the next read.
+    let mut decoder = encoding_rs::UTF_16LE.new_decoder_without_bom_handling();
+    let reads = std::iter::from_fn(move || {
+        let mut units = [0_u16; UNITS];
+        let mut count = 0;
+        // SAFETY: the buffer has that many units, and it and `count` outlive the call.
+        let is_open = unsafe {
+            ReadConsoleW(
+                io::stdin().as_raw_handle(),
+                units.as_mut_ptr().cast(),
+                UNITS as u32,
+                &mut count,
+                std::ptr::null(),
+            )
+        } != 0;
+        let bytes = units[..count as usize]
+            .iter()
+            .flat_map(|unit| unit.to_le_bytes());
+        // With room for the longest outcome, the decoder takes all of it.
+        let mut keys = String::with_capacity(4 * UNITS);
+        let _ = decoder.decode_to_string(&Vec::from_iter(bytes), &mut keys, false);
+        is_open.then(|| keys.into_bytes())
+    });
+    // Ctrl-Break ends a read with nothing in it.
+    reads.filter(|keys| !keys.is_empty())
+}
+
 /// Starts a program that has no part in this process's console, pipes or Job.
 pub(crate) fn spawn_detached(command: &mut Command) -> io::Result<process::Child> {
     for stream in [STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, STD_ERROR_HANDLE] {
@@ -221,6 +255,69 @@ impl Drop for EscapeModes {
         for (stream, mode) in self.0 {
             // SAFETY: no pointers are passed.
             unsafe { SetConsoleMode(GetStdHandle(stream), mode) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+
+    use windows_sys::Win32::System::Console::{
+        INPUT_RECORD, INPUT_RECORD_0, KEY_EVENT, KEY_EVENT_RECORD, KEY_EVENT_RECORD_0,
+        SetStdHandle, WriteConsoleInputW,
+    };
+
+    use super::*;
+
+    /// Runs the calling test again, in a console of its own. Says whether this is that run.
+    fn has_own_console() -> bool {
+        const MARK: &str = "PI_FREEBUFF_TEST_CONSOLE";
+        if std::env::var_os(MARK).is_some() {
+            return true;
+        }
+        let mut again = Command::new(std::env::current_exe().unwrap());
+        again.args(["--exact", std::thread::current().name().unwrap()]);
+        let output = hide_window(again.env(MARK, "1")).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stdout);
+        assert!(said.contains("ok. 1 passed"), "{said}");
+        false
+    }
+
+    fn press(console: &File, unit: u16) {
+        let key = KEY_EVENT_RECORD {
+            bKeyDown: 1,
+            wRepeatCount: 1,
+            uChar: KEY_EVENT_RECORD_0 { UnicodeChar: unit },
+            ..Default::default()
+        };
+        let record = INPUT_RECORD {
+            EventType: KEY_EVENT as u16,
+            Event: INPUT_RECORD_0 { KeyEvent: key },
+        };
+        // SAFETY: the handle is open, and the record and the count outlive the call.
+        let is_written = unsafe { WriteConsoleInputW(console.as_raw_handle(), &record, 1, &mut 0) };
+        assert_ne!(is_written, 0);
+    }
+
+    #[test]
+    fn ctrl_z_is_a_key_like_any_other() {
+        if !has_own_console() {
+            return;
+        }
+        let console = File::options()
+            .read(true)
+            .write(true)
+            .open("CONIN$")
+            .unwrap();
+        // SAFETY: the handle stays open for as long as it is read from.
+        unsafe { SetStdHandle(STD_INPUT_HANDLE, console.as_raw_handle()) };
+        crossterm::terminal::enable_raw_mode().unwrap();
+
+        let mut reads = typed_keys();
+        for keys in ["\x1a", "a\x1a", "é😀"] {
+            keys.encode_utf16().for_each(|unit| press(&console, unit));
+            assert_eq!(reads.next().as_deref(), Some(keys.as_bytes()));
         }
     }
 }

@@ -9,6 +9,7 @@ use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use machine::Spelling;
 use windows_sys::Win32::Foundation::{
     ERROR_INVALID_FUNCTION, ERROR_NOT_SUPPORTED, ERROR_SHARING_VIOLATION,
 };
@@ -24,8 +25,15 @@ use windows_sys::Win32::Storage::FileSystem::{
 
 use super::HardLinks;
 
-/// Whether names that differ only in case are usually one name.
-pub(crate) const FOLDS_CASE: bool = true;
+/// How the usual file system compares names.
+pub(crate) const SPELLING: Spelling = Spelling {
+    folds_case: true,
+    precomposes: false,
+};
+
+/// Whether a watch is told at once of a write to a file that stays open. Here that waits for the
+/// cache to be flushed.
+pub(crate) const REPORTS_EACH_WRITE: bool = false;
 
 const SHARE_ALL: u32 = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
 
@@ -39,7 +47,9 @@ pub(crate) fn literal(path: &Path) -> PathBuf {
     // Only a folder that exists has a canonical form, which starts with `\\?\`.
     let literal = |base: &Path| {
         let rest = path.strip_prefix(base).ok()?;
-        Some(fs::canonicalize(base).ok()?.join(rest))
+        let mut literal = fs::canonicalize(base).ok()?;
+        literal.extend(rest);
+        Some(literal)
     };
     path.ancestors()
         .find_map(literal)

@@ -4,6 +4,7 @@ use std::os::windows::io::{AsRawHandle, OwnedHandle, RawHandle};
 use std::sync::{Mutex, PoisonError};
 use std::{io, ptr};
 
+use machine::Pid;
 use portable_pty::Child;
 use windows_sys::Win32::System::JobObjects::{
     AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_BREAKAWAY_OK,
@@ -68,6 +69,11 @@ impl ProcessGroup {
         });
         cradle.allow(Leavers::All)?;
         spawned
+    }
+
+    /// There is none to search, since the Job holds them all.
+    pub(crate) fn session(&self) -> Option<Pid> {
+        None
     }
 
     pub(crate) fn kill(&self) {

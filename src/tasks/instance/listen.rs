@@ -10,8 +10,13 @@ use crate::system::console::Typed;
 use crate::system::platform;
 use crate::system::pty::{Arrival, Pty};
 
-/// How often the chat logs are read unprompted: with a watcher that reports in time, and without.
-const POLL_WATCHED: Duration = Duration::from_millis(if cfg!(windows) { 20 } else { 250 });
+/// How often the chat logs are read unprompted, with a watcher and without. freebuff keeps its log
+/// open, so on some systems a watcher tells only of a new chat.
+const POLL_WATCHED: Duration = Duration::from_millis(if platform::REPORTS_EACH_WRITE {
+    250
+} else {
+    20
+});
 pub(super) const POLL_UNWATCHED: Duration = Duration::from_millis(10);
 const POLL_IDLE: Duration = Duration::from_secs(1);
 

@@ -151,3 +151,24 @@ fn a_plain_repository_adds_nothing_to_the_log() {
     let keys = Vec::from_iter(logged.as_object().unwrap().keys());
     assert_eq!(keys, ["head", "branches", "stashes"]);
 }
+
+/// git for Linux takes no notice of the setting, so the test gives the index the names of a Mac.
+#[test]
+fn accents_are_precomposed_where_git_precomposes_them() {
+    let project = Project::new(
+        "mkdir caf\u{e9}; echo 1 > caf\u{e9}/kept.log; commit; mv caf\u{e9} cafe\u{301}
+        echo '*.log\ncl\u{e9}' > .gitignore; echo secret > cle\u{301}",
+    );
+    for precomposes in [false, true] {
+        project.sh(&format!("git config core.precomposeUnicode {precomposes}"));
+        let mut job = project.begin();
+        let tracked = "cafe\u{301}/kept.log";
+        assert_eq!(job.first_is_committed(tracked), Some(precomposes));
+        let entries = job.first.entries.iter();
+        let ignored = entries.filter(|entry| entry.is_ignored);
+        assert_eq!(
+            Vec::from_iter(ignored.map(|entry| entry.path.to_string())),
+            [if precomposes { "cle\u{301}" } else { tracked }]
+        );
+    }
+}

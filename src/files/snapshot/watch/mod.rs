@@ -37,7 +37,7 @@ pub(super) struct Watch {
 enum State {
     /// No snapshot has been begun yet, or the Target is gone.
     Waiting,
-    Watching(Watcher),
+    Watching(Box<Watcher>),
     /// Watching has failed, as it would again.
     GivenUp,
 }
@@ -69,7 +69,7 @@ impl Watch {
             State::Watching(_) | State::Waiting => {
                 let started = Watcher::start(&self.root, &self.inbox);
                 *state = match started.or_trace("watch the Target") {
-                    Some(watcher) => State::Watching(watcher),
+                    Some(watcher) => State::Watching(Box::new(watcher)),
                     None if self.root.exists() => State::GivenUp,
                     None => State::Waiting,
                 };

@@ -108,7 +108,10 @@ fn ordinary_work_with_git_raises_no_alarm() {
         (pushed, "git branch -qD work; git branch -qu origin/main"),
         (pushed, "git update-ref -d refs/remotes/origin/work"),
         (STASHED, "git stash pop -q"),
-        (STASHED, "sed -i 1d a.txt; commit; git stash pop -q"),
+        (
+            STASHED,
+            "perl -ni -e 'print if $. > 1' a.txt; commit; git stash pop -q",
+        ),
         (STAGED, "git commit -qm staged"),
         (STAGED, "git stash -q; git stash pop -q --index"),
         (

@@ -104,11 +104,6 @@ impl Story {
     }
 }
 
-fn words(work: &Work) -> Vec<&str> {
-    let words = work.lost_from_git.iter().map(|(_, words)| words.as_str());
-    words.collect()
-}
-
 fn names<T>(map: &std::collections::BTreeMap<String, T>) -> Vec<&str> {
     map.keys().map(String::as_str).collect()
 }

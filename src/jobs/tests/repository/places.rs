@@ -1,6 +1,6 @@
 //! Worktrees, submodules and nested clones, and a plugin directory on another drive.
 
-use super::{GC, HISTORY, STATE, Story, names, words};
+use super::{GC, HISTORY, STATE, Story, names};
 use crate::files::Project;
 
 const CLONE: &str = "git clone -q . vendor/lib;
@@ -145,7 +145,7 @@ fn past_the_budget_for_copies_only_what_was_never_pushed_is_kept() {
         assert_eq!(story.sh(&large), "");
 
         let work = story.agent_runs(command).ends();
-        assert_eq!(words(&work).len(), 1);
+        assert_eq!(work.lost_from_git.len(), 1);
         let applied = story.undo(&[]);
         let is_whole = command != "rm -rf .git";
         assert_eq!(work.unprotected.is_empty(), is_whole);

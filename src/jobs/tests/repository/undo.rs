@@ -36,7 +36,7 @@ fn the_repository_is_as_it_was() {
         "echo junk > .git/index",
         "echo '[junk' >> .git/config",
         "echo junk > .git/packed-refs",
-        "find .git -type f -exec sed -i 1i-- {} +",
+        r"find .git -type f -size +0c -exec perl -0777 -pi -e 's/^/--\n/' {} +",
     ];
     for packs in ["", "git gc -q"] {
         for command in commands {
