@@ -221,3 +221,15 @@ fn it_is_as_confined_as_the_agent() {
     );
     assert!(scratch.target().join("inside").exists());
 }
+
+/// On macOS no variable of `sh` or `sleep` can be read. Here the check clears them, and first kills
+/// our watcher, whose mark would give the session away.
+#[test]
+fn a_job_that_shows_no_mark_ends_with_the_check() {
+    let scratch = scratch();
+    let check = "set -m; env -i sh -c 'echo $$ > pid; exec sleep 100' > /dev/null 2>&1 &
+        until test -s pid; do sleep 0.1; done; kill -KILL 0";
+    checked(&scratch, check);
+    let job = Pid(scratch.read("pid").trim().parse().unwrap());
+    assert_eq!(processes::identify(job), None);
+}

@@ -10,7 +10,6 @@ mod capture;
 mod check;
 #[cfg(target_os = "linux")]
 mod confinement;
-#[cfg(unix)]
 mod copies;
 mod doctor;
 mod endings;
@@ -29,6 +28,7 @@ mod keeping;
 mod layers;
 mod lock;
 mod log;
+mod names;
 mod obstacles;
 mod package;
 #[cfg(unix)]

@@ -126,12 +126,8 @@ fn an_instances_record_holds_only_the_processes_that_live() {
 
 #[cfg(unix)]
 mod unix {
-    use std::ffi::OsStr;
-    use std::os::unix::ffi::OsStrExt;
     use std::process::{Command, Stdio};
 
-    use pi_freebuff::config::RUNNER_JSON;
-    use pi_freebuff::system::processes;
     use rustix::process::Signal;
 
     use super::*;
@@ -188,6 +184,8 @@ mod unix {
     #[cfg(target_os = "linux")]
     #[test]
     fn jobs_that_left_the_tree_end_with_the_instance_whoever_ends_that() {
+        use pi_freebuff::system::processes;
+
         let jobs = r#"trap '' HUP
             (setsid sleep 100 & echo $! >> ../jobs)
             (set -m; env -i sleep 100 & echo $! >> ../jobs)
@@ -224,6 +222,11 @@ mod unix {
     #[cfg(target_os = "linux")]
     #[test]
     fn a_path_that_is_not_utf8_is_refused_by_name() {
+        use std::ffi::OsStr;
+        use std::os::unix::ffi::OsStrExt;
+
+        use pi_freebuff::config::RUNNER_JSON;
+
         let scratch = Scratch::new(json!({}));
         let odd = scratch.path("").join(OsStr::from_bytes(b"jos\xe9"));
         fs::create_dir(&odd).unwrap();

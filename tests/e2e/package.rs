@@ -50,3 +50,32 @@ fn the_package_has_the_crates_version_and_no_dependency() {
             .all(|key| !key.to_lowercase().ends_with("dependencies"))
     );
 }
+
+/// A stripped library may not load on macOS, and Cargo strips unless it is told not to.
+#[test]
+fn no_profile_strips() {
+    let manifest = fs::read_to_string(format!("{ROOT}/Cargo.toml")).unwrap();
+    let manifest: Value = toml::from_str(&manifest).unwrap();
+    for profile in ["dev", "release"] {
+        assert_eq!(manifest["profile"][profile]["strip"], "none");
+    }
+}
+
+/// The `sed` of macOS would take the script for a backup's suffix.
+#[test]
+fn no_script_edits_a_file_with_sed() {
+    for folder in [
+        ".ci",
+        ".github",
+        "benches",
+        "src",
+        "tests/e2e",
+        "tests/external",
+        "tests/support",
+    ] {
+        for (path, text) in crate::support::files(format!("{ROOT}/{folder}").as_ref()) {
+            let has_it = String::from_utf8_lossy(&text).contains(concat!("sed", " -i"));
+            assert!(!has_it, "{} should use `perl -pi`", path.display());
+        }
+    }
+}

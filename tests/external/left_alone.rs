@@ -28,7 +28,7 @@ pub(crate) fn three_isolated_workers_merge_around_the_controllers_edit() {
     let ids = edits.map(|edit| {
         let turns = json!([
             runs(&format!(
-                "grep mine a.txt && sed -i '{edit}' a.txt && git commit -qam x --no-gpg-sign; true"
+                "grep mine a.txt && perl -pi -e '{edit}' a.txt && git commit -qam x --no-gpg-sign; true"
             )),
             completes("Done.")
         ]);
@@ -60,7 +60,7 @@ pub(crate) fn three_isolated_workers_merge_around_the_controllers_edit() {
             lines("one 2 3 4 five 6 7 8 mine")
         );
     }
-    let resolves = runs("grep -x one a.txt && sed -i '/^<<<<<<</,/^>>>>>>>/c one-uno' a.txt");
+    let resolves = runs("grep -x one a.txt && perl -0pi -e 's/^<{7}.*^>{7}.*?$/one-uno/ms' a.txt");
     crew.send(
         &ids[2],
         "revision",

@@ -15,6 +15,7 @@ mod live;
 mod model;
 mod namespaces;
 mod night;
+mod node;
 mod omp;
 mod packages;
 mod permissions;
@@ -170,6 +171,10 @@ fn main() {
         unknown_ids_bad_arguments_and_other_sessions_are_refused,
         upstream_pi_has_workers_too,
     ));
+    tests
+        .extend(trials!(node::find().is_some(), node: pi_runs_a_task_shows_its_diff_and_undoes_it));
+    #[cfg(windows)]
+    tests.extend(trials!(node::find().is_some(), node: each_opener_of_a_window_is_tried_and_says_why_it_failed));
     let has_tmux = cfg!(unix) && environment.find("tmux").is_some();
     tests.extend(trials!(has_tmux, tmux:
         the_summary_comes_after_freebuffs_last_words,

@@ -19,6 +19,11 @@ pub(crate) const OUTPUT: &str = "freebuff-output";
 
 /// Bun, set up to run a host on `model` that reaches for nothing else.
 pub(crate) fn bun(scratch: &Scratch, model: &Model) -> Command {
+    runtime(&BUN, scratch, model)
+}
+
+/// The same with another program that runs JavaScript.
+pub(crate) fn runtime(program: &Path, scratch: &Scratch, model: &Model) -> Command {
     let home = scratch.path("home");
     let mock = json!({"baseUrl": format!("{}/v1", model.url()), "api": "openai-completions", "apiKey": "none", "models": [
         {"id": "m", "name": "m", "contextWindow": 200_000, "maxTokens": 4096},
@@ -45,7 +50,7 @@ pub(crate) fn bun(scratch: &Scratch, model: &Model) -> Command {
     }
 
     // Only what a process needs is inherited, so that no real provider's key is.
-    let mut command = Command::new(&*BUN);
+    let mut command = Command::new(program);
     let environment = scratch.env();
     let needed = [
         "PATH",
@@ -56,6 +61,7 @@ pub(crate) fn bun(scratch: &Scratch, model: &Model) -> Command {
         "TMPDIR",
         "GIT_CEILING_DIRECTORIES",
         "PI_FREEBUFF_RUNNER_JSON",
+        "STAND_IN_PAINTS_CELLS",
     ];
     command.env_clear().envs(
         needed
@@ -106,7 +112,9 @@ impl Omp {
         args: &[&str],
     ) -> Self {
         bun.arg(host)
-            .args(["--mode", "rpc", "-e", extension])
+            .args(["--mode", "rpc", "-e"])
+            // Under Wine it has no drive yet.
+            .arg(std::path::absolute(extension).unwrap())
             .args(args);
         let mut child = bun
             .stdin(Stdio::piped())

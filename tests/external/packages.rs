@@ -18,7 +18,7 @@ pub(crate) static BUN: LazyLock<PathBuf> = LazyLock::new(|| {
     let platform = format!("{OS}-{ARCH}")
         .replace("macos", "darwin")
         .replace("x86_64", "x64");
-    install("bun", "package-lock.json", npm)
+    install("bun", "package-lock.json", || npm)
         .join(format!("@oven/bun-{platform}/bin/bun{EXE_SUFFIX}"))
 });
 
@@ -55,7 +55,7 @@ pub(crate) static XTERM: LazyLock<PathBuf> = LazyLock::new(|| with_bun("xterm"))
 pub(crate) static BUILD: LazyLock<PathBuf> = LazyLock::new(|| {
     use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 
-    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("build");
+    let dir = scratch_folder("build");
     let binary = Path::new(crate::support::BINARY);
     let addon = std::env::current_exe()
         .unwrap()
@@ -71,7 +71,7 @@ pub(crate) static BUILD: LazyLock<PathBuf> = LazyLock::new(|| {
 
 /// Without its optional packages, OMP takes half the space. The lockfile has its native code only
 /// for Linux on x64, so another platform's is added, at the same version.
-fn with_bun(name: &str) -> PathBuf {
+fn bun_install(name: &str) -> Command {
     use std::env::consts::{ARCH, OS};
 
     let platform = format!("{OS}-{ARCH}")
@@ -91,21 +91,30 @@ fn with_bun(name: &str) -> PathBuf {
         bun.args(["install", "--frozen-lockfile"]);
     }
     bun.args(["--ignore-scripts", "--omit=optional", "--omit=peer"]);
-    install(name, "bun.lock", bun)
+    bun
+}
+
+fn with_bun(name: &str) -> PathBuf {
+    install(name, "bun.lock", || bun_install(name))
+}
+
+/// Under Wine, the path that Cargo gives has no drive yet.
+fn scratch_folder(name: &str) -> PathBuf {
+    std::path::absolute(Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)).unwrap()
 }
 
 /// The `node_modules` that `installer` fills from a lockfile.
-fn install(name: &str, lockfile: &str, mut installer: Command) -> PathBuf {
+fn install(name: &str, lockfile: &str, installer: impl FnOnce() -> Command) -> PathBuf {
     let pinned = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tests/packages")
         .join(name);
-    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let dir = scratch_folder(name);
     if fs::read(dir.join("installed")).ok() != Some(fs::read(pinned.join(lockfile)).unwrap()) {
         fs::create_dir_all(&dir).unwrap();
         for file in ["package.json", lockfile] {
             fs::copy(pinned.join(file), dir.join(file)).unwrap();
         }
-        let output = installer.current_dir(&dir).output().unwrap();
+        let output = installer().current_dir(&dir).output().unwrap();
         assert!(
             output.status.success(),
             "{name} can't be installed: {}",

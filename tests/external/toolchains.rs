@@ -47,7 +47,7 @@ pub(crate) fn an_npm_workspace_tests_its_copy() {
         finds_the_bug(
             &mut project,
             "npm test",
-            "sed -i s/+/-/ packages/sum/index.js",
+            "perl -pi -e 's/[+]/-/' packages/sum/index.js",
             "1 failing",
         );
     }
@@ -73,7 +73,7 @@ pub(crate) fn an_editable_install_tests_its_copy() {
     // setuptools installs the one with a path file, and the other with a finder.
     for (mut project, package) in confined_and_not().into_iter().zip(["src/app", "app"]) {
         python_project(&project, ".venv", package);
-        let bug = format!("sed -i 's/a + b/a - b - 0/' {package}/__init__.py");
+        let bug = format!("perl -pi -e 's/a [+] b/a - b - 0/' {package}/__init__.py");
         finds_the_bug(&mut project, ".venv/bin/pytest -q", &bug, "1 failed");
 
         project
@@ -91,7 +91,7 @@ pub(crate) fn an_environment_outside_the_project_tests_its_copy() {
             std::env::var("PATH").unwrap()
         );
         project.0.variables.push(("PATH", path));
-        let bug = format!("sed -i 's/a + b/a - b - 0/' {package}/__init__.py");
+        let bug = format!("perl -pi -e 's/a [+] b/a - b - 0/' {package}/__init__.py");
         finds_the_bug(&mut project, "pytest -q", &bug, "1 failed");
     }
 }
@@ -119,7 +119,7 @@ pub(crate) fn a_crate_with_a_neighbour_tests_its_copy() {
         finds_the_bug(
             &mut project,
             "cargo test -q --lib",
-            "sed -i 's/+ 1/+ 2/' src/lib.rs",
+            "perl -pi -e 's/[+] 1/+ 2/' src/lib.rs",
             "1 failed",
         );
     }
@@ -134,7 +134,7 @@ pub(crate) fn encrypted_and_large_files_work_in_a_copy_and_on_a_branch() {
         );
         let task = project.isolated(
             "git stash -q; git stash pop -q; git checkout -q HEAD~ -- model.bin; grep -x old model.bin
-            echo newer > model.bin; sed -i s/2/two/ vault; git commit -qam Both; sed -i s/4/four/ vault",
+            echo newer > model.bin; perl -pi -e s/2/two/ vault; git commit -qam Both; perl -pi -e s/4/four/ vault",
         );
         assert_eq!(sh(&copy_of(&task), "git status --short"), " M vault\n");
         assert_has(

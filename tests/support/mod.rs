@@ -4,7 +4,6 @@
 
 mod holders;
 pub(crate) mod kills;
-#[cfg(unix)]
 pub(crate) mod project;
 mod seat;
 

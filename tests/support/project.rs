@@ -1,14 +1,17 @@
-//! A git project, and Tasks whose one command really runs there.
+//! A project, and Tasks whose one command really runs there.
+//!
+//! Wine has neither git nor `sh`. A test that is to run there too plays its commands itself.
 
+use std::fs;
 use std::ops::Deref;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command};
 
 use serde_json::{Value, json};
 
-use super::{Scratch, id, steps};
+use super::{Scratch, finish, id, steps, until};
 
-/// It has the committed files `a.txt` and `b.txt`, with the lines 1 to 9.
+/// It has the files `a.txt` and `b.txt`, with the lines 1 to 9. On Unix they are committed.
 pub(crate) struct Project(pub(crate) Scratch);
 
 impl Deref for Project {
@@ -26,11 +29,16 @@ impl Project {
 
     pub(crate) fn of(scratch: Scratch) -> Self {
         let project = Self(scratch);
-        project.sh(
-            "git init -qb main; git config user.name Me; git config user.email me@example.com
-            git config commit.gpgsign false; seq 9 > a.txt; seq 9 > b.txt
-            printf '.env\\n*.log\\nbuild/\\ndata/\\nnode_modules/\\n' > .gitignore; git add .; git commit -qm First",
-        );
+        for name in ["a.txt", "b.txt"] {
+            project.write(name, "1\n2\n3\n4\n5\n6\n7\n8\n9\n");
+        }
+        project.write(".gitignore", ".env\n*.log\nbuild/\ndata/\nnode_modules/\n");
+        if cfg!(unix) {
+            project.sh(
+                "git init -qb main; git config user.name Me; git config user.email me@example.com
+                git config commit.gpgsign false; git add .; git commit -qm First",
+            );
+        }
         project
     }
 
@@ -40,11 +48,41 @@ impl Project {
     }
 
     /// Runs a Task with these options, whose turn has these steps and then an answer.
-    pub(crate) fn turn(&mut self, mut turn: Vec<Value>, options: &[&str]) -> Value {
+    pub(crate) fn turn(&mut self, turn: Vec<Value>, options: &[&str]) -> Value {
+        finish(self.start_turn(turn, options))
+    }
+
+    fn start_turn(&mut self, mut turn: Vec<Value>, options: &[&str]) -> Child {
         turn.push(json!({"answer": "Done."}));
         self.0.script = steps(turn.into());
         self.0.script["launcher"] = json!(false);
-        self.json(&[&["run"], options, &["Do the work."]].concat())
+        self.start(&[&["run"], options, &["Do the work."]].concat())
+    }
+
+    /// The same with one command, which the test plays. It is given the folder that the Task is in.
+    pub(crate) fn play(&mut self, options: &[&str], command: impl FnOnce(&Path)) -> Value {
+        let turn = vec![self.gate("played"), json!({"tool": "run_terminal_command"})];
+        let owner = self.start_turn(turn, options);
+        let mut task = Value::Null;
+        until("the Ack", || {
+            task = self.json(&["status"])["activeTask"].take();
+            task["phase"] == "working"
+        });
+        let shown = self.json(&["show", id(&task)]);
+        command(&shown["copy"].as_str().map_or(self.target(), Into::into));
+        self.open("played");
+        let result = finish(owner);
+        fs::remove_file(self.path("played")).unwrap();
+        result
+    }
+
+    /// An isolated Task whose command makes these empty files.
+    pub(crate) fn touch_in_copy(&mut self, names: &[&str]) -> Value {
+        self.play(&["--isolate"], |copy| {
+            for name in names {
+                fs::write(copy.join(name), "").unwrap();
+            }
+        })
     }
 
     /// The same with one command, which must succeed.

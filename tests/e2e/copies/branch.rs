@@ -23,7 +23,7 @@ fn the_commit_is_the_users_and_has_every_kind_of_change() {
     let mut project = Project::new();
     project.sh("echo mine >> a.txt; echo notes > notes; git add notes");
     let task = project.isolated(
-        "sed -i s/2/two/ a.txt; rm b.txt; mkdir b.txt; echo x > 'b.txt/é \"x'; echo run > run; chmod +x run
+        "perl -pi -e s/2/two/ a.txt; rm b.txt; mkdir b.txt; echo x > 'b.txt/é \"x'; echo run > run; chmod +x run
         ln -s a.txt link; echo PORT=1 > .env",
     );
     assert_has(
@@ -60,9 +60,9 @@ fn the_agents_commits_are_replayed_without_the_users_work() {
     project.sh("echo mine >> a.txt; echo notes > notes");
     let task = project.isolated(
         "git add notes; git commit -qm 'Only notes'
-        sed -i s/2/two/ a.txt; git commit -qam Two --author 'Agent <agent@example.com>'
+        perl -pi -e s/2/two/ a.txt; git commit -qam Two --author 'Agent <agent@example.com>'
         git checkout -qb side; echo \"$PWD\" > path; git add path; git commit -qm Side; git checkout -q main
-        git merge -q --no-ff side -m Merge; sed -i s/4/four/ a.txt",
+        git merge -q --no-ff side -m Merge; perl -pi -e s/4/four/ a.txt",
     );
     project.sh("git commit -q --allow-empty -m Later");
     assert_eq!(to_branch(&project)["commits"].as_array().unwrap().len(), 4);
@@ -88,15 +88,15 @@ fn the_agents_commits_are_replayed_without_the_users_work() {
 fn work_on_top_of_uncommitted_work_is_a_conflict_that_writes_nothing() {
     for (mine, line, path) in [
         (
-            "sed -i s/2/mine/ a.txt",
-            "sed -i s/mine/theirs/ a.txt",
+            "perl -pi -e s/2/mine/ a.txt",
+            "perl -pi -e s/mine/theirs/ a.txt",
             "a.txt",
         ),
         ("echo mine > notes", "echo more >> notes", "notes"),
         ("echo mine > notes", "mv notes moved", "moved"),
         (
-            "sed -i s/2/mine/ a.txt",
-            "sed -i s/mine/x/ a.txt; git commit -qam X; sed -i s/x/mine/ a.txt; touch new",
+            "perl -pi -e s/2/mine/ a.txt",
+            "perl -pi -e s/mine/x/ a.txt; git commit -qam X; perl -pi -e s/x/mine/ a.txt; touch new",
             "a.txt",
         ),
     ] {
@@ -118,7 +118,7 @@ fn work_on_top_of_uncommitted_work_is_a_conflict_that_writes_nothing() {
 fn a_task_in_place_gets_a_branch_without_what_the_user_did_meanwhile() {
     let mut project = Project::new();
     let write = json!({"write": {"path": "a.txt", "text": lines(&[(2, "two"), (8, "mine")])}});
-    project.sh("sed -i s/8/mine/ a.txt");
+    project.sh("perl -pi -e s/8/mine/ a.txt");
     project.0.script =
         steps(json!([write, {"tool": "read_files"}, {"waitFor": "../go"}, {"answer": "Done."}]));
     let owner = project.start_working("Work.");
@@ -149,7 +149,7 @@ fn git_converts_each_file_and_a_filter_that_fails_commits_nothing() {
         printf 'secret filter=v\n*.bat eol=crlf\n' > .gitattributes; seq 9 > secret; printf 'a\r\n' > run.bat
         git add .; git commit -qm Vault; echo mine >> secret"#,
     );
-    project.isolated(r"sed -i s/2/two/ secret; printf 'b\r\n' >> run.bat");
+    project.isolated(r"perl -pi -e s/2/two/ secret; printf 'b\r\n' >> run.bat");
     project.write(".git/broken", "");
     assert_ne!(project.json(&["apply", "--branch", "work"])["exit"], 0);
     project.sh("rm .git/broken");
@@ -214,7 +214,7 @@ fn a_copy_goes_once_both_kinds_of_apply_together_have_taken_all() {
     for order in [[to_files, to_branch], [to_branch, to_files]] {
         let mut project = Project::new();
         let task =
-            project.isolated("echo PORT=1 > .env; sed -i s/2/two/ a.txt; git commit -qam Two");
+            project.isolated("echo PORT=1 > .env; perl -pi -e s/2/two/ a.txt; git commit -qam Two");
         let stays = order.map(|options| {
             assert_has(
                 &project.json(&[&["apply", id(&task)], options].concat()),
@@ -224,4 +224,28 @@ fn a_copy_goes_once_both_kinds_of_apply_together_have_taken_all() {
         });
         assert_eq!(stays, [true, false]);
     }
+}
+
+/// git for Linux takes no notice of the setting, so the Task's commit spells the name as a Mac's would.
+#[test]
+fn a_name_with_a_loose_accent_is_committed_as_git_spells_it() {
+    let mut project = Project::new();
+    project.sh("git config core.precomposeUnicode true; git config core.quotePath false
+        seq 9 > \u{e9}; git add .; git commit -qm Accent; mv \u{e9} e\u{301}; echo mine >> e\u{301}");
+    project.task(
+        "perl -pi -e s/2/two/ e\u{301}
+        git update-index --cacheinfo 100644,$(git hash-object -w e\u{301}),\u{e9}; git commit -qm Two
+        perl -pi -e s/4/four/ e\u{301}; echo new > a\u{300}",
+        &[],
+    );
+    assert_has(&to_branch(&project), json!({"exit": 0}));
+    assert_eq!(project.sh("git show work~:\u{e9}"), lines(&[(2, "two")]));
+    assert_eq!(
+        project.sh("git show work:\u{e9}"),
+        lines(&[(2, "two"), (4, "four")])
+    );
+    assert_eq!(
+        project.sh("git diff --name-only work~2 work"),
+        "\u{e0}\n\u{e9}\n"
+    );
 }

@@ -1,20 +1,25 @@
 //! A Task and its follow-ups as one piece of work.
 
+use std::fs;
+
 use serde_json::json;
 
 use super::lines;
-use crate::support::project::{Project, sh};
+use crate::support::project::Project;
+#[cfg(unix)]
+use crate::support::project::sh;
 use crate::support::*;
 
+#[cfg(unix)]
 #[test]
 fn any_task_of_a_copy_stands_for_all_of_them() {
     let mut project = Project::new();
     let first = project.task(
-        "sed -i s/2/two/ a.txt",
+        "perl -pi -e s/2/two/ a.txt",
         &["--isolate", "--check", "echo x >> report"],
     );
     sh(&copy_of(&first), "touch mine");
-    let second = project.follow_up(&first, "sed -i s/two/deux/ a.txt");
+    let second = project.follow_up(&first, "perl -pi -e s/two/deux/ a.txt");
     let both = json!([id(&first), id(&second)]);
 
     let diff = project.json(&["diff", id(&first)]);
@@ -36,6 +41,7 @@ fn any_task_of_a_copy_stands_for_all_of_them() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_follow_up_to_applied_work_is_a_piece_of_its_own_unless_the_copy_stayed() {
     for (line, undone) in [
@@ -43,9 +49,9 @@ fn a_follow_up_to_applied_work_is_a_piece_of_its_own_unless_the_copy_stayed() {
         ("git commit -qam Two", lines(&[])),
     ] {
         let mut project = Project::new();
-        let first = project.isolated(&format!("sed -i s/2/two/ a.txt; {line}"));
+        let first = project.isolated(&format!("perl -pi -e s/2/two/ a.txt; {line}"));
         project.json(&["apply"]);
-        project.follow_up(&first, "sed -i s/two/deux/ a.txt");
+        project.follow_up(&first, "perl -pi -e s/two/deux/ a.txt");
         project.json(&["apply"]);
         assert_eq!(project.read("a.txt"), lines(&[(2, "deux")]));
         project.json(&["undo"]);
@@ -56,10 +62,16 @@ fn a_follow_up_to_applied_work_is_a_piece_of_its_own_unless_the_copy_stayed() {
 #[test]
 fn a_follow_up_to_discarded_work_brings_it_back_with_the_dependencies() {
     let mut project = Project::new();
-    project.sh("mkdir node_modules data; touch node_modules/dep data/rows");
-    let first = project.isolated("touch one");
+    project.write("node_modules/dep", "");
+    project.write("data/rows", "");
+    let first = project.touch_in_copy(&["one"]);
     project.json(&["discard"]);
-    project.follow_up(&first, "ls one node_modules/dep data/rows > two");
+    project.play(&["--follow-up", id(&first)], |copy| {
+        for path in ["one", "node_modules/dep", "data/rows"] {
+            assert!(copy.join(path).exists(), "{path}");
+        }
+        fs::write(copy.join("two"), "").unwrap();
+    });
     assert_has(&project.json(&["apply"]), json!({"files": ["one", "two"]}));
     assert_eq!(project.work_state(&first), "applied");
 }
@@ -69,7 +81,7 @@ fn a_chain_in_place_is_taken_together_on_request_and_keeps_the_users_edits() {
     let mut project = Project::new();
     let write = |text| vec![json!({"write": {"path": "a.txt", "text": text}})];
     let first = project.turn(write(lines(&[(2, "two")])), &[]);
-    project.sh("sed -i s/8/mine/ a.txt");
+    project.write("a.txt", lines(&[(2, "two"), (8, "mine")]));
     let second = project.turn(
         write(lines(&[(2, "deux"), (8, "mine")])),
         &["--follow-up", id(&first)],
@@ -104,7 +116,7 @@ fn a_chain_in_place_is_taken_together_on_request_and_keeps_the_users_edits() {
 #[test]
 fn a_copy_stays_while_a_follow_up_runs_in_it() {
     let mut project = Project::new();
-    let first = project.isolated("touch one");
+    let first = project.touch_in_copy(&["one"]);
     project.0.script =
         steps(json!([{"tool": "read_files"}, {"waitFor": "../go"}, {"answer": "Done."}]));
     let second = project.json(&["run", "--detach", "--follow-up", id(&first), "Go on."]);

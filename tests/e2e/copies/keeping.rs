@@ -1,13 +1,17 @@
 //! An apply takes a copy as it is now, and deletes it only if nothing would be missed.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::json;
 
 use super::lines;
-use crate::support::project::{Project, sh};
+use crate::support::project::Project;
+#[cfg(unix)]
+use crate::support::project::sh;
 use crate::support::*;
 
+#[cfg(unix)]
 #[test]
 fn it_stays_for_what_only_it_has() {
     for (line, kept) in [
@@ -46,6 +50,7 @@ fn it_stays_for_what_only_it_has() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_task_that_changed_no_file_keeps_its_copy_only_for_such_things() {
     let mut project = Project::new();
@@ -59,12 +64,13 @@ fn a_task_that_changed_no_file_keeps_its_copy_only_for_such_things() {
     assert!(!copy_of(&task).exists() && project.work_state(&task).is_null());
 }
 
+#[cfg(unix)]
 #[test]
 fn the_users_fix_is_applied_and_the_checks_output_is_not() {
     let mut project = Project::new();
-    let check = "echo report > report.xml; sed -i s/two/TWO/ a.txt; echo formatted >> b.txt";
+    let check = "echo report > report.xml; perl -pi -e s/two/TWO/ a.txt; echo formatted >> b.txt";
     let task = project.task(
-        "sed -i s/2/two/ a.txt; echo draft > new; echo x > test.log",
+        "perl -pi -e s/2/two/ a.txt; echo draft > new; echo x > test.log",
         &["--isolate", "--check", check],
     );
     sh(&copy_of(&task), "echo fixed > new; echo mine > also");
@@ -84,13 +90,14 @@ fn the_users_fix_is_applied_and_the_checks_output_is_not() {
     assert_has(&project.json(&["replay", "--all"]), json!({"exit": 0}));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_second_apply_brings_only_what_is_new_in_a_copy_that_stayed() {
     let mut project = Project::new();
-    let task = project.isolated("sed -i s/2/two/ a.txt b.txt; git commit -qam Two");
+    let task = project.isolated("perl -pi -e s/2/two/ a.txt b.txt; git commit -qam Two");
     project.json(&["apply"]);
-    project.sh("sed -i s/two/deux/ b.txt");
-    sh(&copy_of(&task), "sed -i s/two/zwei/ a.txt");
+    project.sh("perl -pi -e s/two/deux/ b.txt");
+    sh(&copy_of(&task), "perl -pi -e s/two/zwei/ a.txt");
     assert_has(
         &project.json(&["apply", id(&task)]),
         json!({"files": ["a.txt"]}),
@@ -98,6 +105,7 @@ fn a_second_apply_brings_only_what_is_new_in_a_copy_that_stayed() {
     assert_eq!(project.read("b.txt"), lines(&[(2, "deux")]));
 }
 
+#[cfg(unix)]
 #[test]
 fn no_path_of_the_copy_reaches_the_target() {
     let mut project = Project::new();
@@ -120,10 +128,31 @@ fn no_path_of_the_copy_reaches_the_target() {
 }
 
 #[test]
+fn a_path_leads_into_the_copy_and_back_in_any_of_its_forms() {
+    let forms = |root: &Path| {
+        let path = root.join("dev.db").display().to_string();
+        let with_slashes = path.replace('\\', "/");
+        format!("A={path}\nB={with_slashes}\nC={}\n", json!(path))
+    };
+    let mut project = Project::new();
+    let original = forms(&dunce::canonicalize(project.target()).unwrap());
+    project.write(".env", &original);
+    project.play(&["--isolate"], |copy| {
+        assert_eq!(fs::read_to_string(copy.join(".env")).unwrap(), forms(copy));
+        fs::write(copy.join("paths"), forms(copy)).unwrap();
+    });
+    assert_has(&project.json(&["apply"]), json!({"files": ["paths"]}));
+    assert_eq!(project.read("paths"), original);
+}
+
+#[test]
 fn an_ignored_file_in_conflict_blocks_nothing_and_keeps_the_copy() {
     let mut project = Project::new();
     project.write(".env", "PORT=1\n");
-    project.isolated("echo PORT=2 > .env; touch new");
+    project.play(&["--isolate"], |copy| {
+        fs::write(copy.join(".env"), "PORT=2\n").unwrap();
+        fs::write(copy.join("new"), "").unwrap();
+    });
     project.write(".env", "PORT=3\n");
     assert_has(
         &project.json(&["apply"]),
@@ -135,9 +164,15 @@ fn an_ignored_file_in_conflict_blocks_nothing_and_keeps_the_copy() {
 #[test]
 fn a_merge_marks_what_it_can_and_an_undo_takes_the_markers_back() {
     let mut project = Project::new();
-    let task = project.isolated("sed -i s/2/two/ a.txt; rm b.txt; touch new");
-    project.sh("sed -i s/2/deux/ a.txt b.txt");
-    let before = project.sh("git diff; git status --short");
+    let task = project.play(&["--isolate"], |copy| {
+        fs::write(copy.join("a.txt"), lines(&[(2, "two")])).unwrap();
+        fs::remove_file(copy.join("b.txt")).unwrap();
+        fs::write(copy.join("new"), "").unwrap();
+    });
+    for name in ["a.txt", "b.txt"] {
+        project.write(name, lines(&[(2, "deux")]));
+    }
+    let before = files(&project.target());
     assert_says(
         &project.json(&["apply"])["message"],
         &format!("apply {} --merge", id(&task)),
@@ -158,9 +193,10 @@ fn a_merge_marks_what_it_can_and_an_undo_takes_the_markers_back() {
         &project.json(&["undo", "--", "a.txt", "new"]),
         json!({"exit": 0}),
     );
-    assert_eq!(project.sh("git diff; git status --short"), before);
+    assert!(files(&project.target()) == before);
 }
 
+#[cfg(unix)]
 #[test]
 fn deleting_a_copy_follows_no_link() {
     let mut project = Project::new();
@@ -179,11 +215,12 @@ fn deleting_a_copy_follows_no_link() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_prune_spares_a_copy_that_its_log_has_never_heard_of() {
     let mut project = Project::new();
     let task = project.isolated("touch new");
-    project.sh("cd ../plugin; rm events.db*; touch -d 2020-01-01 copies/*");
+    project.sh("cd ../plugin; rm events.db*; touch -t 202001010000 copies/*");
     assert_has(
         &project.json(&["log", "prune", "--older-than", "0"]),
         json!({"exit": 0}),

@@ -1,10 +1,12 @@
-//! Work in private copies, with real commands and real git. `isolation.rs` has what needs neither.
+//! Work in private copies, with commands. The tests for Unix have real ones, and real git.
 
+#[cfg(unix)]
 mod branch;
 mod chains;
 mod keeping;
 mod morning;
 mod original;
+#[cfg(unix)]
 mod working;
 
 /// The lines 1 to 9, with other words in the place of some.

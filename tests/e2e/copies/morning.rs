@@ -1,5 +1,7 @@
 //! Sorting out the work of several Tasks.
 
+use std::fs;
+
 use serde_json::{Value, json};
 
 use crate::support::project::Project;
@@ -12,8 +14,8 @@ fn ids(listed: &Value) -> Vec<&str> {
 #[test]
 fn a_bare_apply_takes_what_most_recently_began_to_wait_or_was_undone() {
     let mut project = Project::new();
-    let [a, b, c, d] = ["a", "b", "c", "d"].map(|name| project.isolated(&format!("touch {name}")));
-    project.task("touch here", &[]);
+    let [a, b, c, d] = ["a", "b", "c", "d"].map(|name| project.touch_in_copy(&[name]));
+    project.play(&[], |target| fs::write(target.join("here"), "").unwrap());
     assert_has(
         &project.json(&["discard", id(&d), "nothing"]),
         json!({"code": "unknown_task"}),
@@ -44,13 +46,14 @@ fn a_bare_apply_takes_what_most_recently_began_to_wait_or_was_undone() {
 #[test]
 fn work_waits_until_all_of_it_is_applied() {
     let mut project = Project::new();
-    let task = project.isolated("touch one two");
+    let task = project.touch_in_copy(&["one", "two"]);
     project.json(&["apply", "--", "one"]);
     assert_eq!(project.work_state(&task), "waiting");
     project.json(&["discard"]);
     assert_eq!(project.work_state(&task), "discarded");
 }
 
+#[cfg(unix)]
 #[test]
 fn all_tasks_are_waited_for_and_listed_with_their_checks() {
     let write = json!({"write": {"path": "new", "text": "new"}});

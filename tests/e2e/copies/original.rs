@@ -1,22 +1,23 @@
 //! What an isolated Task does to the original, where the kernel lets it.
 
+use std::fs;
+
 use serde_json::json;
 
 use crate::support::project::Project;
 use crate::support::*;
 
-const TO_ORIGINAL: &str = "cd '../my project'";
-
 fn said(project: &Project) -> String {
     String::from_utf8(project.command(&["wait"]).output().unwrap().stderr).unwrap()
 }
 
+#[cfg(unix)]
 #[test]
 fn what_is_lost_there_is_named_and_comes_back() {
     let mut project = Project::new();
     project.sh("echo precious > notes.db; git checkout -qb side; git commit -q --allow-empty -m Side; git checkout -q main");
-    let line = format!("touch new; {TO_ORIGINAL}; rm notes.db; git branch -qD side");
-    let task = project.task(&line, &["--isolate", "--check", "true"]);
+    let line = "touch new; cd '../my project'; rm notes.db; git branch -qD side";
+    let task = project.task(line, &["--isolate", "--check", "true"]);
     assert_eq!(
         task["original"]["lostWork"],
         json!(["notes.db", "refs/heads/side"])
@@ -63,8 +64,8 @@ fn what_is_lost_there_is_named_and_comes_back() {
 fn a_question_in_a_copy_is_compared_too() {
     let mut project = Project::new();
     project.write("notes.db", "precious");
-    let line = format!("rm '{}/notes.db'", project.target().display());
-    let task = project.task(&line, &["--read-only"]);
+    let notes = project.target().join("notes.db");
+    let task = project.play(&["--read-only"], |_| fs::remove_file(notes).unwrap());
     assert_eq!(task["original"]["lostWork"], json!(["notes.db"]));
     project.json(&["restore", id(&task), "--original", "--to", "../before"]);
     assert_eq!(project.read("../before/notes.db"), "precious");
@@ -73,10 +74,12 @@ fn a_question_in_a_copy_is_compared_too() {
 #[test]
 fn none_of_your_files_is_said_only_if_no_command_may_have_changed_one() {
     let mut project = Project::new();
-    project.sh("mkdir node_modules; touch node_modules/dep");
-    let task = project.isolated(&format!(
-        "{TO_ORIGINAL}; rm node_modules/dep; echo request >> dev.log"
-    ));
+    project.write("node_modules/dep", "");
+    let original = project.target();
+    let task = project.play(&["--isolate"], |_| {
+        fs::remove_file(original.join("node_modules/dep")).unwrap();
+        fs::write(original.join("dev.log"), "request\n").unwrap();
+    });
     assert_eq!(
         task["original"],
         json!({"changed": ["node_modules"], "lostWork": []})
@@ -87,7 +90,9 @@ fn none_of_your_files_is_said_only_if_no_command_may_have_changed_one() {
         steps(json!([{"tool": "read_files"}, {"waitFor": "../go"}, {"answer": "Done."}]));
     let owner = project.start(&["run", "--isolate", "Work."]);
     until("the prompt", || project.submitted().len() == 2);
-    project.sh("rm a.txt; touch node_modules/new ../go");
+    fs::remove_file(original.join("a.txt")).unwrap();
+    project.write("node_modules/new", "");
+    project.open("go");
     assert_eq!(finish(owner)["original"]["changed"], json!([]));
     assert!(said(&project).contains("changed none of your files"));
 }

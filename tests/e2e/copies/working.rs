@@ -13,13 +13,13 @@ fn it_has_the_dependencies_and_no_caches() {
     let mut project = Project::new();
     project.sh(
         r#"mkdir -p web/node_modules/dep web/node_modules/.cache web/node_modules/.bin data build cache
-        echo found > web/node_modules/dep/index; touch -d 2020-01-01 web/node_modules/dep/index a.txt
+        echo found > web/node_modules/dep/index; touch -t 202001010000 web/node_modules/dep/index a.txt
         echo "exec cat '$PWD/a.txt'" > web/node_modules/.bin/tool; chmod 555 web/node_modules/.bin/tool
         ln -s "$PWD/web" web/node_modules/self; ln -s "../${PWD##*/}/a.txt" round; ln -s ../outside out
         echo outside > ../outside; echo rows > data/rows; touch build/CMakeCache.txt web/node_modules/.cache/x
         touch cache/CACHEDIR.TAG; echo cache/ >> .gitignore; echo "DB=sqlite:///$PWD/dev.db" > .env"#,
     );
-    let task = project.isolated("echo changed > a.txt; touch -d 2020-01-01 a.txt");
+    let task = project.isolated("echo changed > a.txt; touch -t 202001010000 a.txt");
     let copy = copy_of(&task);
     assert_eq!(task.get("warnings"), None);
     assert_eq!(copy.metadata().unwrap().mode() & 0o077, 0);
@@ -70,8 +70,8 @@ fn its_git_goes_on_where_the_originals_is_and_cannot_push() {
         r#"git clone -q --bare . ../remote; git remote add origin ../remote; git fetch -q; git tag v1
         git remote add pushed ../remote; git config remote.pushed.pushurl ../remote
         git worktree add -q linked; git clone -q . nested; echo stashed >> b.txt; git stash -q
-        git checkout -qb side; sed -i s/2/side/ a.txt; git commit -qam Side; git checkout -q main
-        sed -i s/2/main/ a.txt; git commit -qam Main; git merge side > /dev/null || true
+        git checkout -qb side; perl -pi -e s/2/side/ a.txt; git commit -qam Side; git checkout -q main
+        perl -pi -e s/2/main/ a.txt; git commit -qam Main; git merge side > /dev/null || true
         mkdir -p .git/hooks; echo "touch '$PWD/hooked'" > .git/hooks/post-commit; chmod +x .git/hooks/post-commit"#,
     );
     let copy = copy_of(&project.isolated("touch new"));
@@ -163,4 +163,25 @@ fn a_copy_whose_setup_was_killed_is_removed_and_never_used() {
     project.follow_up(&first, "ls one .env");
     assert_has(&project.json(&["apply"]), json!({"files": ["one"]}));
     assert_eq!(project.sh("ls .. | grep -c project"), "1\n");
+}
+
+/// That of an earlier release on macOS has one.
+#[test]
+fn the_plugin_directory_may_have_a_space() {
+    let mut project = Project::new();
+    let plugin = project.path("Application Support/plugin");
+    project.0.settings = json!({"pluginDir": plugin});
+    project.sh("git init -q ..; git branch side $(git commit-tree -m Side HEAD^{tree})");
+
+    let task = project.isolated("echo new > new; git add new; git commit -qm New");
+    assert!(copy_of(&task).starts_with(&plugin));
+    assert_has(
+        &project.json(&["apply", "--branch", "work"]),
+        json!({"exit": 0}),
+    );
+    assert_eq!(project.sh("git show work:new"), "new\n");
+
+    project.task("git branch -qD side; git gc -q --prune=now", &[]);
+    assert_has(&project.json(&["undo"]), json!({"exit": 0}));
+    assert_eq!(project.sh("git log --format=%s side"), "Side\n");
 }
