@@ -22,6 +22,7 @@ jobs:
       - run: test "$GITHUB_REF_NAME" = "v$(node -p 'require("./package.json").version')"
       - run: rustup update stable --no-self-update
       - run: .ci/pack dist
+      - run: .ci/try-packages dist
       - run: target/release/pi-freebuff doctor --platform
       - uses: actions/upload-artifact@v4
         with:
