@@ -10,6 +10,14 @@ use crate::packages::{OMP, PI};
 use crate::support::{assert_has, assert_says, eventually, until};
 
 pub(crate) fn the_person_at_the_top_is_told_of_an_approval_below_a_lead() {
+    let waits = json!([["worker_wait", {"workerId": "w"}]]);
+    for then in [None, Some(waits)] {
+        approve_below_a_lead(then);
+    }
+}
+
+/// The lead starts a Worker, and `then` takes this turn or else ends its own.
+fn approve_below_a_lead(then: Option<Value>) {
     let allowed = json!({"worker_start": "allow", "worker_close": "allow"});
     let rules = json!({"tools": {"approvalMode": "write", "approval": allowed}});
     let mut crew = Crew::in_project(&OMP, &[], |scratch| {
@@ -17,7 +25,10 @@ pub(crate) fn the_person_at_the_top_is_told_of_an_approval_below_a_lead() {
     });
     let task = calls(&json!([[["bash", {"command": "touch approved"}]], completes("Touched.")]));
     let hires = json!([["worker_start", {"title": "Hand", "task": task}]]);
-    let lead = crew.start(json!([hires]), json!({"role": "lead"}));
+    let lead = crew.start(
+        [hires].into_iter().chain(then).collect(),
+        json!({"role": "lead"}),
+    );
 
     let is_alert = |event: &Value| event["widgetLines"].is_array();
     let alert = eventually("the alert", || crew.omp.events().into_iter().find(is_alert));
@@ -34,6 +45,14 @@ pub(crate) fn the_person_at_the_top_is_told_of_an_approval_below_a_lead() {
             .pop()
             .unwrap()
             .ends_with("waiting for approval 1")
+    );
+
+    let waited = crew
+        .omp
+        .call("worker_wait", json!({"workerId": lead, "timeoutMs": 1000}));
+    assert_says(
+        &waited["text"],
+        &format!("Worker {hand} waits for a person"),
     );
 
     let mut person = crew.scratch.seat(&["workers", "attach", &hand]);

@@ -153,7 +153,8 @@ impl Call<'_> {
         tokio::select! {
             waited = controller.wait(id, after_cursor, Duration::from_millis(millis as u64)) => {
                 let (worker, notice) = waited?;
-                Ok(messages::waited(&worker, notice.as_ref()))
+                let held_up = controller.awaiting_approval(&[&worker])?;
+                Ok(messages::waited(&worker, notice.as_ref(), &held_up))
             }
             _ = self.aborted() => Ok(messages::describe("Stopped waiting for", &ops.worker(id)?)),
         }

@@ -117,11 +117,24 @@ pub(super) fn status(worker: &WorkerView, inbox: &[Notice]) -> Message {
     Message::new(text, json!({"worker": result, "events": events}))
 }
 
-pub(super) fn waited(worker: &WorkerView, notice: Option<&Notice>) -> Message {
+/// `held_up` are the Workers that wait for an approval, which may be why nothing has come.
+pub(super) fn waited(
+    worker: &WorkerView,
+    notice: Option<&Notice>,
+    held_up: &[WorkerView],
+) -> Message {
     let mut message = match notice {
         Some(notice) => event(worker, notice, 0, GLIMPSE, in_lines),
         None if worker.has_ended() => describe("There will be no more events from", worker),
-        None => describe("No key event came in time from", worker),
+        None => {
+            let name = |message: Message, WorkerView { id, .. }: &WorkerView| {
+                message.and(&format!(
+                    "Worker {id} waits for a person's approval: `pi-freebuff workers attach {id}`."
+                ))
+            };
+            let message = describe("No key event came in time from", worker);
+            held_up.iter().fold(message, name)
+        }
     };
     message.details["timedOut"] = json!(notice.is_none() && !worker.has_ended());
     message
