@@ -92,6 +92,7 @@ impl From<files::Error> for Error {
             Files::Storage { path, source } => {
                 return store::Error::io(&path, source.into()).into();
             }
+            Files::Output(cause) => return Self::Output(cause),
             Files::ContentsGone | Files::ObjectsDamaged { .. } => Code::NoSnapshot,
             Files::TooLarge { .. } => Code::BadTarget,
             Files::NotCopied { .. } => Code::SnapshotFailed,

@@ -9,7 +9,7 @@ use std::time::Duration;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use jiff::SignedDuration;
 use machine::Millis;
-pub(crate) use machine::text::{excerpt, inert, label};
+pub(crate) use machine::text::{inert, label};
 use serde::{Deserialize, Deserializer};
 
 /// Reads UTF-8, or whatever a byte order mark announces.

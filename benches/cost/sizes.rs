@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use serde_json::json;
 use store::Log;
 
-use crate::browser;
+use crate::browser::Browser;
 use crate::measure::{judge, usage};
 use crate::stored::record;
 use crate::support::Scratch;
@@ -37,13 +37,8 @@ pub(crate) fn page() {
         making.peak_megabytes,
         ..100.0,
     );
-    judge(
-        "opening it in Chromium, ms",
-        browser::look("benches/cost/open.ts", &page)["openedMs"]
-            .as_f64()
-            .unwrap(),
-        ..2000.0,
-    );
+    let opening = Browser::chromium().open(&page, json!({}));
+    judge("opening it in Chromium, ms", opening, ..2000.0);
 }
 
 pub(crate) fn answer() {

@@ -211,6 +211,9 @@ pub struct Origin {
     pub rules: u32,
     /// The stream's one writer.
     pub owner: Process,
+    /// Whether the stream is a redacted export's, in which all texts are masked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub redacted: bool,
 }
 
 /// One entry in a machine's stream.

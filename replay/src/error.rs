@@ -54,7 +54,7 @@ pub enum BadExport {
     Newer(u64),
     #[error(
         "this is not the heading that `pi-freebuff export` writes. An export has a line for each \
-         event, of up to {limit_mib} MiB"
+         event, of up to {limit_mib} MiB. It may stand in a Markdown fence, with no other text around it"
     )]
     NoHeading { limit_mib: u64 },
     #[error("the line is over the limit on one event, {limit_mib} MiB")]

@@ -167,6 +167,13 @@ impl fmt::Display for Ascii<'_> {
     }
 }
 
+/// An export that is copied out of a bug report has these around it.
+fn is_fence(line: &str) -> bool {
+    ["```", "~~~"]
+        .iter()
+        .any(|fence| line.trim_start().starts_with(fence))
+}
+
 /// Reads an export line by line, in any encoding that a byte order mark names.
 pub(crate) struct Reader {
     /// What errors call the export.
@@ -289,14 +296,14 @@ impl Reader {
             }))
     }
 
-    /// The next line that isn't blank, or its first `limit` bytes.
+    /// The next line that is neither blank nor a Markdown fence, or its first `limit` bytes.
     fn read_line(&mut self, limit: u64) -> Result<Option<String>, BadExport> {
         loop {
             self.line_number += 1;
             let mut text = String::with_capacity(BUFFER);
             match self.lines.by_ref().take(limit).read_line(&mut text) {
                 Ok(0) => return Ok(None),
-                Ok(_) if text.trim().is_empty() => {}
+                Ok(_) if text.trim().is_empty() || is_fence(&text) => {}
                 Ok(_) => return Ok(Some(text)),
                 Err(error) => return Err(BadExport::Unreadable(error)),
             }

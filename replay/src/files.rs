@@ -1,7 +1,7 @@
 //! Tells the stream of a job's files.
 
-use machine::files::{Action, Files, Input, Landing};
-use machine::{Event, Millis, text};
+use machine::files::{Action, Files, Input, Landing, Step};
+use machine::{Event, Millis, Stamped, text};
 use store::{FilesView, Projected};
 
 use crate::narrate::marked_conflicts;
@@ -15,6 +15,8 @@ pub struct FilesTimeline {
     pub entries: Vec<Entry>,
     /// What was done after the job's end, such as an undo. These are among the entries too.
     pub later: Vec<Entry>,
+    /// What the agent did, each with the time of its end.
+    pub steps: Vec<Stamped<Step>>,
 }
 
 impl FilesTimeline {
@@ -25,6 +27,7 @@ impl FilesTimeline {
             view: Files::view(&recording.id()?, &origin, &start),
             entries: Vec::new(),
             later: Vec::new(),
+            steps: Vec::new(),
         };
         while let Some(event) = recording.next_event::<Files>()? {
             Files::apply(&mut timeline.view, &event);
@@ -34,13 +37,12 @@ impl FilesTimeline {
     }
 
     fn add(&mut self, at: Millis, event: &Event<Files>) {
-        let happened = |what: String| Entry {
-            at_ms: at,
-            what: text::one_line(&what, 160),
-            rule: None,
-            evidence: String::new(),
-        };
+        let happened = |what: String| Entry::happened(at, text::one_line(&what, 160));
         let (entry, is_later) = match event {
+            Event::Input(Input::Step(step)) => {
+                let value = step.clone();
+                return self.steps.push(Stamped { at, value });
+            }
             Event::Input(Input::Snapshot(taken)) if taken.changed.is_empty() => {
                 (happened(format!("snapshot {:.12}", taken.id.0)), false)
             }

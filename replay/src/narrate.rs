@@ -14,10 +14,8 @@ use crate::{Error, Recording, StepSummary};
 
 /// A machine whose streams can be shown to a person.
 pub trait Narrated: Projected + HasTerminal {
-    /// The step that an action reports.
-    fn step_in(_: &Self::Action) -> Option<&task::Step> {
-        None
-    }
+    /// Adds to the agent's steps what an event says of them.
+    fn add_to_steps(steps: &mut Vec<StepSummary>, event: &Stamped<Event<Self>>);
 
     /// One line for an input, unless the decisions around it say enough.
     fn describe(input: &Self::Input) -> Option<String>;
@@ -38,6 +36,8 @@ pub trait Narrated: Projected + HasTerminal {
 
 /// A stream without its frames.
 pub struct Timeline<M: Narrated> {
+    /// Whether it is a redacted export's.
+    pub is_redacted: bool,
     /// How it started.
     pub start: M::Start,
     /// How it stands.
@@ -62,6 +62,9 @@ pub struct Entry {
     /// The line or screen text that set the rule off.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub evidence: String,
+    /// Its place among the entries of a job's own stream, if it is one of those.
+    #[serde(skip)]
+    pub number: Option<usize>,
 }
 
 impl Entry {
@@ -72,11 +75,16 @@ impl Entry {
             store::FileEvent::Conflicted { paths, .. } => marked_conflicts(paths),
             store::FileEvent::Writing(writing) => writing.to_string(),
         };
+        Self::happened(note.at, text::one_line(&what, 160))
+    }
+
+    pub(crate) fn happened(at_ms: Millis, what: String) -> Self {
         Self {
-            at_ms: note.at,
-            what: text::one_line(&what, 160),
+            at_ms,
+            what,
             rule: None,
             evidence: String::new(),
+            number: None,
         }
     }
 
@@ -88,22 +96,16 @@ impl Entry {
             evidence,
         } = decision;
         Self {
-            at_ms,
-            what: action.to_string(),
             rule: Some(rule.to_string()),
             evidence: evidence.clone(),
+            ..Self::happened(at_ms, action.to_string())
         }
     }
 
     pub(crate) fn of<M: Narrated>(event: &Stamped<Event<M>>) -> Option<Self> {
         match &event.value {
             Event::Decision(decision) => Some(Self::decided(event.at, decision)),
-            Event::Input(input) => Some(Self {
-                at_ms: event.at,
-                what: M::describe(input)?,
-                rule: None,
-                evidence: String::new(),
-            }),
+            Event::Input(input) => Some(Self::happened(event.at, M::describe(input)?)),
             _ => None,
         }
     }
@@ -130,18 +132,17 @@ pub fn timeline<M: Narrated>(recording: Recording) -> Result<Timeline<M>, Error>
     let (origin, start) = recording.start::<M>()?;
     let mut timeline = Timeline {
         view: M::view(&recording.id()?, &origin, &start),
+        is_redacted: origin.redacted,
         start,
         entries: Vec::new(),
         steps: Vec::new(),
     };
     while let Some(event) = recording.next_event::<M>()? {
         M::apply(&mut timeline.view, &event);
-        timeline.entries.extend(Entry::of(&event));
-        if let Event::Decision(decision) = &event.value
-            && let Some(step) = M::step_in(&decision.action)
-        {
-            add_step(&mut timeline.steps, event.at, step);
-        }
+        let number = Some(timeline.entries.len());
+        let entry = Entry::of(&event).map(|entry| Entry { number, ..entry });
+        timeline.entries.extend(entry);
+        M::add_to_steps(&mut timeline.steps, &event);
     }
     Ok(timeline)
 }
@@ -163,11 +164,12 @@ pub(crate) fn changed(paths: &[String]) -> Option<String> {
 }
 
 impl Narrated for Task {
-    fn step_in(action: &task::Action) -> Option<&task::Step> {
-        let task::Action::Step(step) = action else {
-            return None;
-        };
-        Some(step)
+    fn add_to_steps(steps: &mut Vec<StepSummary>, event: &Stamped<Event<Self>>) {
+        if let Event::Decision(decision) = &event.value
+            && let task::Action::Step(step) = &decision.action
+        {
+            add_step(steps, event.at, step);
+        }
     }
 
     fn describe(input: &task::Input) -> Option<String> {

@@ -1,12 +1,23 @@
 //! Tells a Worker's stream.
 
-use machine::Key;
 use machine::text::one_line;
 use machine::worker::{Action, Body, Input, Worker};
+use machine::{Event, Key, Stamped};
 
+use crate::StepSummary;
 use crate::narrate::{Narrated, changed, checked};
 
 impl Narrated for Worker {
+    fn add_to_steps(steps: &mut Vec<StepSummary>, event: &Stamped<Event<Self>>) {
+        if let Event::Input(Input::Ran(run)) = &event.value {
+            steps.push(StepSummary {
+                at: Some(event.at),
+                runs: vec![run.clone()],
+                ..StepSummary::default()
+            });
+        }
+    }
+
     fn describe(input: &Input) -> Option<String> {
         let line = match input {
             Input::Spawned(agent) => format!("the agent started, pid {}", agent.pid),

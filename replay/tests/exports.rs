@@ -24,7 +24,7 @@ fn edited(edit: impl FnOnce(&mut Vec<String>)) -> String {
 }
 
 #[test]
-fn what_windows_and_jq_do_to_a_file_changes_nothing() {
+fn what_windows_jq_and_markdown_do_to_a_file_changes_nothing() {
     let crlf = format!("\u{feff}{}\r\n", EXPORT.replace('\n', "\r\n"));
     let utf16: Vec<_> = crlf.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let respelled = edited(|lines| {
@@ -43,6 +43,7 @@ fn what_windows_and_jq_do_to_a_file_changes_nothing() {
         utf16,
         respelled.into_bytes(),
         reordered.into_bytes(),
+        format!("```json\n{EXPORT}```\n").into_bytes(),
     ] {
         assert_eq!(replay(bytes), Ok(true));
     }

@@ -6,7 +6,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use machine::Millis;
 
 use super::filter::Filter;
-use super::{doctor, export, files, forget, keeper, list, log, replay, run, show, workers};
+use super::{diff, doctor, export, files, forget, keeper, list, log, replay, run, show, workers};
 use crate::jobs::ticket::Ticket;
 use crate::workers::host;
 
@@ -111,12 +111,18 @@ pub(super) enum Command {
     Status,
 
     /// Print a Task's changes as a patch
-    #[command(after_help = examples(&["diff --stat", "diff ab12 -- src/parser.rs"]))]
-    Diff(files::DiffArguments),
+    ///
+    /// Default: the newest Task in this folder that changed anything.
+    #[command(after_help = examples(&["diff --stat", "diff src/parser.rs", "diff ab12"]))]
+    Diff(diff::Arguments),
     /// Take a Task's changes out of your files, and keep your later edits
+    ///
+    /// Default: the newest Task in this folder.
     #[command(after_help = examples(&["undo --dry-run", "undo ab12 -- .env"]))]
     Undo(files::UndoArguments),
     /// Put a Task's changes into your files, or on a new branch
+    ///
+    /// Default: the work in this folder that waits, or was undone, most recently.
     #[command(after_help = examples(&["apply ab12", "apply ab12 --branch new-parser", "apply ab12 --merge"]))]
     Apply(files::ApplyArguments),
     /// Give up the work of Tasks that ran with --isolate
@@ -127,6 +133,8 @@ pub(super) enum Command {
         tasks: Vec<String>,
     },
     /// Write your files as they were before a Task into a new folder
+    ///
+    /// Default: the newest Task in this folder.
     #[command(after_help = examples(&["restore ab12 --to ../before"]))]
     Restore(files::RestoreArguments),
 

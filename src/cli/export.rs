@@ -18,7 +18,7 @@ pub(super) struct Arguments {
     /// An asciicast, for asciinema
     #[arg(long, conflicts_with = "html")]
     cast: bool,
-    /// A web page with the terminal, the steps with their diffs, and the timeline
+    /// A web page to review it on: the outcome, the whole change, the steps and the terminal
     #[arg(long)]
     html: bool,
     /// Mask the prompt, the answer, your files and all other text that is not freebuff's, for a

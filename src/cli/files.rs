@@ -1,29 +1,26 @@
-//! `diff`, `undo`, `apply`, `discard` and `restore`.
+//! `undo`, `apply`, `discard` and `restore`.
 
-use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use bstr::ByteSlice;
-use crossterm::style::Stylize;
 use machine::files::Direction;
-use machine::text::{inert, one_line};
-use machine::{JobId, Millis};
+use machine::{Code, JobId, Millis};
 use serde_json::json;
 
+use super::Reply;
 use super::reply::Exit;
-use super::{Front, Reply};
-use crate::jobs::{Applied, Diff, PatchStyle};
-use crate::ops::{Context, Ops, Purpose, Selection, Wanted};
+use crate::jobs::Applied;
+use crate::ops::{Context, Ops, Purpose, Rival, Selection, Usual, Wanted};
 use crate::text::count;
-use crate::view::{Card, Form};
+use crate::view::advice::undo_instead;
 use crate::{Error, view};
 
 /// Which job, and which of its files.
 #[derive(clap::Args)]
 struct Named {
-    /// Default: the newest Task in this folder
-    task: Option<String>,
-    /// Only these files and folders
+    /// A Task, some of its files and folders, or both
+    #[arg(value_name = "TASK|PATH")]
+    words: Vec<PathBuf>,
+    /// Files and folders, whatever their names
     #[arg(last = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// For an isolated Task: what changed outside its copy while its commands ran
@@ -33,7 +30,7 @@ struct Named {
 
 /// The same, or all of that job's chain.
 #[derive(clap::Args)]
-struct Chained {
+pub(super) struct Chained {
     #[command(flatten)]
     named: Named,
     /// Together with its follow-ups, and the Tasks that it follows up
@@ -42,16 +39,6 @@ struct Chained {
 }
 
 #[derive(clap::Args)]
-pub(super) struct DiffArguments {
-    #[command(flatten)]
-    chained: Chained,
-    /// Only list the files, with their counts of lines
-    #[arg(long)]
-    stat: bool,
-}
-
-#[derive(clap::Args)]
-#[command(mut_arg("task", |task| task.help("Default: the work in this folder that waits, or was undone, most recently")))]
 pub(super) struct ApplyArguments {
     #[command(flatten)]
     chained: Chained,
@@ -91,127 +78,72 @@ pub(super) struct RestoreArguments {
 }
 
 impl Named {
-    /// With no `purpose`, a job that is not named is the newest in this folder.
-    fn open(&self, context: &Context, purpose: Option<Purpose>) -> Result<(Ops, Selection), Error> {
+    fn open(&self, context: &Context, usual: Usual) -> Result<(Ops, Selection), Error> {
         let ops = context.open()?;
-        let name = self.task.as_deref();
-        let job = match purpose {
-            Some(purpose) if !self.original => ops.find_work(name, purpose)?,
-            _ => ops.find_job_here(name)?,
-        };
+        let usual = if self.original { Usual::Newest } else { usual };
         let selection = Selection {
             is_original: self.original,
-            ..Selection::new(job, self.paths.clone())
+            ..ops.select(&self.words, &self.paths, usual)?
         };
         Ok((ops, selection))
     }
 }
 
 impl Chained {
-    fn open(&self, context: &Context, purpose: Option<Purpose>) -> Result<(Ops, Selection), Error> {
-        let (ops, mut selection) = self.named.open(context, purpose)?;
+    pub(super) fn open(&self, context: &Context, usual: Usual) -> Result<(Ops, Selection), Error> {
+        let (ops, mut selection) = self.named.open(context, usual)?;
         selection.is_chain = self.chain;
         Ok((ops, selection))
     }
 }
 
-pub(super) fn diff(arguments: &DiffArguments, front: &Front) -> Result<Reply, Error> {
-    let (ops, selection) = arguments.chained.open(&front.context, None)?;
-    let job = &selection.job;
-    let mut diff = ops.diff(&selection)?;
-    let mut json = json!({"taskId": job, "changes": diff.changes()});
-    for (name, ids) in [("chain", &diff.chain), ("followUps", &diff.follow_ups)] {
-        if !ids.is_empty() {
-            json[name] = json!(ids);
-        }
-    }
-    let mut aside = view::omissions(&diff);
-    if diff.changes().is_empty() {
-        aside.insert(0, format!("{} changed no files.", job.with_noun()));
-    }
-
-    let mut text = String::new();
-    if arguments.stat {
-        for change in diff.changes() {
-            text += &(one_line(&change.to_string(), usize::MAX) + "\n");
-        }
-    } else if front.is_json {
-        json["patch"] = whole_patch(&mut diff, PatchStyle::Whole)?.into();
-    } else if !front.owns_terminal {
-        text = whole_patch(&mut diff, PatchStyle::Readable)?;
-    } else {
-        print_patch(&mut diff)?;
-    }
-    let aside = aside.join("\n");
-    let form = if arguments.stat {
-        Form::Text
-    } else {
-        Form::Patch
-    };
-    Ok(Reply {
-        card: front.card(|| Card::of(form, &text).and(&aside)),
-        ..Reply::new(json, &text).with_aside(&aside)
-    })
-}
-
-fn whole_patch(diff: &mut Diff, style: PatchStyle) -> Result<String, Error> {
-    let mut patch = Vec::new();
-    let written = diff.write(style, |part| patch.write_all(part))?;
-    written.map_err(Error::Output)?;
-    Ok(patch.to_str_lossy().into_owned())
-}
-
-/// A pipe gets the bytes that `git apply` needs, and a terminal what a person can read.
-fn print_patch(diff: &mut Diff) -> Result<(), Error> {
-    let written = if io::stdout().is_terminal() {
-        diff.write(PatchStyle::Readable, paint)?
-    } else {
-        diff.write(PatchStyle::Whole, |part| io::stdout().write_all(part))?
-    };
-    written.map_err(Error::Output)
-}
-
-/// Shows one file's patch in colour.
-fn paint(patch: &[u8]) -> io::Result<()> {
-    let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    #[cfg(windows)]
-    let has_colour = has_colour && crossterm::ansi_support::supports_ansi();
-
-    let mut out = io::BufWriter::new(io::stdout().lock());
-    let mut is_in_hunk = false;
-    for line in inert(&patch.to_str_lossy()).lines() {
-        is_in_hunk |= line.starts_with("@@");
-        let painted = match line.bytes().next() {
-            _ if !has_colour => line.stylize(),
-            _ if !is_in_hunk => line.bold(),
-            Some(b'@') => line.dark_cyan(),
-            Some(b'+') => line.dark_green(),
-            Some(b'-') => line.dark_red(),
-            _ => line.stylize(),
-        };
-        writeln!(out, "{painted}")?;
-    }
-    out.flush()
-}
-
 pub(super) fn undo(arguments: &UndoArguments, context: &Context) -> Result<Reply, Error> {
-    let (ops, selection) = arguments.chained.open(context, None)?;
+    let (ops, selection) = arguments.chained.open(context, Usual::Newest)?;
     let wanted = Wanted {
         direction: Direction::Undo,
         takes_all: arguments.all,
         marks_conflicts: false,
         is_dry_run: arguments.dry_run,
     };
-    Ok(written(&ops.apply(&selection, &wanted)?, context))
+    let reader = context.reader();
+    let earlier = match ops.rival(&selection)? {
+        None => return Ok(written(&ops.apply(&selection, &wanted)?, context)),
+        Some(Rival::Earlier(earlier)) => earlier,
+        Some(Rival::AppliedSince(applied)) => {
+            let why = format!(
+                "An older Task was applied after the newest, so either may be meant. Nothing was \
+                 written.\n{}\n{}",
+                undo_instead(&applied, reader),
+                undo_instead(&ops.job(&selection.job)?, reader)
+            );
+            return Err(Code::UnknownTask.because(why).into());
+        }
+    };
+    // The newest still gets its undo, which has the edits of others if they are named.
+    let advice = undo_instead(&earlier, reader);
+    let applied = match ops.apply(&selection, &wanted) {
+        Err(Error::Refused(refusal)) => Err(refusal.code.because(format!("{refusal}\n{advice}")))?,
+        applied => applied?,
+    };
+    let mut reply = written(&applied, context);
+    if applied.files.is_empty() {
+        reply.text += &format!("\n{advice}");
+        reply.json["earlierTaskId"] = json!(earlier.id());
+    }
+    Ok(reply)
 }
 
 pub(super) fn apply(arguments: &ApplyArguments, context: &Context) -> Result<Reply, Error> {
     if let Some(name) = &arguments.branch {
-        let (ops, selection) = arguments.chained.open(context, Some(Purpose::Branch))?;
+        let (ops, selection) = arguments
+            .chained
+            .open(context, Usual::Fit(Purpose::Branch))?;
         let branched = ops.apply_to_branch(&selection, name, arguments.dry_run)?;
         return Ok(Reply::new(&branched, branched.text(context.reader())));
     }
-    let (ops, selection) = arguments.chained.open(context, Some(Purpose::Apply))?;
+    let (ops, selection) = arguments
+        .chained
+        .open(context, Usual::Fit(Purpose::Apply))?;
     let wanted = Wanted {
         direction: Direction::Apply,
         takes_all: false,
@@ -249,7 +181,7 @@ pub(super) fn discard(names: &[String], context: &Context) -> Result<Reply, Erro
 
 pub(super) fn restore(arguments: &RestoreArguments, context: &Context) -> Result<Reply, Error> {
     let RestoreArguments { named, to, at } = arguments;
-    let (ops, selection) = named.open(context, None)?;
+    let (ops, selection) = named.open(context, Usual::Newest)?;
     let job = &selection.job;
     let restored = ops.restore(&selection, *at, to)?;
     let mut text = format!(

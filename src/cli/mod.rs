@@ -4,6 +4,7 @@
 mod attach;
 mod command;
 mod demo;
+mod diff;
 mod doctor;
 mod export;
 mod files;
@@ -12,6 +13,7 @@ mod forget;
 mod keeper;
 mod list;
 mod log;
+mod pager;
 mod progress;
 mod question;
 mod replay;
@@ -117,7 +119,7 @@ impl Front {
             Command::Watch { task } => watch::watch(task.as_deref(), context),
             Command::Status => status::status(context),
 
-            Command::Diff(arguments) => files::diff(&arguments, self),
+            Command::Diff(arguments) => diff::diff(&arguments, self),
             Command::Undo(arguments) => files::undo(&arguments, context),
             Command::Apply(arguments) => files::apply(&arguments, context),
             Command::Discard { tasks } => files::discard(&tasks, context),

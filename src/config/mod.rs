@@ -190,7 +190,7 @@ impl Config {
     pub fn with_overrides(environment: &Environment, overrides: Value) -> Result<Self, Refusal> {
         let file = file(environment, &overrides)?;
         let source = file.display().to_string();
-        let mut merged = parse(&source, &read(&file)?.unwrap_or_default())?;
+        let mut merged = parse(&source, &read_settings(&file)?)?;
         merge(&mut merged, overrides);
         let mut config = Self::from_keys(typed(&source, &merged)?, environment)?;
         if let Some(repaired) = signatures(&config.plugin_dir)? {
@@ -322,6 +322,23 @@ pub(crate) fn variable<'a>(environment: &'a Environment, name: &str) -> Result<&
 
 fn read(path: &Path) -> Result<Option<String>, Refusal> {
     text::read_optional(path).map_err(|cause| bad(path.display(), cause))
+}
+
+/// The text of `config.json` with blanks for its comments and trailing commas, so that an error still
+/// names the right line.
+fn read_settings(path: &Path) -> Result<String, Refusal> {
+    let text = read(path)?.unwrap_or_default();
+    let mut json = text.clone();
+    // It stops at a `/` that starts no comment, where the parser then finds the fault, with its line.
+    let _ = json_strip_comments::strip(&mut json);
+    let mut rest = json.as_str();
+    let lines = text.split_inclusive('\n').map(|line| {
+        let (blanked, after) = rest.split_at(line.len());
+        rest = after;
+        // A block comment loses its line breaks.
+        blanked.trim_end()
+    });
+    Ok(Vec::from_iter(lines).join("\n"))
 }
 
 /// A blank text counts as an empty object.

@@ -4,7 +4,7 @@
 use machine::Refusal;
 use serde_json::{Value, json};
 
-use super::{Config, file, merge, overrides, read, typed};
+use super::{Config, file, merge, overrides, read_settings, typed};
 use crate::system::Environment;
 
 const FOLDERS: [&str; 2] = ["pluginDir", "freebuffConfigDir"];
@@ -25,8 +25,8 @@ impl Config {
     /// There is nothing to go by if the fault is in a folder's own setting.
     fn salvage(environment: &Environment) -> Option<Self> {
         let overrides = overrides(environment).ok()?;
-        let text = read(&file(environment, &overrides).ok()?).ok()?;
-        let mut keys = folders_in(&text.unwrap_or_default())?;
+        let text = read_settings(&file(environment, &overrides).ok()?).ok()?;
+        let mut keys = folders_in(&text)?;
         merge(&mut keys, overrides);
         Self::from_keys(typed("", &keys).ok()?, environment).ok()
     }

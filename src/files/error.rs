@@ -45,6 +45,8 @@ pub enum Error {
 
     #[error("The snapshot was given up.")]
     GivenUp,
+    #[error("The patch could not be written: {0}.")]
+    Output(#[source] io::Error),
 
     #[error(
         "{}\nNothing was written to the project.",

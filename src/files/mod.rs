@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `contents/` | The [`Contents`] keep each file's bytes once, by hash |
 //! | `snapshot/` | A [`Snapshotter`] walks the Target, and stores a `Tree` of what it finds |
-//! | `diff/` | Lines and patches, and what changed where no snapshot holds it |
+//! | `diff/` | Lines, renames and patches, and what changed where no snapshot holds it |
 //! | `merge/` | A `Plan` lays the changes between two snapshots on the files as they are now |
 //! | `write/` | Carries out a plan, or writes a snapshot as a new folder |
 //! | `copy/` | Makes a private copy in which the project works |
@@ -34,13 +34,14 @@ pub(crate) mod tests;
 pub use self::contents::Contents;
 pub(crate) use self::contents::{Content, Holder, Keep, Transaction};
 pub(crate) use self::diff::unprotected::{self, date};
-pub(crate) use self::diff::{PatchStyle, crowds, file_patch, lines};
+pub(crate) use self::diff::{Binaries, Candidates, FilePatch, Unpaired, crowds, lines};
 pub use self::error::{Error, GitError, StorageError};
 #[cfg(all(test, unix))]
 pub(crate) use self::git::tests::Project;
 pub(crate) use self::git::{
-    Authored, Baseline, ChangedBlob, Commit, Committed, CommittedValues, Files, Git, Objects,
-    Range, State, Workbench, as_in_git, git_folders, git_problem, git_root, repositories_around,
+    Authored, Baseline, ChangedBlob, Commit, Committed, CommittedValues, Files, Git, ObjectFormat,
+    Objects, Range, State, Workbench, as_in_git, git_folders, git_problem, git_root,
+    repositories_around,
 };
 pub(crate) use self::merge::{
     Changes, EarlierAttempts, Fingerprint, Merged, Plan, Spared, may_be_database, merge_nodes,

@@ -16,7 +16,6 @@ pub mod copies;
 
 pub(crate) mod check;
 pub(crate) mod contents;
-pub(crate) mod steps;
 pub(crate) mod target;
 pub(crate) mod thinning;
 pub(crate) mod ticket;
@@ -56,7 +55,7 @@ pub(crate) use self::branch::{BranchOptions, Branched, apply_to_branch};
 pub(crate) use self::censorship::Censorship;
 pub(crate) use self::chain::{Chain, last_writer};
 pub(crate) use self::copies::discard;
-pub(crate) use self::diff::{Diff, diff};
+pub(crate) use self::diff::{Detail, Diff, Excerpt, JobStep, PatchStyle, ShownFile, diff, steps};
 pub(crate) use self::lookup::Lookup;
 pub(crate) use self::measure::Traces;
 pub(crate) use self::observer::{FilesHost, Hosted};
@@ -65,7 +64,6 @@ pub(crate) use self::restore::{Restored, restore};
 pub(crate) use self::work::{complete, complete_all_in, work};
 pub(crate) use self::worker_files::{WorkerWishes, prepare_worker};
 use crate::Error;
-pub(crate) use crate::files::PatchStyle;
 
 /// A job that the log itself has named, and that is missing only if it was forgotten since.
 pub(crate) fn read(log: &Log, id: &JobId) -> Result<Job, Error> {

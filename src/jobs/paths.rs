@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use machine::{Code, Refusal};
+use store::Job;
 
 use crate::files::{TreePath, TreePathBuf, canonical};
 use crate::system::platform::SPELLING;
@@ -17,6 +18,13 @@ pub(crate) struct Paths {
 }
 
 impl Paths {
+    /// Whether each is, or holds, a file that the job's result lists.
+    pub(crate) fn are_changed_by(&self, job: &Job) -> bool {
+        let changes = job.work().into_iter().flat_map(|work| &work.changes);
+        let known = Vec::from_iter(changes.map(|change| TreePath::new(&change.path)));
+        self.resolve(job.target(), &known, "").is_ok()
+    }
+
     /// Each must be or hold one of `known`, which a refusal calls `description`.
     pub(super) fn resolve(
         &self,

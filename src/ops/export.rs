@@ -3,13 +3,23 @@
 use std::io::{Cursor, Write};
 use std::sync::Arc;
 
+use machine::JobId;
 use machine::task::Task;
 use machine::worker::Worker;
 use replay::{Film, Recording};
+use store::Job;
 
-use super::Subject;
-use super::show::{Patches, full_result};
+use super::show::full_result;
+use super::{Ops, Selection, Subject};
+use crate::jobs::{Detail, Excerpt};
+use crate::view::{Changes, Page};
 use crate::{Error, jobs, view};
+
+const FROM_EXPORT: &str = "There are no diffs, because this page was made from an export, which has no \
+                           file's text. `pi-freebuff export --html`, with the id and without `--redact`, \
+                           gives them on the machine where the work was done.";
+const NO_SNAPSHOTS: &str = "There are no diffs, because there are no snapshots: it was read-only, never \
+                            got its prompt, or ran without them.";
 
 /// What to export.
 pub(crate) struct Export {
@@ -70,16 +80,43 @@ fn write_cast(recording: Recording, out: &mut dyn Write) -> Result<(), Error> {
 /// The stream is read without its frames for the result, and again with them for the terminal.
 fn write_page(
     open: impl Fn() -> Result<Recording, Error>,
-    ops: Option<&super::Ops>,
+    ops: Option<&Ops>,
     out: &mut dyn Write,
 ) -> Result<(), Error> {
-    let result = full_result(&open, ops, Patches::With)?;
-    let answer = result.answer().map(|answer| answer.as_str());
-    let recording = open()?;
-    let film = if recording.is_of::<Worker>() {
-        Film::of::<Worker>(recording, answer)?
-    } else {
-        Film::of::<Task>(recording, answer)?
+    let (job, result) = full_result(&open, ops, Detail::Hunks)?;
+    let shoot = match job.id() {
+        JobId::Task(_) => Film::of::<Task>,
+        JobId::Worker(_) => Film::of::<Worker>,
     };
-    view::write_page(&result, &film, out).map_err(Error::Output)
+    let film = match shoot(open()?, result.answer(), result.ending_text()) {
+        Err(replay::Error::Pruned(_)) => None,
+        film => Some(film?),
+    };
+    let page = Page {
+        changes: changes(&job, ops)?,
+        result,
+        film,
+    };
+    page.write(out).map_err(Error::Output)
+}
+
+/// The job's diff, or else the list of files that its result has.
+fn changes(job: &Job, ops: Option<&Ops>) -> Result<Changes, Error> {
+    let lack = match ops.map(|ops| ops.diff(&Selection::new(job.id(), Vec::new()))) {
+        Some(Ok(mut diff)) => {
+            return Ok(Changes {
+                excerpt: diff.take_excerpt()?,
+                lack: None,
+                scope: view::scope(&diff),
+            });
+        }
+        Some(Err(_)) if !job.has_snapshots() => NO_SNAPSHOTS.to_owned(),
+        Some(Err(error)) => format!("There are no diffs. {error}"),
+        None => FROM_EXPORT.to_owned(),
+    };
+    Ok(Changes {
+        excerpt: Excerpt::of_result(job),
+        lack: Some(lack),
+        scope: Vec::new(),
+    })
 }

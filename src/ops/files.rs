@@ -1,12 +1,12 @@
 //! `diff`, `undo`, `apply`, `discard` and `restore`, for Tasks and Workers alike.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use machine::files::Direction;
 use machine::{Code, JobId, Millis};
 use store::Job;
 
-use super::Ops;
+use super::{Ops, Selection};
 use crate::jobs::{
     self, Applied, ApplyOptions, BranchOptions, Branched, Diff, OnConflict, Paths, Restored, copies,
 };
@@ -15,29 +15,7 @@ use crate::system::processes;
 use crate::view::{self};
 use crate::{Error, tasks};
 
-/// Which work a call is about, as a front has read it.
-pub(crate) struct Selection {
-    pub(crate) job: JobId,
-    /// With none, it is about all files.
-    pub(crate) paths: Vec<PathBuf>,
-    /// Whether it is about all of the job's chain of follow-ups.
-    pub(crate) is_chain: bool,
-    /// Whether it is about what an isolated job did outside its copy.
-    pub(crate) is_original: bool,
-}
-
-impl Selection {
-    pub(crate) fn new(job: JobId, paths: Vec<PathBuf>) -> Self {
-        Self {
-            job,
-            paths,
-            is_chain: false,
-            is_original: false,
-        }
-    }
-}
-
-/// An undo or an apply of that.
+/// An undo or an apply of a [`Selection`].
 pub(crate) struct Wanted {
     pub(crate) direction: Direction,
     /// Whether an undo takes the edits too that may be the user's.
@@ -66,8 +44,7 @@ impl Ops {
     pub(crate) fn apply(&self, selection: &Selection, wanted: &Wanted) -> Result<Applied, Error> {
         let job = self.at_rest(selection, wanted.is_dry_run)?;
         let apply = |options: &ApplyOptions| {
-            let advice =
-                || view::after_conflict(&job.id(), wanted.direction, self.context.reader());
+            let advice = || view::after_conflict(&job, wanted.direction, self.context.reader());
             let applied = jobs::apply(&self.log, &job, options, &self.context.environment);
             applied.map_err(|error| with_advice(error, &advice()))
         };

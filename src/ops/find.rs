@@ -83,21 +83,45 @@ impl Ops {
         }
     }
 
-    /// The job with this name, or else the newest Task that worked on the caller's folder. The
-    /// newest of all may be another project's.
-    pub(crate) fn find_job_here(&self, name: Option<&str>) -> Result<JobId, Error> {
-        if let Some(name) = name {
-            return self.lookup().job(name);
-        }
-        let directory = dunce::canonicalize(&self.context.directory).unwrap_or_default();
-        let newest = self.newest_task(|task| {
-            let is_dropped = matches!(task.outcome(), Some(Outcome::Dropped(_)));
-            task.instance.is_some() && !is_dropped && directory.starts_with(&task.target)
-        })?;
+    /// The newest Task that worked on the caller's folder. The newest of all may be another project's.
+    pub(super) fn newest_here(&self) -> Result<JobId, Error> {
         let none =
             "No Task has run in this folder lately. Give its id: `pi-freebuff tasks` lists them.";
-        let newest = newest.ok_or_else(|| Code::UnknownTask.because(none))?;
-        Ok(newest.into())
+        let newest = self.tasks_here()?.next().transpose()?;
+        Ok(newest.ok_or_else(|| Code::UnknownTask.because(none))?.id())
+    }
+
+    /// The newest of them that has changed anything, or may yet.
+    pub(super) fn newest_with_changes(&self) -> store::Result<Option<Job>> {
+        let mut tasks = self.tasks_here()?;
+        let newest = tasks.find(|job| job.as_ref().map_or(true, Job::has_changed_anything));
+        newest.transpose()
+    }
+
+    /// The one of them that was applied last, if that was after `job` came into its state.
+    pub(super) fn applied_since(&self, job: &Job) -> store::Result<Option<Job>> {
+        let mut tasks = self.tasks_here()?.collect::<store::Result<Vec<_>>>()?;
+        tasks.retain(|other| {
+            other.is_applied_to_files()
+                && other.in_state_since() > job.in_state_since()
+                && !other.shares_copy_with(job)
+        });
+        Ok(tasks.into_iter().max_by_key(Job::in_state_since))
+    }
+
+    /// Newest first.
+    fn tasks_here(&self) -> store::Result<impl Iterator<Item = store::Result<Job>>> {
+        let directory = dunce::canonicalize(&self.context.directory).unwrap_or_default();
+        let is_here = move |task: &TaskView| {
+            let is_dropped = matches!(task.outcome(), Some(Outcome::Dropped(_)));
+            task.instance.is_some() && !is_dropped && directory.starts_with(&task.target)
+        };
+        let read = move |id: TaskId| {
+            let task = self.log.view(&id)?.filter(&is_here);
+            task.map(|task| self.log.job_of(task)).transpose()
+        };
+        let ids = self.log.ids::<Task>("", RECENT)?.into_iter();
+        Ok(ids.filter_map(move |id| read(id).transpose()))
     }
 
     /// The job with this name, or else the one whose work in the caller's folder has most recently

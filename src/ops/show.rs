@@ -7,11 +7,12 @@ use machine::screen::{Level, Screen};
 use machine::task::{Action, Task, TaskId};
 use machine::worker::{Worker, WorkerId};
 use machine::{Event, JobId, Millis};
-use replay::{FilesTimeline, Narrated, Player, Recording};
+use replay::{FilesTimeline, Narrated, Player, Recording, worker_steps};
 use serde::Serialize;
 use store::{Agent, Job, OldArchive, StreamName};
 
 use super::{Context, Ops};
+use crate::jobs::Detail;
 use crate::view::{FullResult, OldResult};
 use crate::{Error, jobs};
 
@@ -102,7 +103,7 @@ impl Subject {
         if let Self::OldArchive(ops, archive) = self {
             return Ok(Shown::Old(Box::new(OldResult::read(&ops.log, archive))));
         }
-        let result = full_result(|| self.recording(), self.ops(), Patches::Without)?;
+        let (_, result) = full_result(|| self.recording(), self.ops(), Detail::Names)?;
         Ok(Shown::Full(Box::new(result)))
     }
 
@@ -143,25 +144,17 @@ impl Subject {
     }
 }
 
-/// Whether each step's changes come with their diffs.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Patches {
-    With,
-    Without,
-}
-
 /// Reads all that is shown of a job. An export has no snapshots and no copy, so `ops` adds those.
 pub(super) fn full_result(
     open: impl Fn() -> Result<Recording, Error>,
     ops: Option<&Ops>,
-    patches: Patches,
-) -> Result<FullResult, Error> {
+    detail: Detail,
+) -> Result<(Job, FullResult), Error> {
+    let log = ops.map(|ops| (&ops.log, &ops.context.environment));
     // A late snapshot adds to the stream of the job's files, which is therefore read after it.
     let job = |agent: Agent| -> Result<(Job, Option<FilesTimeline>), Error> {
-        let mut job = match ops {
-            Some(Ops { log, context, .. }) => {
-                jobs::complete(log, log.job_of(agent)?, &context.environment)
-            }
+        let mut job = match log {
+            Some((log, environment)) => jobs::complete(log, log.job_of(agent)?, environment),
             None => Job::from_stream(agent),
         };
         let files = open()?.into_files()?.map(FilesTimeline::read).transpose()?;
@@ -174,18 +167,18 @@ pub(super) fn full_result(
     if recording.is_of::<Worker>() {
         let timeline = replay::timeline::<Worker>(recording)?;
         let (job, files) = job(timeline.view.into())?;
-        let result = FullResult::of_worker(&job, timeline.start);
-        return Ok(result.with_history(timeline.entries, timeline.steps, files));
+        let calls = files.as_ref().map_or(&[][..], |files| &files.steps);
+        let steps = jobs::steps(log, &job, worker_steps(timeline.steps, calls), detail);
+        let result = FullResult::of_worker(&job, timeline.start, timeline.is_redacted);
+        return Ok((job, result.with_history(timeline.entries, steps, files)));
     }
 
-    let mut timeline = replay::timeline::<Task>(recording)?;
+    let timeline = replay::timeline::<Task>(recording)?;
     let (job, files) = job(timeline.view.into())?;
-    if let Some(ops) = ops {
-        let with_patches = patches == Patches::With;
-        jobs::steps::complete(&ops.log, &job, &mut timeline.steps, with_patches);
-    }
-    let result = FullResult::of_task(&job, timeline.start, ops.map(|ops| ops.log.dir()));
-    Ok(result.with_history(timeline.entries, timeline.steps, files))
+    let steps = jobs::steps(log, &job, timeline.steps, detail);
+    let dir = ops.map(|ops| ops.log.dir());
+    let result = FullResult::of_task(&job, timeline.start, dir, timeline.is_redacted);
+    Ok((job, result.with_history(timeline.entries, steps, files)))
 }
 
 /// The screen at a time, or else at the end, with that time.

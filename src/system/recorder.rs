@@ -41,6 +41,7 @@ impl Clock {
 /// The origin of a stream that this process starts. `started_at` counts from the Unix epoch.
 pub(crate) fn origin<M: Machine>(started_at: Millis) -> Origin {
     Origin {
+        redacted: false,
         started_at,
         product_version: env!("CARGO_PKG_VERSION").to_owned(),
         format: store::FORMAT,

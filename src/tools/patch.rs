@@ -1,10 +1,8 @@
 //! A Task's or a Worker's patch, a page at a time.
 
-use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use bstr::ByteSlice;
 use machine::{Code, JobId};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,7 +10,6 @@ use serde_json::json;
 
 use super::Message;
 use super::message::LONGEST_RESULT;
-use crate::jobs::{Diff, PatchStyle};
 use crate::ops::{Ops, Selection};
 use crate::view::{Card, Form};
 use crate::{Error, view};
@@ -30,7 +27,7 @@ impl Page {
     pub(super) fn read(self, ops: &Ops, job: &JobId) -> Result<Message, Error> {
         let offset = self.offset.unwrap_or_default();
         let mut diff = ops.diff(&Selection::new(job.clone(), paths(self.paths)))?;
-        let patch = start_of_patch(&mut diff, offset.saturating_add(LONGEST_RESULT))?;
+        let patch = diff.start_of_patch(offset.saturating_add(LONGEST_RESULT))?;
         if offset > patch.len() {
             let why = format!("offset is past the patch's end, {}.", patch.len());
             return Err(Code::BadPath.because(why).into());
@@ -56,20 +53,6 @@ impl Page {
             is_error: false,
         })
     }
-}
-
-/// The whole patch, or enough of it to be longer than `length`.
-fn start_of_patch(diff: &mut Diff, length: usize) -> Result<String, Error> {
-    let mut patch = String::new();
-    // The only error of the inner result is the one below, which stops the patch early.
-    let _stopped_early = diff.write(PatchStyle::Readable, |part| {
-        patch += &part.to_str_lossy();
-        if patch.len() > length {
-            return Err(io::ErrorKind::WriteZero.into());
-        }
-        Ok(())
-    })?;
-    Ok(patch)
 }
 
 /// A page ends with a whole line, unless one line is longer than a page.

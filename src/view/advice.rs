@@ -3,6 +3,7 @@
 use machine::files::Direction;
 use machine::{JobId, Millis};
 use serde_json::json;
+use store::{Job, WorkState};
 
 use crate::text::shell_word;
 
@@ -119,15 +120,38 @@ pub(super) fn review(task: &JobId, is_isolated: bool, reader: Reader) -> String 
         (Reader::Model, true) => "Nothing is applied yet. Review the changes with freebuff_diff. \
                                   freebuff_apply puts them into the user's files, or on a new branch."
             .to_owned(),
-        (_, false) => {
-            format!("Review it: {program} diff {task}\nTake it back: {program} undo {task}")
+        _ => {
+            let state = match is_isolated {
+                true => WorkState::Waiting,
+                false => WorkState::Applied,
+            };
+            let choices = choices(task, state, false, reader).into_iter();
+            let lines = choices.map(|(purpose, command)| format!("\n{purpose}: {command}"));
+            format!("Review it: {program} diff {task}{}", String::from_iter(lines))
         }
-        (_, true) => format!(
-            "Review it: {program} diff {task}\n\
-             Nothing is applied until: {program} apply {task}\n\
-             Or commit it on a new branch: {program} apply {task} --branch NAME\n\
-             Give it up: {program} discard {task}"
-        ),
+    }
+}
+
+/// What a person can do with a job's work, each with its command.
+pub(super) fn choices(
+    job: &JobId,
+    state: WorkState,
+    is_on_branch: bool,
+    reader: Reader,
+) -> Vec<(&'static str, String)> {
+    let command = |name: &str| format!("{} {name} {job}", reader.program());
+    match state {
+        WorkState::Waiting => vec![
+            ("Nothing is applied until", command("apply")),
+            (
+                "Or commit it on a new branch",
+                command("apply") + " --branch NAME",
+            ),
+            ("Give it up", command("discard")),
+        ],
+        WorkState::Applied if !is_on_branch => vec![("Take it back", command("undo"))],
+        WorkState::Undone => vec![("Put it in again", command("apply"))],
+        WorkState::Applied | WorkState::Discarded => Vec::new(),
     }
 }
 
@@ -151,9 +175,17 @@ pub(super) fn bring_back_original(job: &JobId, paths: &[String], reader: Reader)
     )
 }
 
+/// How to undo a job that the caller has not named, and may have meant.
+pub(crate) fn undo_instead(job: &Job, reader: Reader) -> String {
+    let call = undo_command(&job.id(), "", None, false, reader);
+    format!("To undo {job}, {:?}: {call}", job.title())
+}
+
 /// What to do about an undo or an apply that has met a conflict.
-pub(crate) fn after_conflict(job: &JobId, direction: Direction, reader: Reader) -> String {
+pub(crate) fn after_conflict(job: &Job, direction: Direction, reader: Reader) -> String {
     let program = reader.program();
+    let original = if job.is_original { " --original" } else { "" };
+    let job = job.id();
     match (direction, reader) {
         (Direction::Apply, Reader::Model) => {
             "Call this again with merge to get conflict markers, and then resolve them. With branch, \
@@ -166,7 +198,7 @@ pub(crate) fn after_conflict(job: &JobId, direction: Direction, reader: Reader) 
         ),
         (Direction::Undo, _) => format!(
             "To undo the rest, name the other files. To mend these by hand, this writes them as they \
-             were before: {program} restore {job} --to NEW_FOLDER"
+             were before: {program} restore {job}{original} --to NEW_FOLDER"
         ),
     }
 }

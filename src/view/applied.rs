@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use machine::JobId;
 use machine::files::{Direction, Reason, list};
 use machine::text::{label, one_line};
+use serde::Serialize;
+use store::Job;
 
 use super::advice::{self, Reader};
 use crate::jobs::{Applied, Diff, Doubt, LeftAlone};
@@ -28,16 +30,22 @@ pub(crate) fn omissions(diff: &Diff) -> Vec<String> {
             diff.unshown(),
         ),
         (
-            "Left out, as someone else changed them. Name one to see it",
-            diff.left_out(),
-        ),
-        (
             "Changed while a command may have been running, perhaps by the user",
             diff.doubtful(),
         ),
     ];
     let kinds = kinds.iter().filter(|(_, paths)| !paths.is_empty());
-    let mut notes = Vec::from_iter(kinds.map(|(why, paths)| list(why, paths)));
+    let notes = kinds.map(|(why, paths)| list(why, paths));
+    notes.chain(scope(diff)).collect()
+}
+
+/// Whose edits a diff has, and whose it leaves out.
+pub(crate) fn scope(diff: &Diff) -> Vec<String> {
+    let mut notes = Vec::new();
+    if !diff.left_out.is_empty() {
+        let heading = "Left out, as someone else changed them. `diff` shows one that is named";
+        notes.push(list(heading, &diff.left_out));
+    }
     if !diff.chain.is_empty() {
         notes.push(list(
             "This is the work of these Tasks together",
@@ -50,6 +58,31 @@ pub(crate) fn omissions(diff: &Diff) -> Vec<String> {
         notes.push(format!("{}\n{all}", list(heading, &diff.follow_ups)));
     }
     notes
+}
+
+/// What stands in place of an empty patch.
+pub(crate) fn no_files(job: &Job) -> String {
+    match job.has_edited_repository {
+        true => format!("{job} changed the repository, and no files."),
+        false => format!("{job} changed no files."),
+    }
+}
+
+/// A renamed file, in JSON.
+#[derive(Serialize)]
+pub(crate) struct Rename<'a> {
+    from: &'a str,
+    to: &'a str,
+}
+
+pub(crate) fn renames(diff: &Diff) -> Vec<Rename<'_>> {
+    let renames = diff.files.iter().filter_map(|file| {
+        Some(Rename {
+            from: file.renamed_from()?,
+            to: &file.change.path,
+        })
+    });
+    renames.collect()
 }
 
 /// A job, or else the `chain` that it is taken together with.

@@ -179,7 +179,7 @@ impl TaskResult {
         }
     }
 
-    fn tone(&self, facts: &[Fact]) -> Tone {
+    pub(super) fn tone(&self, facts: &[Fact]) -> Tone {
         match self.verdict {
             _ if !self.is_over() => Tone::Accent,
             _ if self.has_asked() => Tone::Warning,

@@ -11,6 +11,9 @@ use store::TaskView;
 use super::fact::{Fact, Rank};
 use crate::text::last_part;
 
+/// The label of the fact about the check.
+pub(super) const CHECK: &str = "Check";
+
 /// How many failures bring their output, and how much of it.
 const MOST_QUOTED: usize = 3;
 const QUOTED_LINES: usize = 40;
@@ -57,9 +60,9 @@ fn time_since<S: Serializer>(since: &Millis, serializer: S) -> Result<S::Ok, S::
 pub(super) fn check(check: &Check) -> Fact {
     let sentence = check.as_run().sentence();
     if check.passed {
-        return Fact::new(Rank::Outcome, "Check", &sentence).in_short(format!("Check: {sentence}"));
+        return Fact::new(Rank::Outcome, CHECK, &sentence).in_short(format!("Check: {sentence}"));
     }
-    Fact::new(Rank::Failure, "Check", &sentence)
+    Fact::new(Rank::Failure, CHECK, &sentence)
         .quoting(last_lines(&check.output))
         .in_short(format!("CHECK FAILED. {sentence}"))
 }

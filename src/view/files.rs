@@ -13,6 +13,9 @@ use super::advice::{self, Reader};
 use super::fact::{Fact, Rank, in_a_row};
 use crate::text::count;
 
+/// The label of the fact that lists the changed files.
+pub(super) const CHANGES: &str = "Changes";
+
 const COVERED: &str = "Where new text stands in its place, that may be the user's too, so don't undo \
                        it. This writes the old text into a new folder:";
 const MOST_RESTORES: usize = 10;
@@ -74,7 +77,7 @@ impl Files {
     }
 
     pub(super) fn changes_fact(&self) -> Fact {
-        let fact = |text| Fact::new(Rank::Outcome, "Changes", text);
+        let fact = |text| Fact::new(Rank::Outcome, CHANGES, text);
         let Some(listed) = fact("").listing(&self.changes) else {
             let none = match self.unprotected.is_empty() {
                 true => "No files changed.",

@@ -36,7 +36,7 @@ mod text;
 mod worker;
 
 pub(crate) use self::advice::{Reader, after_branch_conflict, after_conflict};
-pub(crate) use self::applied::omissions;
+pub(crate) use self::applied::{Rename, no_files, omissions, renames, scope};
 pub(crate) use self::branched::discarded;
 pub use self::card::Card;
 pub(crate) use self::card::Form;
@@ -48,7 +48,7 @@ pub(crate) use self::headline::Started;
 pub(crate) use self::list::{Listed, listing};
 pub(crate) use self::old_archive::OldResult;
 pub use self::output::Output;
-pub(crate) use self::page::write_page;
+pub(crate) use self::page::{Changes, Page};
 pub(crate) use self::report::{event_advice, event_card, event_text};
 pub use self::task::TaskResult;
 pub(crate) use self::text::{Brief, Parted};

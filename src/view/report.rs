@@ -9,7 +9,7 @@ use super::advice::Reader;
 use super::card::{Card, Form, Tone};
 use super::evidence;
 use super::fact::{Fact, Rank, in_a_row};
-use super::files::lost_work;
+use super::files::{CHANGES, lost_work};
 use crate::text::count;
 
 const LONGEST_OBSTACLES: usize = 400;
@@ -89,15 +89,8 @@ pub(crate) fn event_card(worker: &WorkerView, notice: &Notice) -> Card {
         return card.with_body(Form::Text, &notice.summary);
     };
     let Committed { report, .. } = &**committed;
-    let obstacles = committed.obstacles();
     let mut facts = leading_facts(id, committed, Reader::PersonInOmp);
-    let tone = match report.status {
-        Status::Completed if obstacles.is_empty() => Tone::of_success(&facts),
-        Status::Completed | Status::Failed => Tone::Error,
-        _ => Tone::Warning,
-    };
-    let list = |rank, label, items: &[String]| Fact::new(rank, label, "").listing(items);
-    let tests = Vec::from_iter(report.tests.iter().map(|test| test_line(test, committed)));
+    let tone = tone(committed, &facts);
     let changed = committed.changed_files.as_deref().unwrap_or_default();
     let in_short = format!(
         "Changed {}: {}",
@@ -105,18 +98,40 @@ pub(crate) fn event_card(worker: &WorkerView, notice: &Notice) -> Card {
         in_a_row(changed.iter().map(String::as_str))
     );
 
-    facts.extend(list(Rank::Warning, "Can't be accepted", &obstacles));
-    facts.extend(list(
-        Rank::Warning,
-        "Outside allowedPaths",
-        &committed.outside_allowed_paths,
-    ));
-    facts.extend(list(Rank::Outcome, "Changes", changed).map(|fact| fact.in_short(in_short)));
-    facts.extend(list(Rank::Outcome, "Tests", &tests));
+    facts.extend(
+        Fact::new(Rank::Outcome, CHANGES, "")
+            .listing(changed)
+            .map(|fact| fact.in_short(in_short)),
+    );
+    facts.extend(claims(committed));
     facts.extend(evidence::listed(&committed.runs));
     let summary = excerpt(&report.summary, LONGEST_SUMMARY);
     (Card::headed(tone, heading).and(title))
         .with_facts(facts, |card| card.with_body(Form::Markdown, &summary))
+}
+
+/// `facts` are what speaks against the report.
+pub(super) fn tone(committed: &Committed, facts: &[Fact]) -> Tone {
+    match committed.report.status {
+        Status::Completed if committed.obstacles().is_empty() => Tone::of_success(facts),
+        Status::Completed | Status::Failed => Tone::Error,
+        _ => Tone::Warning,
+    }
+}
+
+/// What a report says besides its summary, and what speaks against that.
+pub(super) fn claims(committed: &Committed) -> impl Iterator<Item = Fact> {
+    let Committed { report, .. } = committed;
+    let tests = Vec::from_iter(report.tests.iter().map(|test| test_line(test, committed)));
+    let list = |rank, label, items: &[String]| Fact::new(rank, label, "").listing(items);
+    let outside = &committed.outside_allowed_paths;
+    let facts = [
+        list(Rank::Warning, "Can't be accepted", &committed.obstacles()),
+        list(Rank::Warning, "Outside allowedPaths", outside),
+        list(Rank::Outcome, "Tests", &tests),
+        list(Rank::Outcome, "Problems", &report.open_problems),
+    ];
+    facts.into_iter().flatten()
 }
 
 /// The check, the commands that failed and any lost work, from the most urgent down.

@@ -18,7 +18,7 @@ use store::{Job, PluginDir, TaskView, WorkState};
 use super::advice::{self, Reader};
 use super::evidence::{self, RunningCommand};
 use super::fact::{Fact, Rank};
-use super::files::Files;
+use super::files::{CHANGES, Files};
 use super::original;
 use crate::text::{count, last_part};
 
@@ -246,7 +246,7 @@ impl TaskResult {
             facts.extend(files.facts(&id, reader));
         } else if let Some(paths) = &self.changed_files {
             // With no snapshots, only git says what changed.
-            let fact = |text| Fact::new(Rank::Outcome, "Changes", text);
+            let fact = |text| Fact::new(Rank::Outcome, CHANGES, text);
             let changed = fact("These files changed, with no undo").listing(paths);
             facts.push(changed.unwrap_or_else(|| fact("No files changed.")));
         }
@@ -267,17 +267,31 @@ impl TaskResult {
         let is_reviewable =
             has_changes && (!is_isolated || self.work_state == Some(WorkState::Waiting));
         let is_shown = self.verdict.is_some() && self.archive_path.is_some() && !self.has_asked();
+        let mut advice = self.follow_ups(reader);
+        advice.extend(is_reviewable.then(|| advice::review(&id, is_isolated, reader)));
+        advice.extend((is_shown && reader != Reader::Model).then(|| advice::show(&id, reader)));
+        advice.extend(self.bug_report());
+        advice
+    }
+
+    /// The part of that advice which lets freebuff go on.
+    pub(super) fn follow_ups(&self, reader: Reader) -> Vec<String> {
+        let Some(id) = self.job_id() else {
+            return Vec::new();
+        };
         let is_unfinished = self.verdict == Some(Verdict::NoAnswer(NoAnswer::Unfinished));
         let is_mendable = self.check.as_ref().is_some_and(Check::has_failed_by_itself);
         let advice = [
             self.has_asked().then(|| advice::reply(&id, reader)),
             is_unfinished.then(|| advice::go_on(&id, reader)),
             is_mendable.then(|| advice::mend(&id, reader)),
-            is_reviewable.then(|| advice::review(&id, is_isolated, reader)),
-            (is_shown && reader != Reader::Model).then(|| advice::show(&id, reader)),
-            self.may_be_our_fault().then(|| advice::report_bug(&id)),
         ];
         advice.into_iter().flatten().collect()
+    }
+
+    pub(super) fn bug_report(&self) -> Option<String> {
+        let id = self.job_id()?;
+        self.may_be_our_fault().then(|| advice::report_bug(&id))
     }
 
     /// Whether it failed in a way that a bug of ours, or an update to freebuff, could explain.

@@ -5,12 +5,12 @@ use std::ops::RangeInclusive;
 
 use machine::files::list;
 use machine::text::{excerpt, label, one_line};
-use replay::StepSummary;
 
 use super::advice::Reader;
 use super::evidence::{last_lines, missed_edit};
 use super::fact::{Fact, Rank};
 use super::{FullResult, TaskResult};
+use crate::jobs::JobStep;
 
 /// The most bytes that `show` gives of a prompt or a command, of a step's text, and of an answer.
 const LONGEST_FACT: usize = 1200;
@@ -143,8 +143,14 @@ impl FullResult {
         head.extend(urgent.iter().map(Fact::in_column));
 
         let step = |(step, number)| labelled(&format!("Step {number}"), &describe(step));
-        let steps = self.steps.iter().zip(1..).map(step).collect();
-        let answer = self.answer().map(|answer| answer_part(answer));
+        // A Worker's are single calls of tools. Its main entries say more in less room.
+        let steps = if self.is_workers() {
+            &[]
+        } else {
+            &self.steps[..]
+        };
+        let steps = steps.iter().zip(1..).map(step).collect();
+        let answer = self.answer().map(|answer| self.answer_part(answer));
 
         let mut about = labelled(self.id.noun(), self.id.as_str());
         about.extend(facts.iter().map(Fact::in_column));
@@ -160,21 +166,29 @@ impl FullResult {
         parts.retain(|part| !part.is_empty());
         parts.join("\n")
     }
+
+    fn answer_part(&self, answer: &str) -> String {
+        let mut text = excerpt(answer, LONGEST_ANSWER);
+        if self.is_workers() {
+            return labelled("Report", &text);
+        }
+        if answer.len() > LONGEST_ANSWER {
+            text += "\n`pi-freebuff wait` prints all of it.";
+        }
+        labelled("Answer", &text)
+    }
 }
 
 fn lines(texts: impl Iterator<Item = String>) -> String {
     Vec::from_iter(texts).join("\n")
 }
 
-fn answer_part(answer: &str) -> String {
-    let mut text = excerpt(answer, LONGEST_ANSWER);
-    if answer.len() > LONGEST_ANSWER {
-        text += "\n`pi-freebuff wait` prints all of it.";
-    }
-    labelled("Answer", &text)
-}
-
-fn describe(step: &StepSummary) -> String {
+fn describe(
+    JobStep {
+        summary: step,
+        edits,
+    }: &JobStep,
+) -> String {
     let mut lines = Vec::new();
     if step.at.is_none() {
         lines.push("This step did not end.".to_owned());
@@ -189,7 +203,19 @@ fn describe(step: &StepSummary) -> String {
         lines.push(format!("$ {}{}", run.line(LONGEST_FACT), quoted(&output)));
     }
     lines.extend(step.missed.iter().map(|path| missed_edit(path)));
-    lines.extend(step.files.iter().map(|file| label(&file.caption)));
+    match edits {
+        Some(edits) => {
+            lines.extend(edits.files.iter().map(|file| label(&file.diff)));
+            if edits.unlisted.files > 0 {
+                lines.push(format!("and {} more", edits.unlisted.files));
+            }
+        }
+        None => lines.extend(
+            step.written
+                .iter()
+                .map(|path| format!("wrote {}", label(path))),
+        ),
+    }
     lines.join("\n")
 }
 

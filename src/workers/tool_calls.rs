@@ -104,6 +104,7 @@ impl ToolCall {
             is_main: true,
             began: on_own_clock(self.began_at),
             next_began: on_own_clock(self.next_began_at),
+            tool: Some(one_line(&self.tool, 100)),
             reach,
             commands: Vec::from_iter(command.map(|line| one_line(&line, 300))),
             ..Step::default()

@@ -24,6 +24,8 @@ pub struct Job {
     pub is_work_known: bool,
     /// Whether an apply has ever begun to write its work into the Target.
     pub was_applied: bool,
+    /// Whether its agent has changed a ref, the index, the stash or the settings of a repository.
+    pub has_edited_repository: bool,
     /// Whether it is isolated, and its copy has not been let go of.
     pub has_open_copy: bool,
     /// Where all of its work last went.
@@ -145,6 +147,7 @@ impl Job {
             file_notes: Vec::new(),
             is_work_known: false,
             was_applied: false,
+            has_edited_repository: false,
             has_open_copy: false,
             landing: None,
             is_original: false,
@@ -181,6 +184,7 @@ impl Job {
         self.was_applied |= files.was_applied;
         self.written = files.written.or(self.written.take());
         self.landing = files.landing;
+        self.has_edited_repository = files.has_edited_repository;
         self.concluded_at = files.concluded_at;
         self.has_later_changes = files.work.as_deref().is_some_and(has_own_changes);
         // A Task's own stream gets its work with its commands, unless its host has died.

@@ -39,6 +39,23 @@ impl Job {
         })
     }
 
+    /// Whether it has changed a file or a repository, or that is not known yet.
+    pub fn has_changed_anything(&self) -> bool {
+        let is_unknown = !self.has_ended() || (self.has_snapshots() && self.work().is_none());
+        // With no snapshots, only git says what changed.
+        let by_git = self.task().filter(|task| task.work.is_none());
+        let by_git = by_git.and_then(|task| task.changed_files.as_ref());
+        is_unknown
+            || self.work_state().is_some()
+            || self.has_edited_repository
+            || by_git.is_some_and(|paths| !paths.is_empty())
+    }
+
+    /// Whether an apply has put all of its work into the Target's files, and no undo has followed.
+    pub fn is_applied_to_files(&self) -> bool {
+        (self.written.as_ref()).is_some_and(|written| written.value == Direction::Apply)
+    }
+
     /// The branch that its work was last applied to, unless that was to the files.
     pub fn branch(&self) -> Option<&str> {
         self.landing.as_ref()?.branch.as_deref()

@@ -69,7 +69,7 @@ fn only_a_failure_after_the_last_edit_raises_an_alarm() {
     assert!(
         scratch
             .text(&["export", "--html"])
-            .contains("<header class=\"failed\">")
+            .contains("class=\"pill bad\"")
     );
     scratch.assert_clean();
 }

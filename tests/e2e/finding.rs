@@ -270,7 +270,7 @@ fn a_step_never_shows_an_ignored_files_text() {
 
     let page = scratch.text(&["export", "--html"]);
     assert!(
-        page.contains("added notes.txt (ignored by git)") && !page.contains("hunter2"),
+        page.contains("ignored by git") && !page.contains("hunter2"),
         "{page}"
     );
 }

@@ -11,6 +11,7 @@ mod check;
 #[cfg(target_os = "linux")]
 mod confinement;
 mod copies;
+mod diff;
 mod doctor;
 mod endings;
 mod evidence;

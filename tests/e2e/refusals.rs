@@ -74,6 +74,17 @@ fn with_file(name: &str, content: &[u8]) -> Scratch {
 }
 
 #[test]
+fn comments_and_trailing_commas_are_taken_and_a_folder_in_a_comment_is_not() {
+    let settings = "{ // größe\r\n /* \"pluginDir\": \"/no\",\r\n*/ \"isolate\": true, \"copyIgnored\": [\"a//b,]\",],\r\n}";
+    let scratch = with_file("config.json", settings.as_bytes());
+    assert!(scratch.run("Hello.")["copy"].is_string());
+
+    let with_typo = settings.replace("isolate", "isolat");
+    let scratch = with_file("config.json", with_typo.as_bytes());
+    assert_has(&scratch.json(&["tasks"]), json!({"exit": 0}));
+}
+
+#[test]
 fn a_bad_configuration_names_its_file_and_key() {
     for (name, content, words) in [
         (
@@ -121,7 +132,12 @@ fn a_bad_configuration_names_its_file_and_key() {
             r#"{"freebuffConfigDir": "C:\temp"}"#,
             "backslashes doubled",
         ),
-        ("config.json", "{\n\"runIn\": \"target\",\n}", "line 3"),
+        (
+            "config.json",
+            "/* a\nb */ {\n\"runIn\" \"target\"}",
+            "line 3",
+        ),
+        ("config.json", "{\n/ a\n}", "line 2"),
         ("config.json", "[]", "JSON object"),
         ("signatures.toml", "[markers]\nlogin = 3", "markers.login"),
     ] {

@@ -1,155 +1,180 @@
-//! `export --html`, in headless Chromium.
+//! A headless browser with an exported page in it. Any error in the page, and any request, fails the test.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, ChildStdout, Command, Stdio};
 
-use machine::screen::Signatures;
 use pi_freebuff::system::Environment;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use crate::omp::PACKAGE;
 use crate::packages::{BUN, PUPPETEER};
-use crate::support::{Scratch, assert_has, assert_says, finish, parse, steps};
+use crate::support::Scratch;
 
-pub(crate) fn find() -> Option<PathBuf> {
-    ["chromium", "chromium-browser", "google-chrome"]
-        .into_iter()
-        .find_map(|name| Environment::current().find(name))
+pub(crate) fn chromium() -> Option<PathBuf> {
+    first_on_path(&["chromium", "chromium-browser", "google-chrome"])
 }
 
-/// What `script`, a path in this package, sees of a page.
-pub(crate) fn look(script: &str, page: &Path) -> Value {
-    let mut browser = Command::new(&*BUN);
-    browser
-        .arg(format!("{PACKAGE}/{script}"))
-        .arg(&*PUPPETEER)
-        .arg(find().unwrap())
-        .arg(page);
-    let seen = parse(&browser.output().unwrap());
-    assert_has(&seen, json!({"errors": [], "requests": []}));
-    seen
+pub(crate) fn firefox() -> Option<PathBuf> {
+    first_on_path(&["firefox", "firefox-esr"])
 }
 
-fn use_page(scratch: &Scratch, task: &[&str]) -> Value {
-    let page = scratch.path("page.html");
-    fs::write(&page, scratch.text(&[&["export", "--html"], task].concat())).unwrap();
-    look("tests/external/page.ts", &page)
+fn first_on_path(names: &[&str]) -> Option<PathBuf> {
+    (names.iter()).find_map(|name| Environment::current().find(name))
 }
 
-pub(crate) fn the_page_plays_and_keeps_text_as_text() {
-    const HOSTILE: &str = "</script><img src=x onerror=\"document.title='run'\"><!-- {film} 日本語";
+pub(crate) struct Browser {
+    driver: Child,
+    replies: BufReader<ChildStdout>,
+    home: TempDir,
+}
 
-    let write = json!({"write": {"path": "a.txt", "text": format!("{HOSTILE}\n")}});
-    let scratch = Scratch::new(steps(json!([
-        {"say": HOSTILE},
-        write,
-        {"waitFor": "../written"},
-        {"delete": "README.md"},
-        {"answer": "{prompt}\u{202e}"},
-    ])));
-    let owner = scratch.start_working(HOSTILE);
-    scratch.until_snapshot_after(2);
-    scratch.open("written");
-    let task = finish(owner);
-    let seen = use_page(&scratch, &[]);
-
-    assert_has(
-        &seen,
-        json!({"images": 0, "atStart": "", "afterPlaying": "Play", "copied": task["answer"], "isCauseInView": false}),
-    );
-    assert_says(&seen["title"], "Task 2");
-    for place in [
-        &seen["summary"],
-        &seen["atEnd"],
-        &seen["steps"][0],
-        &seen["withoutScripts"]["summary"],
-    ] {
-        assert_says(place, HOSTILE);
+impl Drop for Browser {
+    /// The driver closes the browser when its input ends.
+    fn drop(&mut self) {
+        self.driver.wait().unwrap();
     }
-    for words in [
-        "gone from them:\nREADME.md\nA snapshot has it",
-        "added a.txt (+1 -0)",
-    ] {
-        assert_says(&seen["summary"], words);
-    }
-    assert_says(&seen["steps"][1], &format!("+{HOSTILE}"));
-    assert_says(
-        &seen["steps"][2],
-        "$ rm README.mddeleted README.md (+0 -1), during a command@@ -1,1 +0,0 @@\n-# This is a demo",
-    );
-    assert!(
-        seen["colours"].as_u64() > Some(2) && seen["played"] == seen["atEnd"],
-        "{seen:#}"
-    );
-
-    let rows = seen["rows"].as_array().unwrap();
-    assert_eq!(seen["afterKeys"], rows[rows.len() - 2]);
-    let enter = rows
-        .iter()
-        .find(|moment| moment["row"].as_str().unwrap().contains("send Enter"))
-        .unwrap();
-    assert_has(
-        &seen["linked"],
-        json!({"clock": enter["clock"], "hash": enter["hash"]}),
-    );
-    assert_says(&seen["linked"]["screen"], "Task: </script>");
-
-    let found = seen["found"].as_array().unwrap();
-    assert!(
-        found.len() < rows.len()
-            && found
-                .iter()
-                .all(|row| row.as_str().unwrap().contains("Enter a coding")),
-        "{found:?}"
-    );
-    assert_says(&seen["atFound"]["screen"], "Enter a coding task");
 }
 
-pub(crate) fn each_row_shows_the_screen_that_it_names() {
-    let scratch = Scratch::new(json!({}));
-    for task in [
-        "0.0.150/network-lost",
-        "0.0.142/launcher-update-mid-turn",
-        "0.0.150/question",
-    ] {
-        let seen = use_page(
-            &scratch,
-            &[&format!("{PACKAGE}/fixtures/tasks/{task}.jsonl")],
-        );
-        let mut screens = 0;
-        for moment in seen["rows"].as_array().unwrap() {
-            let [row, clock, screen] =
-                ["row", "clock", "screen"].map(|field| moment[field].as_str().unwrap());
-            let (time, what) = row.split_once(" s").unwrap();
-            assert!(clock.starts_with(time), "{moment}");
-            if let Some(named) = what.strip_prefix("screen ") {
-                assert!(
-                    named.starts_with(
-                        &Signatures::default()
-                            .read(screen.to_owned())
-                            .screen
-                            .to_string()
-                    ),
-                    "{row}\n{screen}"
-                );
-                screens += 1;
-            }
+impl Browser {
+    pub(crate) fn chromium() -> Self {
+        Self::start("chrome", &chromium().unwrap())
+    }
+
+    pub(crate) fn firefox() -> Self {
+        Self::start("firefox", &firefox().unwrap())
+    }
+
+    fn start(name: &str, program: &Path) -> Self {
+        let home = TempDir::new().unwrap();
+        let mut driver = Command::new(&*BUN)
+            .arg(format!("{PACKAGE}/tests/external/browser.ts"))
+            .args([PUPPETEER.as_path(), name.as_ref(), program])
+            .env("HOME", home.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let replies = BufReader::new(driver.stdout.take().unwrap());
+        Self {
+            driver,
+            replies,
+            home,
         }
-        assert!(screens >= 4, "{task}");
     }
-}
 
-pub(crate) fn a_failures_cause_is_in_view_on_any_screen() {
-    let long = "A long line of text.\n".repeat(300);
-    let scratch = Scratch::new(steps(
-        json!([{"say": long}, {"error": {"message": "Down", "status": 500}}]),
-    ));
-    scratch.run(&long);
-    let phone =
-        json!({"isCauseInView": true, "isInView": [true, true], "font": "12px", "width": 390});
-    assert_has(
-        &use_page(&scratch, &[]),
-        json!({"isCauseInView": true, "phone": phone, "withoutScripts": {"isInView": true}}),
-    );
+    #[track_caller]
+    pub(crate) fn call(&mut self, call: Value) -> Value {
+        writeln!(self.driver.stdin.as_ref().unwrap(), "{call}").unwrap();
+        let mut line = String::new();
+        self.replies.read_line(&mut line).unwrap();
+        let mut reply: Value = serde_json::from_str(&line).unwrap();
+        assert_eq!(reply["faults"], json!([]));
+        reply["value"].take()
+    }
+
+    /// Gives the milliseconds until its controls work. `browser.ts` has the `options`.
+    #[track_caller]
+    pub(crate) fn open(&mut self, page: &Path, options: Value) -> f64 {
+        self.call(json!(["open", page, options])).as_f64().unwrap()
+    }
+
+    /// Opens what `export --html` gives with these further arguments.
+    #[track_caller]
+    pub(crate) fn export(&mut self, scratch: &Scratch, arguments: &[&str]) {
+        let html = scratch.text(&[&["export", "--html"], arguments].concat());
+        assert!(html.is_ascii() && !html.is_empty());
+        fs::write(self.home.path().join("page.html"), html).unwrap();
+        self.reopen(json!({}));
+    }
+
+    #[track_caller]
+    pub(crate) fn reopen(&mut self, options: Value) {
+        self.open(&self.home.path().join("page.html"), options);
+    }
+
+    #[track_caller]
+    pub(crate) fn click(&mut self, selector: &str) {
+        self.call(json!(["click", selector]));
+    }
+
+    #[track_caller]
+    pub(crate) fn press(&mut self, key: &str) {
+        self.call(json!(["press", key]));
+    }
+
+    #[track_caller]
+    pub(crate) fn evaluate(&mut self, code: &str) -> Value {
+        self.call(json!(["evaluate", code]))
+    }
+
+    #[track_caller]
+    pub(crate) fn until(&mut self, code: &str) {
+        self.call(json!(["until", code]));
+    }
+
+    #[track_caller]
+    pub(crate) fn back(&mut self) {
+        self.evaluate(
+            "new Promise((done) => { onpopstate = () => setTimeout(done); history.back(); })",
+        );
+    }
+
+    /// The words of each element that matches, with one space between them.
+    #[track_caller]
+    pub(crate) fn texts(&mut self, selector: &str) -> Vec<String> {
+        let all = format!("[...document.querySelectorAll({selector:?})]");
+        let texts = format!("{all}.map((node) => node.textContent.replace(/\\s+/g, ' ').trim())");
+        serde_json::from_value(self.evaluate(&texts)).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_says(&mut self, selector: &str, words: &str) {
+        let text = self.texts(selector).join("\n");
+        assert!(text.contains(words), "{selector} lacks {words:?}: {text}");
+    }
+
+    /// Searches as a person does, and gives the places and the lines that are listed.
+    #[track_caller]
+    pub(crate) fn search(&mut self, words: &str) -> Vec<String> {
+        self.evaluate("document.activeElement.blur()");
+        self.press("/");
+        self.call(json!(["type", words]));
+        self.texts("#found p")
+    }
+
+    /// Whether these words are in the element, and can be seen with nothing over them.
+    #[track_caller]
+    pub(crate) fn shows(&mut self, selector: &str, words: &str) -> bool {
+        const SHOWS: &str =
+            "(selector, words) => [...document.querySelectorAll(selector)].some((part) => {
+            const texts = document.createTreeWalker(part, NodeFilter.SHOW_TEXT);
+            while (texts.nextNode()) {
+                const [node, range] = [texts.currentNode, new Range()];
+                const start = node.data.indexOf(words);
+                if (start < 0) continue;
+                range.setStart(node, start);
+                range.setEnd(node, start + words.length);
+                const isSeen = ({ left, right, top, bottom }) => [left + 2, right - 2].every((x) =>
+                    node.parentNode.contains(document.elementFromPoint(x, (top + bottom) / 2)));
+                const boxes = [...range.getClientRects()].filter(({ width }) => width > 4);
+                if (boxes.length > 0 && boxes.every(isSeen)) return true;
+            }
+            return false;
+        })";
+        self.evaluate(&format!("({SHOWS})({}, {})", json!(selector), json!(words))) == true
+    }
+
+    /// The terminal's rows. A span leaves out its trailing spaces, and keeps its width.
+    #[track_caller]
+    pub(crate) fn screen(&mut self) -> String {
+        const SCREEN: &str = "[...document.querySelectorAll('#screen div')].map((row) =>
+            [...row.children].map(({ textContent, style }) =>
+                textContent.padEnd(/[\\u3000-\\u9fff]/.test(textContent) ? 0 : parseInt(style.width))
+            ).join('').trimEnd()
+        ).join('\\n').trimEnd()";
+        self.evaluate(SCREEN).as_str().unwrap().to_owned()
+    }
 }

@@ -18,6 +18,8 @@ mod night;
 mod node;
 mod omp;
 mod packages;
+mod page;
+mod page_terminal;
 mod permissions;
 mod review;
 mod rules;
@@ -150,11 +152,27 @@ fn main() {
         upstream_pi_gets_its_push,
         the_keeper_leaves_a_busy_omp_alone,
     ));
-    tests.extend(trials!(has_npm && browser::find().is_some(), browser:
-        the_page_plays_and_keeps_text_as_text,
-        each_row_shows_the_screen_that_it_names,
-        a_failures_cause_is_in_view_on_any_screen,
+    tests.extend(trials!(has_npm && browser::chromium().is_some(), page:
+        it_opens_on_the_outcome_and_keeps_text_as_text,
+        it_says_where_the_work_is,
+        the_whole_change_has_one_diff_for_each_file,
+        generated_files_never_take_the_room_of_a_real_edit,
+        the_steps_have_their_commands_and_their_own_edits,
+        the_search_covers_the_answer_the_steps_and_the_diffs,
+        a_workers_page_has_its_report_its_steps_and_its_diff,
+        a_page_says_what_it_lacks,
+        it_follows_the_systems_colours,
     ));
+    tests.extend(
+        trials!(has_npm && browser::chromium().is_some(), page_terminal:
+            a_steps_link_works_twice_and_back_returns,
+            it_plays_and_each_row_shows_the_screen_that_it_names,
+            a_failures_cause_is_whole_and_leads_to_its_screen,
+            a_match_is_found_that_arrives_as_another_scrolls_off,
+            on_a_phone_it_moves_to_the_latest_words,
+        ),
+    );
+    tests.extend(trials!(has_npm && browser::firefox().is_some(), page: it_works_in_firefox));
     tests.extend(
         trials!(environment.find("systemd-analyze").is_some(), systemd: the_timer_is_valid_for_any_path),
     );

@@ -130,16 +130,23 @@ impl Case<'_> {
         let name = self.path.rsplit('/').next().unwrap_or_default();
         let time = &self.edit.time;
         let steps = self.history.activity().steps().iter();
-        // Of equals the last counts, and one that had ended beats one that had only just begun.
-        steps
-            .filter(|step| step.may_run_in(time))
-            .max_by_key(|step| {
-                let names_it = step.step.commands.iter().any(|line| line.contains(name));
-                (
-                    names_it,
-                    step.may_write_in(time),
-                    time.contains(&step.ended),
-                )
+        let running = Vec::from_iter(steps.filter(|step| step.may_run_in(time)));
+
+        // A step begins with a call of its model. So just after one step, the next has run nothing yet.
+        let has_ended = |step: &LoggedStep| *time.start() < step.ended && step.ended <= *time.end();
+        let is_too_soon = |step: &LoggedStep| {
+            running.iter().any(|earlier| {
+                earlier.number < step.number
+                    && has_ended(earlier)
+                    && *time.end() < earlier.ended + QUICKEST_MODEL
             })
+        };
+        let was_under_way =
+            |step: &LoggedStep| has_ended(step) || (*time.end() < step.ended && !is_too_soon(step));
+        // Of equals the last counts, and one that had ended beats one that had only just begun.
+        running.iter().copied().max_by_key(|step| {
+            let names_it = step.step.commands.iter().any(|line| line.contains(name));
+            (was_under_way(step), names_it, has_ended(step))
+        })
     }
 }

@@ -100,6 +100,9 @@ pub struct Step {
     pub began: Millis,
     /// The earliest time at which the next may begin. A step is only seen some time after its end.
     pub next_began: Millis,
+    /// The name of a Worker's tool. A Task's own stream has those of its steps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
     /// What it may have changed besides its `writes`.
     pub reach: Reach,
     /// The command lines that it ran.

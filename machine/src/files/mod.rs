@@ -44,8 +44,8 @@ pub use self::events::{
 pub use self::history::{Edit, History, Moment, Presence, Run, Undertaking};
 pub use self::losses::{Damage, Findings, Harm, Loss};
 pub use self::names::{
-    is_disposable, is_settings_file, is_tool_folder, is_version_control, tool_markers,
-    version_control_folders,
+    has_generated_name, is_disposable, is_generated_mark, is_settings_file, is_tool_folder,
+    is_version_control, tool_markers, version_control_folders,
 };
 pub use self::original::Original;
 pub use self::repository::{

@@ -256,24 +256,35 @@ pub fn list(heading: &str, items: &[impl fmt::Display]) -> String {
 impl Change {
     /// Its line in a list, without its author.
     pub fn summary(&self) -> String {
-        let extent = match self.lines {
-            Some((added, removed)) => &format!("+{added} -{removed}"),
-            None if self.secret => "holds a secret",
-            None if self.private => "ignored by git",
-            None => "binary or large",
-        };
-        format!("{} {} ({extent})", self.change, self.path)
+        format!("{} {} ({})", self.change, self.path, self.extent())
+    }
+
+    /// How many lines it has added and removed, or else why they aren't counted.
+    pub fn extent(&self) -> String {
+        match self.lines {
+            Some((added, removed)) => format!("+{added} -{removed}"),
+            None if self.secret => "holds a secret".to_owned(),
+            None if self.private => "ignored by git".to_owned(),
+            None => "binary or large".to_owned(),
+        }
     }
 }
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.summary())?;
-        f.write_str(match self.by {
-            Author::Freebuff | Author::Worker => "",
-            Author::Command => ", during a command",
-            Author::Other => ", by someone else",
-        })
+        f.write_str(self.by.remark())
+    }
+}
+
+impl Author {
+    /// What a list adds to a change's line.
+    pub fn remark(self) -> &'static str {
+        match self {
+            Self::Freebuff | Self::Worker => "",
+            Self::Command => ", during a command",
+            Self::Other => ", by someone else",
+        }
     }
 }
 

@@ -48,6 +48,7 @@ fn redact_with<R: Redactor>(
     let comparison = Comparison::at_start(&recording.id()?, &origin, &start);
     let masked_origin = Origin {
         owner: anonymous(origin.owner),
+        redacted: true,
         ..origin
     };
     let mut twin = Twin {

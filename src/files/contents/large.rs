@@ -121,22 +121,22 @@ impl Transaction<'_> {
             }
             Layout::Cut { groups, .. } => {
                 for group in &groups {
-                    take(&self.read_group(group)?)?;
+                    for (chunk, data) in self.read_group(group)? {
+                        take(&checked(&chunk, &data)?)?;
+                    }
                 }
             }
         }
         Ok(())
     }
 
-    /// Taking the lock costs as much as a chunk does, so it is taken once for them all.
-    fn read_group(&self, group: &Hash) -> Result<Vec<u8>> {
+    /// A group's chunks, still packed. Taking the lock costs as much as a chunk does, so it is taken
+    /// once for them all.
+    fn read_group(&self, group: &Hash) -> Result<Vec<(Hash, Vec<u8>)>> {
         let chunks = self.get_list(group)?;
-        let packed: Vec<_> =
-            self.sql(|db| chunks.iter().map(|chunk| packed_piece(db, chunk)).collect())?;
-        let mut bytes = Vec::new();
-        for (chunk, data) in chunks.iter().zip(packed) {
-            bytes.extend(checked(chunk, &data)?);
-        }
-        Ok(bytes)
+        self.sql(|db| {
+            let read = |chunk: Hash| Ok((chunk, packed_piece(db, &chunk)?));
+            chunks.into_iter().map(read).collect()
+        })
     }
 }

@@ -50,7 +50,7 @@ impl Transaction<'_> {
         content
     }
 
-    /// Hands `take` a content's bytes, a few megabytes at a time at the most.
+    /// Hands `take` a content's bytes, in the pieces that it is stored in.
     pub(in crate::files) fn stream(
         &self,
         content: Content,

@@ -6,6 +6,8 @@ pub(crate) mod unprotected;
 mod binary;
 mod crowds;
 mod patch;
+mod renames;
 
 pub(crate) use self::crowds::crowds;
-pub(crate) use self::patch::{PatchStyle, file_patch};
+pub(crate) use self::patch::{Binaries, FilePatch};
+pub(crate) use self::renames::{Candidates, Unpaired};

@@ -1,84 +1,107 @@
 //! Writes a file's change as a patch that `git apply` takes.
 
+use std::io::Write;
 use std::ops::Range;
 
 use imara_diff::{Hunk, Token};
 
 use super::{binary, lines};
-use crate::files::{Content, Node, Result, Transaction, TreePath};
+use crate::files::{Error, Node, ObjectFormat, Result, Transaction, TreePath};
 
 /// How many unchanged lines stand around a change.
 const CONTEXT: u32 = 3;
 
-/// Who a patch is for.
+/// What a patch has of a binary file.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum PatchStyle {
-    /// `git apply`, which needs the bytes of a binary file.
-    Whole,
-    /// A reader, who only needs to know that it changed.
-    Readable,
+pub(crate) enum Binaries {
+    /// Its bytes, for `git apply` in a repository of this format.
+    Given(ObjectFormat),
+    /// Only that it changed, for a reader.
+    Named,
 }
 
-/// The patch of one file or link, in one part for each of git's headers.
-pub(crate) fn file_patch(
-    transaction: &Transaction<'_>,
-    path: &TreePath,
-    before: Option<Node>,
-    after: Option<Node>,
-    style: PatchStyle,
-) -> Result<Vec<Vec<u8>>> {
-    let part = |before, after| one_part(transaction, path, before, after, style);
-    Ok(match (before, after) {
+/// One file's or link's change.
+#[derive(Clone, Copy)]
+pub(crate) struct FilePatch<'a> {
+    pub(crate) path: &'a TreePath,
+    /// The path that it had before, and how similar it has stayed, in percent.
+    pub(crate) renamed_from: Option<(&'a TreePath, u8)>,
+    pub(crate) before: Option<Node>,
+    pub(crate) after: Option<Node>,
+}
+
+impl FilePatch<'_> {
+    pub(crate) fn write(
+        self,
+        transaction: &Transaction<'_>,
+        binaries: Binaries,
+        out: &mut dyn Write,
+    ) -> Result<()> {
         // git takes a file that became a link, or a link that became a file, as two changes.
-        (Some(old), Some(new)) if old.is_link() != new.is_link() => {
-            vec![part(before, None)?, part(None, after)?]
+        if self
+            .before
+            .zip(self.after)
+            .is_some_and(|(old, new)| old.is_link() != new.is_link())
+        {
+            Self {
+                after: None,
+                ..self
+            }
+            .write(transaction, binaries, out)?;
+            return Self {
+                before: None,
+                ..self
+            }
+            .write(transaction, binaries, out);
         }
-        _ => vec![part(before, after)?],
-    })
-}
+        let old = self.before.and_then(Node::content);
+        let new = self.after.and_then(Node::content);
+        let details = mode_lines(self.before, self.after) + &self.rename_lines();
+        // git has no words for a change to any permission but the owner's right to run it.
+        if details.is_empty() && old == new {
+            return Ok(());
+        }
+        let old_name = quoted("a/", self.renamed_from.map_or(self.path, |(path, _)| path));
+        let new_name = quoted("b/", self.path);
+        write!(out, "diff --git {old_name} {new_name}\n{details}").map_err(Error::Output)?;
+        if old == new {
+            return Ok(());
+        }
 
-fn one_part(
-    transaction: &Transaction<'_>,
-    path: &TreePath,
-    before: Option<Node>,
-    after: Option<Node>,
-    style: PatchStyle,
-) -> Result<Vec<u8>> {
-    let old = before.and_then(Node::content);
-    let new = after.and_then(Node::content);
-    let modes = mode_lines(before, after);
-    // git has no words for a change to any permission but the owner's right to run it.
-    if modes.is_empty() && old == new {
-        return Ok(Vec::new());
-    }
-    let old_name = quoted("a/", path);
-    let new_name = quoted("b/", path);
-    let mut patch = format!("diff --git {old_name} {new_name}\n{modes}").into_bytes();
-    if old == new {
-        return Ok(patch);
+        let old_name = old.map_or("/dev/null", |_| &old_name);
+        let new_name = new.map_or("/dev/null", |_| &new_name);
+        let body = match (lines::texts(transaction, old, new)?, binaries) {
+            // The header says all about an empty file that came or went.
+            (Some((old, new)), _) if old == new => Vec::new(),
+            (Some((old, new)), _) => {
+                let mut body = (name_line("---", old_name) + &name_line("+++", new_name)).into();
+                write_hunks(&mut body, &old, &new);
+                body
+            }
+            (None, Binaries::Named) => {
+                format!("Binary files {old_name} and {new_name} differ\n").into()
+            }
+            (None, Binaries::Given(format)) => {
+                return binary::write(transaction, old, new, format, out);
+            }
+        };
+        out.write_all(&body).map_err(Error::Output)
     }
 
-    let old_name = old.map_or("/dev/null", |_| &old_name);
-    let new_name = new.map_or("/dev/null", |_| &new_name);
-    match (lines::texts(transaction, old, new)?, style) {
-        // The header says all about an empty file that came or went.
-        (Some((old, new)), _) if old == new => {}
-        (Some((old, new)), _) => {
-            patch.extend(name_line("---", old_name).bytes());
-            patch.extend(name_line("+++", new_name).bytes());
-            write_hunks(&mut patch, &old, &new);
-        }
-        (None, PatchStyle::Readable) => {
-            patch.extend(format!("Binary files {old_name} and {new_name} differ\n").bytes());
-        }
-        (None, PatchStyle::Whole) => {
-            let read = |content: Content| transaction.read(content);
-            let old = old.map(read).transpose()?;
-            let new = new.map(read).transpose()?;
-            binary::write(&mut patch, old.as_deref(), new.as_deref());
-        }
+    /// The modes as git writes them, if they differ and the file was there throughout.
+    pub(crate) fn mode_change(self) -> Option<(&'static str, &'static str)> {
+        let modes = self.before.map(git_mode).zip(self.after.map(git_mode));
+        modes.filter(|(old, new)| old != new)
     }
-    Ok(patch)
+
+    fn rename_lines(self) -> String {
+        let Some((old_path, similarity)) = self.renamed_from else {
+            return String::new();
+        };
+        let from = quoted("", old_path);
+        let to = quoted("", self.path);
+        format!("similarity index {similarity}%\nrename from {from}\nrename to {to}\n")
+    }
 }
 
 fn mode_lines(before: Option<Node>, after: Option<Node>) -> String {

@@ -14,6 +14,7 @@
 //! | `objects.rs`, `blob.rs` | Finding a committed file, and comparing it |
 //! | `conversion.rs`, `filtered.rs` | Why a file can differ from its blob, and still be clean |
 //! | `values.rs` | Whether what looks like a secret is committed |
+//! | `object_format.rs` | The hash that names a repository's objects |
 //! | `problem.rs` | Why git can't be used |
 //! | `baseline.rs` | Changes where there are no snapshots |
 //! | `settings.rs`, `unshared.rs` | A private copy's settings, and what only its repository has |
@@ -26,6 +27,7 @@ mod conversion;
 mod filtered;
 mod folders;
 mod graph;
+mod object_format;
 mod objects;
 mod problem;
 mod process;
@@ -42,6 +44,7 @@ mod workbench;
 #[cfg(all(test, unix))]
 pub(super) mod tests;
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -59,6 +62,7 @@ pub(crate) use self::committed::Committed;
 pub(crate) use self::folders::git_folders;
 pub(super) use self::folders::{Folders, read_if_present};
 pub(crate) use self::graph::{ChangedBlob, Commit, Range};
+pub(crate) use self::object_format::ObjectFormat;
 pub(crate) use self::objects::Objects;
 pub(crate) use self::problem::git_problem;
 pub(super) use self::refs::{paths_named, read_refs};
@@ -211,6 +215,22 @@ impl Git {
         let listed = Bytes::from(self.run("ls-files", &["-z"])?);
         let paths = records(&listed).map(|path| listed.slice_ref(path).into());
         Ok(paths.collect())
+    }
+
+    /// Those of the `paths` for which an attribute is set, or true.
+    pub(crate) fn with_attribute<'a>(
+        &self,
+        attribute: &str,
+        paths: impl Iterator<Item = &'a TreePath>,
+    ) -> Result<BTreeSet<TreePathBuf>, GitError> {
+        let input = bstr::join("\0", paths.map(TreePath::as_bytes));
+        let output = self.feed("check-attr", &["--stdin", "-z", attribute], input)?;
+        let fields = Vec::from_iter(output.split_str("\0"));
+        let answers = fields.as_chunks().0.iter();
+        let set = answers.filter(|[_, _, value]| matches!(*value, b"set" | b"true"));
+        Ok(set
+            .map(|[path, ..]| TreePath::from_bytes(path).to_owned())
+            .collect())
     }
 
     /// The trimmed answer to a question that may have none.

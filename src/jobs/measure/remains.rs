@@ -62,6 +62,18 @@ impl<'a> Inspector<'a> {
         .collect()
     }
 
+    /// Whether commands' edits have left text in the file that may be the user's, and that an undo
+    /// therefore doesn't take unasked.
+    pub(in crate::jobs) fn is_unsure_of(
+        &mut self,
+        transaction: &Transaction<'_>,
+        path: &TreePath,
+    ) -> Result<bool, Error> {
+        let runs = self.command_runs(transaction, path)?;
+        let mut remains = runs.into_iter().map(|(_, remains)| remains);
+        Ok(remains.any(|remains| matches!(remains, Remains::NewText | Remains::Unheld)))
+    }
+
     fn remains(
         &mut self,
         transaction: &Transaction<'_>,

@@ -213,10 +213,7 @@ impl Session {
         let mut diff =
             super::diff(&self.log, &self.job(), false, &self.paths(&[]), environment).unwrap();
         let mut patch = Vec::new();
-        let written = diff.write(PatchStyle::Whole, |part| {
-            std::io::Write::write_all(&mut patch, part)
-        });
-        written.unwrap().unwrap();
+        diff.write(PatchStyle::Whole, &mut patch).unwrap();
         patch
     }
 

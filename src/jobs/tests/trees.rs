@@ -23,6 +23,14 @@ fn job_of(mut job: Session, change: impl FnOnce()) -> (Session, Work) {
 
 /// Puts something random at a random path, or removes what is there.
 fn stir(root: &Path, rng: &mut Rng) {
+    // One time in four it is a file from the top folder, which is moved and perhaps edited.
+    let source = root.join(rng.choice(NAMES).unwrap());
+    let is_file = source.symlink_metadata().is_ok_and(|found| found.is_file());
+    let moved = (is_file && rng.u8(..4) == 0).then(|| fs::read(&source).unwrap());
+    if moved.is_some() {
+        clear(&source);
+    }
+
     let mut path = root.to_owned();
     for _ in 0..rng.usize(..3) {
         path.push(rng.choice(NAMES).unwrap());
@@ -38,9 +46,12 @@ fn stir(root: &Path, rng: &mut Rng) {
     };
     clear(&path);
     let bytes = match rng.u8(..10) {
+        ..5 if let Some(moved) = moved => moved,
+        _ if let Some(moved) = moved => edited(&moved, rng),
         0 | 1 => return,
         2 => return fs::create_dir(&path).unwrap(),
-        3 if cfg!(unix) => {
+        // git can't replace a link that leads to itself.
+        3 if cfg!(unix) && !path.ends_with("a") => {
             let text = rng.choice(["a", "..", "/nowhere"]).unwrap();
             return platform::make_link(Path::new(text), &path, 0).unwrap();
         }
@@ -192,6 +203,7 @@ fn git_applies_every_patch() {
         listing
     }
 
+    let mut renames = 0;
     for seed in seeds("TREES") {
         let RandomWork {
             scene, job, after, ..
@@ -217,7 +229,9 @@ fn git_applies_every_patch() {
         assert!(git.wait().unwrap().success(), "seed {seed}: {patch}");
         let now = listing(&scene.root);
         assert_eq!(as_git_sees(now), as_git_sees(after), "seed {seed}");
+        renames += patch.matches("\nrename to ").count();
     }
+    assert!(renames > 0);
 }
 
 #[test]

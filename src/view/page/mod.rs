@@ -1,169 +1,167 @@
-//! Lays a full result out as one self-contained web page.
+//! Lays a job out as one web page, around the question whether its work is kept.
 //!
-//! The summary, the steps and the timeline are plain HTML, so they show without scripts. The script
-//! adds the terminal, and puts its text into the document with `textContent` only.
+//! The page is one file that makes no request. All but the playing of the terminal and the search is
+//! plain HTML, so it reads without scripts. The scripts put text into the document with `textContent`
+//! only.
+//!
+//! | File | Part |
+//! |---|---|
+//! | `outcome.rs`, `markdown.rs` | How it ended, what to do with the work, and the answer |
+//! | `changes.rs`, `hunks.rs` | The whole change, file by file |
+//! | `steps.rs` | What the agent did |
+//! | `trace.rs`, `trace.js`, `film.js` | The terminal at any moment, with the timeline |
+//! | `search.js` | The search of all those |
+
+mod changes;
+mod hunks;
+mod markdown;
+mod outcome;
+mod steps;
+mod trace;
 
 use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use machine::Millis;
-use machine::evidence::Run;
-use machine::text::{excerpt, inert, label};
-use replay::{ChangedFile, Entry, Film, StepSummary};
+use machine::text::inert;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use replay::Film;
+use sha2::{Digest, Sha256};
 
 use super::FullResult;
-use super::evidence::missed_edit;
-use super::fact::Fact;
+use super::card::Tone;
+use crate::jobs::Excerpt;
 
-/// The most bytes of a prompt, an answer or a list that are laid out.
-const LONGEST_TEXT: usize = 200_000;
-const COPY_BUTTON: &str = r#"<br><button id="copy" type="button" hidden>Copy</button>"#;
-const DIFF_IS_CUT: &str = "This diff is cut. `pi-freebuff diff` has all of the Task's.";
+/// Each imports only from those before it.
+const SCRIPTS: [&str; 3] = [
+    include_str!("film.js"),
+    include_str!("trace.js"),
+    include_str!("search.js"),
+];
+const STYLES: [&str; 3] = [
+    include_str!("page.css"),
+    include_str!("changes.css"),
+    include_str!("trace.css"),
+];
 
-/// `film` has the terminal of the stream that `result` was read from.
-pub(crate) fn write_page(result: &FullResult, film: &Film, out: &mut dyn Write) -> io::Result<()> {
-    // What was done after the stream's end has no picture of its own.
-    let picture = |number| film.pictures_of_entries.get(number).copied();
-    let entries = result.timeline.iter().enumerate();
-    let timeline: String = entries
-        .map(|(number, row)| entry(row, picture(number)))
-        .collect();
-    write!(
-        out,
-        include_str!("page.html"),
-        title = text(&result.id.with_noun()),
-        state = text(&result.state()),
-        mood = if result.has_gone_wrong() {
-            "failed"
-        } else {
-            "fine"
-        },
-        cause = result.cause().map(text).unwrap_or_default(),
-        summary = summary(result),
-        steps = result.steps.iter().map(step).collect::<String>(),
-        timeline = timeline,
-        screen = text(&film.last_screen),
-        end = film.end.0,
-        film = BASE64_STANDARD.encode(&film.packed),
-        style = include_str!("page.css"),
-        script = include_str!("page.js"),
-    )
+const REDACTED: &str = "This page is redacted. It has freebuff's own wording, and only the shape of all \
+                        other text: of the prompt, the answer, the commands and the files' names.";
+
+/// All that a page shows.
+pub(crate) struct Page {
+    pub(crate) result: FullResult,
+    pub(crate) changes: Changes,
+    /// There is none once the frames are pruned.
+    pub(crate) film: Option<Film>,
 }
 
-fn summary(result: &FullResult) -> String {
-    let (urgent, facts) = result.facts();
-    let mut html: String = urgent.iter().map(|alarm| fact("alarm", alarm)).collect();
-    html += &definition("prompt", "Prompt", result.asked());
-    if let Some(answer) = result.answer() {
-        html += &definition("answer", &format!("Answer{COPY_BUTTON}"), answer);
-    }
-    html.extend(facts.iter().map(|other| fact("fact", other)));
-    html
+/// A job's whole change.
+pub(crate) struct Changes {
+    pub(crate) excerpt: Excerpt,
+    /// Why it has no diffs, if it hasn't.
+    pub(crate) lack: Option<String>,
+    /// Whose edits it has, and whose it leaves out.
+    pub(crate) scope: Vec<String>,
 }
 
-fn fact(class: &str, fact: &Fact) -> String {
-    let mut lines = Vec::new();
-    if !fact.text.is_empty() {
-        let colon = if fact.items.is_empty() { "" } else { ":" };
-        lines.push(format!("{}{colon}", fact.text));
-    }
-    lines.extend(fact.items.iter().map(label));
-    lines.extend(fact.quote.lines().map(|line| format!("| {line}")));
-    lines.extend(fact.advice.clone());
-    definition(class, fact.label, &lines.join("\n"))
-}
-
-/// `term` is HTML, and `value` is text.
-fn definition(class: &str, term: &str, value: &str) -> String {
-    let value = text(&excerpt(value, LONGEST_TEXT));
-    format!("<dt class=\"{class}\">{term}</dt><dd class=\"{class}\">{value}</dd>\n")
-}
-
-fn step(step: &StepSummary) -> String {
-    let when = match step.at {
-        Some(at) => format!("<a href=\"#t={}\">{}</a>", seconds(at), time(at)),
-        None => "Did not end".to_owned(),
-    };
-    let tools = text(&label(step.tools.join(", ")));
-    let said = text(&step.text);
-    let missed = |path: &String| format!("<p class=\"alarm\">{}</p>", text(&missed_edit(path)));
-    let commands = step.runs.iter().map(run);
-    let commands: String = commands.chain(step.missed.iter().map(missed)).collect();
-    let files: String = step.files.iter().map(file).collect();
-    format!("<li>{when} <small>{tools}</small><p>{said}</p>{commands}{files}</li>\n")
-}
-
-fn run(run: &Run) -> String {
-    let class = if run.is_alarming() { "alarm" } else { "mark" };
-    let mark = run
-        .mark()
-        .map(|mark| format!(" <b class=\"{class}\">[{}]</b>", text(&mark)));
-    let output = run.output.as_ref();
-    let output = output.map(|output| format!("<pre class=\"output\">{}</pre>", text(output)));
-    format!(
-        "<pre class=\"command\">$ {}{}</pre>{}",
-        text(&run.command),
-        mark.unwrap_or_default(),
-        output.unwrap_or_default()
-    )
-}
-
-fn file(file: &ChangedFile) -> String {
-    // The caption says what the patch's header would.
-    let hunks = file
-        .patch
-        .lines()
-        .skip_while(|line| !line.starts_with("@@"));
-    let mut lines: String = hunks.map(diff_line).collect();
-    if file.is_cut {
-        lines += DIFF_IS_CUT;
-    }
-    let caption = text(&label(&file.caption));
-    format!("<details open><summary>{caption}</summary><pre class=\"diff\">{lines}</pre></details>")
-}
-
-fn diff_line(line: &str) -> String {
-    match line.bytes().next() {
-        Some(b'+') => format!("<ins>{}\n</ins>", text(line)),
-        Some(b'-') => format!("<del>{}\n</del>", text(line)),
-        Some(b'@') => format!("<i>{}\n</i>", text(line)),
-        _ => text(line) + "\n",
-    }
-}
-
-fn entry(entry: &Entry, picture: Option<usize>) -> String {
-    let picture = picture.map(|number| format!(" data-picture=\"{number}\""));
-    let (class, why) = match &entry.rule {
-        Some(rule) if entry.evidence.is_empty() => ("decision", rule.clone()),
-        Some(rule) => ("decision", format!("{rule}: {}", entry.evidence)),
-        None => ("input", String::new()),
-    };
-    format!(
-        "<li class=\"{class}\"><a href=\"#t={}\"{}>{}<span>{}</span><small>{}</small></a></li>\n",
-        seconds(entry.at_ms),
-        picture.unwrap_or_default(),
-        time(entry.at_ms),
-        text(&entry.what),
-        text(&why)
-    )
-}
-
-fn seconds(at: Millis) -> f64 {
-    at.0 as f64 / 1000.0
-}
-
-fn time(at: Millis) -> String {
-    format!("<time>{:.3} s</time>", seconds(at))
-}
-
-/// The page is pure ASCII, so that it survives a shell that changes its encoding.
-fn text(text: &str) -> String {
-    let escape = |c: char| {
-        if c.is_ascii() && !"<>&\"".contains(c) {
-            c.to_string()
-        } else {
-            format!("&#{};", u32::from(c))
+impl Page {
+    /// It is written in pure ASCII, so that it survives a shell that changes its encoding.
+    pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let html = inert(&self.document().into_string());
+        for part in html.split_inclusive(|c: char| !c.is_ascii()) {
+            match part.char_indices().next_back() {
+                Some((end, last)) if !last.is_ascii() => {
+                    write!(out, "{}&#{};", &part[..end], u32::from(last))?;
+                }
+                _ => out.write_all(part.as_bytes())?,
+            }
         }
-    };
-    inert(text).chars().map(escape).collect()
+        writeln!(out)
+    }
+
+    fn document(&self) -> Markup {
+        let result = &self.result;
+        let script = script();
+        html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta http-equiv="Content-Security-Policy" content=(policy(&script));
+                    link rel="icon" href="data:,";
+                    title { (result.id.with_noun()) ": " (result.title) }
+                    style { (PreEscaped(STYLES.concat())) }
+                }
+                body {
+                    div #review {
+                        (outcome::heading(self))
+                        (self.navigation())
+                        main {
+                            @if result.is_redacted { p .notice #redacted { (REDACTED) } }
+                            (outcome::section(self))
+                            (changes::section(self))
+                            (steps::section(self))
+                        }
+                    }
+                    (trace::section(self))
+                    script type="module" { (PreEscaped(&script)) }
+                }
+            }
+        }
+    }
+
+    fn navigation(&self) -> Markup {
+        html! {
+            nav {
+                a href="#outcome" { "Outcome" }
+                a href="#changes" { "Changes " small { (self.changes.excerpt.totals().files) } }
+                a href="#steps" { "Steps " small { (self.result.steps.len()) } }
+                a href="#terminal" { "Terminal" }
+                div #finder hidden {
+                    input #search type="search" placeholder="Search ( / )" aria-label="Search";
+                    div #found role="status" hidden {}
+                }
+            }
+        }
+    }
+}
+
+/// All scripts as one module, which then needs no imports.
+fn script() -> String {
+    let lines = SCRIPTS.iter().flat_map(|script| script.lines());
+    let kept = lines.filter(|line| !line.starts_with("import "));
+    kept.flat_map(|line| [line, "\n"]).collect()
+}
+
+/// Nothing can be fetched, and no other script can run.
+fn policy(script: &str) -> String {
+    let hash = BASE64_STANDARD.encode(Sha256::digest(script));
+    format!(
+        "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; \
+         style-src 'unsafe-inline'; script-src 'sha256-{hash}'"
+    )
+}
+
+/// The class that gives a tone its colour.
+fn mood(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Success => "good",
+        Tone::Warning => "warn",
+        Tone::Error => "bad",
+        Tone::Text | Tone::Muted | Tone::Accent => "plain",
+    }
+}
+
+/// Our own words, with what stands between backticks as code.
+fn prose(text: &str) -> Markup {
+    let parts = Vec::from_iter(text.split('`'));
+    // An odd backtick is somebody else's, and then there is no telling which are ours.
+    if parts.len() % 2 == 0 {
+        return html! { (text) };
+    }
+    html! {
+        @for (place, part) in parts.iter().enumerate() {
+            @if place % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
 }

@@ -1,6 +1,8 @@
 //! What a result needs of a job's files stream. Its edits stay in the stream.
 
-use machine::files::{Action, Direction, Files, FilesId, Input, Landing, Start, Work};
+use machine::files::{
+    Action, Attribution, Author, Direction, Files, FilesId, Input, Landing, Start, Work,
+};
 use machine::{Event, JobId, Millis, Origin, Stamped};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +24,9 @@ pub struct FilesView {
     pub late_commands: Option<Vec<String>>,
     /// Whether an apply has ever begun to write its work into the Target.
     pub was_applied: bool,
+    /// Whether an edit to a repository is, or may be, the agent's.
+    #[serde(default)]
+    pub has_edited_repository: bool,
     /// The latest undo, or the apply that has put all of its work into the Target since.
     pub written: Option<Stamped<Direction>>,
     /// Where all of its work last went, unless the agent has gone on since.
@@ -70,6 +75,12 @@ impl FilesView {
         if let Some(draft) = &mut self.draft {
             draft.add(action);
         }
+        if let Action::Attribute(Attribution { by, paths, .. }) = action
+            && *by != Author::Other
+        {
+            let mut names = paths.iter().flat_map(|path| path.split('/'));
+            self.has_edited_repository |= names.any(|name| name == ".git");
+        }
         if matches!(action, Action::Concluded { .. }) {
             self.work = self.draft.take().or(self.work.take());
             self.is_up_to_date = true;
@@ -88,6 +99,7 @@ impl Projected for Files {
             is_up_to_date: false,
             late_commands: None,
             was_applied: false,
+            has_edited_repository: false,
             written: None,
             landing: None,
             concluded_at: Millis(0),

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::error::Fault;
 
 /// How every current projection starts. The number goes up whenever a view or the facts change.
-pub(crate) const CURRENT: &str = r#"{"version":8,"#;
+pub(crate) const CURRENT: &str = r#"{"version":9,"#;
 
 pub(crate) fn to_json(projection: &impl Serialize) -> serde_json::Result<String> {
     Ok(serde_json::to_string(projection)?.replacen('{', CURRENT, 1))

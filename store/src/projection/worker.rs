@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use machine::evidence::{Check, Runs};
 use machine::files::{Original, Work};
 use machine::worker::{
-    Action, Body, Input, Letter, Lifecycle, Model, Notice, Order, Role, Start, Usage, Window,
-    Worker, WorkerId, WorkerState,
+    Action, Body, Committed, Input, Letter, Lifecycle, Model, Notice, Order, Role, Start, Usage,
+    Window, Worker, WorkerId, WorkerState,
 };
 use machine::{Event, Millis, Origin, Process, Refusal, Stamped};
 use serde::{Deserialize, Serialize};
@@ -66,6 +66,9 @@ pub struct WorkerView {
     /// several times a second.
     #[serde(skip)]
     pub runs: Runs,
+    /// Its latest report. It is not stored either.
+    #[serde(skip)]
+    pub report: Option<Box<Committed>>,
     /// How the check of its latest report went.
     pub checked: Option<Check>,
     /// What its model calls have used.
@@ -90,6 +93,7 @@ impl WorkerView {
                 self.last_key = notice.cursor;
                 if let Some(committed) = &notice.report {
                     self.checked.clone_from(&committed.check);
+                    self.report = Some(committed.clone());
                 }
             }
             _ => {}
@@ -122,6 +126,7 @@ impl Projected for Worker {
             work: None,
             original: None,
             runs: Runs::default(),
+            report: None,
             checked: None,
             usage: None,
         }

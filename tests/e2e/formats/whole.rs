@@ -54,8 +54,8 @@ fn every_export_opens_whole() {
         for (name, shown) in jobs {
             let export = frozen.export(&name);
             assert_has(&scratch.json(&["show", &export]), lasting(shown));
-            let status = if name == "pruned" { 2 } else { 0 };
-            for form in ["--cast", "--html"] {
+            let of_cast = if name == "pruned" { 2 } else { 0 };
+            for (form, status) in [("--cast", of_cast), ("--html", 0)] {
                 let output = scratch.command(&["export", form, &export]).output();
                 assert_eq!(output.unwrap().status.code(), Some(status), "{export}");
             }

@@ -4,6 +4,8 @@
 //! list of rows. The film is a JSON array of both, in which a row comes before the first picture
 //! that has it.
 
+mod cause;
+
 use std::collections::HashMap;
 use std::io::{self, BufWriter, Write};
 
@@ -13,6 +15,7 @@ use machine::vt100::Color;
 use machine::{Millis, Stimulus, Terminal};
 use serde_json::{Value, json};
 
+use self::cause::Cause;
 use crate::{Entry, Error, Narrated, Recording, Span, paint};
 
 /// The time between two pictures, unless a row of the timeline needs one sooner.
@@ -24,17 +27,35 @@ pub struct Film {
     pub packed: Vec<u8>,
     /// For each entry of the timeline, the picture of the screen that it was made on.
     pub pictures_of_entries: Vec<usize>,
-    /// The last screen as text, for a page with scripts off.
-    pub last_screen: String,
-    /// The time of the last event.
-    pub end: Millis,
+    /// The screen at the time of the last event.
+    pub last: Moment,
+    /// The last of the screens that show the most of a failure's message, if any shows a part of it.
+    pub cause: Option<Moment>,
+}
+
+/// One picture.
+#[derive(Clone)]
+pub struct Moment {
+    /// A time at which it was on the screen.
+    pub at: Millis,
+    /// Its number.
+    pub picture: usize,
+    /// The first of the rows that matter.
+    pub row: Option<usize>,
+    /// All of its rows, for a page with scripts off.
+    pub text: String,
 }
 
 impl Film {
-    /// `answer` goes along exactly as it is, for the button that copies it.
-    pub fn of<M: Narrated>(mut recording: Recording, answer: Option<&str>) -> Result<Self, Error> {
+    /// `answer` goes along exactly as it is, for the button that copies it. `message` says why there is
+    /// none.
+    pub fn of<M: Narrated>(
+        mut recording: Recording,
+        answer: Option<&str>,
+        message: Option<&str>,
+    ) -> Result<Self, Error> {
         let mut machine = M::new(&recording.start::<M>()?.1);
-        let mut camera = Camera::new(answer)?;
+        let mut camera = Camera::new(answer, Cause::new(message.unwrap_or_default()))?;
         let mut pictures_of_entries = Vec::new();
         let mut picture = 0;
         let mut now = Millis(0);
@@ -60,12 +81,17 @@ impl Film {
                 pictures_of_entries.push(picture);
             }
         }
-        camera.shoot(now, machine.terminal())?;
+        let last = Moment {
+            at: now,
+            picture: camera.shoot(now, machine.terminal())?,
+            row: None,
+            text: machine.terminal().text(),
+        };
         Ok(Self {
+            cause: camera.best.take().map(|(_, moment)| moment),
             packed: camera.finish()?,
             pictures_of_entries,
-            last_screen: machine.terminal().text(),
-            end: now,
+            last,
         })
     }
 }
@@ -82,10 +108,15 @@ struct Camera {
     latest: Millis,
     /// How often the terminal had been drawn on then, unless it may have been replaced since.
     draws: Option<u64>,
+    cause: Cause,
+    /// For each row by its number, how much of the cause it has.
+    shares: Vec<usize>,
+    /// The picture that has the most of it, with how much that is.
+    best: Option<(usize, Moment)>,
 }
 
 impl Camera {
-    fn new(answer: Option<&str>) -> io::Result<Self> {
+    fn new(answer: Option<&str>, cause: Cause) -> io::Result<Self> {
         let mut out = BufWriter::new(DeflateEncoder::new(Vec::new(), Compression::default()));
         out.write_all(b"[")?;
         serde_json::to_writer(&mut out, &answer)?;
@@ -96,6 +127,9 @@ impl Camera {
             pictures: 0,
             latest: Millis(0),
             draws: None,
+            cause,
+            shares: Vec::new(),
+            best: None,
         })
     }
 
@@ -116,11 +150,26 @@ impl Camera {
                 self.shown = rows;
                 let numbers: Vec<_> = self.shown.iter().map(|(_, number)| number).collect();
                 write!(self.out, ",{}", json!({"at": at, "rows": numbers}))?;
-                self.pictures += 1;
                 self.latest = at;
+                self.look_for_cause(terminal);
+                self.pictures += 1;
             }
         }
         Ok(self.pictures - 1)
+    }
+
+    fn look_for_cause(&mut self, terminal: &Terminal) {
+        let mut shares = self.shown.iter().map(|&(_, number)| self.shares[number]);
+        let share = shares.clone().sum();
+        if share >= self.best.as_ref().map_or(1, |&(best, _)| best) {
+            let moment = Moment {
+                at: self.latest,
+                picture: self.pictures,
+                row: shares.position(|share| share > 0),
+                text: terminal.text(),
+            };
+            self.best = Some((share, moment));
+        }
     }
 
     fn number(&mut self, spans: &[Span]) -> io::Result<usize> {
@@ -128,6 +177,8 @@ impl Camera {
         let next = self.numbers.len();
         if !self.numbers.contains_key(&row) {
             write!(self.out, ",{row}")?;
+            let text = String::from_iter(spans.iter().map(|span| span.text.as_str()));
+            self.shares.push(self.cause.runs_in(&text));
         }
         Ok(*self.numbers.entry(row).or_insert(next))
     }
