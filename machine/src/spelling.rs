@@ -40,6 +40,7 @@ impl Spelling {
             return path;
         }
         match str::from_utf8(&path) {
+            Ok(text) if text.is_ascii() => path.to_ascii_lowercase(),
             // `str::to_lowercase` would spell a sigma by what follows it, such as a `*`.
             Ok(text) => String::from_iter(text.chars().flat_map(char::to_lowercase)).into_bytes(),
             Err(_) => path.to_ascii_lowercase(),

@@ -19,7 +19,9 @@ pub(super) fn wait(
     front: &Front,
 ) -> Result<Reply, Error> {
     let ops = front.context.open()?;
-    let watch = ops.watch(ops.find_task(name)?);
+    let watch = ops
+        .watch(ops.find_task(name)?)
+        .with_all_files(front.is_json);
     let mut progress = Progress::new(front);
     let patience = timeout.map_or(Duration::MAX, Duration::from);
     let result = block_on(watch.until(patience, |result| {
@@ -81,7 +83,7 @@ pub(super) fn cancel(name: Option<&str>, context: &Context) -> Result<Reply, Err
         None => (ops.active_task()?).ok_or_else(|| Code::NoActiveTask.because(none))?,
     };
 
-    let result = block_on(ops.watch(id).cancel())?;
+    let result = block_on(ops.watch(id).with_all_files(true).cancel())?;
     let mut text = result.brief(context.reader()).to_string();
     let was_cancelled = result.verdict == Some(Verdict::Cancelled)
         || (result.check.as_ref())

@@ -55,7 +55,9 @@ pub(crate) use self::branch::{BranchOptions, Branched, apply_to_branch};
 pub(crate) use self::censorship::Censorship;
 pub(crate) use self::chain::{Chain, last_writer};
 pub(crate) use self::copies::discard;
-pub(crate) use self::diff::{Detail, Diff, Excerpt, JobStep, PatchStyle, ShownFile, diff, steps};
+pub(crate) use self::diff::{
+    Detail, Diff, Excerpt, JobStep, PatchStyle, ShownFile, diff, excerpt, steps,
+};
 pub(crate) use self::lookup::Lookup;
 pub(crate) use self::measure::Traces;
 pub(crate) use self::observer::{FilesHost, Hosted};

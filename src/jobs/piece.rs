@@ -46,6 +46,24 @@ impl Piece {
         Ok(Self { members })
     }
 
+    /// The same for one job, where that is quicker. See [`Record::read_for_patch`].
+    pub(super) fn read_for_patch(
+        log: &Log,
+        jobs: &[Job],
+        contents: &mut Contents,
+    ) -> Result<Option<Self>, Error> {
+        let [job] = jobs else {
+            return Ok(None);
+        };
+        Ok(
+            Record::read_for_patch(log, job, contents)?.map(|(record, last)| {
+                let job = job.clone();
+                let members = vec![Member { job, record, last }];
+                Self { members }
+            }),
+        )
+    }
+
     pub(super) fn newest(&self) -> &Member {
         &self.members[self.members.len() - 1]
     }

@@ -1,6 +1,6 @@
 //! Takes the snapshots that a job's own stream records, which are those before its agent works.
 
-use machine::files::{Occasion, Snapshot};
+use machine::files::{Occasion, Scope, Snapshot};
 
 use crate::Error;
 use crate::files::Snapshotter;
@@ -11,7 +11,8 @@ pub(super) fn take_snapshot(
     is_copy: bool,
 ) -> Result<Snapshot, Error> {
     let begun_at = store::now();
-    let id = snapshotter.take()?;
+    // Since the snapshot before the launch, the files have been watched.
+    let id = snapshotter.take_within(Scope::Reported, &[])?.id;
     let mut repositories = Vec::new();
     if !is_copy {
         repositories = snapshotter.keep_repositories()?;

@@ -29,7 +29,11 @@ const TARGET_GONE: &str = "Its project is gone, or can't be seen from here.";
 
 /// The job's work. For one that is still running, this is its work so far.
 pub(crate) fn work(log: &Log, job: &Job, environment: &Environment) -> Result<Box<Work>, Error> {
-    if let Some(work) = job.work().filter(|_| job.is_work_known && job.has_ended()) {
+    if let Some(work) = job.work()
+        && job.is_work_known
+        && job.has_ended()
+        && !job.is_abridged()
+    {
         return Ok(Box::new(work.clone()));
     }
     let record = read(log, job, environment, &mut Contents::open(log.dir())?)?;
@@ -133,7 +137,7 @@ pub(super) fn lease_record(log: &Log, files: &FilesId) -> Result<Lease, Error> {
     }
 }
 
-fn lacks_work(job: &Job) -> bool {
+pub(super) fn lacks_work(job: &Job) -> bool {
     job.has_ended() && job.has_snapshots() && !job.is_work_known
 }
 

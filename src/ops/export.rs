@@ -10,7 +10,7 @@ use replay::{Film, Recording};
 use store::Job;
 
 use super::show::full_result;
-use super::{Ops, Selection, Subject};
+use super::{Ops, Subject};
 use crate::jobs::{Detail, Excerpt};
 use crate::view::{Changes, Page};
 use crate::{Error, jobs, view};
@@ -93,7 +93,7 @@ fn write_page(
         film => Some(film?),
     };
     let page = Page {
-        changes: changes(&job, ops)?,
+        changes: changes(&job, ops),
         result,
         film,
     };
@@ -101,22 +101,22 @@ fn write_page(
 }
 
 /// The job's diff, or else the list of files that its result has.
-fn changes(job: &Job, ops: Option<&Ops>) -> Result<Changes, Error> {
-    let lack = match ops.map(|ops| ops.diff(&Selection::new(job.id(), Vec::new()))) {
-        Some(Ok(mut diff)) => {
-            return Ok(Changes {
-                excerpt: diff.take_excerpt()?,
+fn changes(job: &Job, ops: Option<&Ops>) -> Changes {
+    let lack = match ops.map(|ops| jobs::excerpt(&ops.log, job, &ops.context.environment)) {
+        Some(Ok((diff, excerpt))) => {
+            return Changes {
+                excerpt,
                 lack: None,
                 scope: view::scope(&diff),
-            });
+            };
         }
         Some(Err(_)) if !job.has_snapshots() => NO_SNAPSHOTS.to_owned(),
         Some(Err(error)) => format!("There are no diffs. {error}"),
         None => FROM_EXPORT.to_owned(),
     };
-    Ok(Changes {
+    Changes {
         excerpt: Excerpt::of_result(job),
         lack: Some(lack),
         scope: Vec::new(),
-    })
+    }
 }

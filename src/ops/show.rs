@@ -154,7 +154,9 @@ pub(super) fn full_result(
     // A late snapshot adds to the stream of the job's files, which is therefore read after it.
     let job = |agent: Agent| -> Result<(Job, Option<FilesTimeline>), Error> {
         let mut job = match log {
-            Some((log, environment)) => jobs::complete(log, log.job_of(agent)?, environment),
+            Some((log, environment)) => {
+                jobs::complete(log, log.uncut(log.job_of(agent)?)?, environment)
+            }
             None => Job::from_stream(agent),
         };
         let files = open()?.into_files()?.map(FilesTimeline::read).transpose()?;

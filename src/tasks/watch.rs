@@ -25,12 +25,26 @@ pub struct Watch {
     /// If this process runs the Task, it hears of each change at once. It also has an ending that
     /// the log could not take.
     handle: Option<Handle>,
+    wants_all_files: bool,
 }
 
 impl Watch {
     /// `handle` is the Task's, if this process runs it.
     pub fn new(log: Log, id: TaskId, handle: Option<Handle>) -> Self {
-        Self { log, id, handle }
+        Self {
+            log,
+            id,
+            handle,
+            wants_all_files: false,
+        }
+    }
+
+    /// Whether its result lists every change, however many there are. That takes longer.
+    pub(crate) fn with_all_files(self, wants_all_files: bool) -> Self {
+        Self {
+            wants_all_files,
+            ..self
+        }
     }
 
     /// The Task that it follows.
@@ -119,11 +133,9 @@ impl Watch {
         let is_orphan = Queue::read(log)?.orphans.contains(id);
         let is_sealed = !self.is_being_written()?;
         let mut job = jobs::read(log, &id.clone().into())?;
-        if let Some(task) = job
-            .task()
-            .filter(|task| task.is_cut && task.ending.is_some())
-        {
-            job = log.job_of(log.uncut(task.clone())?)?;
+        let is_cut = job.task().is_some_and(|task| task.is_cut);
+        if job.has_ended() && (is_cut || self.wants_all_files) {
+            job = log.uncut(job)?;
         }
         if is_sealed {
             job = jobs::complete(log, job, &Environment::current());

@@ -1,5 +1,6 @@
 //! What a model is sent. It sees only the text, never the details.
 
+use machine::files::MOST_KEPT;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -24,7 +25,7 @@ impl Message {
     pub(super) fn new(text: impl Into<String>, details: impl Serialize) -> Self {
         Self {
             text: vec![text.into()],
-            details: json!(details),
+            details: details_of(details),
             is_error: false,
         }
     }
@@ -55,6 +56,33 @@ impl Message {
     pub(super) fn shown_as(mut self, card: &Card) -> Self {
         self.details["card"] = json!(card);
         self
+    }
+}
+
+/// OMP keeps a result's details in memory and in the session's file, so a long list has only its start.
+/// Beside it, `omitted` says how many items it lacks.
+pub(super) fn details_of(result: impl Serialize) -> Value {
+    let mut details = json!(result);
+    cut_lists(&mut details);
+    details
+}
+
+fn cut_lists(value: &mut Value) {
+    let mut omitted = Vec::new();
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(cut_lists),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                if let Some(items) = field.as_array_mut().filter(|items| items.len() > MOST_KEPT) {
+                    omitted.push((name.clone(), items.drain(MOST_KEPT..).len()));
+                }
+                cut_lists(field);
+            }
+        }
+        _ => {}
+    }
+    for (name, count) in omitted {
+        value["omitted"][name] = json!(count);
     }
 }
 

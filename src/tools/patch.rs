@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
+use machine::files::MOST_KEPT;
 use machine::{Code, JobId};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -47,9 +48,16 @@ impl Page {
         let card = Card::of(Form::Patch, &patch[page.clone()]).and(&notes.join("\n"));
         let mut text = vec![patch[page].to_owned(), notes.join("\n")];
         text.retain(|block| !block.is_empty());
+        let mut changes = diff.changes();
+        let omitted = changes.drain(MOST_KEPT.min(changes.len())..).len();
+        let mut details =
+            json!({"taskId": job, "changes": changes, "nextOffset": next, "card": card});
+        if omitted > 0 {
+            details["omitted"] = json!({"changes": omitted});
+        }
         Ok(Message {
             text,
-            details: json!({"taskId": job, "changes": diff.changes(), "nextOffset": next, "card": card}),
+            details,
             is_error: false,
         })
     }

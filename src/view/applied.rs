@@ -149,7 +149,7 @@ impl Applied {
             let command =
                 advice::restore(self.chain.last().unwrap_or(&self.job), at.0, &[], reader);
             parts.push(format!(
-                "The files as they were until now: {command}{original}"
+                "These files as they were until now: {command}{original}"
             ));
         }
         parts.extend(self.kept.iter().map(|kept| kept.text(&self.job, reader)));

@@ -1,5 +1,6 @@
 //! One thing that a result has to say, before it is laid out.
 
+use machine::files::MOST_KEPT;
 use machine::text::one_line;
 
 /// More characters than a row of any window has.
@@ -13,12 +14,14 @@ pub(super) struct Fact {
     pub(super) text: String,
     /// Each is other people's text, so a layout must keep it on one line.
     pub(super) items: Vec<String>,
+    /// How many items there are, since a long list has only its start.
+    pub(super) total: usize,
     /// What a command printed. A layout must set it apart, so that it can't pass for our words.
     pub(super) quote: String,
     /// What the reader can do about it.
     pub(super) advice: Option<String>,
     /// The fact on one row, where its first row doesn't say enough.
-    gist: Option<String>,
+    pub(super) gist: Option<String>,
 }
 
 /// Where a fact goes, from the most urgent down.
@@ -45,6 +48,7 @@ impl Fact {
             label,
             text: text.to_string(),
             items: Vec::new(),
+            total: 0,
             quote: String::new(),
             advice: None,
             gist: None,
@@ -85,8 +89,15 @@ impl Fact {
 
     /// The same fact with a list under its text. An empty list is no fact at all.
     pub(super) fn listing(self, items: &[impl ToString]) -> Option<Self> {
-        let items: Vec<_> = items.iter().map(ToString::to_string).collect();
-        (!items.is_empty()).then_some(Self { items, ..self })
+        (!items.is_empty()).then(|| Self {
+            total: items.len(),
+            items: items
+                .iter()
+                .take(MOST_KEPT)
+                .map(ToString::to_string)
+                .collect(),
+            ..self
+        })
     }
 }
 

@@ -1,9 +1,9 @@
 //! What a result says of the files, for Tasks and Workers alike. Lost work is worded only here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use machine::files::{Author, Change, ChangeKind, HeadMove, Work, list};
+use machine::files::{Author, ChangeKind, HeadMove, Unlisted, Work, count_lines, list};
 use machine::{JobId, Millis};
 use serde::{Serialize, Serializer};
 use serde_with::skip_serializing_none;
@@ -20,39 +20,29 @@ const COVERED: &str = "Where new text stands in its place, that may be the user'
                        it. This writes the old text into a new folder:";
 const MOST_RESTORES: usize = 10;
 
-/// What became of the files, as snapshots have shown it. docs/files.md describes the fields.
-#[skip_serializing_none]
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
+/// What became of the files, as snapshots have shown it.
+#[derive(Clone, Debug)]
 pub(crate) struct Files {
-    #[serde(serialize_with = "documented_fields")]
-    changes: Vec<Change>,
-    lost_work: Vec<String>,
-    #[serde(skip)]
-    to_restore: Vec<(String, Millis)>,
-    #[serde(skip)]
-    lost_from_git: Vec<(String, String)>,
-    unprotected: Vec<String>,
-    head: Option<HeadMove>,
+    work: Work,
     /// The private copy that the files are in.
-    #[serde(skip)]
     copy: Option<PathBuf>,
 }
 
 impl Files {
     pub(crate) fn new(work: &Work, copy: Option<&Path>) -> Self {
-        let mut changes = work.changes.clone();
+        let mut work = work.clone();
         // In a copy, the only other author is the check.
-        changes.retain(|change| copy.is_none() || change.by != Author::Other);
-        Self {
-            changes,
-            lost_work: work.lost_work.clone(),
-            to_restore: work.to_restore.clone(),
-            lost_from_git: work.lost_from_git.clone(),
-            unprotected: work.unprotected.clone(),
-            head: work.head.clone(),
-            copy: copy.map(Path::to_owned),
-        }
+        (work.changes).retain(|change| copy.is_none() || change.by != Author::Other);
+        let copy = copy.map(Path::to_owned);
+        Self { work, copy }
+    }
+
+    /// The same with only the start of its changes, if they are many, and the changed files to match.
+    pub(super) fn abridged(&self) -> Option<(Self, Vec<String>)> {
+        let work = self.work.abridged()?;
+        let changed_files = work.changed_files.clone();
+        let copy = self.copy.clone();
+        Some((Self { work, copy }, changed_files))
     }
 
     pub(super) fn facts(&self, job: &JobId, reader: Reader) -> Vec<Fact> {
@@ -63,14 +53,14 @@ impl Files {
         let facts = [
             lost_work(
                 job,
-                &self.lost_work,
-                &self.to_restore,
-                &self.lost_from_git,
+                &self.work.lost_work,
+                &self.work.to_restore,
+                &self.work.lost_from_git,
                 reader,
             ),
             Some(self.changes_fact()),
-            Fact::new(Rank::Warning, "No undo", beyond_reach).listing(&self.unprotected),
-            (self.head.as_ref())
+            Fact::new(Rank::Warning, "No undo", beyond_reach).listing(&self.work.unprotected),
+            (self.work.head.as_ref())
                 .map(|head| Fact::new(Rank::Outcome, "HEAD", format!("moved {head}"))),
         ];
         facts.into_iter().flatten().collect()
@@ -78,29 +68,33 @@ impl Files {
 
     pub(super) fn changes_fact(&self) -> Fact {
         let fact = |text| Fact::new(Rank::Outcome, CHANGES, text);
-        let Some(listed) = fact("").listing(&self.changes) else {
-            let none = match self.unprotected.is_empty() {
+        let Some(listed) = fact("").listing(&self.work.changes) else {
+            let none = match self.work.unprotected.is_empty() {
                 true => "No files changed.",
                 false => "No file that a snapshot holds has changed.",
             };
             return fact(none).in_short(none.to_owned());
         };
         let place = self.copy.as_ref().map_or("", |_| ", in its copy");
-        let paths = in_a_row(self.changes.iter().map(|change| change.path.as_str()));
-        listed.in_short(format!("Changed {}{place}: {paths}", self.size()))
+        let paths = in_a_row(self.work.changes.iter().map(|change| change.path.as_str()));
+        let total = self.count();
+        Fact { total, ..listed }.in_short(format!("Changed {}{place}: {paths}", self.size()))
     }
 
     pub(super) fn has_changes(&self) -> bool {
-        !self.changes.is_empty()
+        !self.work.changes.is_empty()
     }
 
     pub(super) fn has_own_changes(&self) -> bool {
-        self.changes.iter().any(|change| change.by != Author::Other)
+        self.work
+            .changes
+            .iter()
+            .any(|change| change.by != Author::Other)
     }
 
     /// A few words for a table, such as `LOST applied 2 files +10 -3`.
     pub(super) fn totals(&self, state: Option<WorkState>) -> String {
-        let lost = if self.lost_work.is_empty() {
+        let lost = if self.work.lost_work.is_empty() {
             ""
         } else {
             "LOST "
@@ -109,11 +103,15 @@ impl Files {
         format!("{lost}{state}{}", self.size())
     }
 
+    fn count(&self) -> usize {
+        self.work.changes.len() + self.work.unlisted.unwrap_or_default().changes
+    }
+
     fn size(&self) -> String {
-        let lines = || self.changes.iter().filter_map(|change| change.lines);
-        let added: u64 = lines().map(|(added, _)| u64::from(added)).sum();
-        let removed: u64 = lines().map(|(_, removed)| u64::from(removed)).sum();
-        format!("{} +{added} -{removed}", count(self.changes.len(), "file"))
+        let listed = count_lines(&self.work.changes);
+        let unlisted = self.work.unlisted.unwrap_or_default().lines;
+        let [added, removed] = [listed.0 + unlisted.0, listed.1 + unlisted.1];
+        format!("{} +{added} -{removed}", count(self.count(), "file"))
     }
 }
 
@@ -130,8 +128,8 @@ pub(super) fn lost_work(
     for (path, at) in to_restore {
         by_time.entry(*at).or_default().push(path.clone());
     }
-    let mut to_undo = paths.to_vec();
-    to_undo.retain(|path| to_restore.iter().all(|(covered, _)| covered != path));
+    let covered = BTreeSet::from_iter(to_restore.iter().map(|(path, _)| path));
+    let to_undo = Vec::from_iter(paths.iter().filter(|path| !covered.contains(path)).cloned());
 
     let mut advice = vec!["A snapshot has it.".to_owned()];
     if !to_undo.is_empty() {
@@ -173,18 +171,45 @@ pub(crate) fn lost_for_good(paths: &[String], is_done: bool) -> Option<String> {
     (!paths.is_empty()).then(|| list(heading, paths))
 }
 
-/// The log has more of a change than callers are promised.
-fn documented_fields<S: Serializer>(changes: &[Change], serializer: S) -> Result<S::Ok, S::Error> {
-    #[derive(Serialize)]
-    struct Documented<'a> {
-        path: &'a str,
-        change: ChangeKind,
-        by: Author,
-    }
+/// The log has more than callers are promised. docs/files.md describes the fields.
+impl Serialize for Files {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[skip_serializing_none]
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Documented<'a> {
+            changes: Vec<DocumentedChange<'a>>,
+            lost_work: &'a [String],
+            unprotected: &'a [String],
+            head: Option<&'a HeadMove>,
+            omitted: Option<BTreeMap<&'static str, usize>>,
+        }
+        #[derive(Serialize)]
+        struct DocumentedChange<'a> {
+            path: &'a str,
+            change: ChangeKind,
+            by: Author,
+        }
 
-    serializer.collect_seq(changes.iter().map(|change| Documented {
-        path: &change.path,
-        change: change.change,
-        by: change.by,
-    }))
+        let work = &self.work;
+        let changes = work.changes.iter().map(|change| DocumentedChange {
+            path: &change.path,
+            change: change.change,
+            by: change.by,
+        });
+        let omitted = |rest: Unlisted| {
+            BTreeMap::from([
+                ("changes", rest.changes),
+                ("changedFiles", rest.changed_files),
+            ])
+        };
+        let documented = Documented {
+            changes: changes.collect(),
+            lost_work: &work.lost_work,
+            unprotected: &work.unprotected,
+            head: work.head.as_ref(),
+            omitted: work.unlisted.map(omitted),
+        };
+        documented.serialize(serializer)
+    }
 }

@@ -177,6 +177,15 @@ impl TaskResult {
         result
     }
 
+    /// The same with only the start of its changes, if they are many.
+    pub(crate) fn abridged(mut self) -> Self {
+        if let Some((files, changed_files)) = self.files.as_ref().and_then(Files::abridged) {
+            self.files = Some(files);
+            self.changed_files = Some(changed_files);
+        }
+        self
+    }
+
     /// The same, with what has become of its work since its end.
     pub(crate) fn with_state_of(self, job: &Job) -> Self {
         Self {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use machine::files::list;
+use machine::files::list_start;
 use machine::text::{excerpt, label, one_line};
 
 use super::advice::Reader;
@@ -116,7 +116,7 @@ impl Fact {
     fn under(&self, opening: &str) -> String {
         let mut text = match self.items.as_slice() {
             [] => opening.to_owned(),
-            items => list(opening, items),
+            items => list_start(opening, items, self.total),
         };
         text += &quoted(&self.quote);
         text.extend(self.advice.iter().map(|advice| format!("\n{advice}")));
@@ -129,7 +129,11 @@ impl Fact {
             return labelled(self.label, &self.under(&excerpt(&self.text, LONGEST_FACT)));
         }
         let lines: Vec<_> = self.items.iter().map(label).collect();
-        labelled(self.label, &excerpt(&lines.join("\n"), LONGEST_FACT))
+        let mut text = lines.join("\n");
+        if text.len() > LONGEST_FACT {
+            text = format!("{}\n{} in all", excerpt(&text, LONGEST_FACT), self.total);
+        }
+        labelled(self.label, &text)
     }
 }
 

@@ -181,7 +181,15 @@ impl Log {
         );
 
         // A late snapshot may have shown more than the Task's own stream has.
-        let task = match self.job_of(task.clone()).map(|job| job.agent) {
+        let job = self.job_of(task.clone());
+        let job = job.and_then(|job| {
+            if job.is_abridged() {
+                self.uncut(job)
+            } else {
+                Ok(job)
+            }
+        });
+        let task = match job.map(|job| job.agent) {
             Ok(Agent::Task(settled)) => *settled,
             _ => task.clone(),
         };

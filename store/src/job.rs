@@ -8,10 +8,13 @@ use std::fmt;
 use std::path::Path;
 
 use machine::files::{Direction, FilesId, Landing, Work};
-use machine::{JobId, Millis, Stamped};
+use machine::{Id, JobId, Millis, Stamped};
 
+use crate::projection::fold_view;
 use crate::work_state::has_own_changes;
-use crate::{FileEvent, FileNote, FilesView, Log, Result, StreamName, TaskView, WorkerView};
+use crate::{
+    FileEvent, FileNote, FilesView, Log, Projected, Result, StreamName, TaskView, WorkerView,
+};
 
 /// All that the log says of one job, short of replaying it.
 #[derive(Clone, Debug)]
@@ -80,14 +83,43 @@ impl Log {
 
     /// The job whose own stream has been read already.
     pub fn job_of(&self, agent: impl Into<Agent>) -> Result<Job> {
-        let mut job = Job::from_stream(agent);
+        let job = Job::from_stream(agent);
+        let files = self.view(&job.files())?;
+        self.joined(job, files)
+    }
+
+    /// The same job, read from its events if its stored views lack anything: the rest of a long
+    /// answer, some runs' output, or some of many changes.
+    pub fn uncut(&self, job: Job) -> Result<Job> {
+        let is_cut = job.is_abridged() || job.task().is_some_and(|task| task.is_cut);
+        if !is_cut || job.is_original {
+            return Ok(job);
+        }
+        let agent = match job.id() {
+            JobId::Task(id) => Agent::from(self.folded(&id)?),
+            JobId::Worker(id) => Agent::from(self.folded(&id)?),
+        };
+        let whole = Job::from_stream(agent);
+        let mut files = self.view(&whole.files())?;
+        // A Task mostly has its work in its own stream.
+        if files.is_some() && !whole.is_work_known {
+            files = Some(self.folded(&whole.files())?);
+        }
+        self.joined(whole, files)
+    }
+
+    fn folded<M: Projected>(&self, id: &Id<M>) -> Result<M::View> {
+        Ok(self.read(|connection| fold_view(connection, id))?.1)
+    }
+
+    fn joined(&self, mut job: Job, files: Option<FilesView>) -> Result<Job> {
         let id = job.id();
         if job.copy().is_some() {
             let copies = self.facts()?.copies;
             job.has_open_copy = copies.iter().any(|copy| copy.task_id == id);
         }
         job.add_file_notes(self.file_notes(&id)?);
-        if let Some(files) = self.view(&id.files())? {
+        if let Some(files) = files {
             job.add_files(files);
         }
         Ok(job)
@@ -319,7 +351,12 @@ impl Job {
         }
     }
 
-    /// What became of the files, as of its latest recorded comparison.
+    /// Whether its work lists only some of its changes.
+    pub fn is_abridged(&self) -> bool {
+        self.work().is_some_and(|work| work.unlisted.is_some())
+    }
+
+    /// What became of the files, as of its latest recorded comparison. It may be abridged.
     pub fn work(&self) -> Option<&Work> {
         match &self.agent {
             Agent::Task(task) => task.work.as_deref(),

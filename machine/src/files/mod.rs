@@ -58,8 +58,8 @@ use self::schedule::Schedule;
 pub use self::settings::{Setting, settings};
 pub use self::undo::{Candidate, Choice, Hindrance, Reason, Remains, Request, Span};
 pub use self::work::{
-    Author, Change, ChangeKind, Filtered, Head, HeadMove, Nested, Occasion, Refs, Scope, Snapshot,
-    SnapshotId, Work, list,
+    Author, Change, ChangeKind, Filtered, Head, HeadMove, MOST_KEPT, Nested, Occasion, Refs, Scope,
+    Snapshot, SnapshotId, Unlisted, Work, count_lines, list, list_start,
 };
 use crate::{Event, Id, Machine, Millis, Outbox, Stamped};
 

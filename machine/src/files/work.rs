@@ -14,6 +14,9 @@ use crate::{Millis, text};
 const MOST_LISTED: usize = 50;
 const LONGEST_LISTED: usize = 300;
 
+/// The most items of a list that is read often, or that OMP keeps in a session's file.
+pub const MOST_KEPT: usize = 1000;
+
 /// The name of a snapshot, which is a hash of all that it holds.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -165,6 +168,21 @@ pub struct Work {
     pub head: Option<HeadMove>,
     /// Such as a changed hook, or what an apply would leave behind in a copy.
     pub warnings: Vec<String>,
+    /// What its first two lists lack, if it is [abridged](Self::abridged). No event's work is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unlisted: Option<Unlisted>,
+}
+
+/// What is left out of a work's lists.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Unlisted {
+    /// How many changes.
+    pub changes: usize,
+    /// The lines that those have added and removed.
+    pub lines: (u64, u64),
+    /// How many changed files.
+    pub changed_files: usize,
 }
 
 /// One file that differs.
@@ -231,7 +249,38 @@ impl Work {
             unprotected: Vec::new(),
             head: None,
             warnings: Vec::new(),
+            unlisted: None,
         }
+    }
+
+    /// The same with only the start of its changes, if they are many. It keeps the agent's first.
+    pub fn abridged(&self) -> Option<Self> {
+        if self.changes.len().max(self.changed_files.len()) <= MOST_KEPT {
+            return None;
+        }
+        let mut changes = Vec::from_iter(&self.changes);
+        changes.sort_by_key(|change| change.by);
+        let rest = changes.split_off(MOST_KEPT.min(changes.len()));
+        changes.sort_by_key(|change| &change.path);
+        let files = &self.changed_files[..MOST_KEPT.min(self.changed_files.len())];
+        Some(Self {
+            first: self.first.clone(),
+            last: self.last.clone(),
+            changes: changes.into_iter().cloned().collect(),
+            changed_files: files.to_vec(),
+            lost_work: self.lost_work.clone(),
+            to_restore: self.to_restore.clone(),
+            lost_from_git: self.lost_from_git.clone(),
+            with_secrets: self.with_secrets.clone(),
+            unprotected: self.unprotected.clone(),
+            head: self.head.clone(),
+            warnings: self.warnings.clone(),
+            unlisted: Some(Unlisted {
+                changes: rest.len(),
+                lines: count_lines(rest),
+                changed_files: self.changed_files.len() - files.len(),
+            }),
+        })
     }
 
     /// Whether the file at `path` is among those [`with_secrets`](Self::with_secrets).
@@ -242,13 +291,30 @@ impl Work {
     }
 }
 
+/// How many lines `changes` have added and removed in all.
+pub fn count_lines<'a>(changes: impl IntoIterator<Item = &'a Change>) -> (u64, u64) {
+    let lines = changes.into_iter().filter_map(|change| change.lines);
+    lines.fold((0, 0), |(added, removed), (more, fewer)| {
+        (added + u64::from(more), removed + u64::from(fewer))
+    })
+}
+
 /// `heading`, then an indented line for each item, up to a limit. An item can't add more lines.
 pub fn list(heading: &str, items: &[impl fmt::Display]) -> String {
+    list_start(heading, items, items.len())
+}
+
+/// The same for the first of `total` items.
+pub fn list_start(heading: &str, items: &[impl fmt::Display], total: usize) -> String {
     let mut lines = vec![format!("{heading}:")];
-    let listed = items.iter().take(MOST_LISTED);
-    lines.extend(listed.map(|item| text::one_line(&item.to_string(), LONGEST_LISTED)));
-    if items.len() > MOST_LISTED {
-        lines.push(format!("and {} more", items.len() - MOST_LISTED));
+    let listed = &items[..items.len().min(MOST_LISTED)];
+    lines.extend(
+        listed
+            .iter()
+            .map(|item| text::one_line(&item.to_string(), LONGEST_LISTED)),
+    );
+    if total > listed.len() {
+        lines.push(format!("and {} more", total - listed.len()));
     }
     lines.join("\n  ")
 }

@@ -51,6 +51,7 @@ pub(super) fn work(mask: &Mask, work: &Work) -> Box<Work> {
         last: no_id(),
         changes: work.changes.iter().map(change).collect(),
         changed_files: all(mask, &work.changed_files),
+        unlisted: work.unlisted,
         lost_work: all(mask, &work.lost_work),
         to_restore: to_restore(mask, &work.to_restore),
         lost_from_git: lost_from_git(mask, &work.lost_from_git),

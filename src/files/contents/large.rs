@@ -11,7 +11,6 @@ use rayon::prelude::*;
 
 use super::name::BLOCK;
 use super::parts::{Kind, Part};
-use super::transaction::{checked, packed_piece};
 use super::{Content, Hash, Transaction, hash};
 use crate::files::{Error, Result};
 
@@ -121,22 +120,12 @@ impl Transaction<'_> {
             }
             Layout::Cut { groups, .. } => {
                 for group in &groups {
-                    for (chunk, data) in self.read_group(group)? {
-                        take(&checked(&chunk, &data)?)?;
+                    for chunk in self.map_pieces(&self.get_list(group)?, Ok)? {
+                        take(&chunk)?;
                     }
                 }
             }
         }
         Ok(())
-    }
-
-    /// A group's chunks, still packed. Taking the lock costs as much as a chunk does, so it is taken
-    /// once for them all.
-    fn read_group(&self, group: &Hash) -> Result<Vec<(Hash, Vec<u8>)>> {
-        let chunks = self.get_list(group)?;
-        self.sql(|db| {
-            let read = |chunk: Hash| Ok((chunk, packed_piece(db, &chunk)?));
-            chunks.into_iter().map(read).collect()
-        })
     }
 }

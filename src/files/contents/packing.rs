@@ -5,7 +5,9 @@ use std::io::{self, Read};
 
 use zstd::Decoder;
 use zstd::bulk::Compressor;
-use zstd::zstd_safe::{DCtx, ResetDirective};
+use zstd::zstd_safe::{DCtx, ResetDirective, get_frame_content_size};
+
+use super::name::BLOCK;
 
 const LEVEL: i32 = 1;
 
@@ -26,7 +28,9 @@ pub(super) fn unpack(data: &[u8]) -> io::Result<Vec<u8>> {
         // A damaged piece leaves it in the middle of a frame.
         let reset = context.reset(ResetDirective::SessionOnly);
         reset.map_err(|_| io::ErrorKind::Other)?;
-        let mut piece = Vec::new();
+        // A damaged frame may claim any size.
+        let size = get_frame_content_size(data).ok().flatten().unwrap_or(0);
+        let mut piece = Vec::with_capacity(size.min(BLOCK) as usize);
         Decoder::with_context(data, context).read_to_end(&mut piece)?;
         Ok(piece)
     })

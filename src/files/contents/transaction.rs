@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use rayon::prelude::*;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 use store::PluginDir;
 
@@ -99,6 +100,26 @@ impl Transaction<'_> {
         checked(wanted, &data)
     }
 
+    /// Several pieces, still packed. Taking the lock costs as much as a piece does, so it is taken once.
+    fn get_packed(&self, hashes: &[Hash]) -> Result<Vec<Vec<u8>>> {
+        self.sql(|db| hashes.iter().map(|hash| packed_piece(db, hash)).collect())
+    }
+
+    /// What `read` makes of each piece. They are unpacked on every core.
+    pub(in crate::files) fn map_pieces<T: Send>(
+        &self,
+        hashes: &[Hash],
+        read: impl Fn(Vec<u8>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let pieces = hashes.iter().zip(self.get_packed(hashes)?);
+        let read = |(hash, data): (&Hash, Vec<u8>)| read(checked(hash, &data)?);
+        // Threads take longer to start than a few pieces do to unpack.
+        if hashes.len() < 16 {
+            return pieces.map(read).collect();
+        }
+        Vec::from_iter(pieces).into_par_iter().map(read).collect()
+    }
+
     /// Stores a piece that is a list of other pieces.
     pub(in crate::files) fn put_list(&self, hashes: &[Hash]) -> Result<Hash> {
         self.put_piece(hashes.as_flattened())
@@ -173,7 +194,7 @@ impl Drop for Transaction<'_> {
 }
 
 /// A piece as it is stored. One that is missing is empty, which no packed piece is.
-pub(super) fn packed_piece(db: &Connection, hash: &Hash) -> rusqlite::Result<Vec<u8>> {
+fn packed_piece(db: &Connection, hash: &Hash) -> rusqlite::Result<Vec<u8>> {
     let mut select = db.prepare_cached("SELECT CAST(data AS BLOB) FROM pieces WHERE hash = ?")?;
     let data = select.query_row([hash], |row| row.get(0)).optional()?;
     Ok(data.unwrap_or_default())

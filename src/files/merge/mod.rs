@@ -59,7 +59,7 @@ impl Edit {
 
 /// All that one undo or apply would write.
 pub(crate) struct Plan {
-    /// The files as they are now.
+    /// The files that it is about, as they are now.
     pub(crate) before: SnapshotId,
     /// The changes go from `base` to `wanted`, and are laid on `current`.
     pub(super) base: Arc<Tree>,
@@ -83,7 +83,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// Takes a snapshot, and merges `changes` into it, or their reverse.
+    /// Takes a snapshot of the paths that `changes` are about, and merges `changes` into it, or their reverse.
     pub(crate) fn new(
         snapshotter: &mut Snapshotter,
         changes: &Changes,
@@ -91,11 +91,12 @@ impl Plan {
         earlier: &EarlierAttempts,
     ) -> Result<Self> {
         snapshotter.followed = vec![Arc::clone(&changes.first), Arc::clone(&changes.last)];
-        // No stamp is trusted for a file that may be overwritten.
-        let before = snapshotter.take_rereading(&changes.files)?;
-        let current = snapshotter.tree(&before)?;
+        // A database and its side files change together, or not at all.
+        let databases = (changes.files.iter()).map(|path| named_database(path).unwrap_or(path));
+        let sides = Vec::from_iter(databases.clone().flat_map(side_files));
+        let others = sides.iter().chain(&changes.folders).map(|path| &**path);
+        let now = snapshotter.take_only(databases.chain(others))?;
         let Snapshotter { contents, root, .. } = snapshotter;
-        let now = (before, current);
         Self::on(&contents.reading()?, root, now, changes, direction, earlier)
     }
 

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use rayon::prelude::*;
 
 use super::budget::{Choice, Memo, Survey};
+use super::focus::Focus;
 use super::found::Found;
 use super::tree::Tree;
 use super::walk::{Walk, Walked};
@@ -15,13 +16,13 @@ use crate::files::{Error, Result};
 use crate::trace::OrTrace;
 
 impl Snapshotter {
-    /// The paths in order.
-    pub(super) fn find_all(&mut self) -> Result<Vec<Found>> {
+    /// The paths in order. A `focus` counts only if a snapshot is followed.
+    pub(super) fn find_all(&mut self, focus: Option<&dyn Focus>) -> Result<Vec<Found>> {
         if self.followed.is_empty() {
             self.outgrown.clear();
         }
         let found = match self.choice() {
-            Some(choice) => self.find_as_chosen(choice)?,
+            Some(choice) => self.find_as_chosen(choice, focus)?,
             None => self.find_and_choose()?,
         };
         found.ok_or_else(|| Error::TooLarge {
@@ -54,7 +55,8 @@ impl Snapshotter {
         let ignored = waiting.iter().map(|folder| folder.path.clone());
         let mut choice = survey.choose(ignored.collect(), self.limits.ignored);
 
-        let Some(rest) = self.walk_in_budget(&mut choice, |walk| walk.resume(&waiting))? else {
+        let Some(rest) = self.walk_in_budget(&mut choice, None, |walk| walk.resume(&waiting))?
+        else {
             return Ok(None);
         };
         found.extend(rest);
@@ -70,15 +72,19 @@ impl Snapshotter {
         Ok(Some(found))
     }
 
-    fn find_as_chosen(&mut self, mut choice: Choice) -> Result<Option<Vec<Found>>> {
-        let mut found = self.walk_in_budget(&mut choice, |walk| walk.run())?;
+    fn find_as_chosen(
+        &mut self,
+        mut choice: Choice,
+        focus: Option<&dyn Focus>,
+    ) -> Result<Option<Vec<Found>>> {
+        let mut found = self.walk_in_budget(&mut choice, focus, |walk| walk.run())?;
         // A job that fills new folders past a limit must not cost the snapshot of all else.
         if found.is_none() && !self.followed.is_empty() {
             // From here on each snapshot is two whole walks, which is too much for each save.
             if let Some(watch) = &self.watch {
                 watch.give_up();
             }
-            found = self.walk_in_budget(&mut choice, |mut walk| {
+            found = self.walk_in_budget(&mut choice, focus, |mut walk| {
                 walk.enters_new_folders = false;
                 walk.limits.entries *= 2;
                 walk.limits.bytes *= 2;
@@ -95,12 +101,14 @@ impl Snapshotter {
     fn walk_in_budget(
         &mut self,
         choice: &mut Choice,
+        focus: Option<&dyn Focus>,
         run: impl Fn(Walk<'_>) -> Option<Walked>,
     ) -> Result<Option<Vec<Found>>> {
         loop {
             choice.begin_walk(&self.outgrown);
             let walk = Walk {
                 choice: Some(choice),
+                part: focus,
                 ..self.walk()?
             };
             let walked = self.checked(run(walk))?;

@@ -3,6 +3,7 @@
 
 mod budget;
 mod find;
+mod focus;
 mod found;
 mod ignore;
 mod limits;
@@ -157,12 +158,7 @@ impl Snapshotter {
 
     /// Takes a snapshot, which is on the disk by the time that this returns.
     pub fn take(&mut self) -> Result<SnapshotId> {
-        self.take_rereading(&[])
-    }
-
-    /// The same, and the files at the sorted `paths` are read whatever their stamps say.
-    pub(super) fn take_rereading(&mut self, paths: &[TreePathBuf]) -> Result<SnapshotId> {
-        Ok(self.take_within(Scope::Everything, paths)?.id)
+        Ok(self.take_within(Scope::Everything, &[])?.id)
     }
 
     /// Watches the Target from the next snapshot on, which is a whole one. `on_save` is called when

@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 use machine::files::is_version_control;
 
 use super::budget::{Choice, Size};
+use super::focus::Focus;
 use super::found::{Found, State};
 use super::tree::{Entry, Node, Tree};
 use crate::files::{TreePath, TreePathBuf};
@@ -64,20 +65,6 @@ impl<'a> Part<'a> {
             paths,
             parents,
         })
-    }
-
-    /// Whether a walk must look at `path`, in a folder that it only passes through.
-    pub(super) fn needs(&self, path: &TreePath) -> bool {
-        self.paths.contains(path) || self.parents.contains(path)
-    }
-
-    /// Whether a folder only leads to the part. One that has itself changed is walked in full, even
-    /// if the report of that is still to come.
-    pub(super) fn is_passed(&self, folder: &TreePath, node: Node, is_ignored: bool) -> bool {
-        let is_same = |entry: &Entry| entry.node == node && entry.is_ignored == is_ignored;
-        self.parents.contains(folder)
-            && !self.paths.contains(folder)
-            && self.previous.entry(folder).is_some_and(is_same)
     }
 
     /// Sets what the walk has `found` against what was there.
@@ -152,6 +139,20 @@ impl<'a> Part<'a> {
         }
         update.retain(|path, _| !left.contains(path));
         left
+    }
+}
+
+impl Focus for Part<'_> {
+    fn needs(&self, path: &TreePath) -> bool {
+        self.paths.contains(path) || self.parents.contains(path)
+    }
+
+    /// A folder that has itself changed is walked in full, even if the report of that is still to come.
+    fn is_passed(&self, folder: &TreePath, node: Node, is_ignored: bool) -> bool {
+        let is_same = |entry: &Entry| entry.node == node && entry.is_ignored == is_ignored;
+        self.parents.contains(folder)
+            && !self.paths.contains(folder)
+            && self.previous.entry(folder).is_some_and(is_same)
     }
 }
 

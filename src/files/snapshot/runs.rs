@@ -2,7 +2,7 @@
 //! file costs one new run, however many files share its folder, and two snapshots are compared by
 //! the runs that differ.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashSet, btree_map};
 
 use bstr::ByteSlice;
 use bytes::Bytes;
@@ -11,7 +11,7 @@ use machine::files::SnapshotId;
 
 use super::tree::{Entry, Node, Tree};
 use crate::files::contents::{Content, Hash, Transaction};
-use crate::files::{Error, Result};
+use crate::files::{Error, Result, TreePath};
 use crate::trace::OrTrace;
 
 /// The average number of entries in a run.
@@ -56,6 +56,35 @@ impl Tree {
         Self::from_runs(transaction, &runs(transaction, id)?)
     }
 
+    /// Only the runs in which `paths` are, or would be. That answers for those paths as the whole does.
+    pub(crate) fn load_around<'a>(
+        transaction: &Transaction<'_>,
+        id: &SnapshotId,
+        paths: impl Iterator<Item = &'a TreePath>,
+    ) -> Result<Self> {
+        let hashes = runs(transaction, id)?;
+        let mut loaded = BTreeMap::<usize, Vec<Entry>>::new();
+        for path in paths {
+            let mut range = 0..hashes.len();
+            while !range.is_empty() {
+                let middle = range.start.midpoint(range.end);
+                let run = match loaded.entry(middle) {
+                    btree_map::Entry::Occupied(run) => run.into_mut(),
+                    btree_map::Entry::Vacant(place) => {
+                        place.insert(decode_run(transaction.get_piece(&hashes[middle])?)?)
+                    }
+                };
+                range = match (run.first(), run.last()) {
+                    (Some(first), _) if path < &*first.path => range.start..middle,
+                    (_, Some(last)) if &*last.path < path => middle + 1..range.end,
+                    _ => break,
+                };
+            }
+        }
+        let entries = loaded.into_values().flatten().collect();
+        Ok(Self { entries })
+    }
+
     /// Both snapshots, less the runs that they share. These have the same differences as the whole.
     pub(crate) fn load_unshared(
         transaction: &Transaction<'_>,
@@ -75,16 +104,22 @@ impl Tree {
         transaction: &Transaction<'_>,
         runs: impl IntoIterator<Item = &'a Hash>,
     ) -> Result<Self> {
-        let mut entries = Vec::new();
-        for run in runs {
-            let run = Bytes::from(transaction.get_piece(run)?);
-            let mut rest = &run[..];
-            while !rest.is_empty() {
-                entries.push(Entry::decode(&run, &mut rest).ok_or(Error::ContentsGone)?);
-            }
-        }
+        let runs =
+            transaction.map_pieces(&Vec::from_iter(runs.into_iter().copied()), decode_run)?;
+        let mut entries = Vec::with_capacity(runs.iter().map(Vec::len).sum());
+        runs.into_iter().for_each(|run| entries.extend(run));
         Ok(Self { entries })
     }
+}
+
+fn decode_run(run: Vec<u8>) -> Result<Vec<Entry>> {
+    let run = Bytes::from(run);
+    let mut entries = Vec::new();
+    let mut rest = &run[..];
+    while !rest.is_empty() {
+        entries.push(Entry::decode(&run, &mut rest).ok_or(Error::ContentsGone)?);
+    }
+    Ok(entries)
 }
 
 /// The hash of the list of a snapshot's runs, which its id spells.

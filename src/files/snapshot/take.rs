@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use machine::files::{Scope, SnapshotId};
 
+use super::focus::Named;
 use super::part::Part;
 use super::read::Reader;
 use super::stamps::StampCache;
@@ -89,7 +90,7 @@ impl Snapshotter {
 
     pub(super) fn take_whole(&mut self, also: &[TreePathBuf]) -> Result<Taken> {
         // The walk needs no contents, so other processes don't wait for it.
-        let found = self.find_all()?;
+        let found = self.find_all(None)?;
         let transaction = self.contents.writing()?;
         let loaded = match self.cache {
             Some(_) => None,
@@ -132,6 +133,25 @@ impl Snapshotter {
             is_whole: true,
             unreported,
         })
+    }
+
+    /// A snapshot of nothing but `paths`, with all that is inside them and the folders around them. No
+    /// stamp is trusted for it, and no later snapshot builds on it.
+    pub(in crate::files) fn take_only<'a>(
+        &mut self,
+        paths: impl Iterator<Item = &'a TreePath>,
+    ) -> Result<(SnapshotId, Arc<Tree>)> {
+        let found = self.find_all(Some(&Named::from_iter(paths)))?;
+        let transaction = self.contents.writing()?;
+        let reader = Reader {
+            transaction: &transaction,
+            root: &self.root,
+            longest: self.limits.file_bytes,
+            is_unwanted: &self.is_unwanted,
+        };
+        let (entries, stamps) = reader.read_all(found, None, |_| true)?;
+        let stored = StampCache::store(transaction, Tree { entries }, stamps, None, &self.holder)?;
+        Ok((stored.id, stored.tree))
     }
 
     fn keep(&mut self, latest: StampCache, is_whole: bool) -> SnapshotId {

@@ -21,7 +21,7 @@ pub(crate) use self::applied::{Applied, Doubt, LeftAlone};
 pub(super) use self::claim::claim;
 pub(crate) use self::conflicts::OnConflict;
 use self::part::Part;
-use super::work::{concluded, lease_record};
+use super::work::{concluded, lacks_work, lease_record};
 use super::{Chain, Paths, copies, repository, work};
 use crate::Error;
 use crate::files::{Changes, Outcome, Plan, Snapshotter};
@@ -74,10 +74,7 @@ pub(crate) fn apply(
     check_ended(&chain)?;
     let jobs = newest_first(&chain, options.direction)?;
     // A late snapshot is kept even if nothing comes of this.
-    for job in jobs
-        .iter()
-        .filter(|job| job.has_ended() && job.has_snapshots())
-    {
+    for job in jobs.iter().filter(|job| lacks_work(job)) {
         work(log, job, environment)?;
     }
 

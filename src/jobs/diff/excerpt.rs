@@ -193,7 +193,7 @@ pub(super) fn mark_unsure<'a>(
 
 impl Diff {
     /// Moves its files into an excerpt.
-    pub(crate) fn take_excerpt(&mut self) -> Result<Excerpt, Error> {
+    pub(super) fn take_excerpt(&mut self) -> Result<Excerpt, Error> {
         let files = std::mem::take(&mut self.files);
         let generated = Generated::among(files.iter(), self.target(), &self.environment);
         let mut excerpt = Excerpt::of(files, MOST_FILES, Some(&generated));

@@ -66,8 +66,34 @@ pub(crate) fn diff(
 ) -> Result<Diff, Error> {
     let mut contents = Contents::open(log.dir())?;
     let chain = Chain::around(log, job, is_chain)?;
-    let piece = Piece::read(log, &chain.meant, environment, &mut contents)?;
+    let piece = match Piece::read_for_patch(log, &chain.meant, &mut contents)? {
+        Some(piece) => piece,
+        None => Piece::read(log, &chain.meant, environment, &mut contents)?,
+    };
+    compare(contents, piece, &chain, paths, environment)
+}
 
+/// All of a job's edits, as a page has them. The files have been moved from the diff to the excerpt.
+pub(crate) fn excerpt(
+    log: &Log,
+    job: &Job,
+    environment: &Environment,
+) -> Result<(Diff, Excerpt), Error> {
+    let mut contents = Contents::open(log.dir())?;
+    let chain = Chain::around(log, job, false)?;
+    let piece = Piece::read(log, &chain.meant, environment, &mut contents)?;
+    let mut diff = compare(contents, piece, &chain, &Paths::default(), environment)?;
+    let excerpt = diff.take_excerpt()?;
+    Ok((diff, excerpt))
+}
+
+fn compare(
+    mut contents: Contents,
+    piece: Piece,
+    chain: &Chain,
+    paths: &Paths,
+    environment: &Environment,
+) -> Result<Diff, Error> {
     let mut counted = BTreeMap::new();
     let mut unheld = BTreeMap::new();
     for member in &piece.members {
@@ -83,7 +109,11 @@ pub(crate) fn diff(
     let mut known = piece.edited();
     known.extend(unheld.keys());
     let known = Vec::from_iter(known);
-    let filter = paths.resolve(job.target(), &known, "the files that the Task changed")?;
+    let filter = paths.resolve(
+        chain.newest().target(),
+        &known,
+        "the files that the Task changed",
+    )?;
 
     let transaction = contents.reading()?;
     let mut files = Vec::new();

@@ -28,7 +28,7 @@ impl Chain {
             return Ok(chain);
         };
         for earlier in ancestors(log, &task)? {
-            let earlier = log.job_of(earlier)?;
+            let earlier = log.uncut(log.job_of(earlier)?)?;
             let Some(work) = earlier.work() else {
                 continue;
             };

@@ -6,7 +6,7 @@ mod versions;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use machine::files::{Action, Author, Files, History, Input, Start, Work, is_disposable};
+use machine::files::{Action, Author, Change, Files, History, Input, Start, Work, is_disposable};
 use machine::{Code, JobId, Millis, Refusal};
 use store::{Job, Journal, Log};
 
@@ -16,6 +16,9 @@ pub(super) use self::versions::{
 use crate::Error;
 use crate::files::{self, Contents, Node, Tree, TreePath};
 use crate::system::recorder::{Clock, origin};
+
+/// The most edited files for which a search of a snapshot is quicker than reading all of it.
+const MOST_SEARCHED: usize = 100;
 
 /// All that is known of one job's files. What it is told is in the log only after a commit.
 pub(super) struct Record {
@@ -61,13 +64,66 @@ impl Record {
         Ok(record)
     }
 
+    /// The record of a job that has ended with a few changes, and its work's last snapshot. Both know
+    /// only the paths around those changes, so they serve for a patch and for nothing else. There is
+    /// none for any other job.
+    pub(super) fn read_for_patch(
+        log: &Log,
+        job: &Job,
+        contents: &mut Contents,
+    ) -> Result<Option<(Self, Tree)>, Error> {
+        let has_few = job
+            .work()
+            .is_some_and(|work| work.changes.len() <= MOST_SEARCHED);
+        if !(has_few && job.has_ended() && job.is_work_known && job.copy().is_none()) {
+            return Ok(None);
+        }
+        let Some(journal) = Journal::<Files>::resume(log, &job.files())? else {
+            return Ok(None);
+        };
+        let history = journal.machine().history();
+        let edited = Vec::from_iter(history.all_edits().map(|(path, _)| path));
+        // The log has no name that isn't Unicode as it is.
+        let is_exact = |path: &&str| !path.contains(char::REPLACEMENT_CHARACTER);
+        let is_searchable = edited.len() <= MOST_SEARCHED && edited.iter().all(is_exact);
+        let Some(work) = history
+            .work()
+            .filter(|_| is_searchable && history.is_up_to_date())
+        else {
+            return Ok(None);
+        };
+        let transaction = contents.reading()?;
+        let [first, last] = [&work.first, &work.last].map(|id| {
+            let paths = edited.iter().map(|path| TreePath::new(path));
+            let paths = paths.flat_map(|path| path.parents().chain([path]));
+            Tree::load_around(&transaction, id, paths)
+        });
+        drop(transaction);
+        let (first, last) = (first?, last?);
+        let versions = Versions::of_part(work.first.clone(), Arc::new(first));
+        let record = Self::with_versions(journal, versions, contents)?;
+
+        // Only the whole tells whether a file has an ignored one's text, unless its change says so.
+        let is_listed = |path| !record.versions.is_file(path) || record.change(path).is_some();
+        let is_enough = record.edited(&last).all(is_listed);
+        Ok(is_enough.then_some((record, last)))
+    }
+
     fn of(journal: Journal<Files>, contents: &mut Contents) -> Result<Self, files::Error> {
         let first = journal.machine().history().start().first.id.clone();
         let tree = Tree::load(&contents.reading()?, &first)?;
+        Self::with_versions(journal, Versions::new(first, Arc::new(tree)), contents)
+    }
+
+    fn with_versions(
+        journal: Journal<Files>,
+        versions: Versions,
+        contents: &mut Contents,
+    ) -> Result<Self, files::Error> {
         let mut record = Self {
             clock: Clock::reading(journal.now()),
             journal,
-            versions: Versions::new(first, Arc::new(tree)),
+            versions,
             actions: VecDeque::new(),
         };
         record.load_versions(contents)?;
@@ -178,7 +234,16 @@ impl Record {
 
     /// Whether a file's text is never shown.
     pub(super) fn is_private(&self, path: &TreePath) -> bool {
-        self.has_secret_in(path) || self.versions.is_private(path)
+        self.has_secret_in(path)
+            || self.versions.is_private(path)
+            || self.change(path).is_some_and(|change| change.private)
+    }
+
+    /// A file's change in the work that was concluded last.
+    fn change(&self, path: &TreePath) -> Option<&Change> {
+        let changes = &self.history().work()?.changes;
+        let found = changes.binary_search_by(|change| change.path.as_bytes().cmp(path.as_bytes()));
+        found.ok().map(|index| &changes[index])
     }
 
     /// Whether it is a log, a cache or the like that a command has left in a copy. That is no work.

@@ -65,6 +65,14 @@ impl Versions {
     pub(super) fn new(id: SnapshotId, first: Arc<Tree>) -> Self {
         Self {
             ignored_texts: first.ignored_contents(),
+            ..Self::of_part(id, first)
+        }
+    }
+
+    /// For a part of the first snapshot, which can't tell the texts that only ignored files have.
+    pub(super) fn of_part(id: SnapshotId, first: Arc<Tree>) -> Self {
+        Self {
+            ignored_texts: BTreeSet::new(),
             first,
             latest: (0, id),
             by_path: BTreeMap::new(),

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::Error;
 use crate::tasks::MOST_WAITING;
 use crate::tools::Message;
-use crate::tools::message::LONGEST_RESULT;
+use crate::tools::message::{LONGEST_RESULT, details_of};
 use crate::view::{Brief, Frame, Parted, Reader, Started, TaskResult};
 
 /// The most bytes of a whole message, and of what follows the answer in it.
@@ -77,7 +77,7 @@ pub(super) fn push(result: &TaskResult) -> Message {
 }
 
 fn message(result: &TaskResult, text: Vec<String>) -> Message {
-    let mut details = json!(result);
+    let mut details = details_of(result.clone().abridged());
     if result.is_over() {
         // The binding finds this in the session's history, and so knows what was delivered.
         details["final"] = json!(true);

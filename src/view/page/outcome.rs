@@ -125,7 +125,7 @@ fn alarm(fact: &Fact, mood: &str) -> Markup {
 }
 
 fn fact_body(fact: &Fact) -> Markup {
-    let (listed, rest) = fact.items.split_at(fact.items.len().min(MOST_ITEMS));
+    let listed = &fact.items[..fact.items.len().min(MOST_ITEMS)];
     html! {
         @if !fact.text.is_empty() {
             p .text { (prose(&fact.text)) @if !listed.is_empty() { ":" } } "\n"
@@ -133,7 +133,7 @@ fn fact_body(fact: &Fact) -> Markup {
         @if !listed.is_empty() {
             ul {
                 @for item in listed { li { (label(item)) } "\n" }
-                @if !rest.is_empty() { li { "and " (rest.len()) " more" } }
+                @if fact.total > listed.len() { li { "and " (fact.total - listed.len()) " more" } }
             }
         }
         @if !fact.quote.is_empty() { (output(&fact.quote)) }

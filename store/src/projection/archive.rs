@@ -70,7 +70,7 @@ pub(super) fn write(log: &Log, task: &TaskView) -> Result<u64> {
 fn with_late_work<'a>(log: &Log, task: &'a TaskView, origin: &Origin) -> Result<Cow<'a, TaskView>> {
     if task.is_unsettled()
         && origin.format >= FIRST_WITH_FILES
-        && let Agent::Task(settled) = log.job_of(task.clone())?.agent
+        && let Agent::Task(settled) = log.uncut(log.job_of(task.clone())?)?.agent
     {
         return Ok(Cow::Owned(*settled));
     }

@@ -1,12 +1,14 @@
 //! What a result needs of a job's files stream. Its edits stay in the stream.
 
+use std::borrow::Cow;
+
 use machine::files::{
     Action, Attribution, Author, Direction, Files, FilesId, Input, Landing, Start, Work,
 };
 use machine::{Event, JobId, Millis, Origin, Stamped};
 use serde::{Deserialize, Serialize};
 
-use super::Projected;
+use super::{Projected, abridged};
 use crate::Note;
 
 /// What `files/<id>` says of one job.
@@ -114,6 +116,14 @@ impl Projected for Files {
             Event::Decision(decision) => view.decide(event.at, &decision.action),
             _ => {}
         }
+    }
+
+    fn to_store(view: &FilesView) -> Cow<'_, FilesView> {
+        let mut stored = Cow::Borrowed(view);
+        if let Some(work) = abridged(&view.work) {
+            stored.to_mut().work = Some(work);
+        }
+        stored
     }
 
     /// An undo can come at any time.

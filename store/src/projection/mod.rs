@@ -11,6 +11,7 @@ mod worker;
 
 use std::borrow::Cow;
 
+use machine::files::Work;
 use machine::{Event, Id, Machine, Origin, Process, Stamped};
 use rusqlite::{Connection, OptionalExtension, Transaction, params};
 use serde::Serialize;
@@ -67,6 +68,12 @@ pub trait Projected: Machine {
     fn announce(_: &Log, _: &Self::View) -> Result<()> {
         Ok(())
     }
+}
+
+/// What is stored of a work with many changes, since lists read one view after another.
+/// [`Log::uncut`] gets the rest.
+fn abridged(work: &Option<Box<Work>>) -> Option<Box<Work>> {
+    work.as_ref()?.abridged().map(Box::new)
 }
 
 /// A stream that is not sealed.

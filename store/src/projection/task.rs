@@ -15,7 +15,7 @@ use machine::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Projected, archive, errors, fold_view};
+use super::{Projected, abridged, archive, errors};
 use crate::{Halt, Log, Note, Result};
 
 /// The most bytes of an answer or a step in a stored view, which every list of Tasks reads.
@@ -111,17 +111,6 @@ pub struct TaskView {
     /// The ending as it was decided. It is not stored.
     #[serde(skip)]
     pub(super) whole_ending: Option<Box<Ending>>,
-}
-
-impl Log {
-    /// The same Task, read from its events if its stored view lacks anything.
-    pub fn uncut(&self, task: TaskView) -> Result<TaskView> {
-        if task.is_cut {
-            Ok(self.read(|connection| fold_view(connection, &task.id))?.1)
-        } else {
-            Ok(task)
-        }
-    }
 }
 
 /// An entry of the Phase log.
@@ -380,6 +369,11 @@ impl Projected for Task {
             let stored = stored.to_mut();
             stored.runs.drop_outputs_past(OUTPUT_STORED);
             stored.is_cut = true;
+        }
+        if let Some(work) = abridged(&view.work) {
+            let stored = stored.to_mut();
+            stored.changed_files = Some(work.changed_files.clone());
+            stored.work = Some(work);
         }
         stored
     }

@@ -1,5 +1,6 @@
 //! A Worker's state. Its inbox stays in its stream.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
@@ -12,7 +13,7 @@ use machine::worker::{
 use machine::{Event, Millis, Origin, Process, Refusal, Stamped};
 use serde::{Deserialize, Serialize};
 
-use super::Projected;
+use super::{Projected, abridged};
 use crate::{Log, Result};
 
 /// Whoever wrote a letter is waiting for its reply, so only the latest are needed.
@@ -151,6 +152,14 @@ impl Projected for Worker {
             Event::Decision(decision) => view.decide(&decision.action),
             _ => {}
         }
+    }
+
+    fn to_store(view: &WorkerView) -> Cow<'_, WorkerView> {
+        let mut stored = Cow::Borrowed(view);
+        if let Some(work) = abridged(&view.work) {
+            stored.to_mut().work = Some(work);
+        }
+        stored
     }
 
     fn has_ended(view: &WorkerView) -> bool {

@@ -14,10 +14,10 @@ use bytes::BytesMut;
 use rayon::prelude::*;
 
 use super::budget::Choice;
+use super::focus::Focus;
 use super::found::{Found, State};
 use super::ignore::{Repositories, Rules};
 use super::limits::{Limits, Totals};
-use super::part::Part;
 use super::stamps::Stamp;
 use super::tree::{Node, Tree};
 use super::watch::{Listed, Watch};
@@ -38,7 +38,7 @@ pub(super) struct Walk<'a> {
     /// Whether it goes into folders that no earlier snapshot had.
     pub(super) enters_new_folders: bool,
     /// With one, it finds only that part and the folders that lead there.
-    pub(super) part: Option<&'a Part<'a>>,
+    pub(super) part: Option<&'a dyn Focus>,
     pub(super) watch: Option<&'a Watch>,
     pub(super) limits: Limits,
     pub(super) begun: SystemTime,
