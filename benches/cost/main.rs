@@ -11,6 +11,7 @@ mod browser;
 mod copy;
 mod ignored;
 mod in_omp;
+mod jj;
 mod live;
 mod measure;
 mod merge;
@@ -21,6 +22,7 @@ mod omp;
 #[path = "../../tests/external/packages.rs"]
 mod packages;
 mod queue;
+mod review;
 mod sizes;
 mod snapshots;
 mod stored;
@@ -34,7 +36,7 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let rows: [(&str, fn()); 21] = [
+    let rows: [(&str, fn()); 24] = [
         ("latency", live::latency),
         ("large-latency", live::large_latency),
         ("cpu", live::cpu),
@@ -50,6 +52,9 @@ fn main() {
         ("snapshots", snapshots::snapshots),
         ("watching", snapshots::watching),
         ("repository", snapshots::unchanged_repository),
+        ("daily", review::daily),
+        ("large-file", review::large_file),
+        ("many-files", review::many_files),
         ("upkeep", upkeep::upkeep),
         ("ignored", ignored::ignored),
         ("copy", copy::copy),

@@ -28,13 +28,15 @@ pub(crate) fn percentile(mut samples: Vec<f64>, percent: usize) -> f64 {
     samples[(samples.len() * percent).div_ceil(100).max(1) - 1]
 }
 
+/// How many milliseconds `work` takes.
+pub(crate) fn time(work: impl FnOnce()) -> f64 {
+    let started = Instant::now();
+    work();
+    started.elapsed().as_secs_f64() * 1000.0
+}
+
 /// The median times of `a` and `b` in milliseconds. They take turns, so that load falls on both.
 pub(crate) fn race(runs: usize, mut a: impl FnMut(), mut b: impl FnMut()) -> (f64, f64) {
-    let time = |work: &mut dyn FnMut()| {
-        let started = Instant::now();
-        work();
-        started.elapsed().as_secs_f64() * 1000.0
-    };
     let (a, b) = (0..runs).map(|_| (time(&mut a), time(&mut b))).unzip();
     (percentile(a, 50), percentile(b, 50))
 }
@@ -55,6 +57,16 @@ pub(crate) fn cpu_seconds(pid: u32) -> f64 {
         / 100.0
 }
 
+/// The most memory that a living process has had.
+pub(crate) fn peak_megabytes(pid: u32) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))?;
+    let kibibytes: f64 = line.trim().strip_suffix(" kB")?.parse().ok()?;
+    Some(kibibytes * 1024.0 / 1e6)
+}
+
 /// What a process used by itself.
 pub(crate) struct Usage {
     pub(crate) cpu_seconds: f64,
@@ -65,19 +77,9 @@ pub(crate) struct Usage {
 /// Watches a command that must succeed. A dead process shows its time, but no longer its memory.
 pub(crate) fn usage(child: Child) -> Usage {
     let (started, mut peak) = (Instant::now(), 0.0);
-    let high_water = || {
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).ok()?;
-        status.lines().find_map(|line| {
-            line.strip_prefix("VmHWM:")?
-                .trim()
-                .strip_suffix(" kB")?
-                .parse::<f64>()
-                .ok()
-        })
-    };
-    while let Some(kibibytes) = high_water() {
-        peak = kibibytes * 1024.0 / 1e6;
-        std::thread::sleep(Duration::from_millis(5));
+    while let Some(megabytes) = peak_megabytes(child.id()) {
+        peak = megabytes;
+        std::thread::sleep(Duration::from_millis(1));
     }
     let usage = Usage {
         cpu_seconds: cpu_seconds(child.id()),

@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{LazyLock, mpsc};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use machine::files::Scope;
@@ -12,20 +12,10 @@ use pi_freebuff::files::Snapshotter;
 use serde_json::json;
 use store::PluginDir;
 
+use crate::jj::jj;
 use crate::measure::{cpu_seconds, judge, note, race, usage};
 use crate::packages::OMP;
 use crate::support::{Scratch, files, steps};
-
-/// jj, from conda-forge. It is installed under `target/` the first time that it is needed.
-static JJ: LazyLock<PathBuf> = LazyLock::new(|| {
-    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("jj");
-    let program = dir.join("bin/jj");
-    if !program.exists() {
-        let install = r#"micromamba create -qy -p "$0" -c conda-forge jujutsu=0.40"#;
-        shell(install, Path::new("."), &dir);
-    }
-    program
-});
 
 pub(crate) fn shell(line: &str, dir: &Path, argument: &Path) -> String {
     let output = Command::new("sh")
@@ -102,16 +92,7 @@ fn first_beside_jj(scratch: &Scratch) -> (f64, f64) {
     // jj keeps its store in the working copy, so each run has a folder with links to the files.
     let folders = (0..RUNS).map(|run| scratch.path(&format!("jj-{run}")));
     let folders = Vec::from_iter(folders);
-    let jj = |folder: &Path, arguments: &[&str]| {
-        let mut jj = Command::new(&*JJ);
-        jj.args(["--config", "snapshot.max-new-file-size=1GiB"])
-            .args(arguments)
-            .env("JJ_CONFIG", scratch.path("jj.toml"))
-            .env("XDG_CONFIG_HOME", scratch.path("jj-config"));
-        let output = jj.current_dir(folder).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    };
+    let jj = |folder: &Path, arguments: &[&str]| jj(scratch, folder, arguments);
     for folder in &folders {
         fs::create_dir(folder).unwrap();
         jj(folder, &["git", "init", "--no-colocate"]);

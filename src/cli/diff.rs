@@ -10,6 +10,7 @@ use machine::text::{inert, one_line};
 use serde::Serialize;
 
 use super::files::Chained;
+use super::spooled::Spooled;
 use super::{Front, Reply, pager};
 use crate::jobs::{Diff, PatchStyle};
 use crate::ops::Usual;
@@ -33,7 +34,6 @@ pub(super) struct Arguments {
 
 /// docs/files.md describes the fields.
 #[serde_with::apply(
-    Option => #[serde(skip_serializing_if = "Option::is_none")],
     &[JobId] => #[serde(skip_serializing_if = "<[_]>::is_empty")],
 )]
 #[derive(Serialize)]
@@ -45,7 +45,6 @@ struct Json<'a> {
     renames: Vec<view::Rename<'a>>,
     chain: &'a [JobId],
     follow_ups: &'a [JobId],
-    patch: Option<&'a str>,
 }
 
 pub(super) fn diff(arguments: &Arguments, front: &Front) -> Result<Reply, Error> {
@@ -97,20 +96,19 @@ pub(super) fn diff(arguments: &Arguments, front: &Front) -> Result<Reply, Error>
 }
 
 fn as_json(job: &JobId, diff: &mut Diff, is_stat: bool) -> Result<Reply, Error> {
-    let mut patch = Vec::new();
-    if !is_stat {
-        diff.write(PatchStyle::Whole, &mut patch)?;
-    }
-    let patch = patch.to_str_lossy();
+    let patch = (!is_stat).then(|| Spooled::of(|out| diff.write(PatchStyle::Whole, out)));
+    let patch = patch.transpose()?;
     let json = Json {
         task_id: job,
         changes: diff.changes(),
         renames: view::renames(diff),
         chain: &diff.chain,
         follow_ups: &diff.follow_ups,
-        patch: (!is_stat).then_some(&patch),
     };
-    Ok(Reply::new(json, ""))
+    Ok(Reply {
+        patch,
+        ..Reply::new(json, "")
+    })
 }
 
 fn in_omp(

@@ -184,11 +184,15 @@ pub(super) fn restore(arguments: &RestoreArguments, context: &Context) -> Result
     let (ops, selection) = named.open(context, Usual::Newest)?;
     let job = &selection.job;
     let restored = ops.restore(&selection, *at, to)?;
+    let time = match at {
+        None => "before".to_owned(),
+        Some(_) if restored.is_of_undertaking => "what an undo or an apply recorded of".to_owned(),
+        Some(at) => format!("at {at} in"),
+    };
     let mut text = format!(
-        "Wrote {} into {}, from {} {}.",
+        "Wrote {} into {}, from {time} {}.",
         count(restored.files, "file"),
         to.display(),
-        at.map_or("before".to_owned(), |at| format!("at {at} in")),
         job.with_noun()
     );
     if restored.is_thinned {

@@ -22,6 +22,7 @@ mod run;
 mod show;
 mod signals;
 mod slash;
+mod spooled;
 mod stats;
 mod status;
 mod wait;

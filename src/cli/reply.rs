@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::run::Afterwards;
+use super::spooled::Spooled;
 use crate::Error;
 use crate::view::{Card, Failure};
 
@@ -27,6 +28,8 @@ pub(super) struct Reply {
     /// For standard error, after `text`.
     pub(super) aside: String,
     pub(super) json: Value,
+    /// One more field of `json`.
+    pub(super) patch: Option<Spooled>,
     pub(super) status: Exit,
     /// All of it, as OMP draws it. Without one, OMP shows the text.
     pub(super) card: Option<Card>,
@@ -119,20 +122,23 @@ impl Reply {
     }
 
     pub(super) fn write_json(&self, out: impl Write) -> io::Result<()> {
+        /// The long fields are not copied into a `Value`.
+        #[serde_with::skip_serializing_none]
         #[derive(Serialize)]
-        struct Answered<'a> {
+        struct WithLong<'a> {
             #[serde(flatten)]
             json: &'a Value,
-            answer: &'a str,
+            answer: Option<&'a String>,
+            patch: Option<&'a Spooled>,
         }
 
+        let whole = WithLong {
+            json: &self.json,
+            answer: self.answer.as_deref(),
+            patch: self.patch.as_ref(),
+        };
         let mut out = serde_json::Serializer::with_formatter(out, InertJson);
-        let json = &self.json;
-        match &self.answer {
-            Some(answer) => Answered { json, answer }.serialize(&mut out)?,
-            None => json.serialize(&mut out)?,
-        }
-        Ok(())
+        Ok(whole.serialize(&mut out)?)
     }
 
     fn main_text(&self) -> &str {

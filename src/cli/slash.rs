@@ -88,8 +88,9 @@ fn shown(reply: &Reply, is_json: bool) -> String {
         return reply.as_shown();
     }
     let mut json = Vec::new();
-    let written = reply.write_json(&mut json);
-    written.expect("memory takes every write");
+    if let Err(cause) = reply.write_json(&mut json) {
+        return shown(&Error::Output(cause).into(), is_json);
+    }
     let notice = reply.notice.as_ref().map(|notice| format!("{notice}\n"));
     notice.unwrap_or_default() + &String::from_utf8_lossy(&json)
 }

@@ -18,6 +18,8 @@ pub(crate) struct Restored {
     pub(crate) files: usize,
     /// Whether the snapshot had only the files left that changed in its job.
     pub(crate) is_thinned: bool,
+    /// Whether it was that of an undo or an apply.
+    pub(crate) is_of_undertaking: bool,
 }
 
 /// Writes the files as they were before the job, or `at` a time in it, into the folder `to`, which
@@ -31,7 +33,8 @@ pub(crate) fn restore(
 ) -> Result<Restored, Error> {
     let mut contents = Contents::open(log.dir())?;
     let record = Record::read(log, job, &mut contents)?;
-    let id = snapshot_at(record.history(), at);
+    let undertaken = at.and_then(|at| before_undertaking(record.history(), at));
+    let id = undertaken.unwrap_or_else(|| snapshot_at(record.history(), at));
     let transaction = contents.reading()?;
     let mut tree = Tree::load(&transaction, id)?;
     let is_thinned = !transaction.is_held(id)?;
@@ -46,6 +49,7 @@ pub(crate) fn restore(
     Ok(Restored {
         files: write_folder(&transaction, &tree, to)?,
         is_thinned,
+        is_of_undertaking: undertaken.is_some(),
     })
 }
 
@@ -71,20 +75,19 @@ fn what_is_left(
     Ok(tree)
 }
 
-/// The latest snapshot that was taken by `time`, or else the first.
+/// What the undo or the apply at `time` recorded. That is only the files which it was about, so it
+/// can't stand for any later time.
+fn before_undertaking(history: &History, time: Millis) -> Option<&SnapshotId> {
+    let undertakings = history.undertakings();
+    match &undertakings.iter().rfind(|one| one.at == time)?.value {
+        Undertaking::Writing(writing) => Some(&writing.before),
+        Undertaking::Conflicted(before, _) => Some(before),
+    }
+}
+
+/// The job's latest snapshot that was taken by `time`, or else the first.
 fn snapshot_at(history: &History, time: Option<Millis>) -> &SnapshotId {
-    let own = history
-        .snapshots()
-        .iter()
-        .map(|own| (*own.time.end(), &own.id));
-    let of_target = history
-        .undertakings()
-        .iter()
-        .map(|later| match &later.value {
-            Undertaking::Writing(writing) => (later.at, &writing.before),
-            Undertaking::Conflicted(before, _) => (later.at, before),
-        });
-    let taken = own.chain(of_target).filter(|&(at, _)| Some(at) <= time);
-    let latest = taken.max_by_key(|&(at, _)| at);
-    latest.map_or(&history.start().first.id, |(_, id)| id)
+    let mut snapshots = history.snapshots().iter();
+    let latest = snapshots.rfind(|taken| Some(*taken.time.end()) <= time);
+    latest.map_or(&history.start().first.id, |taken| &taken.id)
 }

@@ -90,3 +90,19 @@ fn cut_lists(value: &mut Value) {
 fn serialize_inert<S: Serializer>(blocks: &[String], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(blocks.iter().map(|block| crate::text::inert(block)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn details_have_the_start_of_each_long_list_and_a_count_of_the_rest() {
+        let list = |length| Vec::from_iter(0..length);
+        let result = json!({"files": list(1000), "tasks": [{"lostWork": list(1002)}]});
+        let cut = json!({"lostWork": list(1000), "omitted": {"lostWork": 2}});
+        assert_eq!(
+            details_of(result),
+            json!({"files": list(1000), "tasks": [cut]})
+        );
+    }
+}

@@ -199,3 +199,64 @@ fn a_terminal_gets_the_users_pager_and_never_the_projects() {
     shown(&project, &["diff"], "+1000");
     assert!(!project.path("hijacked").exists());
 }
+
+#[test]
+fn a_list_has_the_start_of_many_changes_and_a_result_has_them_all() {
+    let mut project = Project::new();
+    let task = project.play(&[], |target| {
+        for number in 0..1003 {
+            std::fs::write(target.join(format!("new-{number:04}")), "a\nb\n").unwrap();
+        }
+    });
+    let count = |result: &serde_json::Value, list: &str| result[list].as_array().unwrap().len();
+    for whole in [&task, &project.json(&["show"]), &project.json(&["wait"])] {
+        assert_eq!(
+            [count(whole, "changes"), count(whole, "changedFiles")],
+            [1003; 2]
+        );
+        assert_has(whole, json!({"omitted": null}));
+    }
+    let listed = &project.json(&["tasks"])["tasks"][0];
+    assert_eq!(count(listed, "changes"), 1000);
+    assert_has(
+        listed,
+        json!({"omitted": {"changes": 3, "changedFiles": 3}}),
+    );
+    assert!(project.text(&["tasks"]).contains("1003 files +2006 -0"));
+
+    // What a list lacks is still found, shown and undone.
+    assert_eq!(
+        count(&project.json(&["tasks", "--search", "new-1002"]), "tasks"),
+        1
+    );
+    assert!(project.text(&["diff", "new-1002"]).contains("+b"));
+    assert_eq!(count(&project.json(&["undo", "--all"]), "files"), 1003);
+}
+
+#[test]
+fn a_patch_of_a_few_files_hides_the_copy_of_an_ignored_one() {
+    let mut project = Project::new();
+    project.write("data/customers.csv", "Ada Quill\n");
+    project.play(&[], |target| {
+        std::fs::copy(target.join("data/customers.csv"), target.join("copy.csv")).unwrap();
+        std::fs::write(target.join("a.txt"), "shown\n").unwrap();
+    });
+    let patch = project.text(&["diff"]);
+    assert!(
+        patch.contains("+shown") && !patch.contains("Quill"),
+        "{patch}"
+    );
+}
+
+#[test]
+fn json_has_a_patch_that_is_too_long_for_memory_as_a_pipe_gets_it() {
+    let mut project = Project::new();
+    project.play(&[], |target| {
+        for name in ["one", "two"] {
+            let line = format!("{name} \"é\" {}\n", "€".repeat(99));
+            std::fs::write(target.join(name), line.repeat(16_000)).unwrap();
+        }
+    });
+    let patch = project.text(&["diff"]);
+    assert!(patch.len() > 9_000_000 && project.json(&["diff"])["patch"] == patch);
+}

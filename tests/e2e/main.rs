@@ -29,6 +29,7 @@ mod keeping;
 mod layers;
 mod lock;
 mod log;
+mod manual;
 mod names;
 mod obstacles;
 mod package;

@@ -53,6 +53,10 @@ fn later_edits_stay_and_what_an_undo_overwrites_can_be_had_back() {
         json!({"count": 1}),
     );
     assert_eq!(scratch.read("../then/src/a.txt"), lines("two", "eight"));
+    // An undo records only its own files, so any other time is one of the Task's.
+    scratch.json(&["restore", "--at", "1h", "--to", "../end"]);
+    assert_eq!(scratch.read("../end/src/a.txt"), lines("two", "8"));
+    assert_eq!(scratch.read("../end/README.md"), scratch.read("README.md"));
     assert_has(
         &scratch.json(&["restore", "--to", "../then"]),
         json!({"code": "bad_path"}),

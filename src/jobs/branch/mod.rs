@@ -36,7 +36,7 @@ pub(crate) struct BranchOptions {
     pub(crate) asker: Process,
 }
 
-/// What it did, or would do. docs/isolation.md describes the fields.
+/// What it did, or would do. docs/landing.md describes the fields.
 #[serde_with::skip_serializing_none]
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
