@@ -5,6 +5,7 @@ use clap::{CommandFactory, Parser};
 
 use super::reply::Next;
 use super::{Arguments, Front, Reply};
+use crate::Error;
 use crate::ops::Context;
 use crate::text::{first_argument, first_word, words};
 use crate::view::Output;

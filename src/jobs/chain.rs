@@ -49,6 +49,15 @@ impl Chain {
         &self.meant[self.meant.len() - 1]
     }
 
+    /// What a path is not among, if it is refused. It may well be one of an earlier Task's.
+    pub(super) fn changed_files(&self) -> String {
+        let files = format!("the files that {} changed", self.newest());
+        match self.earlier.last() {
+            Some(earlier) => format!("{files}. That is a follow-up, and {earlier} has its own"),
+            None => files,
+        }
+    }
+
     /// The ids of those jobs, if there are several.
     pub(crate) fn several(&self) -> Vec<JobId> {
         let ids = Vec::from_iter(self.meant.iter().map(Job::id));

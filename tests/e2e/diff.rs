@@ -52,6 +52,19 @@ fn a_path_needs_no_dashes_unless_it_could_be_an_id() {
 }
 
 #[test]
+fn a_path_that_a_follow_up_did_not_change_leads_to_the_earlier_task() {
+    let mut project = Project::new();
+    let earlier = writing(&mut project, &["a.txt"]);
+    project.turn(
+        vec![json!({"write": {"path": "b.txt", "text": ""}})],
+        &["-c"],
+    );
+    for command in ["diff", "undo"] {
+        assert_says(&project.json(&[command, "a.txt"])["message"], id(&earlier));
+    }
+}
+
+#[test]
 fn a_bare_diff_passes_over_a_question_and_a_bare_undo_stops_at_it() {
     let mut project = Project::new();
     let work = writing(&mut project, &["a.txt"]);

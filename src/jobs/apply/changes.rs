@@ -11,13 +11,14 @@ use crate::Error;
 use crate::files::{
     self, Changes, Node, Snapshotter, Transaction, Tree, TreePath, TreePathBuf, inside,
 };
-use crate::jobs::repository;
 use crate::jobs::sides::Sides;
+use crate::jobs::{Chain, repository};
 
 /// The changes that are to be written. The parts are newest first.
 pub(super) fn choose(
     parts: &mut [Part],
     options: &ApplyOptions,
+    chain: &Chain,
     snapshotter: &mut Snapshotter,
 ) -> Result<Changes, Error> {
     let mut in_git = Vec::new();
@@ -27,8 +28,7 @@ pub(super) fn choose(
     }
     let files = parts.iter().flat_map(Part::edited);
     let known: Vec<_> = files.chain(in_git.iter().map(|path| &**path)).collect();
-    let description = "the files that the Task changed";
-    let filter = (options.paths).resolve(parts[0].job.target(), &known, description)?;
+    let filter = (options.paths).resolve(parts[0].job.target(), &known, &chain.changed_files())?;
     for part in parts.iter_mut() {
         part.choose(filter.clone(), options, snapshotter)?;
     }

@@ -91,7 +91,7 @@ pub(crate) fn apply(
     }
     check_target(&parts[0])?;
 
-    let changes = changes::choose(&mut parts, options, &mut snapshotter)?;
+    let changes = changes::choose(&mut parts, options, &chain, &mut snapshotter)?;
     let mut applied = carry_out(&mut parts, &changes, options, &chain, &mut snapshotter)?;
     applied.job = job.id();
     let is_whole = parts.iter().all(Part::is_whole) && !applied.is_worth_repeating();

@@ -77,7 +77,11 @@ impl Plan {
         let mut work = piece.edited();
         work.retain(|path| piece.author(path) != Author::Other);
         let known = Vec::from_iter(work.iter().copied());
-        let filter = paths.resolve(job.target(), &known, "the files that the Task changed")?;
+        let filter = paths.resolve(
+            job.target(),
+            &known,
+            &format!("the files that {job} changed"),
+        )?;
         let is_whole = known.iter().all(|path| filter.covers(path));
         work.retain(|path| filter.covers(path));
         let left_behind = work.extract_if(.., |path| is_beyond_git(piece, path));

@@ -109,11 +109,7 @@ fn compare(
     let mut known = piece.edited();
     known.extend(unheld.keys());
     let known = Vec::from_iter(known);
-    let filter = paths.resolve(
-        chain.newest().target(),
-        &known,
-        "the files that the Task changed",
-    )?;
+    let filter = paths.resolve(chain.newest().target(), &known, &chain.changed_files())?;
 
     let transaction = contents.reading()?;
     let mut files = Vec::new();
