@@ -11,7 +11,7 @@ use crate::model::Model;
 use crate::omp::Omp;
 use crate::snapshots::{one_line_task, repository, settle};
 use crate::support::project::Project;
-use crate::support::{Scratch, assert_has, id, steps};
+use crate::support::{Scratch, assert_has, steps};
 
 /// A step of ours and its peer's, with the milliseconds that they took in each round.
 #[derive(Default)]
@@ -113,27 +113,37 @@ pub(crate) fn large_file() {
     }
 }
 
-pub(crate) fn many_files() {
+/// Has OMP delegate a Task that makes 100,000 files, and judges what that adds to OMP's memory.
+fn many_files_in_omp(what: &str, is_detached: bool) -> Scratch {
     let make = r#"for folder in $(seq 100); do mkdir -p src/$folder
-        seq 1000 | split -l 1 -a 3 - src/$folder/generated-module-; done"#;
-    let large = Scratch::new(steps(json!([{"shell": make}, {"answer": "Done."}])));
-    large.commit_all();
+        seq ${folder}000 ${folder}999 | split -l 1 -a 3 - src/$folder/generated-module-; done"#;
+    let scratch = Scratch::new(steps(json!([{"shell": make}, {"answer": "Done."}])));
+    scratch.commit_all();
     let model = Model::start();
-    let mut omp = Omp::start(&large, &model);
+    let mut omp = Omp::start(&scratch, &model);
     omp.call("freebuff_status", json!({}));
+    // OMP's start has a peak of its own. This makes the system forget that.
+    fs::write(format!("/proc/{}/clear_refs", omp.child.id()), "5").unwrap();
     let before = peak_megabytes(omp.child.id()).unwrap();
-    omp.call("freebuff_run", json!({"prompt": "Go."}));
+    omp.call(
+        "freebuff_run",
+        json!({"prompt": "Go.", "detach": is_detached}),
+    );
     let result = omp.call("freebuff_wait", json!({}));
     assert_has(&result, json!({"omitted": {"changes": 99_000}}));
+    let kilobytes = result.to_string().len() / 1000;
     judge(
-        &format!(
-            "100,000 new files in OMP: {} KB of result, MB more memory",
-            result.to_string().len() / 1000
-        ),
+        &format!("{what}, a result of {kilobytes} KB: MB more in OMP"),
         peak_megabytes(omp.child.id()).unwrap() - before,
         ..100.0,
     );
     omp.quit();
+    scratch
+}
+
+pub(crate) fn many_files() {
+    many_files_in_omp("100,000 files, recorded by OMP's process", false);
+    let large = many_files_in_omp("100,000 files, detached", true);
 
     let small = one_line_task();
     small.run("Go.");
@@ -149,7 +159,7 @@ pub(crate) fn many_files() {
         ..50.0,
     );
     for command in ["show", "diff", "export --html", "undo --all"] {
-        let arguments = Vec::from_iter(command.split(' ').chain([id(&result)]));
+        let arguments = Vec::from_iter(command.split(' '));
         let (used, _) = printing(&large, &arguments);
         note(
             &format!("{command}, s and peak MB"),

@@ -205,7 +205,7 @@ impl Narrated for Task {
             Input::SpawnFailed(cause) | Input::LogFailed(cause) => cause.clone(),
             Input::Released(released) => {
                 let paths = match &released.work {
-                    Some(work) => &work.changed_files,
+                    Some(work) => &work.changed_files[..],
                     None => released.changed_files.as_ref()?,
                 };
                 changed(paths)?

@@ -20,7 +20,7 @@ pub(crate) struct Paths {
 impl Paths {
     /// Whether each is, or holds, a file that the job's result lists.
     pub(crate) fn are_changed_by(&self, job: &Job) -> bool {
-        let changes = job.work().into_iter().flat_map(|work| &work.changes);
+        let changes = job.work().into_iter().flat_map(|work| &*work.changes);
         let known = Vec::from_iter(changes.map(|change| TreePath::new(&change.path)));
         self.resolve(job.target(), &known, "").is_ok()
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use machine::files::{Author, ChangeKind, HeadMove, Unlisted, Work, count_lines, list};
 use machine::{JobId, Millis};
@@ -32,13 +33,19 @@ impl Files {
     pub(crate) fn new(work: &Work, copy: Option<&Path>) -> Self {
         let mut work = work.clone();
         // In a copy, the only other author is the check.
-        (work.changes).retain(|change| copy.is_none() || change.by != Author::Other);
+        if copy.is_some() {
+            let own = work
+                .changes
+                .iter()
+                .filter(|change| change.by != Author::Other);
+            work.changes = own.cloned().collect();
+        }
         let copy = copy.map(Path::to_owned);
         Self { work, copy }
     }
 
     /// The same with only the start of its changes, if they are many, and the changed files to match.
-    pub(super) fn abridged(&self) -> Option<(Self, Vec<String>)> {
+    pub(super) fn abridged(&self) -> Option<(Self, Arc<[String]>)> {
         let work = self.work.abridged()?;
         let changed_files = work.changed_files.clone();
         let copy = self.copy.clone();
@@ -108,7 +115,7 @@ impl Files {
     }
 
     fn size(&self) -> String {
-        let listed = count_lines(&self.work.changes);
+        let listed = count_lines(&*self.work.changes);
         let unlisted = self.work.unlisted.unwrap_or_default().lines;
         let [added, removed] = [listed.0 + unlisted.0, listed.1 + unlisted.1];
         format!("{} +{added} -{removed}", count(self.count(), "file"))

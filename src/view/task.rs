@@ -56,7 +56,7 @@ pub struct TaskResult {
     pub blocks: usize,
     pub last_tool_call: Option<String>,
     pub last_tool_result: Option<String>,
-    pub changed_files: Option<Vec<String>>,
+    pub changed_files: Option<Arc<[String]>>,
     pub copy: Option<PathBuf>,
     pub read_only: bool,
     #[serde_with(skip_apply)]

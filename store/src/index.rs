@@ -193,16 +193,10 @@ impl Log {
             Ok(Agent::Task(settled)) => *settled,
             _ => task.clone(),
         };
-        let changes = task
-            .work
-            .into_iter()
-            .flat_map(|work| work.changes)
-            .map(|change| change.path);
-        texts.extend(
-            changes
-                .chain(task.changed_files.into_iter().flatten())
-                .chain(task.commands),
-        );
+        let changes = task.work.iter().flat_map(|work| &*work.changes);
+        texts.extend(changes.map(|change| change.path.clone()));
+        texts.extend_from_slice(&task.changed_files.unwrap_or_default());
+        texts.extend(task.commands);
         fold(&texts.join(" "))
     }
 }

@@ -154,6 +154,7 @@ impl Log {
             next: 0,
             end: i64::MAX,
             has_frames: true,
+            has_inputs: true,
             page: VecDeque::new(),
             packer: Packer::default(),
         }
@@ -171,8 +172,8 @@ impl Log {
         .decoded()
     }
 
-    /// An ended stream's events apart from its frames and its last, which holds the whole answer.
-    pub(crate) fn events_but_last<M: Machine>(
+    /// An ended stream's start and decisions, apart from the last, which holds the whole answer.
+    pub(crate) fn decisions_but_last<M: Machine>(
         &self,
         id: &Id<M>,
     ) -> Result<impl Iterator<Item = Result<Stamped<Event<M>>>> + use<M>> {
@@ -180,6 +181,7 @@ impl Log {
         let end = self.head(&stream)?.events.cast_signed() - 1;
         Ok(Records {
             has_frames: false,
+            has_inputs: false,
             end,
             ..self.records(stream)
         }
@@ -335,6 +337,7 @@ pub struct Records {
     /// The number of the first event that is not wanted.
     end: i64,
     has_frames: bool,
+    has_inputs: bool,
     page: VecDeque<Stored>,
     packer: Packer,
 }
@@ -412,11 +415,19 @@ impl Records {
     fn read_page(&self, connection: &Connection) -> Result<VecDeque<Stored>, Fault> {
         let mut query = connection.prepare_cached(
             "SELECT seq, at, kind, digest, hash, payload FROM events
-             WHERE stream = ? AND seq >= ? AND seq < ? AND (? OR kind != 'frames')
+             WHERE stream = ? AND seq >= ? AND seq < ?
+                 AND (? OR kind != 'frames') AND (? OR kind != 'input')
              ORDER BY seq LIMIT ?",
         )?;
         let stream = self.stream.as_str();
-        let wanted = params![stream, self.next, self.end, self.has_frames, PAGE];
+        let wanted = params![
+            stream,
+            self.next,
+            self.end,
+            self.has_frames,
+            self.has_inputs,
+            PAGE
+        ];
         let mut page = VecDeque::new();
         let mut bytes = 0;
         for stored in query.query_map(wanted, Stored::new)? {

@@ -374,7 +374,9 @@ impl History {
         let in_git = Vec::from_iter(changes.flat_map(|git| self.repositories.add(snapshot, git)));
         for path in taken.changed.iter().chain(&in_git) {
             let is_unreported = unreported.contains(path);
-            self.edits.entry(path.clone()).or_default().push(Edit {
+            // Most files have one edit, and a job can change a great many.
+            let edits = self.edits.entry(path.clone());
+            edits.or_insert_with(|| Vec::with_capacity(1)).push(Edit {
                 snapshot,
                 time: if is_unreported { &since_whole } else { &time }.clone(),
                 by: None,

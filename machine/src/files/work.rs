@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -145,10 +146,10 @@ pub struct Work {
     pub first: SnapshotId,
     /// The snapshot after it.
     pub last: SnapshotId,
-    /// The files that differ, by path.
-    pub changes: Vec<Change>,
+    /// The files that differ, by path. The events and views that have this work share its long lists.
+    pub changes: Arc<[Change]>,
     /// The paths that changed and aren't ignored, whether or not a snapshot holds them.
-    pub changed_files: Vec<String>,
+    pub changed_files: Arc<[String]>,
     /// The files whose uncommitted content is now nowhere but in a snapshot, and the names of what
     /// is lost from a repository.
     pub lost_work: Vec<String>,
@@ -240,8 +241,8 @@ impl Work {
         Self {
             first: first.clone(),
             last: last.clone(),
-            changes: Vec::new(),
-            changed_files: Vec::new(),
+            changes: Arc::default(),
+            changed_files: Arc::default(),
             lost_work: Vec::new(),
             to_restore: Vec::new(),
             lost_from_git: Vec::new(),
@@ -258,7 +259,7 @@ impl Work {
         if self.changes.len().max(self.changed_files.len()) <= MOST_KEPT {
             return None;
         }
-        let mut changes = Vec::from_iter(&self.changes);
+        let mut changes = Vec::from_iter(&*self.changes);
         changes.sort_by_key(|change| change.by);
         let rest = changes.split_off(MOST_KEPT.min(changes.len()));
         changes.sort_by_key(|change| &change.path);
@@ -267,7 +268,7 @@ impl Work {
             first: self.first.clone(),
             last: self.last.clone(),
             changes: changes.into_iter().cloned().collect(),
-            changed_files: files.to_vec(),
+            changed_files: files.into(),
             lost_work: self.lost_work.clone(),
             to_restore: self.to_restore.clone(),
             lost_from_git: self.lost_from_git.clone(),

@@ -34,9 +34,9 @@ pub(super) fn review(
     if let Some(work) = cx.work.take() {
         // In a copy, those are only what an earlier check wrote.
         let is_shared = cx.start.isolation().is_none();
-        let changes = work.changes.into_iter();
+        let changes = work.changes.iter();
         let others = changes.filter(|change| is_shared && change.by == Author::Other);
-        committed.other_changes = others.map(|change| change.path).collect();
+        committed.other_changes = others.map(|change| change.path.clone()).collect();
         committed.lost_work = work.lost_work;
         committed.to_restore = work.to_restore;
         committed.lost_from_git = work.lost_from_git;

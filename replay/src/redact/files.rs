@@ -50,7 +50,7 @@ pub(super) fn work(mask: &Mask, work: &Work) -> Box<Work> {
         first: no_id(),
         last: no_id(),
         changes: work.changes.iter().map(change).collect(),
-        changed_files: all(mask, &work.changed_files),
+        changed_files: all(mask, &work.changed_files).into(),
         unlisted: work.unlisted,
         lost_work: all(mask, &work.lost_work),
         to_restore: to_restore(mask, &work.to_restore),

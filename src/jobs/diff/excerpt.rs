@@ -163,7 +163,7 @@ impl Excerpt {
 
     /// The agent's changes as a job's result has them, with no text.
     pub(crate) fn of_result(job: &Job) -> Self {
-        let changes = job.work().into_iter().flat_map(|work| &work.changes);
+        let changes = job.work().into_iter().flat_map(|work| &*work.changes);
         let own = changes.filter(|change| change.by != Author::Other);
         Self::of(
             own.cloned().map(FileDiff::listed).collect(),

@@ -97,7 +97,7 @@ fn compare(
     let mut counted = BTreeMap::new();
     let mut unheld = BTreeMap::new();
     for member in &piece.members {
-        for change in &member.record.work()?.changes {
+        for change in &*member.record.work()?.changes {
             let path = TreePath::new(&change.path);
             counted.insert(path, change);
             // No snapshot holds what became of it, so it is only listed.

@@ -135,7 +135,7 @@ fn files_by_step(
         .history()
         .work()
         .into_iter()
-        .flat_map(|work| &work.changes);
+        .flat_map(|work| &*work.changes);
     let counted = BTreeMap::from_iter(changes.map(|change| (change.path.as_str(), change)));
 
     let mut by_step = Vec::from_iter((0..steps).map(|_| Vec::new()));

@@ -2,6 +2,7 @@
 //! neither take long nor push the project's own files out of a result.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use machine::files::{Author, Change, ChangeKind, Damage, Harm};
 
@@ -10,14 +11,18 @@ use crate::files::{Contents, Tree, TreePath, crowds};
 use crate::jobs::record::Record;
 
 /// Puts one change to a folder in the place of many to its files. Those that a file tool wrote stay.
-pub(super) fn sum_up_changes(record: &Record, last: &Tree, changes: &mut Vec<Change>) {
+pub(super) fn sum_up_changes(record: &Record, last: &Tree, changes: Vec<Change>) -> Arc<[Change]> {
     let first = &record.versions.first;
     let paths = changes.iter().filter(|change| change.by >= Author::Command);
     let paths = paths.map(|change| TreePath::new(&change.path));
     let crowds = crowds(first, paths.filter(|path| record.versions.is_ignored(path)));
+    // Only names that aren't Unicode can be out of order.
+    if crowds.is_empty() && changes.is_sorted_by(|a, b| a.path < b.path) {
+        return changes.into();
+    }
 
     let mut summed = BTreeMap::new();
-    for change in changes.iter() {
+    for change in &changes {
         let Some(&folder) = crowds.get(TreePath::new(&change.path)) else {
             summed.insert(change.path.clone(), change.clone());
             continue;
@@ -36,7 +41,7 @@ pub(super) fn sum_up_changes(record: &Record, last: &Tree, changes: &mut Vec<Cha
         });
         of_folder.by = of_folder.by.min(change.by);
     }
-    *changes = summed.into_values().collect();
+    summed.into_values().collect()
 }
 
 impl<'a> Assessor<'a> {

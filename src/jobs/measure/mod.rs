@@ -61,9 +61,13 @@ pub(super) fn findings(
 
     let mut work = Work::between(&start.first.id, latest);
     work.with_secrets = secrets::files_with_secrets(record, snapshotter, searched)?;
-    add_changes(record, snapshotter, &last, &mut work)?;
-    ignored::sum_up_changes(record, &last, &mut work.changes);
-    add_unprotected(record, &root, &last, &mut work);
+    let mut changed_files = Vec::new();
+    let changes = changes(record, snapshotter, &last, &work, &mut changed_files)?;
+    work.changes = ignored::sum_up_changes(record, &last, changes);
+    add_unprotected(record, &root, &last, &mut work, &mut changed_files);
+    changed_files.sort();
+    changed_files.dedup();
+    work.changed_files = changed_files.into();
     let refs = snapshotter.refs();
     // git is asked why only if it has failed.
     if refs.is_none() {
@@ -101,12 +105,15 @@ pub(super) fn findings(
     })
 }
 
-fn add_changes(
+/// It adds those that git doesn't ignore to `changed_files`.
+fn changes(
     record: &Record,
     snapshotter: &mut Snapshotter,
     last: &Tree,
-    work: &mut Work,
-) -> Result<(), files::Error> {
+    work: &Work,
+    changed_files: &mut Vec<String>,
+) -> Result<Vec<Change>, files::Error> {
+    let mut changes = Vec::new();
     let versions = &record.versions;
     let paths: BTreeSet<_> = versions.paths().chain(versions.unreadable()).collect();
     for path in paths {
@@ -153,11 +160,11 @@ fn add_changes(
             change.lines = count_lines(&transaction, whole)?;
         }
         if !versions.was_ignored(path) {
-            work.changed_files.push(change.path.clone());
+            changed_files.push(change.path.clone());
         }
-        work.changes.push(change);
+        changes.push(change);
     }
-    Ok(())
+    Ok(changes)
 }
 
 pub(super) fn kind_of(edit: Version) -> ChangeKind {
@@ -206,7 +213,13 @@ pub(super) fn written_by_tools(record: &Record) -> impl Iterator<Item = TreePath
     writes.map(|write| TreePath::new(&write.path).to_owned())
 }
 
-fn add_unprotected(record: &Record, root: &Path, last: &Tree, work: &mut Work) {
+fn add_unprotected(
+    record: &Record,
+    root: &Path,
+    last: &Tree,
+    work: &mut Work,
+    changed_files: &mut Vec<String>,
+) {
     let history = record.history();
     let steps = history.activity().steps().iter().map(|logged| &logged.step);
     let is_deep = history.activity().may_have_run_commands() || history.start().is_copy;
@@ -236,11 +249,9 @@ fn add_unprotected(record: &Record, root: &Path, last: &Tree, work: &mut Work) {
         }
         work.unprotected.push(entry.path.to_string());
         if entry.node.is_unread_file() && !entry.is_ignored && !is_in_version_control(&entry.path) {
-            work.changed_files.push(entry.path.to_string());
+            changed_files.push(entry.path.to_string());
         }
     }
-    work.changed_files.sort();
-    work.changed_files.dedup();
 
     let outside: BTreeSet<_> = steps.flat_map(|step| &step.outside).collect();
     let outside = outside

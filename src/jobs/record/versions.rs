@@ -144,11 +144,15 @@ impl Versions {
             return;
         }
 
-        self.by_path.entry(path.clone()).or_default().push(Version {
-            snapshot: self.latest.0,
-            before: known,
-            after: after.held(&path),
-        });
+        // Most files have one version, and a job can change a great many.
+        let versions = self.by_path.entry(path.clone());
+        versions
+            .or_insert_with(|| Vec::with_capacity(1))
+            .push(Version {
+                snapshot: self.latest.0,
+                before: known,
+                after: after.held(&path),
+            });
         if was_unreadable {
             found.were_unreadable.push(path.clone());
         }

@@ -2,10 +2,14 @@
 
 use std::borrow::Cow;
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use std::sync::Arc;
 
+use machine::files::Change;
 use machine::task::{Action, Ending, Start, Step};
 use machine::{Decision, Event, Origin, Outcome, Phase};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::TaskView;
@@ -20,11 +24,15 @@ pub(super) fn write(log: &Log, task: &TaskView) -> Result<u64> {
 
     let path = dir.join("chat-messages.json");
     let mut transcript = BufWriter::new(File::create(&path).at(&path)?);
-    let mut meta = Value::Null;
-    for event in log.events_but_last(&task.id)? {
+    let mut meta = None;
+    for event in log.decisions_but_last(&task.id)? {
         match event?.value {
             Event::Start(origin, start) => {
-                meta = describe(&*with_late_work(log, task, &origin)?, &start, &origin);
+                meta = Some(describe(
+                    &*with_late_work(log, task, &origin)?,
+                    &start,
+                    &origin,
+                ));
                 let prompt = json!({"variant": "user", "content": start.prompt});
                 write!(transcript, "[\n{prompt}").at(&path)?;
             }
@@ -62,8 +70,17 @@ pub(super) fn write(log: &Log, task: &TaskView) -> Result<u64> {
         }) => save("stderr.log", &format!("{printed}\n"))?,
         _ => {}
     }
-    save("meta.json", &format!("{meta:#}\n"))?;
-    Ok(bytes)
+
+    let path = dir.join("meta.json");
+    write_pretty(&path, &meta).at(&path)?;
+    Ok(bytes + fs::metadata(&path).at(&path)?.len())
+}
+
+fn write_pretty(path: &Path, json: &impl Serialize) -> io::Result<()> {
+    let mut file = BufWriter::new(File::create(path)?);
+    serde_json::to_writer_pretty(&mut file, json)?;
+    writeln!(file)?;
+    file.flush()
 }
 
 /// The archives of earlier formats had nothing from `files/<id>`, and a rebuild gives the same bytes.
@@ -88,10 +105,25 @@ fn message(step: &Step) -> Value {
     json!({"variant": if step.main { "ai" } else { "agent" }, "blocks": blocks})
 }
 
-/// The content of `meta.json`. A rebuild must give the same bytes, so its fields keep this order.
-fn describe(task: &TaskView, start: &Start, origin: &Origin) -> Value {
+/// The content of `meta.json`. The two lists can be very long, and so are not copied into values.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Meta {
+    #[serde(flatten)]
+    opening: Value,
+    changed_files: Option<Arc<[String]>>,
+    #[serde(flatten)]
+    conditions: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<Arc<[Change]>>,
+    #[serde(flatten)]
+    outcome: Value,
+}
+
+/// A rebuild must give the same bytes, so the fields keep this order.
+fn describe(task: &TaskView, start: &Start, origin: &Origin) -> Meta {
     let ending = task.ending.as_ref().map(|ending| &ending.value);
-    let mut meta = json!({
+    let opening = json!({
         "format": origin.format,
         "id": task.id,
         "prompt": start.prompt,
@@ -112,40 +144,48 @@ fn describe(task: &TaskView, start: &Start, origin: &Origin) -> Value {
         },
         "steps": task.steps,
         "warnings": task.warnings,
-        "changedFiles": task.changed_files,
     });
+
+    let mut conditions = json!({});
     if !task.notes.is_empty() {
-        meta["notes"] = json!(task.notes);
+        conditions["notes"] = json!(task.notes);
     }
     if start.read_only {
-        meta["readOnly"] = json!(true);
+        conditions["readOnly"] = json!(true);
     }
     if let Some(writable) = &start.writable {
-        meta["writable"] = json!(writable);
+        conditions["writable"] = json!(writable);
     }
+
+    let mut outcome = json!({});
     if let Some(work) = &task.work {
-        meta["changes"] = json!(work.changes);
-        meta["lostWork"] = json!(work.lost_work);
-        meta["unprotected"] = json!(work.unprotected);
-        meta["head"] = json!(work.head);
+        outcome["lostWork"] = json!(work.lost_work);
+        outcome["unprotected"] = json!(work.unprotected);
+        outcome["head"] = json!(work.head);
     }
     if !task.commands.is_empty() {
-        meta["commands"] = json!(task.commands);
+        outcome["commands"] = json!(task.commands);
     }
     if origin.format >= FIRST_WITH_FILES && !task.runs.all().is_empty() {
-        meta["runs"] = json!(task.runs.all());
+        outcome["runs"] = json!(task.runs.all());
     }
     if let Some(check) = task.checked() {
-        meta["check"] = json!(check);
+        outcome["check"] = json!(check);
     }
     match task.outcome() {
         Some(Outcome::Failed { verdict, message }) => {
-            meta["verdict"] = json!(verdict.name());
-            meta["reason"] = json!(verdict.reason());
-            meta["message"] = json!(message);
+            outcome["verdict"] = json!(verdict.name());
+            outcome["reason"] = json!(verdict.reason());
+            outcome["message"] = json!(message);
         }
-        Some(Outcome::Done { .. }) => meta["verdict"] = json!("done"),
-        _ => meta["abandoned"] = json!(true),
+        Some(Outcome::Done { .. }) => outcome["verdict"] = json!("done"),
+        _ => outcome["abandoned"] = json!(true),
     }
-    meta
+    Meta {
+        opening,
+        changed_files: task.changed_files.clone(),
+        conditions,
+        changes: task.work.as_ref().map(|work| work.changes.clone()),
+        outcome,
+    }
 }

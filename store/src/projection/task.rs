@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use machine::chat::Question;
 use machine::evidence::{Check, CheckPlan, Run, Runs};
@@ -70,7 +71,7 @@ pub struct TaskView {
     #[serde(default)]
     pub questions: Vec<Question>,
     /// The files that changed since the submit, once it has ended in a git Target.
-    pub changed_files: Option<Vec<String>>,
+    pub changed_files: Option<Arc<[String]>>,
     /// The private copy that it works in, if it is isolated.
     pub copy: Option<PathBuf>,
     /// What is run in that copy, if it is new.
@@ -337,7 +338,7 @@ impl Projected for Task {
                 view.running = lines.last().cloned().map(|value| Stamped { at, value });
             }
             Event::Input(Input::Released(released)) => {
-                view.changed_files.clone_from(&released.changed_files);
+                view.changed_files = released.changed_files.as_deref().map(Arc::from);
                 view.commands.clone_from(&released.commands);
                 view.original.clone_from(&released.original);
                 if let Some(work) = &released.work {
