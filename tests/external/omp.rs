@@ -29,9 +29,10 @@ pub(crate) fn runtime(program: &Path, scratch: &Scratch, model: &Model) -> Comma
         {"id": "m", "name": "m", "contextWindow": 200_000, "maxTokens": 4096},
         {"id": "other", "name": "other", "reasoning": true, "contextWindow": 200_000, "maxTokens": 4096},
     ]});
+    // `quiet` drops the welcome. While that is animated, OMP cuts the top off a card that doesn't fit below it.
     let config = json!({
-        "startup": {"checkUpdate": false, "setupWizard": false}, "marketplace": {"autoUpdate": "off"},
-        "dev": {"autoqa": false}, "modelRoles": {"default": "mock/m"},
+        "startup": {"checkUpdate": false, "setupWizard": false, "quiet": true},
+        "marketplace": {"autoUpdate": "off"}, "dev": {"autoqa": false}, "modelRoles": {"default": "mock/m"},
         "disabledProviders": ["ollama", "llama.cpp", "lm-studio"],
     });
     for (file, content) in [
