@@ -75,7 +75,11 @@ pub(crate) struct Usage {
 }
 
 /// Watches a command that must succeed. A dead process shows its time, but no longer its memory.
-pub(crate) fn usage(child: Child) -> Usage {
+pub(crate) fn usage(mut child: Child) -> Usage {
+    // A full pipe would stop it.
+    if let Some(mut printed) = child.stdout.take() {
+        std::thread::spawn(move || std::io::copy(&mut printed, &mut std::io::sink()));
+    }
     let (started, mut peak) = (Instant::now(), 0.0);
     while let Some(megabytes) = peak_megabytes(child.id()) {
         peak = megabytes;

@@ -7,7 +7,8 @@ use serde_json::json;
 use crate::support::*;
 use crate::window::Window;
 
-fn capture() -> (Window, Scratch) {
+/// The window comes last, so that it closes while its socket is still there.
+fn capture() -> (Scratch, Window) {
     let scratch = Scratch::new(json!({}));
     let mut shell = Command::new("sh");
     shell.args([
@@ -17,11 +18,11 @@ fn capture() -> (Window, Scratch) {
     ]);
     let window = Window::open(&scratch, shell.envs(scratch.env().iter()), 160);
     window.sees("Enter a coding task");
-    (window, scratch)
+    (scratch, window)
 }
 
 pub(crate) fn the_summary_comes_after_freebuffs_last_words() {
-    let (window, _scratch) = capture();
+    let (_scratch, window) = capture();
     for (key, words) in [
         ("Hello", "Hello"),
         ("Enter", "received"),
@@ -39,7 +40,7 @@ pub(crate) fn the_summary_comes_after_freebuffs_last_words() {
 }
 
 pub(crate) fn the_main_screen_comes_back_after_a_kill() {
-    let (window, scratch) = capture();
+    let (scratch, window) = capture();
     let pids = scratch
         .running()
         .into_iter()
