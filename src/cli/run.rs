@@ -42,7 +42,7 @@ impl From<RunOptions> for Arguments {
     }
 }
 
-/// Ends freebuff when it is dropped, and until then goes on hearing signals.
+/// Waits for freebuff's end when it is dropped, and until then goes on hearing signals.
 pub(super) struct Afterwards {
     _closing: Closing,
     _signals: Forwarding,

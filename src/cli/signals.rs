@@ -57,7 +57,10 @@ fn listen(runtime: Runtime, task: Handle) -> io::Result<Forwarding> {
 
         tokio::time::sleep(LAST_CHANCE).await;
         processes::kill_tree(&[processes::this()]);
-        say("The Task did not end in time, so it was abandoned and its freebuff ended.");
+        // Otherwise it is the reader of its answer that is slow.
+        if task.is_running() {
+            say("The Task did not end in time, so it was abandoned and its freebuff ended.");
+        }
         std::process::exit(1);
     };
     let thread = thread::Builder::new()

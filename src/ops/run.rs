@@ -2,6 +2,7 @@
 
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
 use machine::JobId;
 use store::{HolderKind, Log};
@@ -112,19 +113,23 @@ pub(crate) fn drive(
             never = beside => match never {},
         }
     });
-    (result, Closing(Some((runtime, driver))))
+    let closing = thread::spawn(move || {
+        runtime.block_on(driver.close());
+        // A git command that was given up on is not waited for.
+        runtime.shutdown_background();
+    });
+    (result, Closing(Some(closing)))
 }
 
-/// A driver whose Task is over. Dropping it lets freebuff save its chat and then ends it, which the
-/// caller needn't wait for to have the answer.
-pub(crate) struct Closing(Option<(Runtime, Driver)>);
+/// The thread that lets freebuff save its chat, ends it and releases the Lock. So the answer doesn't
+/// wait for that, and the next Task doesn't wait for whoever reads the answer. Dropping this waits.
+pub(crate) struct Closing(Option<JoinHandle<()>>);
 
 impl Drop for Closing {
     fn drop(&mut self) {
-        if let Some((runtime, driver)) = self.0.take() {
-            runtime.block_on(driver.close());
-            // A git command that was given up on is not waited for.
-            runtime.shutdown_background();
+        if let Some(thread) = self.0.take() {
+            // If it has panicked, it has said so, and the driver has let go of everything.
+            let _ = thread.join();
         }
     }
 }

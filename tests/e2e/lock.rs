@@ -1,6 +1,7 @@
 //! The Lock, other freebuffs, and the Tasks and Instances of dead processes.
 
 use std::fs;
+use std::io::Read;
 
 use serde_json::json;
 
@@ -37,6 +38,49 @@ fn a_live_holder_is_never_robbed_even_without_its_files() {
     fs::write(scratch.target().join("go"), "").unwrap();
     assert_has(&finish(holder), json!({"phase": "done"}));
     assert_eq!(scratch.started().len(), 1);
+    scratch.assert_clean();
+}
+
+/// As with `pi-freebuff run … | less`, while the person reads the first page.
+#[test]
+fn a_slow_reader_holds_up_nothing() {
+    let long: String = (0..40_000).map(|line| format!("{line}.\n")).collect();
+    let write = |text: &str| json!({"write": {"path": "a.txt", "text": text}});
+    let mut scratch = Scratch::new(json!({}));
+    let script = json!({"turns": [
+        {"when": "Long", "steps": [write(&long), {"answer": long}]},
+        {"steps": [write("Short.\n"), {"answer": "Done."}]},
+    ]});
+    fs::write(scratch.path("script.json"), script.to_string()).unwrap();
+    scratch.settings = json!({"env": {stand_in::SCRIPT_VAR: scratch.path("script.json")}});
+
+    let commands = [
+        "run Long",
+        "wait",
+        "show --json",
+        "diff",
+        "diff --json",
+        "export",
+    ];
+    let readers = commands.map(|command| {
+        let words = Vec::from_iter(command.split(' '));
+        let mut child = scratch.command(&words).spawn().unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        (command, child)
+    });
+    until("freebuff to end", || scratch.running().is_empty());
+    assert_has(&scratch.run("Short"), json!({"answer": "Done."}));
+    assert_has(&scratch.json(&["undo"]), json!({"exit": 0}));
+
+    for (command, mut child) in readers {
+        assert!(child.try_wait().unwrap().is_none(), "{command}");
+        let output = child.wait_with_output().unwrap();
+        let text = String::from_utf8_lossy(&output.stdout);
+        assert!(
+            output.status.success() && text.contains("39999."),
+            "{command}"
+        );
+    }
     scratch.assert_clean();
 }
 
