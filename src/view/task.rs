@@ -204,7 +204,11 @@ impl TaskResult {
         let warning = |warning| Fact::new(Rank::Warning, "Warning", warning);
         facts.extend(self.warnings.iter().map(warning));
         facts.extend(self.file_facts(reader));
-        facts.extend(evidence::listed(self.runs.as_deref().unwrap_or_default()));
+        let mut commands = evidence::listed(self.runs.as_deref().unwrap_or_default());
+        if let Some(commands) = commands.as_mut().filter(|_| !self.is_over()) {
+            commands.label = "Latest commands";
+        }
+        facts.extend(commands);
         facts.extend(evidence::not_run_again(&self.not_run_again, check));
         let note = |note| Fact::new(Rank::Outcome, "Note", note);
         facts.extend(self.notes.iter().map(note));

@@ -89,7 +89,7 @@ impl Log {
     }
 
     /// The same job, read from its events if its stored views lack anything: the rest of a long
-    /// answer, some runs' output, or some of many changes.
+    /// answer, some runs or their output, or some of many changes.
     pub fn uncut(&self, job: Job) -> Result<Job> {
         let is_cut = job.is_abridged() || job.task().is_some_and(|task| task.is_cut);
         if !is_cut || job.is_original {

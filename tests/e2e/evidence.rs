@@ -152,6 +152,26 @@ fn another_process_gets_every_output_though_a_list_reads_few() {
 }
 
 #[test]
+fn a_step_stores_no_more_for_the_commands_before_it() {
+    let mut scratch = Scratch::new(json!({}));
+    let commands = (1..=60).map(|number| failed(&format!("make {number}"), ""));
+    let turn = commands.chain([scratch.gate("go"), json!({"answer": "Done."})]);
+    scratch.script = steps(turn.collect());
+    let owner = scratch.start_working("Do it.");
+    let runs = |command: &[&str]| -> Vec<Value> {
+        serde_json::from_value(scratch.json(command)["runs"].take()).unwrap_or_default()
+    };
+    until("the commands", || runs(&["show"]).len() == 60);
+    assert_eq!(runs(&["wait", "--timeout", "1"]), runs(&["show"])[40..]);
+    let text = said(&scratch, &["wait", "--timeout", "1"]);
+    assert!(text.contains("Latest commands:\n  make 41"), "{text}");
+
+    scratch.open("go");
+    finish(owner);
+    assert_eq!(runs(&["wait"]).len(), 60);
+}
+
+#[test]
 fn freebuff_is_told_the_subfolder_and_a_dash_adds_the_input() {
     let scratch = Scratch::new(json!({}));
     scratch.write("apps/web/index.js", "");

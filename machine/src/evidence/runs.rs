@@ -89,6 +89,13 @@ impl Runs {
         }
     }
 
+    /// Drops the oldest runs, until no more than `count` are left.
+    pub fn keep_latest(&mut self, count: usize) {
+        let dropped = self.all.len().saturating_sub(count);
+        self.all.drain(..dropped);
+        self.before_last_edit = self.before_last_edit.saturating_sub(dropped);
+    }
+
     /// The places of the alarming runs that no later run has mended or repeated. A run that passes
     /// mends each of its commands that it would not have passed without.
     fn last_failures(&self) -> Vec<usize> {

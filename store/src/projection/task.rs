@@ -23,6 +23,8 @@ use crate::{Halt, Log, Note, Result};
 const LONGEST_STORED: usize = 1 << 20;
 /// The same for all the outputs of failed commands.
 const OUTPUT_STORED: usize = 32 << 10;
+/// The most runs in the stored view of a Task that goes on, since each step writes that view anew.
+const RUNS_STORED: usize = 20;
 
 /// What the log says of one Task.
 #[serde_with::skip_serializing_none]
@@ -106,7 +108,7 @@ pub struct TaskView {
     pub check: Option<CheckPlan>,
     /// Its ending. Of the screen it keeps only the last rows of a failure.
     pub ending: Option<Stamped<Ending>>,
-    /// Whether it lacks the rest of a long answer, or some runs' output. [`Log::uncut`] gets those.
+    /// Whether it lacks the rest of a long answer, or some runs or their output. [`Log::uncut`] gets those.
     #[serde(default)]
     pub is_cut: bool,
     /// The ending as it was decided. It is not stored.
@@ -366,7 +368,12 @@ impl Projected for Task {
             ending.value.outcome = Outcome::Done { answer };
             *is_cut = true;
         }
-        if view.runs.output_size() > OUTPUT_STORED {
+        if view.ending.is_none() && view.runs.all().len() > RUNS_STORED {
+            let stored = stored.to_mut();
+            stored.runs.keep_latest(RUNS_STORED);
+            stored.is_cut = true;
+        }
+        if stored.runs.output_size() > OUTPUT_STORED {
             let stored = stored.to_mut();
             stored.runs.drop_outputs_past(OUTPUT_STORED);
             stored.is_cut = true;
