@@ -6,7 +6,7 @@ use std::{fs, thread};
 
 use pi_freebuff::tasks::{self, Driver};
 use serde_json::{Value, json};
-use stand_in::{Note, SCRIPT_VAR};
+use stand_in::Note;
 use store::{HolderKind, Log};
 
 use crate::measure::{cpu_seconds, judge, note, percentile, usage};
@@ -287,11 +287,9 @@ pub(crate) fn writes() {
             .take(2 * count)
             .chain([json!({"answer": "Done."})])
             .collect();
-        let mut scratch = Scratch::new(json!({}));
-        let script = scratch.path("script.json");
-        fs::write(&script, steps(turn.into()).to_string()).unwrap();
+        let mut scratch = Scratch::long(steps(turn.into()));
         // So short a limit has the process tree searched during every command.
-        scratch.settings = json!({"env": {SCRIPT_VAR: script}, "watchdog": {"freezeMs": 750}});
+        scratch.settings["watchdog"] = json!({"freezeMs": 750});
 
         let (mut owner, mut written) = (scratch.start(&["run", "Go."]), 0.0);
         while owner.try_wait().unwrap().is_none() {

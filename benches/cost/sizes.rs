@@ -1,6 +1,6 @@
 //! What is largest: the page of a long Task, and a long answer.
 
-use std::fs::{self, File};
+use std::fs::File;
 
 use serde_json::json;
 use store::Log;
@@ -49,13 +49,7 @@ pub(crate) fn answer() {
         .map(|_| json!({"answer": prose(&mut random, MEGABYTES * 200_000)}))
         .collect();
     for options in [&[][..], &["--json"]] {
-        let mut scratch = Scratch::new(json!({}));
-        fs::write(
-            scratch.path("script.json"),
-            json!({"launcher": false, "turns": [{"steps": steps}]}).to_string(),
-        )
-        .unwrap();
-        scratch.settings = json!({"env": {stand_in::SCRIPT_VAR: scratch.path("script.json")}});
+        let scratch = Scratch::long(json!({"turns": [{"steps": steps}]}));
 
         let (mut run, printed) = (
             scratch.command(&[&["run", "Go."], options].concat()),

@@ -169,14 +169,10 @@ fn ignored_files_come_back_unseen_and_a_tools_folders_are_only_named() {
         scratch.write(path, "hunter2\n");
     }
     let result = scratch.run_command(|| {
-        fs::rename(
-            scratch.target().join(".env"),
-            scratch.target().join("env.txt"),
-        )
-        .unwrap();
+        scratch.rename(".env", "env.txt");
         scratch.write(".env", "overwritten\n");
         scratch.write(".next/deep/out", "rebuilt\n");
-        fs::remove_dir_all(scratch.target().join(".tox")).unwrap();
+        scratch.remove(".tox");
     });
     assert_has(
         &result,

@@ -278,14 +278,7 @@ fn a_step_never_shows_an_ignored_files_text() {
 #[test]
 fn a_long_answer_is_whole_wherever_it_is_read() {
     let part = "é\"\n".repeat(200_000) + "End.";
-    let mut scratch = Scratch::new(json!({}));
-    fs::write(
-        scratch.path("script.json"),
-        json!({"launcher": false, "turns": [{"steps": [{"answer": part}, {"answer": part}]}]})
-            .to_string(),
-    )
-    .unwrap();
-    scratch.settings = json!({"env": {stand_in::SCRIPT_VAR: scratch.path("script.json")}});
+    let scratch = Scratch::long(steps(json!([{"answer": part}, {"answer": part}])));
 
     let whole = format!("{part}\n\n{part}");
     let task = scratch.run("Go on.");

@@ -17,13 +17,6 @@ fn fill(scratch: &Scratch, folder: &str, files: usize) {
     }
 }
 
-fn remove(scratch: &Scratch, path: &str) {
-    let place = scratch.target().join(path);
-    fs::remove_dir_all(&place)
-        .or_else(|_| fs::remove_file(&place))
-        .unwrap();
-}
-
 /// A file that takes no space, and is too large for any snapshot.
 fn write_huge(scratch: &Scratch, path: &str) {
     scratch.write(path, "");
@@ -43,8 +36,8 @@ fn a_deleted_ignored_folder_has_a_short_result_and_comes_back() {
     scratch.write("node_modules/x/y", "ZebraQuokka");
     let before = files(&scratch.target().join("data"));
     let result = scratch.run_command(|| {
-        remove(&scratch, "data");
-        remove(&scratch, "node_modules");
+        scratch.remove("data");
+        scratch.remove("node_modules");
     });
     assert_has(
         &result,
@@ -194,7 +187,7 @@ fn forget_warns_only_of_the_last_copy_of_lost_work() {
     fill(&scratch, "data", 30);
     let task = scratch.run_command(|| {
         for path in ["shared", "undone", "only here", "data"] {
-            remove(&scratch, path);
+            scratch.remove(path);
         }
     });
     assert_eq!(

@@ -148,7 +148,7 @@ fn an_abandoned_task_whose_copy_is_gone_deletes_nothing() {
     scratch.json(&["stop"]);
     assert_has(&scratch.json(&["wait"]), json!({"abandoned": true}));
     let copy = copy_of(&scratch.json(&["show"]));
-    until("the copy to go", || fs::remove_dir_all(&copy).is_ok());
+    remove(&copy);
     assert_has(&scratch.json(&["apply"]), json!({"files": ["a.txt"]}));
 }
 

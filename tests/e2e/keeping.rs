@@ -21,10 +21,6 @@ fn stored(scratch: &Scratch) -> u64 {
     scratch.path("plugin/contents.db").metadata().unwrap().len()
 }
 
-fn remove(scratch: &Scratch, path: &str) {
-    fs::remove_file(scratch.target().join(path)).unwrap();
-}
-
 /// A Task that changes nothing, beside a file that no other Task has seen.
 fn run_beside_noise(scratch: &Scratch, size: usize) -> Value {
     scratch.write("noise", noise(size));
@@ -120,9 +116,9 @@ fn a_thinned_task_is_shown_undone_and_applied_as_before() {
         scratch.write("merged", lines("theirs", "8"));
         scratch.write("copy", "copied\n");
         scratch.write("app.db-wal", b"\0new");
-        remove(&scratch, "deleted");
-        remove(&scratch, "large");
-        fs::remove_dir_all(scratch.target().join(".hg")).unwrap();
+        scratch.remove("deleted");
+        scratch.remove("large");
+        scratch.remove(".hg");
     });
     let task_id = id(&task);
 
@@ -130,7 +126,7 @@ fn a_thinned_task_is_shown_undone_and_applied_as_before() {
     scratch.write("merged", lines("theirs", "mine"));
     scratch.write("app.db", b"SQLite format 3\0later");
     scratch.write("app.db-wal", b"\0later");
-    remove(&scratch, "noise");
+    scratch.remove("noise");
     scratch.run_command(|| {});
     let shown = || {
         let commands: [&[&str]; 3] = [
@@ -207,7 +203,7 @@ fn a_save_that_came_and_went_in_a_thinned_task_can_be_restored() {
         until("its snapshot", || {
             scratch.text(&["export"]).contains(r#""changed":["draft"]"#)
         });
-        remove(&scratch, "draft");
+        scratch.remove("draft");
     });
     scratch.run_command(|| scratch.write("later", ""));
     scratch.thin(0, 0);
@@ -246,7 +242,7 @@ fn thinning_that_is_killed_loses_nothing_and_is_finished_by_the_next() {
         scratch.write("notes", &text);
         // Freeing it takes several turns, so that a kill which is slow to land still finds one.
         scratch.write("noise", noise(16 << 20));
-        let task = scratch.run_command(|| remove(&scratch, "notes"));
+        let task = scratch.run_command(|| scratch.remove("notes"));
         run_beside_noise(&scratch, 100_000);
 
         let mut thinning = scratch.start_thinning(0, 0);
@@ -279,14 +275,14 @@ fn tasks_go_on_during_all_upkeep_and_keep_what_they_share_with_what_goes() {
     for command in upkeep {
         scratch.write("shared", &shared);
         let old = run_beside_noise(&scratch, 12 << 20);
-        remove(&scratch, "noise");
+        scratch.remove("noise");
         let mut command = command.to_vec();
         command.extend((command[0] == "forget").then(|| id(&old)));
 
         // The upkeep begins beside the Task's first snapshot, and ends before the Task does.
         let upkeep = scratch.start(&command);
         let task = scratch.run_command(|| {
-            remove(&scratch, "shared");
+            scratch.remove("shared");
             assert_has(&finish(upkeep), json!({"exit": 0}));
         });
         assert_has(

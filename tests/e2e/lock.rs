@@ -46,13 +46,10 @@ fn a_live_holder_is_never_robbed_even_without_its_files() {
 fn a_slow_reader_holds_up_nothing() {
     let long: String = (0..40_000).map(|line| format!("{line}.\n")).collect();
     let write = |text: &str| json!({"write": {"path": "a.txt", "text": text}});
-    let mut scratch = Scratch::new(json!({}));
-    let script = json!({"turns": [
+    let scratch = Scratch::long(json!({"turns": [
         {"when": "Long", "steps": [write(&long), {"answer": long}]},
         {"steps": [write("Short.\n"), {"answer": "Done."}]},
-    ]});
-    fs::write(scratch.path("script.json"), script.to_string()).unwrap();
-    scratch.settings = json!({"env": {stand_in::SCRIPT_VAR: scratch.path("script.json")}});
+    ]}));
 
     let commands = [
         "run Long",

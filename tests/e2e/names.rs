@@ -70,7 +70,7 @@ fn files_that_a_command_destroys_come_back() {
     let before = contents(&project.target());
     let task = project.play(&[], |target| {
         write_all(target, "theirs");
-        fs::remove_dir_all(target.canonicalize().unwrap().join("aux")).unwrap();
+        remove(&target.canonicalize().unwrap().join("aux"));
     });
     assert_has(&task, json!({"lostWork": RESERVED}));
 
@@ -115,9 +115,7 @@ fn a_tools_edit_is_its_own_however_long_the_path() {
 fn a_deleted_file_is_named_in_any_case_that_the_system_takes() {
     let mut project = Project::new();
     project.write("Docs/Notes.txt", "mine");
-    project.play(&[], |target| {
-        fs::remove_dir_all(target.join("Docs")).unwrap()
-    });
+    project.play(&[], |target| remove(&target.join("Docs")));
     let expected = if cfg!(target_os = "linux") {
         json!({"code": "bad_path"})
     } else {

@@ -23,7 +23,7 @@ fn a_deleted_git_directory_comes_back_file_for_file() {
     );
     let before = files(&git_dir);
 
-    let task = scratch.run_command(|| fs::remove_dir_all(&git_dir).unwrap());
+    let task = scratch.run_command(|| scratch.remove(".git"));
     assert_has(&task, json!({"lostWork": [".git"], "unprotected": []}));
     assert!(scratch.text(&["show"]).contains("the git repository"));
     for command in [&["export"][..], &["export", "--html"], &["diff"]] {

@@ -135,16 +135,8 @@ fn read_only_files_long_paths_and_changes_of_case_come_back() {
         set_read_only(true);
         scratch.write(&long, "theirs");
         for name in ["Name.txt", "Folder"] {
-            fs::rename(
-                scratch.target().join(name),
-                scratch.target().join("between"),
-            )
-            .unwrap();
-            fs::rename(
-                scratch.target().join("between"),
-                scratch.target().join(name.to_uppercase()),
-            )
-            .unwrap();
+            scratch.rename(name, "between");
+            scratch.rename("between", &name.to_uppercase());
         }
     });
     let after = files(&scratch.target());
@@ -207,7 +199,7 @@ fn a_file_that_an_editor_holds_open_stops_the_whole_undo_or_is_named() {
 fn no_link_is_followed_out_of_the_target() {
     let scratch = commanded();
     scratch.write("src/a.txt", "mine");
-    scratch.run_command(|| fs::remove_dir_all(scratch.target().join("src")).unwrap());
+    scratch.run_command(|| scratch.remove("src"));
     fs::create_dir(scratch.path("outside")).unwrap();
     for name in ["src", ".pi-freebuff-drafts"] {
         std::os::unix::fs::symlink("../outside", scratch.target().join(name)).unwrap();

@@ -542,14 +542,8 @@ pub(crate) fn a_long_answer_is_cut_by_us() {
         "x".repeat(3000),
         "A line of the answer.\n".repeat(4000).trim_end()
     );
-    let mut scratch = Scratch::new(json!({}));
+    let scratch = Scratch::long(steps(json!([{"waitFor": "go"}, {"answer": answer}])));
     let model = Model::start();
-    fs::write(
-        scratch.path("script.json"),
-        steps(json!([{"waitFor": "go"}, {"answer": answer}])).to_string(),
-    )
-    .unwrap();
-    scratch.settings = json!({"env": {"STAND_IN_SCRIPT": scratch.path("script.json")}});
 
     let prompt = calls(&json!([[["freebuff_run", {"prompt": "Go on."}]], [["freebuff_wait", {}]]]));
     let omp = bun(&scratch, &model)

@@ -54,6 +54,13 @@ pub(crate) fn until(what: &str, mut holds: impl FnMut() -> bool) {
     eventually(what, || holds().then_some(()));
 }
 
+/// Removes a file or a folder. Wine refuses that while a snapshot lists the folder.
+#[track_caller]
+pub(crate) fn remove(path: &Path) {
+    let remove = || fs::remove_dir_all(path).or_else(|_| fs::remove_file(path));
+    until(&format!("{} to go", path.display()), || remove().is_ok());
+}
+
 /// Asserts that `actual` has the fields of `expected`, at every depth. `null` means absent.
 #[track_caller]
 pub(crate) fn assert_has(actual: &Value, expected: Value) {
@@ -149,6 +156,14 @@ impl Scratch {
         }
     }
 
+    /// One whose script is too long for a variable.
+    pub(crate) fn long(script: Value) -> Self {
+        let mut scratch = Self::new(script);
+        let file = scratch.path("script.json");
+        fs::write(&file, scratch.script.take().to_string()).unwrap();
+        scratch.with(json!({"env": {stand_in::SCRIPT_VAR: file}}))
+    }
+
     /// One in a new folder of the home directory. A confined Task could write to all of one in the
     /// temporary folder or in `CARGO_TARGET_DIR`.
     pub(crate) fn guarded(script: Value) -> Self {
@@ -183,6 +198,18 @@ impl Scratch {
 
     pub(crate) fn sql(&self, statements: &str) {
         self.database().execute_batch(statements).unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn remove(&self, path: &str) {
+        remove(&self.target().join(path));
+    }
+
+    /// It is as patient as [`remove`].
+    #[track_caller]
+    pub(crate) fn rename(&self, from: &str, to: &str) {
+        let rename = || fs::rename(self.target().join(from), self.target().join(to));
+        until(&format!("{from} to move"), || rename().is_ok());
     }
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {
