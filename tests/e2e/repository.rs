@@ -1,7 +1,5 @@
 //! A repository comes back through the real binary, with git and without.
 
-use std::fs;
-
 use serde_json::json;
 
 use crate::support::*;
@@ -48,6 +46,7 @@ fn a_deleted_git_directory_comes_back_file_for_file() {
 
 #[cfg(unix)]
 mod with_git {
+    use std::fs;
     use std::process::Command;
     use std::thread;
     use std::time::{Duration, Instant};
